@@ -1,0 +1,1 @@
+"""Describes any old Keras file as plain data, without TensorFlow, and without running any of it."""

@@ -1,0 +1,82 @@
+"""From the config of a Lambda layer to an expression."""
+
+import base64
+import binascii
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from legacy_opt.files.expressions import allowed, nodes
+from legacy_opt.files.expressions.decompile import Machine, Unavailable
+from legacy_opt.files.expressions.nodes import Node, UntranslatableError
+from legacy_opt.files.expressions.unmarshal import Code, unmarshal
+
+_FROM_KERAS = ("mask", "training")
+_STAR_ARGUMENTS = 0x0C
+_KERAS_BACKEND = re.compile(r"keras[\\/](src[\\/])?(backend[\\/]tensorflow_backend|backend|activations)\.py$")
+
+
+class Recovered(NamedTuple):
+    result: Any
+    steps: str
+    source: str
+
+
+def _stored(config: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """The code, the defaults and the closure. Keras 1 stored the code alone."""
+    function = config["function"]
+    return tuple(function) if isinstance(function, list) and len(function) == 3 else (function, None, None)  # type: ignore[return-value]
+
+
+def _code(text: str) -> Code:
+    try:
+        data = base64.b64decode(text.replace("\n", ""), validate=True)
+    except (binascii.Error, ValueError):  # Before Keras 2.1.2, each byte was one character.
+        data = text.encode("raw_unicode_escape")
+    return unmarshal(data)
+
+
+def function_name(config: dict[str, Any]) -> str | None:
+    """The name that the function had in its source, unless it was a `lambda`."""
+    text = _stored(config)[0] if "function" in config else None
+    if not isinstance(text, str) or config.get("function_type") == "function":
+        return text if isinstance(text, str) else None
+    try:
+        name = _code(text).name
+    except UntranslatableError:
+        return None
+    return name if name.isidentifier() else None
+
+
+def recover(config: dict[str, Any], *, tf1: bool, known_globals: Mapping[str, Any] | None = None) -> Recovered:
+    """Raises `UntranslatableError`, whose message says what stands in the way."""
+    if config.get("mask") is not None:
+        raise UntranslatableError("comes with a mask of its own")
+    try:
+        result, parameter = _follow(config, tf1, known_globals or {})
+        return Recovered(result, nodes.to_steps(result), nodes.to_source(result, parameter))
+    except (LookupError, TypeError, AttributeError, RecursionError, UnicodeError, OverflowError) as error:
+        raise UntranslatableError("has bytecode that no Python compiler writes") from error
+    except ValueError as error:
+        if type(error) is not ValueError:  # A limit.
+            raise
+        raise UntranslatableError("has bytecode that no Python compiler writes") from error
+
+
+def _follow(config: dict[str, Any], tf1: bool, known_globals: Mapping[str, Any]) -> tuple[Any, str]:
+    (text, defaults, closure), arguments = _stored(config), dict(config.get("arguments") or {})
+    x = Node("input", [])
+    if config.get("function_type") == "function":
+        return allowed.call(f"K.{text}", [x], arguments, tf1=tf1), "x"
+    code = _code(text)
+    if _KERAS_BACKEND.search(code.filename):  # Lambda(K.mean) stored Keras's own code.
+        return allowed.call(f"K.{code.name}", [x], arguments, tf1=tf1), "x"
+    parameters = code.varnames[: code.argcount + code.kwonly]
+    if not code.argcount or (code.flags & _STAR_ARGUMENTS and arguments.keys() - set(parameters)):
+        raise UntranslatableError("takes its arguments through `*` or `**`")
+    defaults = list(defaults or ())
+    variables = dict(zip(code.freevars, closure or (), strict=False))
+    variables |= dict(zip(code.varnames[code.argcount - len(defaults) : code.argcount], defaults, strict=True))
+    variables |= {name: Unavailable(name) for name in parameters if name in _FROM_KERAS}
+    variables |= arguments | {parameters[0]: x}
+    return Machine(code, variables, known_globals, tf1).run(), parameters[0]

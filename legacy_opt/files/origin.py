@@ -1,0 +1,90 @@
+"""Who saved a file. The same config meant different mathematics in different releases."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+Version = tuple[int, ...]
+ALL: Version = (99,)
+NONE: Version = ()
+STAMP = "legacy_opt_origin"
+"""The key of a model config under which `legacy_opt` keeps the origin when it saves again."""
+
+
+def parse_version(text: str) -> Version:
+    return tuple(int(part) for part in re.findall(r"\d{1,6}", text)[:3])
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The stack that defined the model's mathematics.
+
+    Attributes:
+        keras_version: As stored. None in the earliest files.
+        tensorflow: For tf.keras, the TensorFlow release; None for standalone Keras.
+        backend: `tensorflow`, `theano` or `cntk`.
+    """
+
+    keras_version: str | None
+    tensorflow: Version | None
+    backend: str = "tensorflow"
+
+    @property
+    def standalone(self) -> bool:
+        return self.tensorflow is None
+
+    @property
+    def keras(self) -> Version:
+        return parse_version(self.keras_version or "1.0")
+
+    @property
+    def ran_in_graph_mode(self) -> bool:
+        return self.before(standalone=ALL, tensorflow=(2, 0))
+
+    def before(self, *, standalone: Version, tensorflow: Version) -> bool:
+        """Whether it predates a change that reached the two lines of Keras in these releases."""
+        return self.keras < standalone if self.tensorflow is None else self.tensorflow < tensorflow
+
+    def stamp(self) -> dict[str, Any]:
+        # A saved file has TensorFlow's kernel layout, whatever the first backend was.
+        return asdict(self) | {"backend": "tensorflow"}
+
+    @classmethod
+    def from_stamp(cls, stamp: dict[str, Any]) -> "Origin":
+        tensorflow = stamp["tensorflow"] and tuple(int(part) for part in stamp["tensorflow"])
+        return cls(stamp["keras_version"] and str(stamp["keras_version"]), tensorflow)
+
+    def __str__(self) -> str:
+        if self.tensorflow is not None:
+            return f"tf.keras {self.keras_version}"
+        name = f"Keras {self.keras_version or '1'}"
+        return name if self.backend == "tensorflow" else f"{name} on {self.backend.capitalize()}"
+
+
+def identify(
+    keras_version: str | None,
+    backend: str | None,
+    *,
+    tensorflow: str | None = None,
+    initializers_have_dtype: bool = False,
+    optimizer: dict[str, Any] | None = None,
+    training: dict[str, Any] | None = None,
+) -> Origin:
+    """tf.keras stored one version string for several releases, so other marks decide."""
+    version = parse_version(keras_version or "1.0")
+    release: Version | None
+    if tensorflow:
+        release = parse_version(tensorflow)[:2]
+    elif not (keras_version or "").endswith("-tf"):
+        release = version[:2] if version >= (2, 4) else None
+    elif version < (2, 2):
+        release = (1, 12)
+    elif version >= (2, 3):
+        # The order of these two keys is all that tells TensorFlow 2.1 from 2.2.
+        keys = [key for key in training or () if key in ("sample_weight_mode", "loss_weights")]
+        release = (2, 1) if keys == ["sample_weight_mode", "loss_weights"] else (2, 2)
+    elif optimizer is not None and "name" not in optimizer.get("config", {}):
+        release = (1, 13)
+    else:
+        release = (1, 15) if initializers_have_dtype else (2, 1)
+    return Origin(keras_version, release, backend or "tensorflow")

@@ -1,0 +1,58 @@
+"""Removes the wrapping that each container puts around a config.
+
+The names of modules go with it, so nothing later can be led to import one.
+"""
+
+import math
+from typing import Any
+
+from legacy_opt.files import limits
+
+_BOOKKEEPING = ("module", "registered_name", "shared_object_id", "build_config", "compile_config")
+
+
+def plain_config(config: Any) -> Any:
+    budget = limits.CONFIG_VALUES
+
+    def visit(value: Any, depth: int) -> Any:
+        nonlocal budget
+        budget -= 1  # YAML aliases can make a small file expand without bound.
+        if budget < 0 or depth > limits.CONFIG_DEPTH:
+            limits.enforce(depth, limits.CONFIG_DEPTH, "levels of nesting")
+            limits.enforce(limits.CONFIG_VALUES - budget, limits.CONFIG_VALUES, "or more config values")
+        if isinstance(value, list | tuple):
+            return [visit(item, depth + 1) for item in value]
+        if isinstance(value, dict):
+            return _unwrap({str(key): visit(item, depth + 1) for key, item in value.items()})
+        return value if value is None or isinstance(value, str | int | float) else str(value)
+
+    return visit(config, 0)
+
+
+def _unwrap(node: dict[str, Any]) -> Any:
+    if node.keys() == {"type", "value"} and node["type"] == "ndarray":
+        return node["value"]
+    name, config = node.get("class_name"), node.get("config")
+    if not isinstance(name, str):
+        return node
+    if name in ("__tuple__", "TensorShape"):
+        return node.get("items", config["value"] if isinstance(config, dict) else config)
+    if name in ("__numpy__", "__tensor__", "__bytes__", "__lambda__") and isinstance(config, dict):
+        return "<lambda>" if name == "__lambda__" else config["value"]
+    if name == "function":
+        return config
+    if name in ("Policy", "PolicyV1") and isinstance(config, dict):
+        return config["name"]
+    if name == "legacy_opt>Corrected" and isinstance(config, dict):
+        return config["original"]  # The origin's stamp brings the correction back.
+    if ">" in (node.get("registered_name") or ""):
+        node["class_name"] = node["registered_name"]
+    shape = (node.get("build_config") or {}).get("input_shape")
+    if name == "Sequential" and shape and isinstance(config, dict):
+        config.setdefault("build_input_shape", shape)
+    return {key: item for key, item in node.items() if key not in _BOOKKEEPING}
+
+
+def count_values(shape: Any) -> int:
+    """The size of one sample of `shape`, with unknown axes counted as 1."""
+    return math.prod(size for size in shape if isinstance(size, int))

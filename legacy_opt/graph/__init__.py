@@ -1,0 +1,1 @@
+"""TF1 graph mode on today's TensorFlow."""

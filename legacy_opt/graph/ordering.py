@@ -1,0 +1,120 @@
+"""Makes a `get_updates` step repeatable.
+
+A TF1 graph leaves the reads and writes of a variable unordered. Here every read
+gets the value from before the step, unless the optimizer's own data or control
+dependencies put it after a write. Writes run in the order they were made.
+
+A session ignores changes to operations that it has seen, and old optimizers do
+run the session while they build their updates. So the writes are copied with the
+missing dependencies, and the originals are never run.
+"""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import tensorflow as tf
+
+from legacy_opt import tf_private
+
+Edges = dict[tf.Operation, set[tf.Operation]]
+
+
+@dataclass
+class Accesses:
+    """The operations that touch one variable, in the order they were made."""
+
+    reads: list[tf.Operation] = field(default_factory=list)
+    writes: list[tf.Operation] = field(default_factory=list)
+
+
+def parents(op: tf.Operation) -> list[tf.Operation]:
+    return [tensor.op for tensor in op.inputs] + list(op.control_inputs)
+
+
+def ancestors(roots: Iterable[tf.Operation]) -> list[tf.Operation]:
+    """`roots` and all that they need, in the order they were made."""
+    seen, pending = set(), list(roots)
+    while pending:
+        op = pending.pop()
+        if op not in seen:
+            seen.add(op)
+            pending.extend(parents(op))
+    return sorted(seen, key=tf_private.creation_rank)
+
+
+def accesses(ops: Iterable[tf.Operation]) -> dict[tf.Operation, Accesses]:
+    """Reads and writes by the operation that yields the variable's handle."""
+    found: dict[tf.Operation, Accesses] = defaultdict(Accesses)
+    for op in ops:
+        read, written = tf_private.resources_used(op)
+        for handle in read:
+            found[handle.op].reads.append(op)
+        for handle in written:
+            found[handle.op].writes.append(op)
+    return found
+
+
+def as_operation(update: Any) -> tf.Operation:
+    """One entry of an updates list: an operation, a tensor or `(variable, value)`."""
+    if isinstance(update, tuple):
+        update = tf.compat.v1.assign(*update)
+    return tf.group() if update is None else tf.group(update)
+
+
+def in_order(updates: Sequence[Any], loss: Any) -> list[tf.Operation]:
+    """Operations that do what `updates` do, without a race."""
+    roots = [as_operation(update) for update in updates]
+    ops = ancestors([*roots, loss.op] if tf.is_symbolic_tensor(loss) else roots)
+    added = _missing_edges(ops)
+    copies: dict[tf.Operation, tf.Operation] = {}
+    for op in _sorted(ops, added):
+        if added[op] or any(parent in copies for parent in parents(op)):
+            copies[op] = _copy(op, added[op], copies)
+    return [copies.get(root, root) for root in roots]
+
+
+def _missing_edges(ops: list[tf.Operation]) -> Edges:
+    by_variable = [used for used in accesses(ops).values() if used.writes]
+    writes = {op for used in by_variable for op in used.writes}
+    bit = {op: 1 << position for position, op in enumerate(writes)}
+    writes_before: dict[tf.Operation, int] = defaultdict(int)
+    for op in ops:
+        for parent in parents(op):
+            writes_before[op] |= writes_before[parent] | bit.get(parent, 0)
+    added: Edges = defaultdict(set)
+    for used in by_variable:
+        for earlier, later in pairwise(used.writes):
+            added[later].add(earlier)
+        for write in used.writes:
+            added[write].update(read for read in used.reads if not writes_before[read] & bit[write])
+    return added
+
+
+def _sorted(ops: list[tf.Operation], added: Edges) -> list[tf.Operation]:
+    """The operations that follow a write, each after all that it waits for."""
+    moving = {op for op, edges in added.items() if edges}
+    for op in ops:
+        if any(parent in moving for parent in parents(op)):
+            moving.add(op)
+    rank = tf_private.creation_rank
+    while True:
+        waits = {op: (set(parents(op)) | added[op]) & moving for op in sorted(moving, key=rank)}
+        try:
+            return list(graphlib.TopologicalSorter(waits).static_order())
+        except graphlib.CycleError as error:
+            # The optimizer's own dependencies force this read after the write.
+            read, write = next((a, b) for a, b in pairwise(error.args[1]) if rank(a) > rank(b))
+            added[write].remove(read)
+
+
+def _copy(
+    op: tf.Operation, waits_for: set[tf.Operation], copies: dict[tf.Operation, tf.Operation]
+) -> tf.Operation:
+    inputs = [copies.get(tensor.op, tensor.op).outputs[tensor.value_index] for tensor in op.inputs]
+    controls = [*op.control_inputs, *sorted(waits_for, key=tf_private.creation_rank)]
+    with op.graph.control_dependencies([copies.get(control, control) for control in controls]):
+        return tf_private.copy_operation(op, inputs)

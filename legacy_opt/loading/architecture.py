@@ -1,0 +1,219 @@
+"""Builds the model with tf_keras's own deserializer, from a config that has been vetted."""
+
+import copy
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.errors import MigrationError
+from legacy_opt.files import blockers, catalog, limits
+from legacy_opt.files.architecture import SUBCLASS, all_layers
+from legacy_opt.files.holders import mismatch
+from legacy_opt.files.sharing import SHARED
+from legacy_opt.files.source import Config, Source, Weight
+from legacy_opt.loading import changed_layers, dropped_layers
+from legacy_opt.loading.expression import Lambda
+from legacy_opt.old_code.user_code import UserCode
+
+_ACTIVATIONS = {"relu6": tf.nn.relu6, "leaky_relu": tf.nn.leaky_relu, "log_softmax": tf.nn.log_softmax, "silu": tf.nn.silu, "softmax_v2": tf.nn.softmax}
+_NOISE_KEYS = ("dropout", "recurrent_dropout", "stddev")
+_SLACK = 2**22
+"""Values that a model may allocate beyond its stored ones, such as the states of an RNN."""
+
+
+def _correct(layer: Config, source: Source, code: UserCode, quiet: bool) -> None:
+    kind, config = layer["class_name"], layer["config"]
+    if kind in ("Addons>GroupNormalization", "Addons>InstanceNormalization"):
+        layer["class_name"] = "GroupNormalization"
+        config["groups"] = -1 if "Instance" in kind else config["groups"]
+    if layer.get(SUBCLASS):
+        layer["class_name"], layer["config"] = "Subclass", {"cls": code.find(kind), "config": config}
+    if kind not in catalog.LAYERS:
+        return
+    if source.origin.standalone and config.get("activity_regularizer"):
+        config["activity_regularizer"] = {"class_name": "legacy_opt>Corrected", "config": {"original": config["activity_regularizer"]}}
+    if kind == "Lambda":
+        name = code.supplied.function_for(layer)
+        steps = None if name else blockers.recover_lambda(layer, source, code.supplied).steps
+        layer["config"] = {"name": config["name"], "saved": config, "steps": steps, "function": name and code.find(name)}
+    if kind == "MultiHeadAttention":  # Early releases did not save these.
+        config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
+    if kind == "SlicingOpLambda":
+        layer["inbound_nodes"] = _with_ellipses(layer["inbound_nodes"])
+    if kind == "InputLayer":
+        config.pop("optional", None)
+    if quiet:
+        keys = ("rate",) if "Dropout" in kind else _NOISE_KEYS
+        config.update({key: 0.0 for key in keys if config.get(key)})
+
+
+def _with_ellipses(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Ellipsis if value.get("class_name") == "__ellipsis__" else {key: _with_ellipses(item) for key, item in value.items()}
+    return [_with_ellipses(item) for item in value] if isinstance(value, list) else value
+
+
+class _LambdaFromConfig:
+    @staticmethod
+    def from_config(config: Config) -> Lambda:
+        return Lambda(config["saved"], config["steps"], config["function"])
+
+
+class _Opaque:
+    """Keeps tf_keras from looking inside a config value."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class _SharedFromConfig:
+    """tf_keras shares layers within one model only."""
+
+    @staticmethod
+    def from_config(config: Config) -> Any:
+        layer, key, built = config["layer"].value
+        if key not in built:
+            built[key] = tf_keras.layers.deserialize(layer, use_legacy_format=True)
+        return built[key]
+
+
+class _SubclassFromConfig:
+    """A subclassed model saved its arguments only if it had a `get_config`."""
+
+    @staticmethod
+    def from_config(config: Config) -> Any:
+        arguments = {key: value for key, value in config["config"].items() if key not in ("name", "trainable", "dtype")}
+        model = config["cls"](**arguments)
+        tf_private.rename_layer(model, config["config"]["name"])
+        return model
+
+
+def custom_objects_for(source: Source, code: UserCode) -> dict[str, Any]:
+    own = {**tf_private.GRAPH_LAYERS, **_ACTIVATIONS, **dropped_layers.CLASSES, "Lambda": _LambdaFromConfig, "Subclass": _SubclassFromConfig, "Shared": _SharedFromConfig}
+    foreign = {f.name: code.find(f.name) for f in catalog.foreign_names(source.model) if code.supplied.has(f.name)}
+    return own | changed_layers.classes_for(source.origin) | code.objects | foreign
+
+
+@contextmanager
+def _within_budget(source: Source) -> Iterator[None]:
+    """Refuse a variable that the file cannot fill, before it is allocated."""
+    largest = max((weight.array.size for weight in source.weights), default=0)
+    left = 3 * source.parameters + 16 * _SLACK
+
+    def create(next_creator: Any, **kwargs: Any) -> tf.Variable:
+        nonlocal left
+        shape = tf.TensorShape(kwargs.get("shape"))
+        size = math.prod(shape.as_list()) if shape.is_fully_defined() else 0
+        left -= size
+        if size > largest + _SLACK or left < 0:
+            raise mismatch(f"it asks for an array of shape {shape}, which is more than the file holds")
+        return next_creator(**kwargs)
+
+    with tf.variable_creator_scope(create):
+        yield
+
+
+def build(source: Source, code: UserCode, *, quiet: bool, within_budget: bool = True) -> tf_keras.Model:
+    """The model, or any one layer, without its weights. `quiet` sets dropout and noise to zero."""
+    config = copy.deepcopy(source.model)
+    for foreign in catalog.foreign_names(config):
+        if foreign.kind == "initializer" and not code.supplied.has(foreign.name):
+            foreign.layer["config"][foreign.key] = "zeros"
+    shared: dict[int, Any] = {}
+    for layer in list(all_layers(config)):
+        _correct(layer, source, code, quiet)
+        if SHARED in layer:
+            inner = {"class_name": layer["class_name"], "config": layer["config"]}
+            layer.update(class_name="Shared", config={"layer": _Opaque((inner, layer.pop(SHARED), shared))})
+    objects = custom_objects_for(source, code)
+    budget = _within_budget(source) if within_budget else nullcontext()
+    with budget, tf_keras.utils.custom_object_scope(objects):
+        model = tf_keras.layers.deserialize(config, objects, use_legacy_format=True)
+    return model
+
+
+def silence(model: Any) -> None:
+    """Turn off what `quiet` cannot reach in a config: augmentation, and noise inside custom layers."""
+    for layer in tf_private.all_layers(model):
+        if type(layer).__name__ in catalog.AUGMENTATIONS:
+            layer.call = _as_in_inference(layer.call)
+        keys = ("rate",) if "Dropout" in type(layer).__name__ else (*_NOISE_KEYS, "_dropout")
+        vars(layer).update({key: 0.0 for key in keys if isinstance(vars(layer).get(key), float)})
+
+
+def _as_in_inference(call: Any) -> Any:
+    return lambda inputs, training=None: call(inputs, training=False)
+
+
+def find_variable(model: Any, address: tuple[str, ...]) -> Any:
+    """Follow a `Weight.address`. None if it leads nowhere."""
+    found = model
+    for step in address:
+        if step[0] in "#@" and isinstance(found, tf_keras.layers.Layer):
+            listed = found.trainable_weights + found.non_trainable_weights if step[0] == "#" else tf_private.own_weights(found)
+            found = listed[int(step[1:])] if int(step[1:]) < len(listed) else None
+        elif isinstance(found, tf_keras.Model) and (named := [layer for layer in found.layers if layer.name == step]):
+            found = named[0]
+        elif isinstance(found, Mapping):
+            found = found.get(step)
+        elif isinstance(found, list | tuple):
+            found = _item(found, step)
+        elif found is not None:
+            found = getattr(found, step, None) if hasattr(found, step) else tf_private.tracked_child(found, step)
+    return found
+
+
+def _item(items: Any, step: str) -> Any:
+    """A checkpoint numbers the items of a list; an archive names them by class, as in `dense_1`."""
+    if step.isdigit():
+        return items[int(step)] if int(step) < len(items) else None
+    kind, _, number = step.rpartition("_") if step.rpartition("_")[2].isdigit() else (step, "", "0")
+    alike = [item for item in items if type(item).__name__.lower() == kind.replace("_", "")]
+    return alike[int(number)] if int(number) < len(alike) else None
+
+
+def bind_weights(model: Any, weights: list[Weight]) -> dict[Weight, tf.Variable]:
+    """The variable of each stored weight. Every variable of `model` must get one."""
+    variables = {weight: find_variable(model, weight.address) for weight in weights}
+    for weight, variable in variables.items():
+        if not isinstance(variable, tf.Variable):
+            raise mismatch(f"layer {weight.layer!r} has no place for the array {weight.name!r}")
+        if tuple(variable.shape) != weight.array.shape:
+            raise mismatch(f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}")
+    bound = {id(variable) for variable in variables.values()}
+    of_metrics = {id(variable) for metric in model.metrics for variable in metric.weights}
+    for variable in model.weights:
+        if isinstance(variable, tf.Variable) and id(variable) not in bound | of_metrics:
+            raise mismatch(f"the file has no array for {variable.name}")
+    return variables
+
+
+def load_weights(model: Any, source: Source) -> dict[Weight, tf.Variable]:
+    variables = bind_weights(model, source.weights)
+    tf_private.backend.batch_set_value([(variable, weight.array.read()) for weight, variable in variables.items()])
+    names = [weight.name for weight in variables]
+    # Rules that select weights by name must see the old names, not those of today's graph.
+    if len(set(names)) == len(names) and all("/" in name and name.endswith(":0") for name in names):
+        for weight, variable in variables.items():
+            tf_private.rename(variable, weight.name)
+    for layer in tf_private.all_layers(model):
+        if isinstance(layer, tf_keras.layers.Normalization):
+            layer.finalize_state()
+    return variables
+
+
+def check_activation_sizes(model: Any) -> None:
+    for layer in model.layers:
+        for node in layer.inbound_nodes:
+            for tensor in tf.nest.flatten(node.outputs):
+                sizes = [size for size in tensor.shape[1:] if size] if getattr(tensor, "shape", None) else []
+                limits.enforce(math.prod(sizes), limits.TENSOR_VALUES, f"values in the output of {layer.name!r}")
+
+
+def cannot_build(source: Source, detail: str) -> MigrationError:
+    return MigrationError(f"{source.path} cannot be rebuilt: {detail}", "If the file loads in its old environment, please report this.")

@@ -1,0 +1,133 @@
+"""Layers that computed something else in earlier releases.
+
+Each has the name of the layer that it corrects, so a model saves as it was saved.
+"""
+
+from typing import Any
+
+import tensorflow as tf
+import tf_keras
+from tf_keras import layers
+
+from legacy_opt import tf_private
+from legacy_opt.files.origin import ALL, NONE, Origin
+from legacy_opt.loading.expression import resize_by_factor
+
+
+@tf_keras.utils.register_keras_serializable("legacy_opt", "Corrected")
+class SummedOverBatch(tf_keras.regularizers.Regularizer):
+    """Undoes tf.keras's division of an activity penalty by the batch size."""
+
+    def __init__(self, original: Any) -> None:
+        self.original = tf_keras.regularizers.get(original)
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        return self.original(x) * tf.cast(tf.shape(x)[0], x.dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"original": tf_keras.regularizers.serialize(self.original, use_legacy_format=True)}
+
+
+class ActivityRegularization(layers.ActivityRegularization):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.activity_regularizer = SummedOverBatch(self.activity_regularizer)  # type: ignore[has-type]
+
+
+class UpSampling2D(layers.UpSampling2D):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return resize_by_factor(inputs, self.size[0], self.size[1], self.data_format, self.interpolation)
+
+
+class Bidirectional(layers.Bidirectional):
+    """Repeats the last output at a masked step."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = False
+
+
+class Softmax(layers.Softmax):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return super().call(inputs)
+
+
+class MultiHeadAttention(layers.MultiHeadAttention):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.supports_masking = False
+
+    def call(self, query: tf.Tensor, value: tf.Tensor, key: Any = None, attention_mask: Any = None,
+             return_attention_scores: bool = False, training: Any = None) -> Any:  # fmt: skip
+        query, value, key = (x if x is None else tf.identity(x) * 1 for x in (query, value, key))  # Without their masks.
+        return super().call(query, value, key, attention_mask, return_attention_scores, training)
+
+
+def _batch_normalization(frozen_uses_batch: bool) -> type:
+    class BatchNormalization(layers.BatchNormalization):
+        """Ignores masks."""
+
+        def call(self, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
+            usual = super().call(inputs, training)
+            if self.trainable or not frozen_uses_batch:
+                return usual
+            others = [axis for axis in range(inputs.shape.rank) if axis not in self.axis]
+            mean, variance = tf.nn.moments(inputs, others, keepdims=True)
+            beta, gamma = (w if w is None else tf.reshape(w, mean.shape) for w in (self.beta, self.gamma))
+            by_batch = tf.nn.batch_normalization(inputs, mean, variance, beta, gamma, self.epsilon)
+            return tf_private.backend.in_train_phase(by_batch, usual, training)
+
+    return BatchNormalization
+
+
+def _on_any_device(cls: Any) -> type:
+    """TensorFlow's CPU kernels lack channels_first, so the call transposes around channels_last."""
+
+    def call(self: Any, inputs: tf.Tensor) -> tf.Tensor:
+        if self.data_format != "channels_first":
+            return cls.call(self, inputs)
+        rank, activation = inputs.shape.rank, getattr(self, "activation", None)
+        tf_private.set_data_format(self, "channels_last")
+        self.activation = None
+        try:
+            outputs = cls.call(self, tf.transpose(inputs, [0, *range(2, rank), 1]))
+        finally:
+            tf_private.set_data_format(self, "channels_first")
+            self.activation = activation
+        outputs = tf.transpose(outputs, [0, rank - 1, *range(1, rank - 1)])
+        return outputs if activation is None else activation(outputs)
+
+    return type(cls.__name__, (cls,), {"call": call})
+
+
+def _subsampling_first(cls: Any) -> type:
+    """A strided 1x1 convolution as a slice and a plain one. oneDNN's gradient for the former can corrupt memory."""
+
+    def convolution_op(self: Any, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        if set(self.kernel_size) != {1} or set(self.strides) == {1} or self.groups != 1:
+            return cls.convolution_op(self, inputs, kernel)
+        return tf.nn.convolution(inputs[(..., *(slice(None, None, stride) for stride in self.strides), slice(None))], kernel)
+
+    return type(cls.__name__, (cls,), {"convolution_op": convolution_op})
+
+
+_WITH_CHANNELS = [f"{kind}{rank}D" for rank in "123" for kind in ("MaxPooling", "AveragePooling", "Conv")]
+_WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose"]
+_ALWAYS = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
+_ALWAYS |= {name: _subsampling_first(_ALWAYS[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
+_CHANGES = (
+    # The class, and the first releases of standalone Keras and of TensorFlow that were as tf_keras is.
+    (ActivityRegularization, ALL, NONE),
+    (UpSampling2D, ALL, (1, 14)),
+    (Bidirectional, ALL, (1, 13)),
+    (Softmax, ALL, (2, 3)),
+    (MultiHeadAttention, ALL, (2, 10)),
+    (_batch_normalization(frozen_uses_batch=False), ALL, (2, 12)),
+    (_batch_normalization(frozen_uses_batch=True), ALL, (2, 0)),
+)
+
+
+def classes_for(origin: Origin) -> dict[str, type]:
+    """What to use in place of tf_keras's own layers, for a model from `origin`."""
+    changed = {cls.__name__: cls for cls, keras, tensorflow in _CHANGES if origin.before(standalone=keras, tensorflow=tensorflow)}
+    return _ALWAYS | changed

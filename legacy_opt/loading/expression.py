@@ -1,0 +1,136 @@
+"""Runs a recovered Lambda expression on the real functions of TensorFlow and Keras 2."""
+
+import functools
+import json
+import math
+import operator
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.files import limits
+from legacy_opt.files.expressions import allowed
+
+fixed_draw: ContextVar[float | None] = ContextVar("fixed_draw", default=None)
+"""While set, layers that are built take this value for every standard random draw."""
+
+_OPERATORS = "add sub mul truediv floordiv mod pow matmul lt le eq ne gt ge neg invert".split()
+
+
+def _is_integer(value: Any) -> bool:
+    return value.dtype.is_integer if tf.is_tensor(value) else isinstance(value, int)
+
+
+def _bounded(name: str) -> Callable[[Any, Any], Any]:
+    """Python would compute `9 ** 9 ** 9` or `[0] * 10 ** 12`, whatever it costs."""
+
+    def apply(x: Any, y: Any) -> Any:
+        if isinstance(x, int) and isinstance(y, int) and (abs(x) > 2**31 or abs(y) > (8 if name == "pow" else 2**31)):
+            x = float(x)
+        for items, other in ((x, y), (y, x)):
+            if isinstance(items, list | tuple | str) and isinstance(other, int | list | tuple | str):
+                limits.enforce(len(items) * (other if isinstance(other, int) else 2), 20_000, "items in a sequence")
+        return getattr(operator, name)(x, y)
+
+    return apply
+
+
+def resize_by_factor(x: tf.Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest") -> tf.Tensor:
+    """Standalone Keras's `K.resize_images`, which used TensorFlow 1's sampling."""
+    if data_format == "channels_first":
+        last = resize_by_factor(tf.transpose(x, [0, 2, 3, 1]), height_factor, width_factor, "channels_last", interpolation)
+        return tf.transpose(last, [0, 3, 1, 2])
+    factors = (height_factor, width_factor)
+    resized = tf.compat.v1.image.resize(x, tf.shape(x)[1:3] * factors, interpolation)
+    sizes = [size and size * factor for size, factor in zip(x.shape[1:3], factors, strict=True)]
+    return tf.ensure_shape(resized, [x.shape[0], *sizes, x.shape[3]])
+
+
+_SPECIAL: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in _OPERATORS},
+    **{name: _bounded(name) for name in ("add", "mul", "pow")},
+    **{function.__name__: function for function in (abs, float, int, len, list, max, min, sum, tuple)},
+    "and": operator.and_,
+    "or": operator.or_,
+    "div": lambda x, y: x // y if _is_integer(x) and _is_integer(y) else x / y,
+    "getitem": lambda x, index: x[tuple(index) if isinstance(index, list) else index],
+    "K.int_shape": lambda x: x.shape.as_list(),
+    "K.logsumexp": tf.reduce_logsumexp,
+    "K.resize_images": resize_by_factor,
+    "K.cast_to_floatx": lambda x: tf.cast(x, "float32"),
+    "tf.matmul": tf.matmul,
+    "tf.v1.where": tf.compat.v1.where,
+    "tf.v1.image.resize_images": tf.compat.v1.image.resize,
+}
+
+
+def function_named(name: str) -> Callable[..., Any]:
+    if name in _SPECIAL:
+        return _SPECIAL[name]
+    if name not in allowed.FUNCTIONS:
+        raise ValueError(f"{name} is not among the allowed functions.")
+    root, *path = name.split(".")
+    module = {"K": tf_private.backend, "np": np, "math": math, "tf": tf if hasattr(tf, path[0]) else tf.math}[root]
+    return functools.reduce(getattr, path, module)  # type: ignore[return-value]
+
+
+def _fixed(name: str, draw: float, shape: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+    keys = ("mean", "stddev") if name.endswith("normal") else ("minval", "maxval")
+    given = dict(zip(keys, args, strict=False)) | kwargs
+    low, high = given.get(keys[0], 0.0), given.get(keys[1], given.get("std"))
+    high = 1.0 if high is None else high
+    return low + (high if name.endswith("normal") else high - low) * tf.fill(shape, draw)
+
+
+def evaluate(steps: str, inputs: Any, draw: float | None = None) -> Any:
+    program = json.loads(steps)
+    results: list[Any] = []
+
+    def decode(value: Any) -> Any:
+        match value:
+            case list():
+                return [decode(item) for item in value]
+            case {"step": index}:
+                return results[index]
+            case {"slice": parts}:
+                return slice(*decode(parts))
+            case {"dict": items}:
+                return {key: decode(item) for key, item in items.items()}
+            case {"ellipsis": _}:
+                return Ellipsis
+        return value
+
+    for name, args, kwargs in program["steps"]:
+        if name == "input":
+            results.append(inputs)
+            continue
+        fixed = draw is not None and name in allowed.RANDOM
+        function = functools.partial(_fixed, name, draw) if fixed else function_named(name)
+        result = function(*decode(args), **decode({"dict": kwargs}))
+        results.append(result.item() if isinstance(result, np.generic) else result)
+    return tf.nest.map_structure(tf.identity, decode(program["result"]))
+
+
+class Lambda(tf_keras.layers.Layer):
+    """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved."""
+
+    def __init__(self, saved: dict[str, Any], steps: str | None = None, function: Callable[..., Any] | None = None) -> None:
+        super().__init__(**{key: saved[key] for key in ("name", "trainable", "dtype", "batch_input_shape") if key in saved})
+        self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
+
+    @tf_private.without_autograph
+    def call(self, inputs: Any) -> Any:
+        if self._function:
+            return self._function(inputs, **json.loads(self._saved).get("arguments") or {})
+        return evaluate(self._steps or "", inputs, self._draw)
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
+        return None
+
+    def get_config(self) -> dict[str, Any]:
+        return dict(json.loads(self._saved))

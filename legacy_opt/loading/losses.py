@@ -1,0 +1,107 @@
+"""Losses, as the stack that wrote a file computed them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.files import catalog
+from legacy_opt.files.origin import ALL, NONE, Origin
+
+Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+_EPSILON = 1e-7
+_Reduction = tf_keras.losses.Reduction
+_LAST_OP = {"CategoricalCrossentropy": "Softmax", "SparseCategoricalCrossentropy": "Softmax", "BinaryCrossentropy": "Sigmoid"}
+
+
+class Corrected(tf_keras.losses.Loss):
+    """`formula`, saved as the `original` that it stands for."""
+
+    def __init__(self, original: Any, formula: Formula, reduction: str, name: str | None) -> None:
+        super().__init__(reduction, name)
+        self.original, self.formula = original, formula
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        return self.formula(y_true, y_pred)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"original": tf_keras.losses.serialize(self.original, use_legacy_format=True) if callable(self.original) else self.original}
+
+
+Corrected.__name__ = "legacy_opt>Corrected"  # What an H5 file calls it.
+
+
+def _without_logits(loss: Any) -> Formula:
+    return lambda y_true, y_pred: loss.call(y_true, y_pred + 0.0)
+
+
+def _binary_through_clipped_logits(loss: Any) -> Formula:
+    from_logits = type(loss).from_config({**loss.get_config(), "from_logits": True})
+
+    def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        p = tf.clip_by_value(y_pred, _EPSILON, 1 - _EPSILON)
+        return from_logits.call(y_true, tf.math.log(p / (1 - p)))
+
+    return formula
+
+
+def _logits_if_last_op(loss: Any) -> Formula:
+    """Logits were used only if the output came straight from the matching op, which took two axes."""
+
+    def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        op = y_pred.op if tf.is_symbolic_tensor(y_pred) else None
+        while op is not None and op.type == "Identity":
+            op = op.inputs[0].op
+        expected = _LAST_OP[type(loss).__name__]
+        direct = op is not None and op.type == expected and (expected == "Sigmoid" or y_pred.shape.rank == 2)
+        return loss.call(y_true, y_pred if direct else y_pred + 0.0)
+
+    return formula
+
+
+def _old_formula(loss: Any, origin: Origin) -> Formula | None:
+    kind, always_clipped = type(loss).__name__, origin.before(standalone=(2, 3), tensorflow=(1, 14))
+    if kind in _LAST_OP and not loss.get_config().get("from_logits"):
+        if always_clipped:
+            return _binary_through_clipped_logits(loss) if kind == "BinaryCrossentropy" else _without_logits(loss)
+        return _logits_if_last_op(loss) if origin.before(standalone=ALL, tensorflow=(2, 4)) else None
+    if kind in ("Hinge", "SquaredHinge") and always_clipped:
+        power = 1 if kind == "Hinge" else 2
+        return lambda y_true, y_pred: tf.reduce_mean(tf.maximum(1.0 - y_true * y_pred, 0.0) ** power, -1)
+    if kind == "CosineSimilarity" and origin.before(standalone=(2, 0, 9), tensorflow=NONE):
+        return lambda y_true, y_pred: loss.call(y_true, y_pred) / y_pred.shape[-1]
+    return None
+
+
+def _as_object(loss: Any) -> Any:
+    if isinstance(loss, tf_keras.losses.Loss):
+        return loss
+    name = getattr(loss, "__name__", None) if callable(loss) else catalog.object_name(loss)
+    name = catalog.LOSS_ALIASES.get(name or "", name)
+    is_own = not callable(loss) or getattr(loss, "__module__", "").startswith("tf_keras")
+    if not is_own or name not in catalog.LOSSES:
+        return tf_private.internal_module("losses").LossFunctionWrapper(loss, name=None)
+    config = {key: value for key, value in loss["config"].items() if key != "fn"} if isinstance(loss, dict) else {}
+    return getattr(tf_keras.losses, catalog.LOSS_FUNCTIONS.get(name, name))(**config)
+
+
+def corrected(loss: Any, origin: Origin, *, masked: bool) -> Any:
+    """`loss` (a name, a config of a built-in, a function or an object) as `origin` computed it."""
+    if loss is None or isinstance(loss, Corrected):
+        return loss
+    stock = _as_object(loss)
+    formula = _old_formula(stock, origin)
+    by_all_steps = not origin.before(standalone=(2, 3), tensorflow=(1, 14)) and origin.before(standalone=ALL, tensorflow=(2, 10))
+    if masked and by_all_steps and stock.reduction != _Reduction.SUM:
+        per_step = formula or stock.call
+
+        def shares(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+            values = per_step(y_true, y_pred)
+            return values / tf.cast(tf.size(values), values.dtype)
+
+        return Corrected(loss, shares, _Reduction.SUM, stock.name)
+    if formula:
+        return Corrected(loss, formula, stock.reduction, stock.name)
+    return loss if callable(loss) else stock

@@ -1,0 +1,92 @@
+"""A tf_keras model that remembers which Keras it came from."""
+
+import functools
+import os
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.files.origin import ALL, NONE, STAMP, Origin
+from legacy_opt.loading import losses
+from legacy_opt.optimizers import lookup
+from legacy_opt.optimizers.base import Optimizer
+from legacy_opt.optimizers.eager import EagerAdapter
+
+_OLD_FIT_ARGUMENTS = {"nb_epoch": "epochs", "max_q_size": "max_queue_size", "nb_worker": "workers", "pickle_safe": "use_multiprocessing"}
+
+
+class _OldModel:
+    """Mixed into the model's class by `adopt`."""
+
+    origin: Origin
+    outputs: Any
+    output_names: Any
+    trainable_weights: Any
+    predict: Any
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), STAMP: self.origin.stamp()}  # type: ignore[misc]
+
+    def compile(self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any) -> None:
+        if isinstance(optimizer, str):
+            if self.origin.before(standalone=ALL, tensorflow=(1, 14)):
+                optimizer = lookup.get(optimizer)
+                optimizer.clips_each_tensor = not self.origin.standalone
+            elif self.origin.before(standalone=NONE, tensorflow=(2, 11)):
+                optimizer = tf_keras.optimizers.get(optimizer, use_legacy_optimizer=True)
+        if isinstance(optimizer, Optimizer) and tf.executing_eagerly():
+            optimizer = EagerAdapter.around(optimizer, self.trainable_weights)
+        if self.origin.before(standalone=(2, 3), tensorflow=(2, 0)):  # The logs said `acc` and `val_acc`.
+            metrics = tf.nest.map_structure(lambda metric: "acc" if metric == "accuracy" else metric, metrics)
+        masked = any(tf_private.has_mask(output) for output in self.outputs or ())
+        loss = _map_losses(functools.partial(losses.corrected, origin=self.origin, masked=masked), loss)
+        super().compile(optimizer, loss, metrics, *args, **kwargs)  # type: ignore[misc]
+
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        return super().fit(*args, **{_OLD_FIT_ARGUMENTS.get(key, key): value for key, value in kwargs.items()})  # type: ignore[misc]
+
+    def fit_generator(self, generator: Any, steps_per_epoch: int | None = None, epochs: int = 1, *args: Any, **kwargs: Any) -> Any:
+        named = dict(zip(("verbose", "callbacks", "validation_data", "validation_steps"), args, strict=False))
+        return self.fit(generator, **{"steps_per_epoch": steps_per_epoch, "epochs": epochs, **named, **kwargs})
+
+    def predict_proba(self, x: Any, batch_size: int = 32, verbose: int = 0) -> np.ndarray:
+        return np.asarray(self.predict(x, batch_size=batch_size, verbose=verbose))
+
+    def predict_classes(self, x: Any, batch_size: int = 32, verbose: int = 0) -> np.ndarray:
+        p = self.predict_proba(x, batch_size, verbose)
+        return np.asarray(p.argmax(-1) if p.shape[-1] > 1 else (p > 0.5).astype("int32"))
+
+    def save(self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any) -> None:
+        # H5 was the only format, whatever the name, and is the only one that takes these optimizers.
+        if self.origin.ran_in_graph_mode or isinstance(getattr(self, "optimizer", None), Optimizer | EagerAdapter):
+            include = args[0] if args else kwargs.get("include_optimizer", True)
+            path = os.path.abspath(filepath) if isinstance(filepath, str | os.PathLike) else filepath
+            tf_private.internal_module("saving.legacy.hdf5_format").save_model_to_hdf5(self, path, overwrite, include)
+        else:
+            super().save(filepath, overwrite, *args, **kwargs)  # type: ignore[misc]
+
+    def save_weights(self, filepath: Any, overwrite: bool = True, save_format: str | None = None, **kwargs: Any) -> None:
+        save_format = save_format or ("h5" if self.origin.standalone else None)
+        super().save_weights(filepath, overwrite, save_format, **kwargs)  # type: ignore[misc]
+
+
+def _map_losses(function: Any, loss: Any) -> Any:
+    if isinstance(loss, list | tuple):
+        return [function(item) for item in loss]
+    if isinstance(loss, dict) and "class_name" not in loss:
+        return {name: function(item) for name, item in loss.items()}
+    return function(loss)
+
+
+@functools.cache
+def _old_class(cls: type, origin: Origin) -> type:
+    return type(cls.__name__, (_OldModel, cls), {"origin": origin, "__module__": cls.__module__})
+
+
+def adopt(model: tf_keras.Model, origin: Origin) -> tf_keras.Model:
+    """Make `model` compile, train and save as it would have under `origin`."""
+    object.__setattr__(model, "__class__", _old_class(type(model), origin))
+    return model

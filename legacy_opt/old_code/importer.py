@@ -1,0 +1,185 @@
+"""Imports old source so that only it sees the old libraries.
+
+Each old module gets its own `__import__`, which also serves imports that run later
+inside its functions. `sys.modules` is never changed, so the rest of the process
+keeps Keras 3.
+"""
+
+import builtins
+import importlib
+import importlib.util
+import os
+import re
+import sys
+from collections import ChainMap
+from collections.abc import Sequence
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from legacy_opt.errors import MigrationError
+from legacy_opt.old_code import source_text
+from legacy_opt.old_code.era import Era, choose
+from legacy_opt.old_code.library_modules import libraries
+from legacy_opt.old_code.proxy import MissingNameError, Proxy
+
+_USES_KERAS = re.compile(r"^\s*(import|from)\s+(keras|tensorflow)\b", re.MULTILINE)
+_NEVER_OLD = {"legacy_opt", "modern_opt", "migration", "tf_keras", "tensorboard", "tqdm", "google", "jax", "torch"}
+_PASSED_THROUGH = ("numpy", "collections", "distutils")
+_loaded: dict[tuple[Path, str, Era], tuple[int, ModuleType]] = {}
+
+
+class _Sys(ModuleType):
+    """`sys`, except that writes to `modules` stay with the old code."""
+
+    def __init__(self, modules: dict[str, ModuleType]) -> None:
+        super().__init__("sys")
+        vars(self)["modules"] = ChainMap(modules, sys.modules)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(sys, name, value)
+
+
+class Importer:
+    """The import system of one piece of old code. `folders` come before `sys.path`."""
+
+    def __init__(self, era: Era, folders: Sequence[Path] = ()) -> None:
+        self.era, self.folders = era, [str(folder) for folder in folders]
+        self.modules: dict[str, ModuleType] = dict(libraries(era))
+        self.modules["sys"] = _Sys(self.modules)
+        self.modules["importlib"] = Proxy("importlib", importlib, import_module=self.import_module)
+        helpers = {f"__old_{name}__": helper for name, helper in source_text.HELPERS.items()}
+        self.builtins = {**vars(builtins), **helpers, "__import__": self._import_statement}
+
+    def _import_statement(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
+        module = self.import_module("." * level + name, (globals or {}).get("__package__"))
+        if not fromlist:
+            return self.import_module(name.partition(".")[0])
+        for item in getattr(module, "__all__", ()) if "*" in fromlist and not isinstance(module, Proxy) else fromlist:
+            if item != "*" and not hasattr(module, item) and hasattr(module, "__path__"):
+                self._import_member(module, item)
+        return module
+
+    def _import_member(self, package: ModuleType, name: str) -> None:
+        try:
+            module = self.import_module(f"{package.__name__}.{name}")
+        except ModuleNotFoundError as error:
+            if isinstance(package, Proxy) or error.name != f"{package.__name__}.{name}":
+                raise
+        else:
+            setattr(package, name, module)  # It may still be importing, in a cycle.
+
+    def import_module(self, name: str, package: str | None = None) -> ModuleType:
+        name = importlib.util.resolve_name(name, package)
+        if name in self.modules:
+            return self.modules[name]
+        parent_name, _, last = name.rpartition(".")
+        parent = self.import_module(parent_name) if parent_name else None
+        if name in self.modules:  # Importing the parent brought it in.
+            return self.modules[name]
+        top = name.partition(".")[0]
+        if parent is None:
+            spec = self._find_old(name)
+            return self.load(spec) if spec else importlib.import_module(name)
+        if top in libraries(self.era):
+            return _library_module(name, parent, last)
+        if top not in self.modules or top in ("sys", "importlib"):
+            return importlib.import_module(name)
+        spec = PathFinder.find_spec(name, list(getattr(parent, "__path__", ())))
+        if spec is None:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        setattr(parent, last, self.load(spec))
+        return self.modules[name]
+
+    def _find_old(self, name: str) -> ModuleSpec | None:
+        """Old modules are those beside the code, and installed ones that import Keras themselves."""
+        if name in sys.stdlib_module_names or name in _NEVER_OLD:
+            return None
+        spec = PathFinder.find_spec(name, [*self.folders, *sys.path])
+        if spec is None or not (spec.submodule_search_locations or isinstance(spec.loader, SourceFileLoader)):
+            return None
+        place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
+        files = list(place.glob("*")) if place.is_dir() else [place]
+        if any(file.name.endswith(tuple(EXTENSION_SUFFIXES)) for file in files):
+            return None
+        is_beside = str(place.parent) in self.folders and str(place.parent) not in sys.path
+        uses_keras = any(_USES_KERAS.search(source_text.read(file)) for file in files if file.suffix == ".py")
+        return spec if is_beside or uses_keras or "keras" in name else None
+
+    def load(self, spec: ModuleSpec) -> ModuleType:
+        if spec.origin is None or not isinstance(spec.loader, SourceFileLoader):
+            self.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+            if spec.loader and spec.origin:
+                spec.loader.exec_module(module)
+            return module
+        path = Path(spec.origin)
+        key, changed = (path.resolve(), spec.name, self.era), path.stat().st_mtime_ns
+        if key in _loaded and _loaded[key][0] == changed:
+            self.modules[spec.name] = _loaded[key][1]
+            return _loaded[key][1]
+        self.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+        try:
+            self.execute(path, module)
+        except BaseException:
+            del self.modules[spec.name]
+            raise
+        _loaded[key] = (changed, module)
+        return module
+
+    def execute(self, path: Path, module: ModuleType) -> None:
+        vars(module).update(__builtins__=self.builtins, __file__=str(path))
+        exec(source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))  # noqa: S102  (the user's own code)
+
+
+def _library_module(name: str, parent: ModuleType, last: str) -> ModuleType:
+    if name.startswith(_PASSED_THROUGH) and name != "distutils.util":
+        return importlib.import_module(name)
+    try:
+        return getattr(parent, last)  # type: ignore[no-any-return]
+    except AttributeError as error:
+        detail = str(error) if isinstance(error, MissingNameError) else f"The old module `{name}` is not available."
+        raise ModuleNotFoundError(detail, name=name) from None
+
+
+def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> ModuleType:
+    """Import a file or a package folder of unmodified Keras 2 source.
+
+    Args:
+        path: A `.py` file, or a folder with an `__init__.py`.
+        era: `"keras-2.2"`, `"keras-2.3"`, `"tf-1.15"` or `"tf-2"`. It decides the
+            versions that the code sees, and whether `tf.keras.optimizers` holds
+            `get_updates` classes (the first two) or OptimizerV2. By default it is
+            guessed from the source.
+    """
+    path = Path(path).resolve()
+    if not (path / "__init__.py" if path.is_dir() else path).is_file():
+        what = "has no __init__.py" if path.is_dir() else "does not exist"
+        raise MigrationError(f"{path} {what}.", "Name a Python file, or the folder of a package.")
+    top = path
+    while (top.parent / "__init__.py").is_file():  # A module inside a package imports its siblings.
+        top = top.parent
+    importer = Importer(choose(era, source_text.read(top)), [top.parent])
+    if top.is_file():
+        spec = importlib.util.spec_from_file_location(top.stem, top, loader=SourceFileLoader(top.stem, str(top)))
+    else:
+        spec = importlib.util.spec_from_file_location(top.name, top / "__init__.py", submodule_search_locations=[str(top)])
+    module = importer.load(spec)  # type: ignore[arg-type]
+    inner = path.relative_to(top).with_suffix("").parts if path != top else ()
+    return importer.import_module(".".join((top.name, *inner)).removesuffix(".__init__")) if inner else module
+
+
+def import_module(name: str, *, era: str | None = None) -> ModuleType:
+    """Like `import_file`, for a module on `sys.path`."""
+    importlib.invalidate_caches()
+    top, *inner = name.split(".")
+    spec = PathFinder.find_spec(top)
+    if spec is None:
+        raise ModuleNotFoundError(f"No module named {top!r}. Install it with `pip install --no-deps`.", name=top)
+    place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
+    importer = Importer(choose(era, source_text.read(place)))
+    module = importer.load(spec)
+    return importer.import_module(name) if inner else module

@@ -1,0 +1,160 @@
+"""The `keras` package that old code imports."""
+
+import functools
+import json
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.backend import K
+from legacy_opt.files.origin import ALL, STAMP, Origin
+from legacy_opt.loading.old_model import adopt
+from legacy_opt.old_code import layers
+from legacy_opt.old_code.proxy import Proxy
+from legacy_opt.optimizers import lookup
+from legacy_opt.optimizers.base import Optimizer, clip_norm
+
+REGISTERED: dict[str, Any] = {}
+"""What old code puts into `get_custom_objects()`. tf_keras's own registry stays as it is."""
+
+
+_LOOKUPS = ("activations", "constraints", "initializers", "losses", "metrics", "regularizers")
+
+
+
+def _seeing_registered(found: Any) -> Any:
+    """Functions that find objects by name must see what old code registered, and write the old format."""
+    name = getattr(found, "__name__", "")
+    if name not in ("get", "deserialize", "serialize"):
+        return found
+
+    @functools.wraps(found)
+    def scoped(*args: Any, **kwargs: Any) -> Any:
+        with tf_keras.utils.custom_object_scope(REGISTERED):
+            return found(*args, **kwargs) if name == "get" else found(*args, use_legacy_format=True, **kwargs)
+
+    return scoped
+
+
+def _accept_constraints(get_updates: Callable[..., Any]) -> Callable[..., Any]:
+    """`legacy_get_updates_support`: also take Keras 2.0's `(params, constraints, loss)`."""
+
+    @functools.wraps(get_updates)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == 3:
+            args, kwargs = (), {"params": args[0], "loss": args[2]}
+        kwargs.pop("constraints", None)
+        return get_updates(self, *args, **kwargs)
+
+    return call
+
+
+@functools.cache
+def _per_tensor(cls: type) -> type:
+    return type(cls.__name__, (cls,), {"clips_each_tensor": True, "__module__": cls.__module__})
+
+
+def _optimizers(name: str, origin: Origin) -> Proxy:
+    if not origin.before(standalone=ALL, tensorflow=(1, 14)):
+        get = functools.partial(tf_keras.optimizers.get, use_legacy_optimizer=True)
+        return Proxy(name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=_seeing_registered, get=get)
+    classes = {cls.__name__: cls if origin.standalone else _per_tensor(cls) for cls in (Optimizer, *lookup.BUILT_INS)}
+    return Proxy(
+        name,
+        **classes,
+        **{key.lower(): cls for key, cls in classes.items() if key != "Optimizer"},
+        TFOptimizer=tf_private.TFOptimizer,
+        K=K,
+        clip_norm=clip_norm,
+        serialize=lookup.serialize,
+        deserialize=lambda config, custom_objects=None: lookup.deserialize(config, {**REGISTERED, **(custom_objects or {})}),
+        get=lookup.get,
+    )
+
+
+def _models(name: str, origin: Origin) -> Proxy:
+    def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True) -> Any:
+        from legacy_opt.loading.load import load_model  # It imports this module, for `code=`.
+
+        return load_model(filepath, {**REGISTERED, **(custom_objects or {})}, compile=compile)
+
+    def model_from_json(json_string: str, custom_objects: Any = None) -> Any:
+        stamp = json.loads(json_string)["config"]
+        stamp = stamp.get(STAMP) if isinstance(stamp, dict) else None
+        model = tf_keras.models.model_from_json(json_string, {**REGISTERED, **(custom_objects or {})})
+        return adopt(model, Origin.from_stamp(stamp) if stamp else origin)
+
+    return Proxy(
+        name,
+        tf_keras.models,
+        Model=layers.old_model(tf_keras.Model, origin),
+        Sequential=layers.old_model(tf_keras.Sequential, origin),
+        Input=tf_keras.Input,
+        load_model=load_model,
+        model_from_json=model_from_json,
+        save_model=lambda model, *args, **kwargs: model.save(*args, **kwargs),
+    )
+
+
+def _utils(name: str) -> Proxy:
+    internal = [tf_private.internal_module(f"utils.{module}_utils") for module in ("generic", "data", "layer", "tf", "io")]
+    legacy = tf_private.internal_module("saving.legacy.serialization")
+    return Proxy(
+        name,
+        tf_keras.utils,
+        *internal,
+        get_custom_objects=lambda: REGISTERED,
+        serialize_keras_object=legacy.serialize_keras_object,
+        deserialize_keras_object=legacy.deserialize_keras_object,
+        conv_utils=Proxy(f"{name}.conv_utils", tf_private.internal_module("utils.conv_utils")),
+    )
+
+
+def build_keras(name: str, origin: Origin) -> ModuleType:
+    """A `keras` package called `name`, as `origin` had it."""
+
+    def adapt_layer(found: Any) -> Any:
+        return layers.old_layer(found, origin) if isinstance(found, type) else _seeing_registered(found)
+
+    layer_module = Proxy(f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=K, **layers.gpu_layers(origin))
+    models, utils = _models(f"{name}.models", origin), _utils(f"{name}.utils")
+    v2 = tf_keras.optimizers.legacy
+    modules: dict[str, Any] = {
+        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key), tf_private.internal_module(key), adapt=_seeing_registered) for key in _LOOKUPS},
+        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key)) for key in ("applications", "callbacks", "datasets", "preprocessing")},
+        "backend": K,
+        "layers": layer_module,
+        "models": models,
+        "utils": utils,
+        "engine": Proxy(f"{name}.engine", layer_module, models, utils, Network=models.Model),
+        "optimizers": _optimizers(f"{name}.optimizers", origin),
+        "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
+        "legacy": Proxy(f"{name}.legacy", interfaces=Proxy(f"{name}.legacy.interfaces", legacy_get_updates_support=_accept_constraints)),
+        "wrappers": Proxy(f"{name}.wrappers"),
+    }
+    _link_deep_paths(modules)
+    tops = {"Model": models.Model, "Sequential": models.Sequential, "__version__": origin.keras_version}
+    aliases = {"objectives": modules["losses"], "initializations": modules["initializers"], "backend_config": K}
+    return Proxy(name, tf_keras, **modules, **tops, **aliases)
+
+
+_SUBMODULES = {
+    "layers": "core convolutional convolutional_recurrent pooling local recurrent embeddings merge normalization "
+    "advanced_activations noise wrappers cudnn_recurrent",
+    "engine": "topology training network sequential saving base_layer input_layer input_spec",
+    "utils": "generic_utils np_utils data_utils io_utils layer_utils vis_utils training_utils multi_gpu_utils tf_utils",
+    "optimizer_v2": "optimizer_v2 adam adamax nadam rmsprop adagrad adadelta gradient_descent learning_rate_schedule",
+}
+
+
+def _link_deep_paths(modules: dict[str, Any]) -> None:
+    """`keras.layers.core` and its like have the names of their package."""
+    for package, names in _SUBMODULES.items():
+        for name in names.split():
+            setattr(modules[package], name, Proxy(f"{modules[package].__name__}.{name}", modules[package]))

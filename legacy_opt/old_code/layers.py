@@ -1,0 +1,135 @@
+"""tf_keras's layers and models, with the arguments, defaults and habits of standalone Keras."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.files.origin import ALL, Origin
+from legacy_opt.loading import changed_layers, dropped_layers
+from legacy_opt.loading.old_model import adopt
+
+# Keras 2 went on accepting these Keras 1 arguments.
+_KERAS1_ARGUMENTS = {
+    "init": "kernel_initializer", "border_mode": "padding", "subsample": "strides", "nb_filter": "filters",
+    "filter_length": "kernel_size", "pool_length": "pool_size", "W_regularizer": "kernel_regularizer",
+    "b_regularizer": "bias_regularizer", "W_constraint": "kernel_constraint", "inner_activation": "recurrent_activation",
+    "dropout_W": "dropout", "dropout_U": "recurrent_dropout", "output_dim": "units", "bias": "use_bias",
+}  # fmt: skip
+
+
+class Shape(tuple[Any, ...]):
+    """A tuple, as standalone Keras passed it, that also passes for a TensorShape."""
+
+    def as_list(self) -> list[Any]:
+        return list(self)
+
+
+def _as_tuples(shapes: Any) -> Any:
+    if isinstance(shapes, tf.TensorShape):
+        return Shape(shapes.as_list()) if shapes.rank is not None else shapes
+    return [_as_tuples(shape) for shape in shapes] if isinstance(shapes, list) else shapes
+
+
+class _StandsFor(type):
+    """An instance of the tf_keras class counts as one of its stand-in."""
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return super().__instancecheck__(instance) or isinstance(instance, vars(cls).get("stands_for", ()))
+
+
+def _taking_tuples(method: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(method)(lambda self, input_shape: method(self, _as_tuples(input_shape)))
+
+
+def _settable(name: str, trainable: bool) -> property:
+    return property(
+        getattr(tf_keras.layers.Layer, name).fget,
+        lambda self, variables: tf_private.add_own_weights(self, list(variables), trainable),
+    )
+
+
+def _old_defaults(name: str, origin: Origin) -> dict[str, Any]:
+    defaults: dict[str, Any] = {"reset_after": False} if name in ("GRU", "GRUCell") else {}
+    if name in ("LSTM", "GRU", "LSTMCell", "GRUCell") and origin.before(standalone=(2, 3), tensorflow=(2, 0)):
+        defaults |= {"recurrent_activation": "hard_sigmoid", "implementation": 1}
+    return defaults
+
+
+@functools.cache
+def old_layer(stock: Any, origin: Origin) -> Any:
+    """The stand-in for a tf_keras layer class. Anything else is returned as it is."""
+    if not (isinstance(stock, type) and issubclass(stock, tf_keras.layers.Layer) and origin.ran_in_graph_mode):
+        return stock
+    base: Any = changed_layers.classes_for(origin).get(stock.__name__, stock)
+
+    class Old(base, metaclass=_StandsFor):
+        stands_for = stock
+
+        def __init_subclass__(cls, **kwargs: Any) -> None:
+            super().__init_subclass__(**kwargs)
+            for name in ("build", "compute_output_shape"):
+                if name in vars(cls):
+                    setattr(cls, name, _taking_tuples(vars(cls)[name]))
+            if "call" in vars(cls):  # There was no AutoGraph.
+                tf_private.without_autograph(vars(cls)["call"])
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            masking = vars(self).get("_supports_masking", vars(self).get("supports_masking"))
+            if stock.__name__ != "Embedding" and stock is not tf_keras.layers.Layer:
+                kwargs = {_KERAS1_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
+            if stock.__name__ == "Conv2D" and len(args) == 3 and isinstance(args[2], int) and "strides" not in kwargs and args[1] == args[2] and origin.standalone:
+                args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
+            if origin.standalone:
+                _as_standalone(type(self), kwargs)
+            super().__init__(*args, **{**_old_defaults(stock.__name__, origin), **kwargs})
+            if masking:  # Old layers often set this before calling the base class.
+                self.supports_masking = True
+
+        def add_weight(self, *args: Any, **kwargs: Any) -> Any:
+            if args and isinstance(args[0], tuple | list):  # Keras 2.0 took the shape first.
+                args, kwargs = (), dict(zip(("shape", "initializer"), args, strict=False)) | kwargs
+            return super().add_weight(*args, **kwargs)
+
+    if stock is tf_keras.layers.Layer:
+        Old.trainable_weights = _settable("trainable_weights", True)
+        Old.non_trainable_weights = _settable("non_trainable_weights", False)
+    Old.__name__ = Old.__qualname__ = stock.__name__
+    return Old
+
+
+def _as_standalone(cls: type, kwargs: dict[str, Any]) -> None:
+    if not kwargs.get("name"):  # Names counted from 1.
+        prefix = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", cls.__name__).lower().lstrip("_")
+        kwargs["name"] = f"{prefix}_{tf_private.backend.get_uid(f'standalone {prefix}')}"
+    if kwargs.get("activity_regularizer") is not None:
+        regularizer = tf_keras.regularizers.get(kwargs["activity_regularizer"])
+        is_summed = isinstance(regularizer, changed_layers.SummedOverBatch)
+        kwargs["activity_regularizer"] = regularizer if is_summed else changed_layers.SummedOverBatch(regularizer)
+
+
+def gpu_layers(origin: Origin) -> dict[str, Any]:
+    """The CuDNN layers, on any device."""
+    gru = functools.partial(old_layer(tf_keras.layers.GRU, origin), reset_after=True, recurrent_activation="sigmoid")
+    return {"CuDNNLSTM": dropped_layers.CuDNNLSTM, "CuDNNGRU": gru}
+
+
+@functools.cache
+def old_model(stock: Any, origin: Origin) -> type:
+    """Calling it gives a model that trains and saves as under `origin`. Subclassing it is as usual."""
+
+    class Old(stock, metaclass=_StandsFor):
+        stands_for = stock
+
+        def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+            if cls is not Old:
+                return super().__new__(cls, *args, **kwargs)
+            kwargs = {{"input": "inputs", "output": "outputs"}.get(key, key): value for key, value in kwargs.items()}
+            return adopt(stock(*args, **kwargs), origin)
+
+    Old.__name__ = Old.__qualname__ = stock.__name__
+    return Old if origin.before(standalone=ALL, tensorflow=(2, 11)) else stock  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""The old optimizers, one per file, computing what they computed."""

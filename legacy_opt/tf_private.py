@@ -1,0 +1,245 @@
+"""Every use of a private TensorFlow or tf_keras name.
+
+The protected methods that OptimizerV2 documents for its subclasses
+(`_resource_apply_dense`, `_set_hyper` and the like) do not count as private.
+"""
+
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from types import ModuleType
+from typing import Any, TypeVar
+
+import tensorflow as tf
+import tf_keras
+from tensorflow.python.framework import auto_control_deps_utils
+from tensorflow.python.ops import control_flow_util_v2, handle_data_util, resource_variable_ops
+from tf_keras.src import backend as keras_backend
+from tf_keras.src.engine import base_layer, base_layer_v1, training_v1
+from tf_keras.src.layers.core import tf_op_layer
+from tf_keras.src.optimizers import optimizer_v1
+
+from tf_keras.src.utils import version_utils
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+V1Optimizer: Any = optimizer_v1.Optimizer
+V1Model: Any = training_v1.Model
+TFOptimizer: Any = optimizer_v1.TFOptimizer
+backend: Any = keras_backend
+"""All of `K`. The public module leaves out `get_session` and others."""
+
+GRAPH_LAYERS = {
+    "AddLoss": base_layer.AddLoss,
+    "AddMetric": base_layer.AddMetric,
+    "TensorFlowOpLayer": base_layer.TensorFlowOpLayer,
+    "TFOpLambda": tf_op_layer.TFOpLambda,
+    "SlicingOpLambda": tf_op_layer.SlicingOpLambda,
+    "InstanceProperty": tf_op_layer.InstanceProperty,
+    "InstanceMethod": tf_op_layer.InstanceMethod,
+}
+
+
+def internal_module(name: str) -> ModuleType:
+    """A module of `tf_keras.src`, which has names that old code took from deep paths."""
+    return importlib.import_module(f"tf_keras.src.{name}")
+
+
+def without_autograph(function: Function) -> Function:
+    """The public decorator hides the signature, from which Keras learns what to pass."""
+    function.autograph_info__ = None  # type: ignore[attr-defined]
+    return function
+
+
+@contextmanager
+def differentiable_loops() -> Iterator[None]:
+    """Loops and branches keep what their gradients need, as a session cannot add that later."""
+    before = control_flow_util_v2._EXPERIMENTAL_OUTPUT_ALL_INTERMEDIATES_OVERRIDE
+    tf.compat.v1.experimental.output_all_intermediates(True)
+    try:
+        yield
+    finally:
+        tf.compat.v1.experimental.output_all_intermediates(before)
+
+
+def creation_rank(op: tf.Operation) -> int:
+    return int(op._id)
+
+
+def resources_used(op: tf.Operation) -> tuple[Sequence[tf.Tensor], Sequence[tf.Tensor]]:
+    """The handles that `op` only reads, and those that it may write."""
+    if not any(tensor.dtype == tf.resource for tensor in op.inputs):
+        return (), ()
+    return auto_control_deps_utils.get_read_write_resource_inputs(op)  # type: ignore[no-any-return]
+
+
+def copy_operation(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> tf.Operation:
+    dtypes = [tensor.dtype for tensor in op.outputs]
+    name = op.name.rpartition("/")[2]
+    copy = op.graph._create_op_internal(op.type, list(inputs), dtypes, name=name, attrs=dict(op.node_def.attr))
+    for old, new in zip(op.outputs, copy.outputs, strict=True):
+        new.set_shape(old.shape)
+        handle_data_util.copy_handle_data(old, new)
+    return copy
+
+
+class _OldStyleVariable(resource_variable_ops.BaseResourceVariable):
+    """Hashes by identity and allows `v *= x`, as variables did in a TF1 graph."""
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+
+def old_style_alias(variable: tf.Variable, name: str, constraint: Any = None) -> tf.Variable:
+    """The same storage as `variable`, under another name."""
+    alias = _OldStyleVariable(
+        trainable=True,
+        shape=variable.shape,
+        dtype=variable.dtype,
+        handle=variable.handle,
+        handle_name=name.removesuffix(":0"),
+        unique_id=variable._unique_id,
+        constraint=constraint,
+        in_graph_mode=False,
+    )
+    alias._keras_shape = tuple(variable.shape)
+    alias._storage = variable
+    return alias
+
+
+def plain_variable(value: Any, dtype: Any, name: str) -> tf.Variable:
+    """An eager variable that bypasses any variable creators in scope."""
+    return old_style_alias(resource_variable_ops.ResourceVariable(value, dtype=dtype), name)
+
+
+def allow_augmented_assignment(variable: tf.Variable) -> None:
+    """Make `variable *= x` yield a tensor, as it did for TF1's reference variables."""
+    if type(variable) is resource_variable_ops.ResourceVariable:
+        variable.__class__ = _OldStyleResourceVariable
+
+
+class _OldStyleResourceVariable(resource_variable_ops.ResourceVariable):
+    pass
+
+
+for _class in (_OldStyleVariable, _OldStyleResourceVariable):
+    for _name in ("add", "sub", "mul", "truediv", "pow"):
+        setattr(_class, f"__i{_name}__", getattr(tf.Variable, f"__{_name}__"))
+
+
+def rename(variable: tf.Variable, name: str) -> None:
+    variable._handle_name = name
+
+
+def rename_layer(layer: Any, name: str) -> None:
+    layer._name = name
+
+
+def outside_graph_mode() -> AbstractContextManager[Any]:
+    """Eager execution, even inside `graph_mode()`."""
+    return tf.__internal__.eager_context.eager_mode()  # type: ignore[no-any-return]
+
+
+def weight_penalties(layer: Any) -> list[Any]:
+    """A function for each weight regularizer in `layer`."""
+    return [penalty for inner in layer._flatten_layers() for penalty in inner._callable_losses]
+
+
+def penalties_of_last_call(layer: Any) -> list[tf.Tensor]:
+    return [loss for inner in layer._flatten_layers() for loss in inner._eager_losses if tf.is_tensor(loss)]
+
+
+def all_layers(model: tf_keras.Model) -> Iterator[tf_keras.layers.Layer]:
+    """Every layer at any depth, cells and wrapped layers included."""
+    return model._flatten_layers()  # type: ignore[no-any-return]
+
+
+def tracked_child(layer: Any, name: str) -> Any:
+    """The object that a checkpoint of `layer` calls `name`."""
+    return layer._lookup_dependency(name)
+
+
+def build_train_function(model: tf_keras.Model, params: Sequence[tf.Variable] | None) -> None:
+    """Have a graph-mode model call `get_updates` now, on `params` in that order."""
+    model._recompile_weights_loss_and_weighted_metrics()
+    if params is not None:
+        model._collected_trainable_weights = list(params)
+    model._make_train_function()
+
+
+def create_slots(optimizer: Any, variables: Sequence[tf.Variable]) -> None:
+    optimizer._create_all_weights(list(variables))
+
+
+def hyperparameters(optimizer: Any) -> dict[str, Any]:
+    return {name: optimizer._get_hyper(name) for name in optimizer._hyper}
+
+
+def momentum_product(optimizer: Any) -> tf.Variable | None:
+    """Nadam's running product, in OptimizerV2 and in Keras 2.11."""
+    return vars(optimizer).get("_m_cache", vars(optimizer).get("_u_product"))
+
+
+def resume_product_counter(optimizer: Any, steps: int) -> None:
+    """Keras 2.11's Nadam counts its product's factors in Python."""
+    optimizer._u_product_counter = steps + 1
+
+
+def loss_scale_variables(optimizer: Any) -> dict[str, tf.Variable]:
+    scale = optimizer._loss_scale
+    return {"current_loss_scale": scale._current_loss_scale, "good_steps": scale._counter} if optimizer.dynamic else {}
+
+
+def share_counter(wrapper: Any, inner: Any) -> None:
+    inner._iterations = wrapper.iterations
+
+
+def track(parent: Any, child: Any, name: str) -> None:
+    parent._track_trackable(child, name)
+
+
+def restore_eager_classes() -> None:
+    """Making a layer in a graph rebases its class on a TF1 one, for existing eager models too."""
+    for eager, graph in ((tf_keras.Model, training_v1.Model), (base_layer.Layer, base_layer_v1.Layer)):
+        for cls in graph.__subclasses__():
+            version_utils.swap_class(cls, eager, graph, use_v2=True)
+
+
+def set_data_format(layer: Any, data_format: str) -> None:
+    layer.data_format = data_format
+    if hasattr(layer, "_tf_data_format"):
+        layer._channels_first = data_format == "channels_first"
+        layer._tf_data_format = internal_module("utils.conv_utils").convert_data_format(data_format, layer.rank + 2)
+
+
+def has_mask(tensor: Any) -> bool:
+    return getattr(tensor, "_keras_mask", None) is not None
+
+
+def set_trainable_alone(layer: Any, trainable: bool) -> None:
+    """The public setter would also change every layer inside."""
+    layer._trainable = trainable
+
+
+def own_weights(layer: Any) -> list[tf.Variable]:
+    """Those that `layer` holds itself, in the order of a `.keras` archive."""
+    return [*layer._trainable_weights, *layer._non_trainable_weights]
+
+
+def add_own_weights(layer: Any, variables: Sequence[tf.Variable], trainable: bool) -> None:
+    """What `layer.trainable_weights = variables` did in standalone Keras."""
+    chosen = {id(variable) for variable in variables}
+    for name, takes in (("_trainable_weights", trainable), ("_non_trainable_weights", not trainable)):
+        kept = [variable for variable in vars(layer).get(name, ()) if id(variable) not in chosen]
+        vars(layer)[name] = [*variables, *kept] if takes else kept
+
+
+def slot_variables(optimizer: Any) -> list[tf.Variable]:
+    """The slots of an OptimizerV2, or of a Keras 2.11 optimizer, and of any that it wraps."""
+    listed = optimizer.weights if hasattr(optimizer, "weights") else optimizer.variables
+    return [variable for variable in listed if variable.shape.rank]

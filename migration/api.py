@@ -1,0 +1,173 @@
+"""The public functions. Each imports its machinery when it is called."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from migration.environment import load_keras
+from migration.options import DEFAULT_STEPS, Options, PathLike, as_paths
+from migration.report import Report
+
+if TYPE_CHECKING:
+    import keras
+
+    from migration.comparing.result import Comparison
+    from migration.inspection import Inspection
+
+Code = PathLike | Iterable[PathLike]
+
+
+def convert(
+    source: PathLike,
+    output: PathLike | None = None,
+    *,
+    weights: PathLike | None = None,
+    optimizer: Any = None,
+    loss: Any = None,
+    code: Code = (),
+    verify: bool = True,
+    data: PathLike | None = None,
+    reference: PathLike | None = None,
+    stock: bool = False,
+    keep_optimizer: bool = True,
+    force: bool = False,
+    steps: int = DEFAULT_STEPS,
+) -> Report:
+    """Convert an old Keras file to a `.keras` file that trains on where it stopped.
+
+    Nothing is written if the check fails; the report's status is then `differs`.
+
+    Args:
+        source: An H5 file, a Keras 2 `.keras` archive, a SavedModel, or JSON or YAML.
+        output: Defaults to `NAME.keras` beside the source.
+        weights: An H5 file or a TF checkpoint, for an architecture.
+        optimizer: `{"class_name": ..., "config": {...}}` in the old class's terms, as a
+            dictionary, as JSON, or as the path of JSON. `"iterations"` supplies a counter.
+        loss: The name of a loss, for a container that has none.
+        code: Old source files or packages that define the model's custom objects. They are run.
+        verify: Whether to check the written file against the original.
+        data: An `.npz` with inputs `x0, x1, ...`, and optionally targets `t0, ...` and
+            predictions `y0, ...` from the old stack.
+        reference: The Python of an old environment, to run the original in.
+        stock: Allow stock Keras 3 classes only, and report the drift.
+        keep_optimizer: False converts the model alone, uncompiled.
+        force: Replace an existing output.
+        steps: How many training steps to compare.
+
+    Raises:
+        MigrationError: For a refusal, with its cause and the way forward.
+    """
+    from migration import pipeline
+
+    options = Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps)
+    return pipeline.convert(source, output, options, verify=verify, force=force)
+
+
+def verify(
+    source: PathLike,
+    converted: PathLike,
+    *,
+    weights: PathLike | None = None,
+    optimizer: Any = None,
+    loss: Any = None,
+    code: Code = (),
+    data: PathLike | None = None,
+    reference: PathLike | None = None,
+    stock: bool = False,
+    keep_optimizer: bool = True,
+    steps: int = DEFAULT_STEPS,
+) -> Report:
+    """Check a `.keras` file against the old file that it came from. The arguments are those of `convert`."""
+    from migration import pipeline
+
+    return pipeline.verify(source, converted, Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps))
+
+
+def load_model(path: PathLike, *, code: Code = (), weights: PathLike | None = None, optimizer: Any = None, loss: Any = None) -> "keras.Model":
+    """Open an old or a converted file as a Keras 3 model.
+
+    An old file is converted in memory, without the check. What it lacks is an `IncompleteWarning`.
+    """
+    from migration import pipeline
+
+    return pipeline.load_model(path, Options(weights, optimizer, loss, as_paths(code)))
+
+
+def inspect(source: PathLike, *, weights: PathLike | None = None, optimizer: Any = None, loss: Any = None) -> "Inspection":
+    """Say what a file is, and whether it will convert, without importing TensorFlow."""
+    from migration import inspection
+
+    return inspection.inspect(source, Options(weights, optimizer, loss))
+
+
+def compare(
+    old: Any,
+    new: Any = None,
+    *,
+    against: str = "exact",
+    steps: int = 20,
+    plot: PathLike | None = None,
+    weights: PathLike | None = None,
+    optimizer: Any = None,
+    loss: Any = None,
+    code: Code = (),
+    data: PathLike | None = None,
+) -> "Comparison":
+    """Show what changes when training switches from an old optimizer to a Keras 3 one.
+
+    Args:
+        old: A checkpoint, an optimizer's name, its config, or an unused optimizer object.
+        new: An unused Keras 3 optimizer, such as a port of your own. It overrules `against`.
+        against: `"exact"` for the conversion, `"paper"` for the published rule, or
+            `"stock"` for the Keras 3 class of the same name.
+        steps: How many steps to take.
+        plot: A `.png` or `.svg` file to draw the comparison in.
+        weights: As for `convert`.
+        optimizer: As for `convert`.
+        loss: As for `convert`.
+        code: As for `convert`.
+        data: As for `convert`.
+    """
+    load_keras()
+    from migration.comparing import run
+
+    return run.compare(old, new, Options(weights, optimizer, loss, as_paths(code), data, steps=steps), against, plot)
+
+
+def convert_optimizer(old: Any, variables: Sequence[Any] | None = None) -> "keras.optimizers.Optimizer":
+    """The Keras 3 optimizer that continues `old` exactly. Its state comes with `transfer_state`.
+
+    Args:
+        old: An old optimizer, or `{"class_name": ..., "config": {...}}`.
+        variables: The Keras 3 variables that it will train. Pass them if there is an
+            Embedding, for which the stock classes are not exact.
+    """
+    load_keras()
+    from migration import live
+
+    return live.convert_optimizer(old, variables)
+
+
+def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_variables: Sequence[Any]) -> None:
+    """Copy the counter and the slots of `old` into `new`, which is built if need be.
+
+    Args:
+        old: An old optimizer that has taken steps, or its `get_weights()` list.
+        new: The result of `convert_optimizer`, or an equal Keras 3 optimizer.
+        old_variables: The weights that `old` trained, in its order. May be None for a list.
+        new_variables: The Keras 3 variable for each of them.
+    """
+    load_keras()
+    from migration import live
+
+    live.transfer_state(old, new, old_variables, new_variables)
+
+
+def lift(old: Any, **kwargs: Any) -> "keras.optimizers.Optimizer":
+    """Make any `get_updates` optimizer, or a function that returns one, a Keras 3 optimizer.
+
+    It needs the TensorFlow backend. `kwargs` are those of `keras.optimizers.Optimizer`.
+    """
+    load_keras()
+    from migration.building import lifted
+
+    return lifted.lift(old, **kwargs)

@@ -1,0 +1,1 @@
+"""Converts many files, or a whole folder tree."""

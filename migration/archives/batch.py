@@ -1,0 +1,100 @@
+"""Converts discovered jobs, and remembers what is done so that a rerun can skip it."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from legacy_opt.errors import MigrationError, first_line
+from migration import environment, output, pipeline
+from migration.archives import workers
+from migration.archives.discovery import Job
+from migration.cli.quiet import quiet_libraries
+from migration.options import Options
+from migration.report import Report, Status, as_json
+
+
+class Task(NamedTuple):
+    source: Path
+    output: Path
+    options: Options
+    verify: bool
+    force: bool
+
+
+def refusal(source: Path, cause: str, remedy: str = "") -> Report:
+    return Report(Status.REFUSED, source, problems=[str(MigrationError(cause, remedy))], versions=environment.versions())
+
+
+def _receipt(task: Task) -> Path:
+    return task.output.with_name(f".{task.output.name}.json")
+
+
+def _fingerprint(task: Task) -> Any:
+    """What must be unchanged for an earlier result to stand."""
+    named = [task.source, task.options.weights, task.options.data, *task.options.code]
+    places = [Path(path) for path in named if path]
+    files = [file for place in places for file in (sorted(place.rglob("*")) if place.is_dir() else [place, Path(f"{place}.index")]) if file.is_file()]
+    stats = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.suffix != ".pyc"]
+    settings = asdict(task.options) | {key: None for key in ("weights", "code", "data")}
+    return json.loads(json.dumps(as_json([stats, settings, task.verify, environment.versions()["keras-migrate"]])))
+
+
+def _stamp(path: Path) -> list[int]:
+    return [path.stat().st_size, path.stat().st_mtime_ns]
+
+
+def _earlier_result(task: Task) -> Report | None:
+    """The report of an earlier run, if neither its input nor its output has changed since."""
+    try:
+        receipt = json.loads(_receipt(task).read_text())
+        stands = receipt["output"] == _stamp(task.output) and receipt["of"] == _fingerprint(task)
+        return Report.from_dict(receipt["report"]) if stands else None
+    except (OSError, ValueError, KeyError, TypeError):  # No receipt, or not one that we wrote.
+        return None
+
+
+def convert_one(task: Task) -> Report:
+    """Runs in a worker."""
+
+    def write_receipt(report: Report, staged: Path) -> None:
+        # Before the output appears, so that an interruption never leaves an output without one.
+        with output.writing(task.output):
+            _receipt(task).write_text(json.dumps({"of": _fingerprint(task), "output": _stamp(staged), "report": report.to_dict()}))
+
+    try:
+        with quiet_libraries():
+            return pipeline.convert(task.source, task.output, task.options, verify=task.verify, force=task.force, before_publishing=write_receipt)
+    except MigrationError as error:
+        return refusal(task.source, error.cause, error.remedy)
+    except Exception as error:  # One file must not stop the rest; the report says what happened.
+        return refusal(task.source, f"An internal error: {type(error).__name__}: {first_line(error)}", "Please report it.")
+    finally:
+        _forget_models()
+
+
+def _forget_models() -> None:
+
+    for library in ("keras", "tf_keras"):
+        if library in sys.modules:
+            sys.modules[library].backend.clear_session()
+
+
+def convert_all(
+    found: Sequence[Job], folder: Path | None, options: Options, *, verify: bool, force: bool, jobs: int
+) -> Iterator[tuple[Report, bool]]:
+    """Yield each report, and whether it is from an earlier run."""
+    tasks = []
+    for job in found:
+        task = Task(job.source, (folder or Path()) / job.relative, replace(options, weights=job.weights), verify, force)
+        earlier = _earlier_result(task)
+        if earlier and not force:
+            yield earlier, True
+        else:
+            tasks.append(task)
+    for task, result in workers.run_all(convert_one, tasks, jobs):
+        if isinstance(result, workers.Crash):
+            result = refusal(task.source, f"The worker died with status {result.exit_code}, perhaps for lack of memory.", "Try this file alone.")
+        yield result, False

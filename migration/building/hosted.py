@@ -1,0 +1,245 @@
+"""The user's old layers, losses and the like, running inside Keras 3 objects.
+
+They need the TensorFlow backend, and the user's code at load time. A saved file
+names the old class, and holds none of its code.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.errors import MigrationError
+from legacy_opt.files import blockers, catalog
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.source import Source
+from legacy_opt.loading import architecture
+from legacy_opt.old_code.user_code import UserCode
+from migration import keras_private
+
+register = keras.saving.register_keras_serializable("migration")
+_code: ContextVar[UserCode | None] = ContextVar("code", default=None)
+
+
+@contextmanager
+def using(code: UserCode) -> Iterator[None]:
+    """Hosted objects that are made or loaded inside find their old classes in `code`."""
+    token = _code.set(code)
+    try:
+        yield
+    finally:
+        _code.reset(token)
+
+
+def active_code() -> UserCode:
+    if keras.backend.backend() != "tensorflow":
+        raise MigrationError("Old code runs on the TensorFlow backend only.", "Set KERAS_BACKEND=tensorflow, or port that code to keras.ops.")
+    return _code.get() or UserCode()
+
+
+def missing_code(what: str) -> MigrationError:
+    return MigrationError(f"The model needs the source of {what}.", "Open it with `migration.load_model(path, code=['your_file.py'])`.")
+
+
+def _rebuild(saved: Any) -> Any:
+    """A function by its name, or an object from its config."""
+    code, name = active_code(), catalog.object_name(saved)
+    if not code.supplied.has(name):
+        raise missing_code(name)
+    found = code.find(name)
+    if not isinstance(saved, dict):
+        return found() if isinstance(found, type) else found
+    return found.from_config(dict(saved["config"])) if hasattr(found, "from_config") else found(**saved["config"])
+
+
+def _as_json(saved: Any) -> str:
+    """Keras would try to deserialize a nested old config, so it is kept as text."""
+    return saved if isinstance(saved, str) and saved.startswith(("{", '"')) else json.dumps(saved)
+
+
+class Held:
+    """Hides an old object from the attribute tracking of Keras and TensorFlow."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+@register
+class OldLayer(keras.layers.Layer):
+    """An old layer, whose variables are this one's. `old_layer` is the tf_keras object."""
+
+    def __init__(self, saved: Any, origin: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.saved, self.origin = _as_json(saved), _as_json(origin)
+        source = Source(Path(self.name), "", Origin.from_stamp(json.loads(self.origin)), json.loads(self.saved))
+        code = active_code()
+        if blockers.find_blockers(source, code.supplied):
+            raise missing_code(f"layer {self.name!r}, a {source.model['class_name']}")
+        self._old = Held(architecture.build(source, code, quiet=False, within_budget=False))
+        self._hosted = Held({})
+        self.supports_masking = True
+
+    @property
+    def old_layer(self) -> Any:
+        return self._old.value
+
+    def variable_at(self, address: tuple[str, ...]) -> keras.Variable | None:
+        return self._hosted.value.get(id(architecture.find_variable(self.old_layer, address)))
+
+    def _call_symbolically(self, inputs: Any, kwargs: dict[str, Any]) -> Any:
+        """Builds the old layer, which only a call does in full."""
+
+        def placeholder(x: Any) -> Any:
+            is_tensor = isinstance(x, keras.KerasTensor) or tf.is_tensor(x)
+            return tf_keras.Input(batch_shape=tuple(x.shape), dtype=keras.backend.standardize_dtype(x.dtype)) if is_tensor else x
+
+        with tf.init_scope():
+            outputs = self.old_layer(tf.nest.map_structure(placeholder, inputs), **tf.nest.map_structure(placeholder, kwargs))
+            self._host_variables()
+        return outputs
+
+    def _host_variables(self) -> None:
+        trainable = {id(native) for native in self.old_layer.trainable_weights}
+        for native in self.old_layer.trainable_weights + self.old_layer.non_trainable_weights:
+            if id(native) not in self._hosted.value:
+                name = f"{self.name}/{native.name}".removesuffix(":0").replace(f"{self.name}/" * 2, "").replace("/", "_")
+                with keras.name_scope(self.name):
+                    variable = keras_private.share_storage(self, native, name, trainable=id(native) in trainable)
+                variable.constraint = native.constraint and FunctionConstraint(native.constraint)
+                self._hosted.value[id(native)] = variable
+        if self._hosted.value and (penalties := tf_private.weight_penalties(self.old_layer)):
+            # On a variable, they count once a step however often the layer is called.
+            next(iter(self._hosted.value.values())).regularizer = _Penalties(penalties)
+
+    def __call__(self, inputs: Any, **kwargs: Any) -> Any:
+        if not self.old_layer.built:
+            self._call_symbolically(inputs, {key: value for key, value in kwargs.items() if key not in ("mask", "training")})
+        return super().__call__(inputs, **kwargs)
+
+    def compute_output_spec(self, inputs: Any, training: Any = None, mask: Any = None, **kwargs: Any) -> Any:
+        outputs = self._call_symbolically(inputs, kwargs)
+        return tf.nest.map_structure(lambda y: keras.KerasTensor(y.shape.as_list(), y.dtype.name), outputs)
+
+    def call(self, inputs: Any, training: bool | None = None, **kwargs: Any) -> Any:
+        # Masks need no passing: both libraries keep them in the same attribute of a tensor.
+        outputs = self.old_layer(inputs, training=bool(training), **kwargs)
+        for penalty in tf_private.penalties_of_last_call(self.old_layer):
+            self.add_loss(tf.reduce_mean(penalty))
+        return outputs
+
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
+        return None  # The old layer has put its own on its outputs.
+
+    def get_build_config(self) -> None:
+        return None
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "saved": self.saved, "origin": self.origin}
+
+
+class FunctionConstraint(keras.constraints.Constraint):
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def __call__(self, w: Any) -> Any:
+        return self.function(tf.convert_to_tensor(w))
+
+
+class _Penalties(keras.regularizers.Regularizer):
+    def __init__(self, penalties: list[Any]) -> None:
+        self.penalties = penalties
+
+    def __call__(self, _: Any) -> Any:
+        return tf.add_n([penalty() for penalty in self.penalties])
+
+
+class _OldCallable:
+    def __init__(self, saved: Any) -> None:
+        self.saved = _as_json(saved)
+        self._old = Held(_rebuild(json.loads(self.saved)))
+
+    def __call__(self, x: Any) -> Any:
+        return self._old.value(tf.convert_to_tensor(x))
+
+    def get_config(self) -> dict[str, Any]:
+        return {"saved": self.saved}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        return cls(**config)
+
+
+@register
+class OldActivation(_OldCallable):
+    pass
+
+
+@register
+class OldRegularizer(_OldCallable, keras.regularizers.Regularizer):
+    pass
+
+
+@register
+class OldConstraint(_OldCallable, keras.constraints.Constraint):
+    pass
+
+
+@register
+class OldSchedule(_OldCallable, keras.optimizers.schedules.LearningRateSchedule):
+    def __call__(self, step: Any) -> Any:
+        return super().__call__(tf.cast(step, "float32"))  # As OptimizerV2 passed it.
+
+
+def _as_old_targets(y_true: Any, y_pred: Any) -> Any:
+    y_true = tf.cast(y_true, y_pred.dtype)
+    return y_true[:, None] if y_true.shape.rank == 1 and y_pred.shape.rank > 1 else y_true
+
+
+@register
+class OldLoss(keras.losses.Loss):
+    def __init__(self, saved: Any, **kwargs: Any) -> None:
+        self.saved = _as_json(saved)
+        old = _rebuild(json.loads(self.saved))
+        super().__init__(**{"reduction": "sum" if getattr(old, "reduction", None) == "sum" else "sum_over_batch_size", **kwargs})
+        self._old = Held(old.call if isinstance(old, tf_keras.losses.Loss) else old)
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        return self._old.value(_as_old_targets(y_true, y_pred), y_pred)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "saved": self.saved}
+
+
+@register
+class OldMetric(keras.metrics.Mean):
+    """The mean of an old metric function, or an old `Metric` with its own state."""
+
+    def __init__(self, saved: Any, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.saved = _as_json(saved)
+        self._old = Held(_rebuild(json.loads(self.saved)))
+        self._has_state = isinstance(self._old.value, tf_keras.metrics.Metric)
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        if self._has_state:
+            self._old.value.update_state(y_true, y_pred, sample_weight=sample_weight)
+        else:
+            super().update_state(self._old.value(_as_old_targets(y_true, y_pred), y_pred), sample_weight)
+
+    def result(self) -> Any:
+        return self._old.value.result() if self._has_state else super().result()
+
+    def reset_state(self) -> None:
+        super().reset_state()
+        if self._has_state:
+            self._old.value.reset_state()
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "saved": self.saved}

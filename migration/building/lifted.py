@@ -1,0 +1,188 @@
+"""Any `get_updates` optimizer as a Keras 3 optimizer."""
+
+import copy
+import json
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files.source import Source, Weight
+from legacy_opt.graph.tracing import TracedStep, rate_of
+from legacy_opt.loading import optimizers as old_optimizers
+from legacy_opt.optimizers import lookup
+from migration import keras_private
+from migration.building import hosted
+from migration.building.weights import unique_tails
+from migration.rules.plan import Plan
+from modern_opt.core import keras_private as optimizer_private
+from modern_opt.core import names
+from modern_opt.core.gradients import to_dense
+
+_lifted_classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
+"""So that a file saved in this process opens in it without `code=`."""
+
+
+def old_name(variable: Any) -> str:
+    """`dense/kernel:0` for the path `model/dense/kernel`. TensorFlow 1 had no scope for cells."""
+    parts = [part for part in names.searchable_name(variable)[1:].split("/") if not part.endswith("_cell")]
+    is_directed = len(parts) > 2 and parts[-2].startswith(("forward_", "backward_"))
+    return "/".join(parts[-3 if is_directed else -2 :])
+
+
+@hosted.register
+class LiftedOptimizer(keras.optimizers.Optimizer):
+    """Traces the old optimizer's step once, and runs that on Keras 3's gradients.
+
+    All variables that the step uses are this optimizer's, so they are saved,
+    whether or not the old one listed them. Make one with `migration.lift`.
+
+    Args:
+        make_optimizer: Returns the old optimizer.
+        old_names: Pairs of a path's end and the name that the old optimizer knows
+            that weight by, in the order in which it had the weights.
+        **kwargs: The arguments of `keras.optimizers.Optimizer`.
+    """
+
+    def __init__(self, make_optimizer: Callable[[], Any], old_names: Sequence[Sequence[str]] = (), **kwargs: Any) -> None:
+        hosted.active_code()
+        sample = make_optimizer()
+        if not isinstance(sample, tf_private.V1Optimizer | tf_keras.optimizers.legacy.Optimizer) and not hasattr(sample, "get_updates"):
+            raise MigrationError(
+                f"{type(sample).__name__} has no get_updates, so it has no step to lift.",
+                "One that replaces the model's training function in Python runs under `legacy_opt.graph_mode()`.",
+            )
+        rate = rate_of(sample)
+        self._rate_at_start = float(tf_private.backend.get_value(rate)) if isinstance(rate, tf.Variable | float | int) else None
+        super().__init__(**{"learning_rate": self._rate_at_start or 0.0, "name": type(sample).__name__.strip("_"), **kwargs})
+        self._old = hosted.Held({"make": make_optimizer, "sample": sample, "step": None, "loss": None})
+        self.old_names = json.dumps([list(pair) for pair in old_names])
+        _lifted_classes[type(sample).__name__] = type(sample)
+
+    @property
+    def old_optimizer(self) -> Any:
+        step = self._old.value["step"]
+        return step.optimizer if step else self._old.value["sample"]
+
+    @property
+    def step(self) -> TracedStep:
+        return self._old.value["step"]  # type: ignore[no-any-return]
+
+    def _in_old_order(self, variables: Sequence[Any]) -> list[tuple[Any, str]]:
+        known = {f"/{tail}:0": (place, name) for place, (tail, name) in enumerate(json.loads(self.old_names))}
+
+        def lookup(variable: Any) -> tuple[int, str]:
+            path = names.searchable_name(variable)
+            tails = (path[start:] for start, char in enumerate(path) if char == "/")
+            return next((known[tail] for tail in tails if tail in known), (len(known), old_name(variable)))
+
+        return [(variable, lookup(variable)[1]) for variable in sorted(variables, key=lambda variable: lookup(variable)[0])]
+
+    def build(self, variables: Sequence[Any]) -> None:
+        if self.built:
+            return
+        if tf.distribute.has_strategy():
+            raise MigrationError("A lifted optimizer runs on one device.", "Port it to `modern_opt.RuleOptimizer` to distribute it.")
+        super().build(variables)
+        pairs = self._in_old_order(variables)
+        self._old.value["params"] = [variable for variable, _ in pairs]
+        with tf.init_scope():
+            # Keras applies the constraints, after the step.
+            aliases = [tf_private.old_style_alias(v.value if isinstance(v, keras.Variable) else v, name) for v, name in pairs]
+            try:
+                step = self._old.value["step"] = TracedStep(self._old.value["make"], aliases)
+            except MigrationError:
+                raise
+            except Exception as error:  # The user's code can raise anything.
+                raise MigrationError(
+                    f"The step of {self.name} cannot be traced: {type(error).__name__}: {first_line(error)}",
+                    "It may still run under `legacy_opt.graph_mode()`.",
+                ) from error
+            for index, native in enumerate(step.state):
+                keras_private.share_storage(self, native, f"state_{index}", trainable=False)
+
+    def scale_loss(self, loss: Any) -> Any:
+        """Keras calls this before each step, which is how an optimizer that reads the loss gets it."""
+        self._old.value["loss"] = loss
+        return super().scale_loss(loss)
+
+    def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
+        step, loss = self.step, self._old.value["loss"]
+        self._old.value["loss"] = None
+        if step.reads_loss and loss is None:
+            raise MigrationError(f"{self.name} reads the loss.", "Call `optimizer.scale_loss(loss)` before each step, as `fit` does.")
+        given = {optimizer_private.index_of(self, variable): g for g, variable in zip(grads, variables, strict=True)}
+        ordered = [(given.get(optimizer_private.index_of(self, param)), param) for param in self._old.value["params"]]
+        for rate in step.rates:
+            rate.assign(tf.cast(learning_rate, rate.dtype))
+        step([tf.zeros(p.shape, p.dtype) if g is None else to_dense(g, p.shape) for g, p in ordered], 0.0 if loss is None else loss)
+        if step.rates and isinstance(self.learning_rate, keras.Variable):  # Some optimizers adapt their own rate.
+            self.learning_rate.assign(tf.cast(step.rates[0], self.learning_rate.dtype))
+
+    def get_config(self) -> dict[str, Any]:
+        old = json.dumps(lookup.serialize(self.old_optimizer), default=_as_plain)
+        return {**super().get_config(), "saved": old, "old_names": json.loads(self.old_names)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "LiftedOptimizer":
+        config = dict(config)
+        saved = json.loads(config.pop("saved"))
+        return cls(_factory(saved), **keras.saving.deserialize_keras_object(config, custom_objects))
+
+
+def _as_plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray) or tf.is_tensor(value):
+        return np.asarray(value).tolist()
+    raise MigrationError(f"The optimizer's config holds a {type(value).__name__}, which cannot be saved.", "Make its get_config return plain values.")
+
+
+def _factory(saved: dict[str, Any]) -> Callable[[], Any]:
+    code = hosted.active_code()
+    objects = {**_lifted_classes, **code.objects}
+    name = saved["class_name"]
+    try:
+        cls = code.find(name) if code.supplied.has(name) else objects.get(name) or lookup.find_class(name)
+    except ValueError:
+        raise hosted.missing_code(f"the optimizer {name}") from None
+
+    def make() -> Any:
+        with tf_keras.utils.custom_object_scope(objects):
+            return cls.from_config(copy.deepcopy(saved["config"]))
+
+    return make
+
+
+def lift(old: Any, **kwargs: Any) -> LiftedOptimizer:
+    is_factory = isinstance(old, type) or (callable(old) and not hasattr(old, "get_updates"))
+    if not is_factory and not tf.executing_eagerly():  # Its variables belong to a session.
+        cls, config = type(old), old.get_config()
+        old, is_factory = lambda: cls.from_config(copy.deepcopy(config)), True
+    with tf_private.outside_graph_mode():
+        return LiftedOptimizer(old if is_factory else lambda: old, **kwargs)
+
+
+def lift_saved(source: Source, plan: Plan, trained: list[Weight], variables: list[Any], all_variables: list[Any]) -> LiftedOptimizer:
+    """The file's optimizer, from the user's code, with its saved state."""
+    spec, code, state = plan.optimizer, hosted.active_code(), source.state
+    assert spec is not None
+    old_names = list(zip(unique_tails(variables), (weight.name for weight in trained), strict=True))
+    optimizer = LiftedOptimizer(lambda: old_optimizers.create(spec, source.origin, code), old_names)
+    optimizer.build(all_variables)
+    old, step = optimizer.old_optimizer, optimizer.step
+    if state.slots:
+        aliases = dict(zip(trained, step.params, strict=True))
+        old_optimizers.restore(old, spec, state, aliases, step.params)
+    else:
+        old_optimizers.restore_listed(old, state)
+    optimizer_private.counter_of(optimizer).assign(state.steps or 0)
+    plan.findings.applied("lifted-optimizer", "your own optimizer runs inside a Keras 3 one, on the TensorFlow backend")
+    if step.unsaved:
+        listing = ", ".join(variable.name for variable in step.unsaved[:3]) + ", ..." * (len(step.unsaved) > 3)
+        plan.findings.gaps.append(f"{spec.name} never saved {len(step.unsaved)} of its variables ({listing}), so they restart. From now on they are saved.")
+    return optimizer

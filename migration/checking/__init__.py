@@ -1,0 +1,1 @@
+"""Runs the original and the converted model side by side."""

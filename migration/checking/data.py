@@ -1,0 +1,94 @@
+"""The batches that both sides of a check run on."""
+
+import re
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files import catalog, outputs
+from legacy_opt.files.source import Source
+from migration.checking import inputs
+from migration.options import PathLike
+
+Batch = list[np.ndarray]
+_SAMPLES_A_BATCH = 32
+_MAX_SAMPLES = 1024
+_FORM = "Save it with `np.savez(path, x0=first_input, ...)`, optionally with targets `t0, ...` and old predictions `y0, ...`."
+
+
+class NoValidInputError(Exception):
+    """The model ran on none of the synthetic inputs."""
+
+
+@dataclass
+class Data:
+    """`batches[0]` is the one to train on, with `targets`. `recorded` has the user's predictions for each batch."""
+
+    batches: list[Batch]
+    targets: Batch | None = None
+    recorded: list[Batch] = field(default_factory=list)
+    note: str | None = None
+
+
+def synthetic(source: Source, specs: Sequence[tuple[inputs.Shape, str]], predict: Callable[[Batch], Batch], errors: Any) -> Data:
+    failure: BaseException | None = None
+    for batches in inputs.candidates(source.model, specs):
+        try:
+            predictions = [predict(batch) for batch in batches]
+        except errors as error:  # Too small for the model's pooling, perhaps.
+            failure = error
+            continue
+        if all(y.size for y in predictions[0]):
+            best = max(range(len(batches)), key=lambda index: inputs.liveliness(predictions[index]))
+            return Data([batches.pop(best), *batches], targets_for(source, predictions[best]))
+    raise NoValidInputError(first_line(failure) if failure else "its outputs were empty")
+
+
+def targets_for(source: Source, predictions: Batch) -> Batch | None:
+    if source.training is None:
+        return None
+    random, losses = np.random.default_rng(1), outputs.per_output(source.training["loss"], source.model)
+    names = [catalog.object_name(outputs.wrapped_function(loss)) for loss in losses]
+    return [inputs.target_for(name, y, random) for name, y in zip(names, predictions, strict=False)]
+
+
+def _read(path: PathLike) -> dict[str, Batch]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        reason = error.strerror if isinstance(error, OSError) and error.strerror else "it is not an .npz file of plain arrays"
+        raise MigrationError(f"--data {path} cannot be read: {reason}.", _FORM) from error
+    found: dict[str, Batch] = {kind: [] for kind in "xty"}
+    for kind, batch in found.items():
+        while f"{kind}{len(batch)}" in arrays:
+            array = arrays.pop(f"{kind}{len(batch)}")
+            batch.append(array.astype(object) if array.dtype.kind in "US" else array)
+    if stray := [name for name in arrays if re.fullmatch(r"[xty]\d*", name)]:
+        raise MigrationError(f"--data {path} has {stray[0]!r}, but arrays are numbered from 0 without gaps.", _FORM)
+    return found
+
+
+def from_file(path: PathLike, specs: Sequence[tuple[inputs.Shape, str]], output_count: int) -> Data:
+    found = _read(path)
+    counts = {"x": len(specs), "t": output_count, "y": output_count}
+    for kind, batch in found.items():
+        if len(batch) != counts[kind] and (batch or kind == "x"):
+            raise MigrationError(f"--data {path} has {len(batch)} arrays named {kind}0, {kind}1, ..., and the model needs {counts[kind]}.", _FORM)
+    for index, (x, (shape, dtype)) in enumerate(zip(found["x"], specs, strict=True)):
+        fits = x.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape[1:], x.shape[1:], strict=False))
+        if not fits or (x.dtype == object) != (dtype == "string"):
+            raise MigrationError(f"x{index} in {path} is {x.dtype} of shape {x.shape}, and the model takes {dtype} of shape {shape}.", _FORM)
+        found["x"][index] = x if dtype in ("string", "bfloat16") else x.astype(dtype)
+    total, fixed = len(found["x"][0]), specs[0][0][0]
+    if not total or any(len(array) != total for array in found["x"] + found["t"] if array.ndim) or total % (fixed or 1):
+        raise MigrationError(f"The arrays in {path} are empty, differ in length, or do not fill batches of {fixed or 1}.", _FORM)
+    # Outputs that are not one for each sample cannot be cut into batches.
+    size = fixed or (_SAMPLES_A_BATCH if all(y.shape[:1] == (total,) for y in found["y"]) else total)
+    parts = {kind: [[a if size == total else a[start : start + size] for a in batch] for start in range(0, min(total, _MAX_SAMPLES), size)] for kind, batch in found.items()}
+    note = f"The check used the first {_MAX_SAMPLES:,} of the {total:,} samples in --data." if total > max(_MAX_SAMPLES, size) else None
+    return Data(parts["x"], parts["t"][0] or None, parts["y"] if found["y"] else [], note)

@@ -1,0 +1,131 @@
+"""Synthetic inputs that are valid for a model, exercise its masks, and do not all saturate it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from legacy_opt.files import catalog, graph
+from legacy_opt.files.architecture import Config, children, is_model
+from legacy_opt.files.holders import ROLES
+from legacy_opt.files.plain import count_values
+
+Shape = tuple[int | None, ...]
+_SAMPLES = 4
+_LARGE_SAMPLE = 2**15
+_UNKNOWN_SIZES = {2: (7, 32, 128), 3: (7, 32, 128, 1024), 4: (32, 64, 128, 224, 299)}
+_SCALES: dict[str, Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]] = {
+    "normal": lambda random, shape: random.standard_normal(shape),
+    "0 to 1": lambda random, shape: random.uniform(0.02, 1, shape),
+    "0 to 255": lambda random, shape: random.uniform(0, 255, shape),
+    "small": lambda random, shape: random.normal(0, 0.03, shape),
+}
+
+
+@dataclass
+class Demands:
+    """What the layers that read an input need of it."""
+
+    below: int | None = None
+    words: list[Any] = field(default_factory=list)
+    sentences: bool = False
+    padding: float | None = None
+
+
+def demands_of(model: Config) -> list[Demands]:
+    demands = [Demands() for _ in graph.refs_in(graph.graph_of(model).inputs)]
+    _through_model(model, [[demand] for demand in demands])
+    return demands
+
+
+def _through_model(model: Config, arriving: list[list[Demands]]) -> list[Demands]:
+    network = graph.graph_of(model)
+    refs = list(graph.refs_in(network.inputs))
+    flat = [demand for found in arriving for demand in found]
+    state = {(ref.layer, 0): found for ref, found in zip(refs, arriving if len(arriving) == len(refs) else [flat] * len(refs), strict=True)}
+    for call in network.calls:
+        state[call.key] = _through_layer(call.layer, [state[ref.layer, ref.call] for ref in graph.refs_in([call.inputs, call.kwargs])])
+    return [demand for ref in graph.refs_in(network.outputs) for demand in state[ref.layer, ref.call]]
+
+
+def _through_layer(layer: Config, arriving: list[list[Demands]]) -> list[Demands]:
+    """Returns the inputs whose raw values may still be in the layer's output."""
+    kind, config = layer["class_name"], layer["config"]
+    if is_model(layer):
+        return _through_model(layer, arriving)
+    if kind == "TimeDistributed":
+        return _through_layer(children(layer)[0], arriving)
+    raw = list({id(demand): demand for found in arriving for demand in found}.values())
+    limit = config.get("input_dim" if "Embedding" in kind else "num_tokens")
+    for demand in raw:
+        if isinstance(limit, int):
+            demand.below = min(limit, demand.below or limit)
+        if kind in catalog.LOOKUPS and not config.get("invert"):
+            demand.words, demand.sentences = config["vocabulary"][:50], kind == "TextVectorization"
+        if kind == "Masking" or config.get("mask_zero"):
+            demand.padding = config.get("mask_value", 0)
+    changes_values = kind in ROLES or kind in catalog.LOOKUPS or kind in ("Hashing", "Discretization", "Bidirectional") or limit
+    return [] if changes_values else raw
+
+
+def _values(random: np.random.Generator, scale: str, shape: tuple[int, ...], dtype: str, demand: Demands) -> np.ndarray:
+    if dtype == "string":
+        words = [*filter(None, map(str, demand.words)), "Unseen!"]
+        count = 3 if demand.sentences else 1
+        texts = [" ".join(random.choice(words, count - index % count)) for index in range(int(np.prod(shape)))]
+        return np.array(texts, object).reshape(shape)
+    if demand.words:
+        return random.choice([*demand.words, 987654], shape).astype(dtype)
+    if demand.below:
+        return random.integers(min(demand.padding is not None, demand.below - 1), demand.below, shape).astype(dtype)
+    if "float" not in dtype:
+        return random.integers(0, {"bool": 2, "uint8": 256}.get(dtype, 2 if scale == "small" else 5), shape).astype(dtype)
+    return _SCALES[scale](random, shape).astype("float32" if dtype == "bfloat16" else dtype)
+
+
+def _pad(values: np.ndarray, padding: float, shift: int) -> np.ndarray:
+    """Samples of different lengths, which differ between inputs too."""
+    for index, sample in enumerate(values if values.ndim > 1 and values.shape[1] > 1 else ()):
+        cut = (index + shift) % min(len(sample), 4)
+        sample[len(sample) - cut :] = padding
+        if index == 1 and len(sample) > 4:
+            sample[0] = padding
+    return values
+
+
+def candidates(model: Config, specs: Sequence[tuple[Shape, str]]) -> Iterator[list[list[np.ndarray]]]:
+    """For ever larger sizes of the unknown axes, a batch for each scale of values."""
+    demands = demands_of(model)
+    has_unknown = any(None in shape[1:] for shape, _ in specs)
+    scales = list(_SCALES) if any("float" in dtype and not (d.below or d.words) for (_, dtype), d in zip(specs, demands, strict=True)) else ["normal", "small"]
+    for attempt in range(5 if has_unknown else 1):
+        sizes = [_UNKNOWN_SIZES.get(len(shape), _UNKNOWN_SIZES[4]) for shape, _ in specs]
+        shapes = [[size or options[min(attempt, len(options) - 1)] for size in shape[1:]] for (shape, _), options in zip(specs, sizes, strict=True)]
+        samples = next((shape[0] for shape, _ in specs if shape[0]), 2 if sum(map(count_values, shapes)) > _LARGE_SAMPLE else _SAMPLES)
+        random, batches = np.random.default_rng(attempt), []
+        for scale in scales:
+            batch = [_values(random, scale, (samples, *shape), dtype, d) for shape, (_, dtype), d in zip(shapes, specs, demands, strict=True)]
+            batches.append([x if d.padding is None else _pad(x, d.padding, place) for place, (x, d) in enumerate(zip(batch, demands, strict=True))])
+        yield batches
+
+
+def liveliness(predictions: Sequence[np.ndarray]) -> float:
+    """Higher for outputs that are finite, moderate, and not stuck at 0 or 1."""
+    values = np.concatenate([np.ravel(y).astype(float) for y in predictions if y.dtype.kind in "fiub"] or [np.zeros(1)])
+    if not np.isfinite(values).all():
+        return -1.0
+    size = np.abs(values)
+    return float(np.mean((size > 1e-4) & (np.abs(size - 1) > 1e-4) & (size < 1e3)).round(1))
+
+
+def target_for(loss_name: str, prediction: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    name, shape = loss_name.replace("_", "").lower(), prediction.shape
+    classes = random.integers(0, shape[-1], shape[:-1]) if len(shape) > 1 else None
+    if classes is not None and name.startswith("sparse"):
+        return classes[..., None].astype("float32")
+    if classes is not None and (name.startswith("categorical") or name.startswith("kl")):
+        return (classes[..., None] == np.arange(shape[-1])).astype("float32")
+    if name.startswith(("binary", "bce")) or "hinge" in name:
+        return random.integers(0, 2, shape).astype("float32")
+    return random.uniform(0.1, 1, shape).astype("float32")

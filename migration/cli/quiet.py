@@ -1,0 +1,39 @@
+"""Keeps TensorFlow's own log noise off the terminal."""
+
+import logging
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def prepare_environment() -> None:
+    """For a process that is ours, before TensorFlow is imported."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("GLOG_minloglevel", "3")
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).addFilter(lambda record: record.levelno >= logging.CRITICAL)
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Native code logs straight to the standard error descriptor, and old code prints where results belong.
+
+    Python's `sys.stderr` still reaches the terminal, and takes what is printed too.
+    """
+    if os.environ.get("KERAS_MIGRATE_DEBUG"):
+        yield
+        return
+    prepare_environment()
+    streams, terminal = (sys.stdout, sys.stderr), os.dup(2)
+    with tempfile.TemporaryFile() as sink, open(terminal, "w", buffering=1, errors="backslashreplace") as real, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"(keras|tf_keras|tensorflow|numpy|h5py)\b")
+        sys.stdout = sys.stderr = real
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(terminal, 2)
+            sys.stdout, sys.stderr = streams

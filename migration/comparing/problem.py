@@ -1,0 +1,93 @@
+"""The model and the batch that two optimizers are compared on."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.holders import holders
+from legacy_opt.files.optimizer_spec import OptimizerSpec, describe_optimizer
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.source import Array, Source
+from legacy_opt.loading.load import load_source
+from legacy_opt.old_code.user_code import UserCode
+from migration.checking import data as batches
+from migration.checking.reference import packed
+from migration.checking.verification import RUN_ERRORS
+from migration.options import Options
+
+_SIZES = {"dense": (8, 16), "dense_1": (16, 16), "head": (16, 4)}
+# Settings with which a bare name shows what its class is about.
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "LearningRateMultiplier": {"optimizer": "Adam", "lr_multipliers": {"dense_1": 0.1}},
+    "NormalizedOptimizer": {"optimizer": "Adam"},
+    "ClippedOptimizer": {"optimizer": "SGD", "clipnorm": 0.1},
+    "AdamW": {"decay_var_list": {"dense/kernel:0": [0.01, 0.1]}},
+    "LARSOptimizer": {"learning_rate": 0.1},
+    "Addons>Lookahead": {"optimizer": "Adam"},
+    "Addons>MovingAverage": {"optimizer": "Adam"},
+}
+
+
+def example_config(name: str) -> tuple[dict[str, Any], str | None]:
+    """A config for a bare class name, and a note if it is not just the defaults."""
+    name = describe_optimizer({"class_name": name}).name
+    config = _EXAMPLES.get(name, {})
+    return {"class_name": name, "config": config}, f"{name} is compared with the settings {json.dumps(config)}." if config else None
+
+
+def small_network(spec: OptimizerSpec | None, origin: Origin) -> Source:
+    """Three dense layers with seeded weights, for an optimizer that comes without a model."""
+    random = np.random.default_rng(0)
+    layers = [{"class_name": "InputLayer", "config": {"name": "input", "batch_input_shape": [32, 8], "dtype": "float32"}}]
+    layers += [
+        {"class_name": "Dense", "config": {"name": name, "units": units, "activation": "linear" if name == "head" else "tanh"}}
+        for name, (_, units) in _SIZES.items()
+    ]
+    source = Source(Path("a small dense network"), "", origin, {"class_name": "Sequential", "config": {"name": "small", "layers": layers}})
+    for holder in holders(source.model):
+        values = {"kernel": random.normal(0, 0.3, _SIZES[holder.name]), "bias": random.normal(0, 0.1, _SIZES[holder.name][1])}
+        source.weights += [holder.weight(role, Array.holding(f"{holder.name}/{role}:0", v.astype("float32"))) for role, v in values.items()]
+    source.training = {"loss": "mse", "loss_weights": None, "metrics": None, "weighted_metrics": None}
+    source.optimizer = spec
+    return source
+
+
+class Problem:
+    """The original model on tf_keras, which computes the gradients for both sides."""
+
+    def __init__(self, source: Source, code: UserCode, options: Options) -> None:
+        loaded = load_source(source, code, quiet=True)
+        self.model, self.params = loaded.model, loaded.params
+        owners = {id(variable): weight for weight, variable in loaded.variables.items()}
+        self.weights = [owners[id(param)] for param in self.params]
+        if not self.params:
+            raise MigrationError(f"{source.path} has no trainable weights.", "Compare an optimizer by its name instead.")
+        specs = [(tuple(tensor.shape), tensor.dtype.name) for tensor in self.model.inputs]
+        try:
+            data = batches.from_file(options.data, specs, len(self.model.outputs)) if options.data else batches.synthetic(source, specs, self._predict, RUN_ERRORS)
+        except batches.NoValidInputError as error:
+            raise MigrationError(f"The model ran on no synthetic input ({error}).", "Pass real inputs with --data.") from error
+        self._x = packed(self.model.input, [tf.constant(x) for x in data.batches[0]])
+        targets = data.targets or batches.targets_for(source, self._predict(data.batches[0])) or []
+        self._targets = packed(self.model.output, [tf.constant(target) for target in targets])
+        self.loss_and_gradients = tf.function(self._loss_and_gradients, autograph=False)
+
+    def _predict(self, x: batches.Batch) -> batches.Batch:
+        return [y.numpy() for y in tf.nest.flatten(self.model(packed(self.model.input, [tf.constant(array) for array in x])))]
+
+    def _loss_and_gradients(self) -> tuple[tf.Tensor, list[Any]]:
+        with tf.GradientTape() as tape:
+            predictions = self.model(self._x, training=True)
+            loss = self.model.compiled_loss(self._targets, predictions, regularization_losses=self.model.losses)
+        return loss, tape.gradient(loss, self.params, unconnected_gradients="zero")
+
+    def values(self) -> list[np.ndarray]:
+        return [param.numpy() for param in self.params]
+
+    def set_values(self, values: list[np.ndarray]) -> None:
+        for param, value in zip(self.params, values, strict=True):
+            param.assign(value)

@@ -1,0 +1,66 @@
+"""Every use of a private Keras 3 name in this package."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import keras
+
+
+def all_layers(model: Any) -> list[Any]:
+    """Every layer at any depth, cells and wrapped layers included."""
+    return list(model._flatten_layers())
+
+
+def last_outputs(layer: Any) -> list[Any]:
+    """The symbolic outputs of the layer's latest call."""
+    return list(layer._inbound_nodes[-1].output_tensors)
+
+
+def _functional(model: Any) -> Any:
+    return getattr(model, "_functional", model)
+
+
+def input_structure(model: Any) -> Any:
+    return _functional(model)._inputs_struct
+
+
+def output_structure(model: Any) -> Any:
+    return _functional(model)._outputs_struct
+
+
+def share_storage(layer: Any, native: Any, name: str, *, trainable: bool) -> Any:
+    """Give `layer`, even a built one, a Keras variable whose storage is the TensorFlow variable `native`."""
+    variable = keras.Variable("zeros", (), native.dtype.name, trainable, autocast=False, name=name)
+    variable._value, variable._shape, variable._ndim = native, tuple(native.shape), len(native.shape)
+    layer._tracker.unlock()
+    layer._track_variable(variable)
+    return variable
+
+
+
+def scale_variables(optimizer: Any) -> dict[str, Any]:
+    return {"current_loss_scale": optimizer.dynamic_scale, "good_steps": optimizer.step_counter}
+
+
+class OverBudgetError(Exception):
+    pass
+
+
+@contextmanager
+def weights_from_file(largest: int, total: int) -> Iterator[None]:
+    """Weights made inside start at zero, which saves drawing them, and are refused if the file cannot fill them."""
+    add_weight = keras.layers.Layer.add_weight
+
+    def guarded(self: Any, shape: Any = None, initializer: Any = None, *args: Any, **kwargs: Any) -> Any:
+        nonlocal total
+        size = math.prod(shape or ())
+        total -= size
+        if size > largest or total < 0:
+            raise OverBudgetError(f"layer {self.name!r} asks for an array of shape {tuple(shape)}, which is more than the file holds")
+        return add_weight(self, shape, "zeros", *args, **kwargs)
+
+    with mock.patch.object(keras.layers.Layer, "add_weight", guarded):
+        yield

@@ -1,0 +1,40 @@
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.reader import open_source
+from legacy_opt.files.source import Source
+
+PathLike = str | os.PathLike[str]
+DEFAULT_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments that `convert` and `verify` share. See `migration.convert`."""
+
+    weights: PathLike | None = None
+    optimizer: Any = None
+    loss: Any = None
+    code: tuple[PathLike, ...] = ()
+    data: PathLike | None = None
+    reference: PathLike | None = None
+    stock: bool = False
+    keep_optimizer: bool = True
+    steps: int = DEFAULT_STEPS
+
+    def __post_init__(self) -> None:
+        if self.steps < 1:
+            raise MigrationError(f"The number of steps must be at least 1, not {self.steps}.")
+        if not self.keep_optimizer and (self.optimizer or self.loss):
+            raise MigrationError("--no-optimizer contradicts --optimizer and --loss.", "Leave out one of them.")
+
+    def open(self, path: PathLike) -> AbstractContextManager[Source]:
+        return open_source(path, weights=self.weights, optimizer=self.optimizer, loss=self.loss, training_too=self.keep_optimizer)
+
+
+def as_paths(code: PathLike | Iterable[PathLike]) -> tuple[PathLike, ...]:
+    return (code,) if isinstance(code, str | os.PathLike) else tuple(code)

@@ -1,0 +1,69 @@
+"""Writing the result so that no file is ever lost or left half written."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from legacy_opt.errors import MigrationError, first_line
+
+
+def default_output(source: Path) -> Path:
+    source = source.absolute() if source.name in ("", "..") else source
+    stem = source.name if source.is_dir() else source.stem
+    output = source.with_name(f"{stem}.keras")
+    return source.with_name(f"{stem}.keras3.keras") if output.name.lower() == source.name.lower() else output
+
+
+def check_output(output: Path, sources: Sequence[Path], *, force: bool) -> None:
+    if output.exists() and any(output.samefile(source) for source in sources):
+        raise MigrationError(f"{output} is the source itself, which is never overwritten.", "Choose another output with -o.")
+    if output.is_dir():
+        raise MigrationError(f"{output} is a folder.", "Name a .keras file with -o.")
+    if output.suffix != ".keras":
+        raise MigrationError(f"Keras 3 opens only files whose name ends in .keras, and {output} does not.", "Choose another output with -o.")
+    if os.path.lexists(output) and not force:
+        raise _exists(output)
+
+
+def _exists(output: Path) -> MigrationError:
+    return MigrationError(f"{output} exists already.", "Pass --force to replace it, or choose another output with -o.")
+
+
+@contextmanager
+def writing(output: Path) -> Iterator[None]:
+    """Turn a full disk or a read-only folder into a refusal."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:  # h5py raises either.
+        reason = getattr(error, "strerror", None) or first_line(error)
+        raise MigrationError(f"{output} cannot be written: {reason}.", "Free some space, or choose another output with -o.") from error
+
+
+@contextmanager
+def staging(output: Path) -> Iterator[Path]:
+    """A private path on the output's file system. Whatever is still there afterwards is removed."""
+    with writing(output):
+        output.parent.mkdir(parents=True, exist_ok=True)
+        folder = tempfile.mkdtemp(prefix=".keras-migrate-", dir=output.parent)
+    try:
+        yield Path(folder, "unfinished.keras")
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def publish(staged: Path, output: Path, *, force: bool) -> None:
+    """In one step, so that `output` is always either the old file or the whole new one."""
+    with writing(output):
+        with staged.open("rb+") as file:
+            os.fsync(file.fileno())
+        if not force:
+            try:
+                os.link(staged, output)  # Unlike a rename, this fails if another run got there first.
+                return
+            except OSError:  # Some file systems have no hard links.
+                if os.path.lexists(output):
+                    raise _exists(output) from None
+        os.replace(staged, output)

@@ -1,0 +1,120 @@
+"""What a conversion or a check found. `docs/reports.md` describes the JSON form."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+REPORT_VERSION = 1
+
+
+class Status(StrEnum):
+    """From best to worst."""
+
+    VERIFIED = "verified"
+    UNCHECKED = "unchecked"
+    PARTIAL = "partial"
+    REFUSED = "refused"
+    DIFFERS = "differs"
+
+    @property
+    def exit_code(self) -> int:
+        return {Status.DIFFERS: 1, Status.REFUSED: 2, Status.PARTIAL: 3}.get(self, 0)
+
+    @classmethod
+    def worst(cls, statuses: Iterable["Status"]) -> "Status":
+        return max(statuses, key=list(cls).index, default=cls.VERIFIED)
+
+
+@dataclass
+class Check:
+    """One comparison, at the place where it came closest to failing.
+
+    Attributes:
+        where: The first place that fails, or else the closest.
+        largest: The largest difference anywhere.
+        decides: False for a drift that `--stock` measures and accepts.
+    """
+
+    name: str
+    difference: float
+    tolerance: float
+    where: str
+    largest: float
+    decides: bool = True
+
+    @property
+    def passed(self) -> bool:
+        return self.difference <= self.tolerance
+
+
+@dataclass
+class AppliedRule:
+    name: str
+    reason: str
+    where: list[str]
+
+
+@dataclass
+class Report:
+    """The result of `convert` or `verify`. `str(report)` is what the command prints.
+
+    Attributes:
+        output: The converted file, or None if nothing was written.
+        problems: Why the status is not `verified`.
+        carried: What was carried over.
+        expressions: The recovered source of each Lambda layer.
+        open_with: Python that opens the output.
+    """
+
+    status: Status
+    source: Path
+    output: Path | None = None
+    saved_by: str | None = None
+    container: str | None = None
+    source_sha256: str | None = None
+    problems: list[str] = field(default_factory=list)
+    carried: list[str] = field(default_factory=list)
+    rules: list[AppliedRule] = field(default_factory=list)
+    expressions: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    reference: str | None = None
+    checks: list[Check] = field(default_factory=list)
+    open_with: list[str] = field(default_factory=list)
+    versions: dict[str, str | None] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        data = {"report_version": REPORT_VERSION, **asdict(self)}
+        data["checks"] = [asdict(check) | {"passed": check.passed} for check in self.checks]
+        return as_json(data)  # type: ignore[no-any-return]
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Report":
+        fields = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
+        numbers = ("difference", "tolerance", "largest")
+        checks = [{key: math.inf if key in numbers and value is None else value for key, value in check.items() if key != "passed"} for check in data["checks"]]
+        return cls(**fields | {
+            "status": Status(data["status"]),
+            "source": Path(data["source"]),
+            "output": data["output"] and Path(data["output"]),
+            "rules": [AppliedRule(**rule) for rule in data["rules"]],
+            "checks": [Check(**check) for check in checks],
+        })  # fmt: skip
+
+    def __str__(self) -> str:
+        from migration.cli import render
+
+        return render.as_plain_text(render.report(self))
+
+
+def as_json(value: Any) -> Any:
+    """Paths become text, and numbers that JSON lacks become None."""
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path | StrEnum) else value

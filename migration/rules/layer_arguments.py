@@ -1,0 +1,118 @@
+"""Rules for arguments that Keras 3 renamed or dropped. The mathematics stays the same."""
+
+from legacy_opt.files import catalog
+from migration.rules.recipe import COMPAT, Draft, NotConvertibleError, Rule
+
+_CONVOLUTIONS_WITHOUT_GROUPS = (
+    *(f"{kind}Conv{rank}D" for kind in ("Depthwise", "Separable") for rank in "12"),
+    *(f"Conv{rank}DTranspose" for rank in "123"),
+)
+_RNNS = (*catalog.RECURRENT, "RNN", "SimpleRNNCell", "GRUCell", "LSTMCell")
+
+
+
+def _graph_arguments(draft: Draft) -> bool:
+    """The Input holds the shape now; `dynamic` was about TF1 graphs."""
+    return draft.drop("batch_input_shape", "dynamic", "input_length")
+
+
+def _unused_kernel_arguments(draft: Draft) -> bool:
+    if draft.config.pop("groups", 1) != 1:
+        raise NotConvertibleError("has `groups`, which Keras 3 lacks for this class")
+    if "Transpose" not in draft.kind:  # Inherited from Conv, and never read.
+        draft.drop("kernel_initializer", "kernel_regularizer", "kernel_constraint")
+    if draft.kind.startswith("Depthwise"):
+        draft.drop("filters")
+    return True
+
+
+def _rnn_arguments(draft: Draft) -> bool:
+    """`implementation` only grouped the same products differently. The planner handles `time_major`."""
+    if draft.config.pop("num_constants", None):
+        raise NotConvertibleError("takes `constants`, which Keras 3 dropped")
+    if draft.kind.startswith("ConvLSTM"):
+        draft.drop("unroll")
+    return draft.drop("implementation", "time_major", "enable_caching_device", "laid_out")
+
+
+def _one_axis(draft: Draft) -> bool:
+    axis = draft.config.get("axis", -1)
+    if isinstance(axis, list):
+        if len(axis) != 1:
+            raise NotConvertibleError("keeps statistics along several axes, and Keras 3 takes one")
+        draft.config["axis"] = axis[0]
+    if draft.config.pop("virtual_batch_size", None) or draft.config.pop("adjustment", None):
+        raise NotConvertibleError("uses `virtual_batch_size` or `adjustment`, which Keras 3 dropped")
+    return draft.drop("fused")
+
+
+def _negative_slope(draft: Draft) -> bool:
+    draft.config["negative_slope"] = draft.config.pop("alpha", 0.3)
+    return True
+
+
+def _thresholded_relu(draft: Draft) -> bool:
+    return draft.become("keras.layers", "ReLU", threshold=draft.config.pop("theta", 1.0))
+
+
+def _preprocessing(draft: Draft) -> bool:
+    if draft.config.get("ragged"):
+        raise NotConvertibleError("has ragged outputs, which Keras 3 models do not carry")
+    if draft.kind == "CategoryEncoding" and draft.config.get("output_mode") == "tf_idf":
+        raise NotConvertibleError("has the `tf-idf` mode, which moved to TextVectorization")
+    if draft.kind == "Discretization" and draft.config.get("bin_boundaries") is None:
+        raise NotConvertibleError("has no bin boundaries in the file")
+    if draft.kind == "Discretization":
+        draft.config["num_bins"] = None
+    if draft.kind in catalog.LOOKUPS and draft.config.get("output_mode", "int") in ("int", None):
+        draft.drop("pad_to_max_tokens")
+    return draft.drop("trainable", "dtype", *["vocabulary_dtype"] * (draft.kind == "StringLookup"))
+
+
+def _addons_groups(draft: Draft) -> bool:
+    groups = -1 if "Instance" in draft.kind else draft.config["groups"]
+    return draft.become("keras.layers", "GroupNormalization", groups=groups)
+
+
+def _locally_connected(draft: Draft) -> bool:
+    if draft.config.pop("implementation", 1) != 1 or draft.config.pop("padding", "valid") != "valid":
+        raise NotConvertibleError("stores its kernel in the layout of `implementation` 2 or 3. Save it with 1")
+    return draft.become(COMPAT, "LocallyConnected")
+
+
+def _addons_filter_response(draft: Draft) -> bool:
+    return draft.become(COMPAT, "FilterResponseNormalization")
+
+
+def _sparse_embedding(draft: Draft) -> bool:
+    if draft.config.pop("sparse", False):
+        raise NotConvertibleError("returns sparse tensors, which Keras 3's Embedding cannot")
+    return False
+
+
+def _refuse_resizing_augmentation(draft: Draft) -> bool:
+    raise NotConvertibleError(f"is a {draft.kind}, which Keras 3 dropped. Move it into the input pipeline")
+
+
+_PREPROCESSING = (*catalog.LOOKUPS, "CategoryEncoding", "Discretization", "Hashing", "HashedCrossing")
+RULES = (
+    Rule("graph-arguments", None, _graph_arguments),
+    Rule("unused-kernel-arguments", _CONVOLUTIONS_WITHOUT_GROUPS, _unused_kernel_arguments),
+    Rule("rnn-arguments", _RNNS, _rnn_arguments),
+    Rule("one-axis", ["BatchNormalization"], _one_axis),
+    Rule("negative-slope", ["LeakyReLU"], _negative_slope),
+    Rule("sparse-embedding", ["Embedding"], _sparse_embedding),
+    Rule("attention-shapes", ["MultiHeadAttention"], lambda d: d.drop("query_shape", "key_shape", "value_shape", "softmax_robust_masking")),
+    Rule("softmax-masking", ["Softmax"], lambda draft: draft.drop("robust_masking")),
+    Rule("preprocessing-arguments", _PREPROCESSING, _preprocessing),
+    Rule("identity", ["Layer"], lambda draft: draft.become("keras.layers", "Identity")),
+    Rule("resizing-augmentation", ["RandomHeight", "RandomWidth"], _refuse_resizing_augmentation),
+    Rule("thresholded-relu", ["ThresholdedReLU"], _thresholded_relu, "ThresholdedReLU is now ReLU(threshold)"),
+    Rule("addons-normalization", ["Addons>GroupNormalization", "Addons>InstanceNormalization"], _addons_groups,
+         "the Addons layer is now the stock GroupNormalization"),
+    Rule("dropped-layer", ["Highway", "MaxoutDense"], lambda draft: draft.become(COMPAT, draft.kind), "Keras 3 has no such layer"),
+    Rule("dropped-layer", ["LocallyConnected1D", "LocallyConnected2D"], _locally_connected, "Keras 3 has no such layer"),
+    Rule("dropped-layer", ["Addons>FilterResponseNormalization"], _addons_filter_response, "Keras 3 has no such layer"),
+    Rule("cudnn-two-biases", ["CuDNNLSTM"], lambda draft: draft.become(COMPAT, "CuDNNLSTM"),
+         "CuDNNLSTM trained two biases for each gate; with --no-optimizer it becomes a stock LSTM"),
+)  # fmt: skip

@@ -1,0 +1,102 @@
+"""Rules for layers whose numbers would silently change in Keras 3."""
+
+from legacy_opt.files import catalog
+from legacy_opt.files.origin import ALL
+from migration.rules.recipe import COMPAT, Draft, Recipe, Rule, recipes_in
+
+_LAYERS_WITH_BATCH_STATISTICS = ("BatchNormalization",)
+
+
+def _hard_sigmoid(draft: Draft) -> bool:
+    keys = [key for key, value in draft.config.items() if catalog.part_kind(key) == "activation" and value == "hard_sigmoid"]
+    draft.config.update({key: Recipe(COMPAT, "hard_sigmoid", None) for key in keys})
+    return bool(keys)
+
+
+def _corner_sampling(draft: Draft) -> bool:
+    is_old = draft.origin.before(standalone=ALL, tensorflow=(1, 14))
+    return is_old and draft.config.get("interpolation") == "bilinear" and draft.become(COMPAT, "CornerUpSampling2D")
+
+
+def _merged_masks(draft: Draft) -> bool:
+    if not draft.masked:
+        return False
+    if draft.kind == "Concatenate":
+        return draft.become(COMPAT, "MaskedConcatenate")
+    return draft.become(COMPAT, "MaskedMerge", mode=draft.kind.lower())
+
+
+def _carried_outputs(draft: Draft) -> bool:
+    is_old = draft.origin.before(standalone=ALL, tensorflow=(1, 13))
+    sequences = draft.config["layer"].config.get("return_sequences")
+    return bool(draft.masked and is_old and sequences and draft.become(COMPAT, "CarryingBidirectional"))
+
+
+def _softmax_ignores_mask(draft: Draft) -> bool:
+    return draft.masked and draft.origin.before(standalone=ALL, tensorflow=(2, 3)) and draft.become(COMPAT, "MaskBlindSoftmax")
+
+
+def _attention_ignores_mask(draft: Draft) -> bool:
+    is_old = draft.origin.before(standalone=ALL, tensorflow=(2, 10))
+    return draft.masked and is_old and draft.become(COMPAT, "MaskBlindMultiHeadAttention")
+
+
+def _folded_time(draft: Draft) -> bool:
+    """The stock wrapper is exact only around a plain layer whose steps do not affect each other."""
+    inner = recipes_in(draft.config["layer"])
+    is_plain = not draft.masked and all(
+        recipe.is_stock
+        and recipe.name not in ("Functional", "Sequential", "Embedding", "Masking", "ActivityRegularization", *_LAYERS_WITH_BATCH_STATISTICS)
+        and not (recipe.config or {}).get("activity_regularizer")
+        for recipe in inner
+    )
+    return not is_plain and draft.become(COMPAT, "TimeDistributed")
+
+
+def _statistics_ignore_mask(draft: Draft) -> bool:
+    return draft.masked and draft.origin.before(standalone=ALL, tensorflow=(2, 12)) and draft.become(COMPAT, "BatchNormalization")
+
+
+def _frozen_uses_batch(draft: Draft) -> bool:
+    if not draft.origin.ran_in_graph_mode or draft.config.get("trainable", True):
+        return False
+    if not draft.trains:
+        draft.findings.note("In training, frozen BatchNormalization layers now use their moving statistics; they used the batch's.")
+        return False
+    return draft.become(COMPAT, "BatchNormalization", frozen_uses_batch=True)
+
+
+def _moving_statistics(draft: Draft) -> bool:
+    if draft.trains and draft.config.get("trainable", True):
+        draft.findings.note(
+            "BatchNormalization stays the stock layer. Old releases updated its moving statistics by slightly "
+            "different rules, so those can drift as training goes on; trainable weights do not."
+        )
+    return False
+
+
+def _summed_activity(draft: Draft) -> bool:
+    if not draft.origin.standalone:
+        return False
+    if draft.kind == "ActivityRegularization":
+        penalty = Recipe("keras.regularizers", "L1L2", {key: draft.config.pop(key, 0.0) for key in ("l1", "l2")})
+        draft.become("keras.layers", "Activation", activation="linear", activity_regularizer=penalty)
+    if not draft.config.get("activity_regularizer"):
+        return False
+    draft.config["activity_regularizer"] = Recipe(COMPAT, "SumOverBatch", {"regularizer": draft.config["activity_regularizer"]})
+    return True
+
+
+RULES = (
+    Rule("hard-sigmoid", None, _hard_sigmoid, "hard_sigmoid keeps its slope of 0.2; Keras 3's is 1/6"),
+    Rule("corner-sampling", ["UpSampling2D"], _corner_sampling, "bilinear upsampling keeps TensorFlow 1's sampling points"),
+    Rule("merged-masks", catalog.MERGES, _merged_masks, "a step stays masked if any input masks it"),
+    Rule("carried-outputs", ["Bidirectional"], _carried_outputs, "masked steps repeat the last output; Keras 3 zeroes them"),
+    Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
+    Rule("attention-ignores-mask", ["MultiHeadAttention"], _attention_ignores_mask, "MultiHeadAttention did not apply masks"),
+    Rule("folded-time", ["TimeDistributed"], _folded_time, "all steps go through the inner layer as one batch, and masks go on"),
+    Rule("statistics-ignore-mask", ["BatchNormalization"], _statistics_ignore_mask, "batch statistics include masked steps", training_only=True),
+    Rule("frozen-uses-batch", ["BatchNormalization"], _frozen_uses_batch, "a frozen BatchNormalization trains on batch statistics", training_only=True),
+    Rule("moving-statistics", ["BatchNormalization"], _moving_statistics),
+    Rule("summed-activity", None, _summed_activity, "activity penalties sum over the batch; Keras 3 averages", training_only=True),
+)  # fmt: skip

@@ -1,0 +1,35 @@
+"""Wrappers that keep a second, slowly following copy of the weights."""
+
+from typing import Any, ClassVar
+
+from keras import ops
+
+from modern_opt.core.execution import for_each_variable
+from modern_opt.core.types import Tensor, Variable
+from modern_opt.wrappers.wrapper import OptimizerWrapper
+
+
+class TrailingWrapper(OptimizerWrapper):
+    """Calls `follow` for each weight and its copy after the inner optimizer's step."""
+
+    slot_name: ClassVar[str]
+
+    def follow(self, variable: Variable, copy: Variable, done: Tensor) -> None:
+        raise NotImplementedError
+
+    def slot_values(self) -> dict[str, float]:
+        return {self.slot_name: 0.0}
+
+    def update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
+        # The copy starts at the first step, since weights may be loaded after `build`.
+        def start(variable: Variable, _: Any, done: Tensor) -> None:
+            copy = self.slots_of(variable)[self.slot_name]
+            self.assign(copy, ops.where(ops.equal(done, 0), ops.convert_to_tensor(variable), copy))
+
+        def follow(variable: Variable, _: Any, done: Tensor) -> None:
+            self.follow(variable, self.slots_of(variable)[self.slot_name], done)
+
+        done, nothing = self.iterations + 0, [None] * len(variables)
+        for_each_variable(start, variables, nothing, done)
+        super().update(grads, variables, learning_rate)
+        for_each_variable(follow, variables, nothing, done)

@@ -1,0 +1,95 @@
+import functools
+import json
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import ops
+
+from modern_opt.compat.operations import OPERATIONS
+from modern_opt.compat.operations.python import like
+from modern_opt.compat.operations.shapes import as_shape
+from modern_opt.compat.registry import register
+from modern_opt.core.types import Tensor
+
+FIXED_DRAW = 0.37
+"""What every standard random draw yields while `fixed_noise` is set."""
+
+
+def _normal(draw: Callable[..., Tensor], shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None, std: Any = None) -> Tensor:
+    noise = draw(keras.random.normal, shape, dtype)
+    return like(mean, noise) + like(stddev if std is None else std, noise) * noise
+
+
+def _uniform(draw: Callable[..., Tensor], shape: Any, minval: Any = 0.0, maxval: Any = None, dtype: Any = None, seed: Any = None) -> Tensor:
+    noise = draw(keras.random.uniform, shape, dtype)
+    low, high = like(minval, noise), like(1.0 if maxval is None else maxval, noise)
+    return low + (high - low) * noise
+
+
+RANDOM_OPERATIONS = {"K.random_normal": _normal, "tf.random.normal": _normal, "K.random_uniform": _uniform, "tf.random.uniform": _uniform}
+
+
+@register
+class Expression(keras.layers.Layer):
+    """The mathematics of a Lambda layer or of a TensorFlow op, held as data.
+
+    It calls only the functions of a fixed table, so it loads in safe mode.
+
+    Args:
+        steps: JSON: `{"steps": [[name, args, kwargs], ...], "result": value}`. In a
+            value, `{"step": n}` is an earlier result. The step `input` yields the
+            layer's inputs.
+        source: The same as Python, for people to read. It is never run.
+    """
+
+    def __init__(self, steps: str, source: str = "", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.steps = steps
+        self.source = source
+        self.fixed_noise = False
+        names = {name for name, _, _ in json.loads(steps)["steps"]}
+        if unknown := names - {"input", *OPERATIONS, *RANDOM_OPERATIONS}:
+            raise ValueError(f"Expression {self.name!r} calls {sorted(unknown)}, which this modern_opt lacks. Upgrade keras-migrate.")
+        if names & RANDOM_OPERATIONS.keys():
+            self.seed_generator = keras.random.SeedGenerator()
+
+    def _draw(self, distribution: Callable[..., Tensor], shape: Any, dtype: Any) -> Tensor:
+        if self.fixed_noise:
+            return ops.full(as_shape(shape), FIXED_DRAW, dtype or self.compute_dtype)
+        return distribution(as_shape(shape), dtype=dtype or self.compute_dtype, seed=self.seed_generator)
+
+    def call(self, inputs: Any) -> Any:
+        program = json.loads(self.steps)
+        table = {**OPERATIONS, **{name: functools.partial(f, self._draw) for name, f in RANDOM_OPERATIONS.items()}}
+        results: list[Any] = []
+        for name, args, kwargs in program["steps"]:
+            args, kwargs = _decode(args, results), {key: _decode(value, results) for key, value in kwargs.items()}
+            results.append(inputs if name == "input" else table[name](*args, **kwargs))
+        return _as_output(_decode(program["result"], results))
+
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
+        return None  # As for a Lambda layer.
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "steps": self.steps, "source": self.source}
+
+
+def _decode(value: Any, results: list[Any]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, results) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "dict":
+        return {key: _decode(item, results) for key, item in content.items()}
+    return results[content] if kind == "step" else slice(*_decode(content, results)) if kind == "slice" else Ellipsis
+
+
+def _as_output(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_output(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) and any(isinstance(item, list | tuple) or len(getattr(item, "shape", ())) for item in value):
+        return [_as_output(item) for item in value]
+    # A new tensor, so that neither a mask nor cached logits pass through an identity.
+    return ops.copy(like(value, None))

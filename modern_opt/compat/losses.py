@@ -1,0 +1,117 @@
+"""Losses whose mathematics Keras 3 changed."""
+
+from typing import Any, Self
+
+import keras
+from keras import ops
+
+from modern_opt.compat.registry import register
+from modern_opt.core.keras_private import mask_of
+from modern_opt.core.types import Tensor
+
+_EPSILON = 1e-7
+
+
+def _clipped(probabilities: Tensor) -> Tensor:
+    return ops.clip(probabilities, _EPSILON, 1.0 - _EPSILON)
+
+
+def _same_rank(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    return ops.expand_dims(y_true, -1) if len(y_true.shape) == len(y_pred.shape) - 1 else y_true
+
+
+def _categorical(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    return -ops.sum(y_true * ops.log(_clipped(y_pred / ops.sum(y_pred, -1, keepdims=True))), -1)
+
+
+def _sparse(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    return keras.losses.sparse_categorical_crossentropy(y_true, ops.log(_clipped(y_pred)), from_logits=True)
+
+
+def _binary(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    p = _clipped(y_pred)
+    return keras.losses.binary_crossentropy(y_true, ops.log(p / (1 - p)), from_logits=True)
+
+
+def _binary_with_epsilon(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    p = _clipped(y_pred)
+    return -ops.mean(y_true * ops.log(p + _EPSILON) + (1 - y_true) * ops.log(1 - p + _EPSILON), -1)
+
+
+_FORMULAS = {"categorical": _categorical, "sparse": _sparse, "binary": _binary, "binary_with_epsilon": _binary_with_epsilon}
+
+
+@register
+class ClippedCrossentropy(keras.losses.Loss):
+    """Cross-entropy on probabilities clipped at 1e-7.
+
+    Keras 3 goes back to the logits where it can. Here a confidently wrong sample
+    costs at most 16.1, and has no gradient.
+
+    Args:
+        kind: `"categorical"`, `"sparse"`, `"binary"`, or `"binary_with_epsilon"`,
+            which adds 1e-7 inside both logarithms, as tf.keras did.
+        label_smoothing: As in the stock losses.
+    """
+
+    def __init__(self, kind: str, label_smoothing: float = 0.0, **kwargs: Any) -> None:
+        if kind not in _FORMULAS:
+            raise ValueError(f"`kind` must be one of {sorted(_FORMULAS)}. Received: kind={kind!r}")
+        super().__init__(**kwargs)
+        self.kind = kind
+        self.label_smoothing = label_smoothing
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        if self.kind != "sparse":
+            y_true = _same_rank(y_true, y_pred)
+        if self.label_smoothing:
+            classes = y_pred.shape[-1] if self.kind == "categorical" else 2
+            y_true = y_true * (1 - self.label_smoothing) + self.label_smoothing / classes
+        return _FORMULAS[self.kind](y_true, y_pred)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "kind": self.kind, "label_smoothing": self.label_smoothing}
+
+
+@register
+class MeanOverAllSteps(keras.losses.Loss):
+    """Divides a masked `loss` by all steps, as Keras 2.3 to 2.9 did, and not by the unmasked ones."""
+
+    def __init__(self, loss: keras.losses.Loss, **kwargs: Any) -> None:
+        super().__init__(**{"name": loss.name, **kwargs})
+        self.loss = loss
+
+    def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Tensor:
+        mask, mean = mask_of(y_pred), self.loss(y_true, y_pred, sample_weight)
+        return mean if mask is None else mean * ops.mean(ops.cast(mask, mean.dtype))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "loss": keras.saving.serialize_keras_object(self.loss)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{**config, "loss": keras.saving.deserialize_keras_object(config["loss"])})
+
+
+@register
+class PlainHinge(keras.losses.Loss):
+    """The hinge loss on labels as they are. Since Keras 2.3, labels of 0 count as -1."""
+
+    def __init__(self, squared: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.squared = squared
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        margins = ops.maximum(1.0 - _same_rank(y_true, y_pred) * y_pred, 0.0)
+        return ops.mean(ops.square(margins) if self.squared else margins, -1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "squared": self.squared}
+
+
+@register
+class AveragedCosineProximity(keras.losses.Loss):
+    """Keras 2.0's `cosine_proximity`, which averaged over the last axis where later ones sum."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return keras.losses.cosine_similarity(y_true, y_pred) / y_pred.shape[-1]

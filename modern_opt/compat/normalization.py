@@ -1,0 +1,63 @@
+"""Normalization layers that Keras 3 changed or never had."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from modern_opt.compat.registry import register
+from modern_opt.core.types import Tensor
+
+
+@register
+class BatchNormalization(keras.layers.BatchNormalization):
+    """`BatchNormalization` whose batch statistics include masked steps, as before Keras 2.12.
+
+    Args:
+        frozen_uses_batch: As on TensorFlow 1, a frozen layer still normalizes by
+            the batch during training. Its moving statistics stay as they are.
+    """
+
+    def __init__(self, frozen_uses_batch: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.frozen_uses_batch = frozen_uses_batch
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        if not (training and self.frozen_uses_batch and not self.trainable):
+            return super().call(inputs, training)
+        others = [axis for axis in range(len(inputs.shape)) if axis != self.axis % len(inputs.shape)]
+        mean, variance = ops.moments(inputs, others)
+        return ops.batch_normalization(inputs, mean, variance, self.axis, self.beta, self.gamma, self.epsilon)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "frozen_uses_batch": self.frozen_uses_batch}
+
+
+@register
+class FilterResponseNormalization(keras.layers.Layer):
+    """TensorFlow Addons' `gamma * x / sqrt(mean(x**2) + epsilon) + beta` (arXiv:1911.09737)."""
+
+    def __init__(self, epsilon: float = 1e-6, axis: Any = (1, 2), learned_epsilon: bool = False, **kwargs: Any) -> None:
+        self._parts = {key: kwargs.pop(key) for key in list(kwargs) if key.startswith(("gamma_", "beta_", "learned_epsilon_"))}
+        super().__init__(**kwargs)
+        self.epsilon = epsilon
+        self.axis = tuple(axis) if isinstance(axis, list | tuple) else (axis,)
+        self.learned_epsilon = learned_epsilon
+
+    def _add(self, name: str, prefix: str, shape: tuple[int, ...]) -> Any:
+        parts = {kind: self._parts.get(f"{prefix}_{kind}") for kind in ("regularizer", "constraint")}
+        return self.add_weight(shape, "ones" if name == "gamma" else "zeros", name=name, **parts)
+
+    def build(self, input_shape: Any) -> None:
+        if self.learned_epsilon:
+            self.eps_learned = self._add("eps_learned", "learned_epsilon", (1,))
+        self.gamma = self._add("gamma", "gamma", (1, 1, 1, input_shape[-1]))
+        self.beta = self._add("beta", "beta", (1, 1, 1, input_shape[-1]))
+
+    def call(self, inputs: Tensor) -> Tensor:
+        epsilon = abs(self.epsilon) + (ops.abs(self.eps_learned) if self.learned_epsilon else 0)
+        return self.gamma * inputs * ops.rsqrt(ops.mean(ops.square(inputs), self.axis, keepdims=True) + epsilon) + self.beta
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"epsilon": self.epsilon, "axis": self.axis, "learned_epsilon": self.learned_epsilon}
+        return {**super().get_config(), **own, **self._parts}

@@ -1,0 +1,99 @@
+"""Layers over time whose behaviour Keras 3 changed or never had."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+from keras import ops
+
+from modern_opt.compat.registry import register
+from modern_opt.core.types import Tensor
+
+
+@register
+class CarryingBidirectional(keras.layers.Bidirectional):
+    """`Bidirectional` that repeats the last output at a masked step, as standalone Keras did, in place of zeros."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.forward_layer.zero_output_for_mask = False
+        self.backward_layer.zero_output_for_mask = False
+
+
+@register
+class TimeDistributed(keras.layers.Wrapper):
+    """Calls `layer` once, on all steps folded into the batch, as Keras 2 did.
+
+    The stock class calls it for each step, which changes batch statistics, skips
+    activity regularizers and drops masks.
+    """
+
+    def build(self, input_shape: Any) -> None:
+        super().build((None, *input_shape[2:]))
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        inner = self.layer.compute_output_spec(keras.KerasTensor((None, *input_shape[2:]), self.compute_dtype))
+        return (*input_shape[:2], *inner.shape[1:])
+
+    def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None) -> Tensor:
+        options = {} if training is None else {"training": training}
+        if mask is not None and len(mask.shape) > 2 and hasattr(self.layer, "states"):
+            options["mask"] = _fold(mask)
+        return _unfold(self.layer(_fold(inputs), **options), inputs)
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:
+        if isinstance(self.layer, keras.layers.Embedding | keras.layers.Masking):
+            return self.layer.compute_mask(inputs)
+        if previous_mask is None or len(previous_mask.shape) == 2 or self.layer.supports_masking and _keeps_steps(self.layer):
+            return previous_mask
+        return ops.any(previous_mask, tuple(range(2, len(previous_mask.shape))))
+
+
+def _keeps_steps(layer: Any) -> bool:
+    return bool(getattr(layer, "return_sequences", not isinstance(layer, keras.layers.GlobalAveragePooling1D)))
+
+
+def _fold(x: Tensor) -> Tensor:
+    return ops.reshape(x, (-1, *ops.shape(x)[2:]))
+
+
+def _unfold(y: Tensor, inputs: Tensor) -> Tensor:
+    return ops.reshape(y, (-1, ops.shape(inputs)[1], *ops.shape(y)[1:]))
+
+
+class _TwoBiasCell(keras.layers.LSTMCell):
+    def build(self, input_shape: Any) -> None:
+        self.use_bias = False
+        super().build(input_shape)
+        self.bias = self.add_weight((8 * self.units,), "zeros", name="bias", regularizer=self.bias_regularizer, constraint=self.bias_constraint)
+
+    def call(self, inputs: Tensor, states: Sequence[Tensor], training: bool = False) -> Any:
+        h, c = states
+        z = ops.matmul(inputs, self.kernel) + ops.matmul(h, self.recurrent_kernel) + ops.sum(ops.reshape(self.bias, (2, -1)), 0)
+        write, forget, candidate, read = ops.split(z, 4, -1)
+        c = ops.sigmoid(forget) * c + ops.sigmoid(write) * ops.tanh(candidate)
+        h = ops.sigmoid(read) * ops.tanh(c)
+        return h, [h, c]
+
+
+@register
+class CuDNNLSTM(keras.layers.RNN):
+    """An LSTM with two biases for each gate, as cuDNN has, on any device.
+
+    Both biases get the same gradient, so their sum trains twice as fast as the one
+    bias of `LSTM`. For inference, a stock `LSTM` with that sum is equal and faster.
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        cell_keys = [key for key in kwargs if key.startswith(("kernel_", "recurrent_", "bias_", "unit_forget"))]
+        self._cell_config = {key: kwargs.pop(key) for key in cell_keys}
+        super().__init__(_TwoBiasCell(units, name="lstm_cell", dtype=kwargs.get("dtype"), **self._cell_config), **kwargs)
+        self.units = units
+
+    def get_config(self) -> dict[str, Any]:
+        config = {key: value for key, value in super().get_config().items() if key != "cell"}
+        return {**config, "units": self.units, **self._cell_config}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return cls(**config)

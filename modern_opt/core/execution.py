@@ -1,0 +1,26 @@
+"""Running a step on whichever backend is in use."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from modern_opt.core.keras_private import ON_TENSORFLOW
+from modern_opt.core.types import Variable
+
+if ON_TENSORFLOW:
+    from modern_opt.core import fast_path
+
+
+def for_each_variable(
+    step: Callable[..., None], variables: Sequence[Variable], values: Sequence[Any], shared: Any
+) -> None:
+    """Call `step(variable, value, shared)`, which may assign the variable and its slots."""
+    if ON_TENSORFLOW:
+        fast_path.on_every_replica(step, variables, values, shared)
+        return
+    for variable, value in zip(variables, values, strict=True):
+        step(variable, value, shared)
+
+
+def compiled(function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
+    """`function`, compiled where the backend would not do that by itself."""
+    return fast_path.compiled(function, variables) if ON_TENSORFLOW else function

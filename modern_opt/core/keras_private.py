@@ -1,0 +1,155 @@
+"""Every use of a private Keras 3 name, behind public hooks.
+
+Keras offers no public way to reorder clipping, to drive one optimizer from
+another or to find the slots of a variable.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from modern_opt.core.types import Tensor, Variable
+
+ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+
+# Slot name -> attribute. AdamW is a subclass of Adam.
+_STOCK_SLOTS = {
+    keras.optimizers.SGD: {"momentum": "momentums"},
+    keras.optimizers.Lion: {"momentum": "_momentums"},
+    keras.optimizers.Adagrad: {"accumulator": "_accumulators"},
+    keras.optimizers.Adamax: {"momentum": "_m", "norm": "_u"},
+    keras.optimizers.Ftrl: {"accumulator": "_accumulators", "linear": "_linears"},
+    keras.optimizers.Nadam: {"momentum": "_momentums", "velocity": "_velocities"},
+    keras.optimizers.Lamb: {"momentum": "_momentums", "velocity": "_velocities"},
+    keras.optimizers.Adafactor: {"rows": "_r", "columns": "_c", "velocity": "_v"},
+    keras.optimizers.Adam: {
+        "momentum": "_momentums",
+        "velocity": "_velocities",
+        "velocity_hat": "_velocity_hats",
+    },
+    keras.optimizers.RMSprop: {
+        "velocity": "_velocities",
+        "momentum": "_momentums",
+        "average_gradient": "_average_gradients",
+    },
+    keras.optimizers.Adadelta: {
+        "accumulated_grad": "_accumulated_grads",
+        "accumulated_delta_var": "_accumulated_delta_vars",
+    },
+}
+
+
+class HookedOptimizer(keras.optimizers.Optimizer):
+    """Routes a Keras step through `trains`, `clip` and `update`.
+
+    Keras itself keeps doing loss scaling, gradient accumulation, constraints
+    and moving averages around them.
+    """
+
+    def trains(self, variable: Variable) -> bool:
+        """Whether a step may change `variable` at all."""
+        return True
+
+    def clip(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
+        """Clip gradients that are already summed over replicas."""
+        raise NotImplementedError
+
+    def update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
+        """Apply clipped gradients, weight decay included. Leaves the counter alone."""
+        raise NotImplementedError
+
+    def slots_of(self, variable: Variable) -> dict[str, Variable]:
+        """The state that this optimizer keeps for `variable`, by name."""
+        return {}
+
+    def _filter_empty_gradients(self, grads: Any, variables: Any) -> Any:
+        grads, variables = super()._filter_empty_gradients(grads, variables)
+        kept = [i for i, variable in enumerate(variables) if self.trains(variable)]
+        return [grads[i] for i in kept], [variables[i] for i in kept]
+
+    def _clip_gradients(self, grads: Any) -> Any:
+        return grads  # Keras would clip each replica's share on its own.
+
+    def _apply_weight_decay(self, variables: Any) -> None:
+        pass  # Part of `update`, which saves a pass over the weights.
+
+    def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
+        if ON_TENSORFLOW:
+            summed = self._all_reduce_sum_gradients(zip(grads, variables, strict=True))
+            grads = [gradient for gradient, _ in summed]
+        self.update(self.clip(list(grads), variables), variables, learning_rate)
+
+
+def index_of(optimizer: Any, variable: Variable) -> int:
+    """The position of `variable` in the list that `optimizer` was built on."""
+    return int(optimizer._get_variable_index(variable))
+
+
+def knows(optimizer: Any, variable: Variable) -> bool:
+    return optimizer._var_key(variable) in optimizer._trainable_variables_indices
+
+
+def counter_of(optimizer: Any) -> Variable:
+    """The variable behind `iterations`, which may itself be a quotient."""
+    return optimizer._iterations
+
+
+def own_variables(optimizer: Any) -> list[Variable]:
+    return list(optimizer._variables)
+
+
+def decays_weight(optimizer: Any, variable: Variable) -> bool:
+    return optimizer.weight_decay is not None and bool(optimizer._use_weight_decay(variable))
+
+
+def slots_of(optimizer: Any, variable: Variable) -> dict[str, Variable]:
+    """The slots that a stock optimizer, or one of ours, keeps for `variable`."""
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        return slots_of(optimizer.inner_optimizer, variable)
+    if not knows(optimizer, variable):
+        return {}
+    attributes = {"ema": "_model_variables_moving_average"}
+    for stock_class, names in _STOCK_SLOTS.items():
+        if isinstance(optimizer, stock_class):
+            attributes |= names
+    lists = {name: getattr(optimizer, attribute, []) for name, attribute in attributes.items()}
+    slots = {name: found[index_of(optimizer, variable)] for name, found in lists.items() if found}
+    if len(variable.shape) < 2:  # Adafactor pads its factor lists with scalars.
+        slots = {name: slot for name, slot in slots.items() if name not in ("rows", "columns")}
+    return slots | optimizer.slots_of(variable) if isinstance(optimizer, HookedOptimizer) else slots
+
+
+def momentum_product_of(optimizer: Any) -> Variable | None:
+    """Nadam's running product of momenta, for the stock class and ours."""
+    return getattr(optimizer, "_u_product", getattr(optimizer, "momentum_product", None))
+
+
+def shared_state(optimizer: Any) -> list[Variable]:
+    """The variables, other than slots, that an update changes."""
+    product = momentum_product_of(optimizer)
+    inner = getattr(optimizer, "inner_optimizer", None)
+    below = [] if inner is None else [counter_of(inner), *shared_state(inner)]
+    return below if product is None else [product, *below]
+
+
+def adopt_stock(optimizer: Any) -> None:
+    """Prepare a stock optimizer to be driven with gradients that are already summed."""
+    optimizer._all_reduce_sum_gradients = list
+
+
+def clip_with_stock(optimizer: Any, grads: Sequence[Tensor]) -> list[Tensor]:
+    return list(optimizer._clip_gradients(grads))
+
+
+def update_with_stock(
+    optimizer: Any, grads: Sequence[Tensor], variables: Sequence[Variable], learning_rate: Tensor
+) -> None:
+    optimizer._backend_update_step(grads, variables, learning_rate)
+
+
+def mask_of(tensor: Tensor) -> Tensor | None:
+    """The Keras mask that travels with `tensor`."""
+    from keras.src.backend.common.masking import get_keras_mask
+
+    return get_keras_mask(tensor)

@@ -1,0 +1,8 @@
+"""Names for values whose class depends on the Keras backend."""
+
+from typing import Any, TypeAlias
+
+Tensor: TypeAlias = Any
+Variable: TypeAlias = Any
+Rate: TypeAlias = Any
+"""A float, a `LearningRateSchedule`, or a function without arguments."""

@@ -1,0 +1,1 @@
+"""Optimizers that drive another optimizer."""

@@ -1,0 +1,143 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import keras
+from keras import ops
+
+from modern_opt.core import gradients, keras_private
+from modern_opt.core.base import Optimizer, register
+from modern_opt.core.execution import compiled, for_each_variable
+from modern_opt.core.keras_private import HookedOptimizer
+from modern_opt.core.types import Rate, Tensor, Variable
+
+# Keras applies these around a step, and only for the optimizer that it calls.
+_OUTER_OPTIONS = ("use_ema", "loss_scale_factor", "gradient_accumulation_steps")
+
+
+@register("modern_opt")
+class OptimizerWrapper(Optimizer):
+    """Drives another optimizer, with gradients that subclasses may change.
+
+    The inner optimizer's own clipping comes first, then `transform_gradients`,
+    then the inner update. `learning_rate` and `iterations` are the inner ones.
+
+    By itself, the wrapper makes a stock optimizer sum the repeated rows of sparse
+    gradients, clip after the sum over replicas, and run on the fast path.
+
+    Args:
+        optimizer: A Keras 3 optimizer, or the name of one.
+        **kwargs: The arguments of `keras.optimizers.Optimizer`. `use_ema`,
+            `loss_scale_factor` and `gradient_accumulation_steps` belong here, and
+            `weight_decay` belongs to the inner optimizer.
+    """
+
+    config_keys: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, optimizer: Any, **kwargs: Any) -> None:
+        inner = keras.optimizers.get(optimizer)
+        if isinstance(inner, keras.optimizers.LossScaleOptimizer):
+            raise ValueError("Put the LossScaleOptimizer around this wrapper, not inside it.")
+        for option in _OUTER_OPTIONS:
+            if getattr(inner, option):
+                raise ValueError(f"Pass `{option}` to {type(self).__name__}, not to the optimizer inside it.")
+        for option in ("weight_decay", "decay", "learning_rate"):
+            if kwargs.get(option) is not None:
+                raise ValueError(f"Pass `{option}` to the optimizer inside {type(self).__name__}.")
+        super().__init__(_no_rate_of_its_own, **kwargs)
+        self.inner_optimizer = inner
+        if not isinstance(inner, HookedOptimizer):
+            keras_private.adopt_stock(inner)
+
+    def transform_gradients(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
+        """Return the gradients to step with. On TensorFlow, some may be `IndexedSlices`."""
+        return grads
+
+    @property
+    def learning_rate(self) -> Tensor:
+        return self.inner_optimizer.learning_rate
+
+    @learning_rate.setter
+    def learning_rate(self, value: Rate) -> None:
+        self.inner_optimizer.learning_rate = value
+
+    @property
+    def iterations(self) -> Tensor:
+        return self.inner_optimizer.iterations
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [*keras_private.own_variables(self), *self.inner_optimizer.variables]
+
+    def build(self, variables: Sequence[Variable]) -> None:
+        if self.built:
+            return
+        super().build(variables)
+        self.inner_optimizer.build([variable for variable in variables if self.trains(variable)])
+
+    def trains(self, variable: Variable) -> bool:
+        return not isinstance(self.inner_optimizer, HookedOptimizer) or self.inner_optimizer.trains(variable)
+
+    def slots_of(self, variable: Variable) -> dict[str, Variable]:
+        return keras_private.slots_of(self.inner_optimizer, variable) | super().slots_of(variable)
+
+    def clip(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
+        if any(getattr(self, kind) for kind in gradients.CLIPPERS):
+            grads = super().clip(grads, variables)
+        return self.transform_gradients(self.clip_inner(grads, variables), variables)
+
+    def clip_inner(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
+        if isinstance(self.inner_optimizer, HookedOptimizer):
+            return self.inner_optimizer.clip(grads, variables)
+        clipped = keras_private.clip_with_stock(self.inner_optimizer, grads)
+        return [gradients.to_dense(g, v.shape) for g, v in zip(clipped, variables, strict=True)]
+
+    def update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
+        self.update_inner(grads, variables, learning_rate)
+        keras_private.counter_of(self.inner_optimizer).assign_add(1)
+
+    def update_inner(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
+        inner, rate = self.inner_optimizer, ops.convert_to_tensor(learning_rate)
+        if isinstance(inner, HookedOptimizer):
+            inner.update(grads, variables, rate)
+            return
+
+        def decay(variable: Variable, _: Any, rate: Tensor) -> None:
+            w = ops.convert_to_tensor(variable)
+            self.assign(variable, w - w * inner.weight_decay * ops.cast(rate, variable.dtype))
+
+        def step(grads: list[Tensor], rate: Tensor) -> None:
+            decayed = [v for v in variables if keras_private.decays_weight(inner, v)]
+            if decayed:
+                for_each_variable(decay, decayed, [None] * len(decayed), rate)
+            keras_private.update_with_stock(inner, grads, variables, rate)
+
+        compiled(step, variables)(grads, rate)
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        if len(weights) != len(self.variables):
+            raise ValueError(f"Expected {len(self.variables)} arrays. Received: {len(weights)}")
+        for variable, value in zip(self.variables, weights, strict=True):
+            variable.assign(value)
+
+    def save_own_variables(self, store: Any) -> None:
+        # Keras saves the inner optimizer by itself, as an attribute.
+        for index, variable in enumerate(keras_private.own_variables(self)):
+            store[str(index)] = variable.numpy()
+
+    def load_own_variables(self, store: Any) -> None:
+        own, saved = keras_private.own_variables(self), len(store.keys())
+        if saved not in (1, len(own)):  # One: the counter of a wrapper that was never built.
+            raise ValueError(f"{self.name} has {len(own)} variables, but {saved} were saved.")
+        for index in range(saved):
+            own[index].assign(store[str(index)])
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        del config["learning_rate"]
+        return config | {"optimizer": keras.saving.serialize_keras_object(self.inner_optimizer)}
+
+
+@register("modern_opt")
+def _no_rate_of_its_own() -> Tensor:
+    """Given to Keras as the rate, so that it makes no variable for one."""
+    raise AssertionError("A wrapper's rate is that of its inner optimizer.")

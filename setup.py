@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGES = ["legacy_opt", "modern_opt", "migration"]
+
+setup(
+    name="keras-migrate",
+    version="0.1.0",
+    description="Run old Keras checkpoints, move them to Keras 3 with their optimizer state, and prove the two equal.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=[pattern for name in PACKAGES for pattern in (name, f"{name}.*")]),
+    package_data={name: ["py.typed"] for name in PACKAGES},
+    entry_points={"console_scripts": ["keras-migrate = migration.cli.main:main"]},
+    install_requires=[
+        "tensorflow>=2.22,<2.23",
+        "tf-keras>=2.22,<2.23",
+        "keras>=3.16,<4",
+        "numpy>=1.26",
+        "h5py>=3.11",
+        "click>=8.1",
+        "google-crc32c>=1.5",
+        "matplotlib>=3.7",
+        "protobuf>=5.28",
+        "pyyaml>=6",
+        "rich>=13",
+    ],
+    extras_require={
+        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.7", "import-linter>=2"],
+        "lint": ["ruff", "mypy", "types-PyYAML", "build"],
+    },
+    classifiers=[
+        "Intended Audience :: Science/Research",
+        "Programming Language :: Python :: 3",
+        "Topic :: Scientific/Engineering :: Artificial Intelligence",
+        "Typing :: Typed",
+    ],
+)
