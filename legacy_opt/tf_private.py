@@ -217,6 +217,10 @@ def set_data_format(layer: Any, data_format: str) -> None:
         layer._tf_data_format = internal_module("utils.conv_utils").convert_data_format(data_format, layer.rank + 2)
 
 
+def could_use_cudnn(layer: Any) -> bool:
+    return bool(getattr(layer, "_could_use_gpu_kernel", False))
+
+
 def has_mask(tensor: Any) -> bool:
     return getattr(tensor, "_keras_mask", None) is not None
 

@@ -96,12 +96,15 @@ def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
 
 
 def load_model(path: PathLike, options: Options) -> Any:
+    plan: Plan | None
     with user_code(options) as supplied:
         try:
             with options.open(path) as source:
                 plan = plan_or_refuse(source, supplied, options)
                 model = _build(source, plan, supplied, options).model
         except AlreadyKeras3Error:
+            plan = None
+        if plan is None:
             return open_converted(Path(path))
     for gap in plan.findings.gaps:
         warnings.warn(gap, IncompleteWarning, stacklevel=3)

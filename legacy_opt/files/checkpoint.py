@@ -11,6 +11,7 @@ from legacy_opt.files import catalog, vocabulary
 from legacy_opt.files.architecture import Config, children, name_of
 from legacy_opt.files.bundle import Bundle
 from legacy_opt.files.holders import Holder, Store, holders, mismatch
+from legacy_opt.files.saved_model import Metadata
 from legacy_opt.files.source import Array, OptimizerState, Weight
 from legacy_opt.files.wire import Message
 
@@ -35,14 +36,14 @@ class _Object:
 class Checkpoint(Store):
     """Nodes are the numbers of objects. `metadata` is a SavedModel's, by the same numbers."""
 
-    def __init__(self, prefix: Path, metadata: dict[int, str] | None = None) -> None:
+    def __init__(self, prefix: Path, metadata: Metadata | None = None) -> None:
         self.bundle = Bundle(prefix)
         if _GRAPH_KEY not in self.bundle:
             raise MigrationError(
                 f"{prefix} was written by tf.train.Saver, which knows variables by name only, and not by Keras.",
                 "Restore it in its old environment, and call `model.save('model.h5')`.",
             )
-        self._metadata = metadata or {}
+        self._metadata = metadata
         self._objects = [
             _Object(
                 {child.text(2): child.integer(1) for child in node.messages(1)},
@@ -111,12 +112,14 @@ class Checkpoint(Store):
         inner = (self.attribute(holder.node, name) for name in ("_lookup_layer", "_index_lookup_layer"))
         nodes = [node for node in (holder.node, *inner) if node is not None]
         for node in nodes:
-            vocabulary.take_from_metadata(holder.layer, self._metadata.get(node))
+            vocabulary.take_from_metadata(holder.layer, self._metadata and self._metadata.by_node.get(node))
             for name in ("_table", "lookup_table"):
                 table = self.attribute(node, name)
                 if table is not None and "table" in self._objects[table].values:
                     key = self._objects[table].values["table"].text(3)
                     vocabulary.take_from_table(holder.layer, *(self.bundle.array(f"{key}-{part}") for part in ("keys", "values")))
+                elif table is not None and self._metadata and (contents := self._metadata.tables.contents(table)):
+                    vocabulary.take_from_table(holder.layer, *contents)
             if idf := self._array(self.attribute(node, "idf_weights")):
                 holder.layer["config"]["idf_weights"] = idf.read().tolist()
 

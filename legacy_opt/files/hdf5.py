@@ -1,6 +1,6 @@
 """Opening HDF5 files so that nothing outside them is read."""
 
-import os
+
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -18,10 +18,10 @@ _BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.
 
 def open_hdf5(source: Path | IO[bytes], size: int, stack: ExitStack) -> h5py.File:
     """Open read-only, after checking every link and dataset."""
+    # Through a Python file, HDF5 takes no lock, which a read-only share or another reader could refuse.
+    stream = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
     try:
-        # No lock, as folders may be read-only and a lock is of no use to a reader.
-        options = {"locking": False} if isinstance(source, os.PathLike) else {}
-        file = stack.enter_context(h5py.File(source, "r", **options))
+        file = stack.enter_context(h5py.File(stream, "r"))
     except OSError as error:
         fault = "cut off" if "truncated" in str(error) else f"damaged ({first_line(error)})"
         raise MigrationError(f"The HDF5 file is {fault}.", "The save or the download did not finish. Get a fresh copy.") from error

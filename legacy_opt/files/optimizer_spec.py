@@ -168,7 +168,7 @@ def describe_optimizer(saved: Any, assume: Generation | None = None) -> Optimize
             'For example: {"class_name": "Adam", "config": {"learning_rate": 0.001}}',
         )
     config = dict(saved.get("config", {}))
-    name = _plain_name(saved["class_name"], config)
+    name = _plain_name(saved["class_name"], config, assume)
     inner = _take_inner(name, config)
     generation = _generation(saved["class_name"], name, config, assume)
     inner_spec = inner and describe_optimizer(inner, assume if name == "LossScaleOptimizer" else generation)
@@ -181,7 +181,7 @@ def describe_optimizer(saved: Any, assume: Generation | None = None) -> Optimize
     return OptimizerSpec(name, generation, settings, {"config": {}, **saved}, inner_spec or None)
 
 
-def _plain_name(class_name: str, config: dict[str, Any]) -> str:
+def _plain_name(class_name: str, config: dict[str, Any], assume: Generation | None) -> str:
     if class_name.startswith("tf.train.") or class_name == "AdamOptimizer":
         return class_name.removeprefix("tf.train.").removesuffix("Optimizer")
     name = class_name.removeprefix("Custom>").removeprefix("experimentalOptimizer>")
@@ -190,9 +190,10 @@ def _plain_name(class_name: str, config: dict[str, Any]) -> str:
         return "LossScaleOptimizer"
     known = {known.lower(): known for classes in DEFAULTS.values() for known in classes}
     if name.lower() in known:  # Wrappers saved their inner class in lower case.
-        is_addons = name == "AdamW" and "weight_decay" in config and ("decay" in config or "exclude_from_weight_decay" in config)
-        return "Addons>AdamW" if is_addons and "name" in config and "is_legacy_optimizer" not in config else known[name.lower()]
-    is_v2 = "name" in config or not {"lr", "optimizer"} & config.keys()
+        is_addons = name == "AdamW" and "weight_decay" in config and assume is Generation.V2 and "is_legacy_optimizer" not in config
+        return "Addons>AdamW" if is_addons else known[name.lower()]
+    # In a file, Addons classes always have their prefix. A user may leave it out.
+    is_v2 = assume is Generation.V2 or not config
     return f"Addons>{name}" if f"addons>{name.lower()}" in known and is_v2 else name
 
 

@@ -76,6 +76,8 @@ def loss_gap(source: Source, supplied: Supplied) -> str | None:
         return None
     losses = per_output(source.training["loss"], source.model)
     missing = [catalog.object_name(wrapped_function(loss)) for loss in losses if loss and not is_available(loss, catalog.LOSSES, supplied)]
+    if source.optimizer is None:
+        return "The file names no optimizer, and Keras keeps no loss without one. Add --optimizer."
     if missing:
         return f"The loss {missing[0]!r} is not one of Keras's own. Pass its source with --code, or name another with --loss."
     if not any(losses) and not any(layer["class_name"] == "AddLoss" for layer in source.model["config"]["layers"]):

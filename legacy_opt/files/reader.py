@@ -92,7 +92,7 @@ def _read_archive(path: Path, stack: ExitStack) -> Contents:
 
 def _read_saved_model(path: Path, stack: ExitStack) -> Contents:
     metadata = read_metadata(path)
-    root, checkpoint = metadata.root, Checkpoint(path / "variables" / "variables", metadata.by_node)
+    root, checkpoint = metadata.root, Checkpoint(path / "variables" / "variables", metadata)
     model = root.get("model_config") or {"class_name": root["class_name"], "config": root.get("config", {})}
     model.setdefault("config", {})
     if isinstance(model.get("config"), dict) and root.get("build_input_shape") and model["class_name"] == "Sequential":

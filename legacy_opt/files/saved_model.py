@@ -1,11 +1,15 @@
 """The Keras metadata of a SavedModel. Its graph is never loaded."""
 
+import functools
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits, text
 from legacy_opt.files.sniff import require_part
+from legacy_opt.files.source import Array
 from legacy_opt.files.wire import Message
 
 _MAX_PROTOBUF_BYTES = 2**31
@@ -18,6 +22,36 @@ class Metadata(NamedTuple):
     tensorflow: str
     files: list[Path]
     inputs: list[tuple[list[int | None], str]]
+    tables: "Tables"
+
+
+class Tables:
+    """The contents of static lookup tables, which exist only as constants in the graph."""
+
+    def __init__(self, graph: Message) -> None:
+        self._graph = graph
+
+    @functools.cached_property
+    def _objects(self) -> tuple[list[Message], dict[str, Message], dict[str, Message]]:
+        objects = self._graph.message(7)
+        functions = {entry.text(1): entry.message(2) for entry in objects.messages(2)}
+        return objects.messages(1), functions, {node.text(1): node for node in self._graph.message(2).messages(1)}
+
+    def contents(self, table: int) -> list[Array]:
+        """The keys and the values that the table's initializer is bound to. Empty if it reads a file."""
+        nodes, functions, ops = self._objects
+        initializers = [nodes[child.integer(1)] for child in nodes[table].messages(1) if child.text(2) == "_initialize"]
+        bound = [nodes[number] for node in initializers for number in functions[node.message(6).text(1)].integers(2)]
+        constants = [ops[node.message(9).text(1)] for node in bound if node.has(9)]
+        values = [attr.message(2).message(8) for op in constants for attr in op.messages(5) if attr.text(1) == "value"]
+        return [Array.holding("", _tensor(value)) for value in values] if len(values) == 2 else []
+
+
+def _tensor(proto: Message) -> np.ndarray:
+    if _DTYPES.get(proto.integer(1)) == "string":
+        return np.array(proto.blobs(8), object)
+    content = b"".join(proto.blobs(4))
+    return np.frombuffer(content, "<i8") if content else np.array(proto.integers(10), np.uint64).astype(np.int64)
 
 
 def inference_only_advice(folder: Path) -> str:
@@ -47,7 +81,7 @@ def read_metadata(folder: Path) -> Metadata:
             f"{folder} has no Keras metadata: it was exported for serving, or its keras_metadata.pb is missing.",
             f"Look for a copy that `model.save` wrote. {inference_only_advice(folder)}",
         )
-    return Metadata(text.parse_json(by_node[0]), by_node, graph.message(1).text(5), files, _inputs(graph))
+    return Metadata(text.parse_json(by_node[0]), by_node, graph.message(1).text(5), files, _inputs(graph), Tables(graph))
 
 
 def _inputs(graph: Message) -> list[tuple[list[int | None], str]]:

@@ -25,6 +25,7 @@ _SHORT_PARTS = {
     "Zero": "Zeros", "One": "Ones", "Uniform": "RandomUniform", "Normal": "RandomNormal",
     "Maxnorm": "MaxNorm", "Nonneg": "NonNeg", "Unitnorm": "UnitNorm", "L1l2": "L1L2",
 }  # fmt: skip
+_WITH_FLOAT_WEIGHTS = ("Embedding", "Dense", "TimeDistributed", "Bidirectional", *catalog.RECURRENT)
 _DISTRIBUTIONS = {"normal": "truncated_normal"}
 _CUDNN_FIXED = {"activation": "tanh", "recurrent_activation": "sigmoid", "use_bias": True}
 _MERGE_MODES = {"sum": "Add", "mul": "Multiply", "ave": "Average", "max": "Maximum", "concat": "Concatenate", "dot": "Dot"}
@@ -47,6 +48,10 @@ def _keys(layer: Config) -> bool:
             config[new] = config.pop(old)
     if layer["class_name"] in catalog.LAYERS and config.get("output_mode") in _OUTPUT_MODES:
         config["output_mode"] = _OUTPUT_MODES[config["output_mode"]]
+    if layer["class_name"] in catalog.LOOKUPS and config.get("max_tokens") is None:
+        config["pad_to_max_tokens"] = False
+    if layer["class_name"] in _WITH_FLOAT_WEIGHTS and "int" in str(config.get("dtype")):
+        del config["dtype"]  # It was the type of the input.
     if layer["class_name"] in ("GRU", "GRUCell"):
         config.setdefault("reset_after", False)
     if layer["class_name"] in ("LSTM", "GRU") and config.get("implementation") == 0:

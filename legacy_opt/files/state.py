@@ -13,7 +13,7 @@ _KINDS_OF_SLOT = {
     "Adam": (3, 2), "AdaBound": (3,),
 }  # fmt: skip
 _WITHOUT_COUNTER = ("RMSprop", "Adagrad", "Adadelta")
-_TUNABLE = ("learning_rate", "decay", "momentum", "rho", "beta_1", "beta_2", "weight_decay")
+
 _RESTART = "The optimizer starts afresh."
 _SORTED_BEFORE = (2, 0, 6)
 
@@ -30,9 +30,9 @@ def resolve(source: Source) -> None:
                 "Name it with --optimizer, and the loss with --loss."
             )
         return
-    for key in _TUNABLE:  # A checkpoint's values overrule the constructor's.
-        if key in state.scalars:
-            _overrule(spec.core, key, float(state.scalars[key].read()))
+    for part in spec.chain:  # A checkpoint's values overrule the constructor's.
+        for key, array in state.scalars.items():
+            _overrule(part, key, float(array.read()))
     if spec.unknown:
         source.trained = _in_compile_order(source, flagged(source)) if source.origin.keras < _SORTED_BEFORE else None
     elif spec.generation is Generation.GET_UPDATES:
@@ -44,7 +44,8 @@ def resolve(source: Source) -> None:
 
 
 def _overrule(spec: OptimizerSpec, key: str, value: float) -> None:
-    if (key in spec.settings or (key == "decay" and value)) and not isinstance(spec.settings.get(key), dict):
+    is_decay = key == "decay" and value and not spec.inner and spec.name != "Nadam"
+    if is_decay or (key != "decay" and isinstance(spec.settings.get(key), int | float)):
         spec.settings[key] = value
 
 

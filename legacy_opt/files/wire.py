@@ -26,6 +26,17 @@ class Message:
     def integer(self, number: int) -> int:
         return int(next(iter(self._fields[number]), 0))
 
+    def blobs(self, number: int) -> list[bytes]:
+        return list(self._fields[number])
+
+    def integers(self, number: int) -> list[int]:
+        """A packed list."""
+        data, position, found = b"".join(self._fields[number]), 0, []
+        while position < len(data):
+            value, position = varint(data, position)
+            found.append(value)
+        return found
+
     def has(self, number: int) -> bool:
         return bool(self._fields[number])
 

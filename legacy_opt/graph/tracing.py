@@ -55,7 +55,7 @@ class TracedStep:
             variable.assign(traced.prune([], value)())
         ops = ordering.ancestors([traced.outputs[0].op])
         self._refuse_python_state(traced, ops)
-        self._function = traced.prune(traced.inputs[: len(params) + 1], traced.outputs[0])
+        self._function = traced.prune(traced.inputs[: len(params) + 1], traced.outputs[0].op)
         self._find_state(traced.graph, ops)
         self.reads_loss = traced.inputs[0].op in ops
 

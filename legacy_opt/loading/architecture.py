@@ -70,6 +70,9 @@ class _Opaque:
     def __init__(self, value: Any) -> None:
         self.value = value
 
+    def __deepcopy__(self, memo: Any) -> "_Opaque":
+        return self
+
 
 class _SharedFromConfig:
     """tf_keras shares layers within one model only."""

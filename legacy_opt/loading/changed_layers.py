@@ -47,6 +47,21 @@ class Bidirectional(layers.Bidirectional):
         self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = False
 
 
+def _bidirectional_of_early_tf2() -> type:
+    class Bidirectional(layers.Bidirectional):
+        """Repeats the last output, too, around a layer that cuDNN could run."""
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs)
+            for layer in filter(tf_private.could_use_cudnn, (self.forward_layer, self.backward_layer)):
+                layer.zero_output_for_mask = False
+
+    return Bidirectional
+
+
+_EARLY_TF2 = {"Bidirectional": _bidirectional_of_early_tf2()}
+
+
 class Softmax(layers.Softmax):
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return super().call(inputs)
@@ -130,4 +145,4 @@ _CHANGES = (
 def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
     changed = {cls.__name__: cls for cls, keras, tensorflow in _CHANGES if origin.before(standalone=keras, tensorflow=tensorflow)}
-    return _ALWAYS | changed
+    return _ALWAYS | changed | (_EARLY_TF2 if origin.tensorflow in ((2, 0), (2, 1)) else {})

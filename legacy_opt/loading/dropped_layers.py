@@ -96,4 +96,10 @@ class CuDNNLSTM(layers.RNN):
         return cls(**config)
 
 
-CLASSES = {cls.__name__: cls for cls in (Highway, MaxoutDense, CuDNNLSTM)}
+class SpectralNormalization(layers.SpectralNormalization):
+    """tf_keras's own sets an `InputSpec` of Keras 3, which it then rejects."""
+
+    input_spec = property(lambda self: None, lambda self, spec: None)
+
+
+CLASSES = {cls.__name__: cls for cls in (Highway, MaxoutDense, CuDNNLSTM, SpectralNormalization)}

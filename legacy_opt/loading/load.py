@@ -89,12 +89,11 @@ def load_source(source: Source, code: UserCode, *, compile: bool = True, quiet: 
 def _compile(loaded: Loaded, source: Source, code: UserCode, quiet: bool) -> None:
     spec, training, model = source.optimizer, source.training or {}, loaded.model
     loaded.gaps += filter(None, [outputs.loss_gap(source, code.supplied), spec and optimizers.gap(spec, code)])
-    if outputs.loss_gap(source, code.supplied):
+    if loaded.gaps or spec is None:
         return
     _unfreeze_trained(loaded, source)
     loaded.params = model.trainable_weights if source.trained is None else [loaded.variables[w] for w in source.trained]
-    usable = spec if spec and not optimizers.gap(spec, code) else None
-    optimizer = optimizers.create(usable, source.origin, code) if usable else tf_keras.optimizers.legacy.SGD(0.0)
+    optimizer = optimizers.create(spec, source.origin, code)
     uses_get_updates = isinstance(optimizer, Optimizer)
     if uses_get_updates and tf.executing_eagerly():
         optimizer = EagerAdapter.around(optimizer, loaded.params)
@@ -103,10 +102,10 @@ def _compile(loaded: Loaded, source: Source, code: UserCode, quiet: bool) -> Non
     lists = {key: [] if quiet else _metrics(training[key], source, code, loaded.gaps) for key in ("metrics", "weighted_metrics")}
     shaped = {key: _like_outputs(model, value) if any(value) else None for key, value in {"loss": losses, "loss_weights": weights, **lists}.items()}
     model.compile(optimizer, **shaped)
-    if usable is None or not loaded.params:
+    if not loaded.params:
         return
     if not uses_get_updates:
-        optimizers.restore(model.optimizer if usable.name == "LossScaleOptimizer" else optimizer, usable, source.state, loaded.variables, loaded.params)
+        optimizers.restore(optimizer, spec, source.state, loaded.variables, loaded.params)
     if not tf.executing_eagerly():
         tf_private.build_train_function(model, loaded.params)
     if uses_get_updates:

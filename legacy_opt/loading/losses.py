@@ -72,6 +72,8 @@ def _old_formula(loss: Any, origin: Origin) -> Formula | None:
         return lambda y_true, y_pred: tf.reduce_mean(tf.maximum(1.0 - y_true * y_pred, 0.0) ** power, -1)
     if kind == "CosineSimilarity" and origin.before(standalone=(2, 0, 9), tensorflow=NONE):
         return lambda y_true, y_pred: loss.call(y_true, y_pred) / y_pred.shape[-1]
+    if kind == "CosineSimilarity" and origin.tensorflow in ((1, 14), (1, 15)):
+        return lambda y_true, y_pred: -loss.call(y_true, y_pred)
     return None
 
 
@@ -93,7 +95,7 @@ def corrected(loss: Any, origin: Origin, *, masked: bool) -> Any:
         return loss
     stock = _as_object(loss)
     formula = _old_formula(stock, origin)
-    by_all_steps = not origin.before(standalone=(2, 3), tensorflow=(1, 14)) and origin.before(standalone=ALL, tensorflow=(2, 10))
+    by_all_steps = not origin.before(standalone=(2, 3), tensorflow=(1, 14)) and origin.before(standalone=ALL, tensorflow=(2, 11))
     if masked and by_all_steps and stock.reduction != _Reduction.SUM:
         per_step = formula or stock.call
 

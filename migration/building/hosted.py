@@ -106,10 +106,12 @@ class OldLayer(keras.layers.Layer):
         return outputs
 
     def _host_variables(self) -> None:
-        trainable = {id(native) for native in self.old_layer.trainable_weights}
-        for native in self.old_layer.trainable_weights + self.old_layer.non_trainable_weights:
+        with _thawed(self.old_layer):  # So that the layer can be unfrozen later.
+            natives = self.old_layer.trainable_weights + self.old_layer.non_trainable_weights
+            trainable = {id(native) for native in self.old_layer.trainable_weights}
+        for index, native in enumerate(natives):
             if id(native) not in self._hosted.value:
-                name = f"{self.name}/{native.name}".removesuffix(":0").replace(f"{self.name}/" * 2, "").replace("/", "_")
+                name = f"weight_{index}"  # The old names depend on what else the process has built.
                 with keras.name_scope(self.name):
                     variable = keras_private.share_storage(self, native, name, trainable=id(native) in trainable)
                 variable.constraint = native.constraint and FunctionConstraint(native.constraint)
@@ -128,6 +130,8 @@ class OldLayer(keras.layers.Layer):
         return tf.nest.map_structure(lambda y: keras.KerasTensor(y.shape.as_list(), y.dtype.name), outputs)
 
     def call(self, inputs: Any, training: bool | None = None, **kwargs: Any) -> Any:
+        if self.old_layer.trainable != self.trainable:
+            self.old_layer.trainable = self.trainable
         # Masks need no passing: both libraries keep them in the same attribute of a tensor.
         outputs = self.old_layer(inputs, training=bool(training), **kwargs)
         for penalty in tf_private.penalties_of_last_call(self.old_layer):
@@ -142,6 +146,16 @@ class OldLayer(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "saved": self.saved, "origin": self.origin}
+
+
+@contextmanager
+def _thawed(layer: Any) -> Iterator[None]:
+    was_frozen = not layer.trainable
+    if was_frozen:
+        layer.trainable = True
+    yield
+    if was_frozen:
+        layer.trainable = False
 
 
 class FunctionConstraint(keras.constraints.Constraint):

@@ -59,8 +59,8 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
                 "One that replaces the model's training function in Python runs under `legacy_opt.graph_mode()`.",
             )
         rate = rate_of(sample)
-        self._rate_at_start = float(tf_private.backend.get_value(rate)) if isinstance(rate, tf.Variable | float | int) else None
-        super().__init__(**{"learning_rate": self._rate_at_start or 0.0, "name": type(sample).__name__.strip("_"), **kwargs})
+        rate = float(tf_private.backend.get_value(rate)) if isinstance(rate, tf.Variable | float | int) else 0.0
+        super().__init__(**{"learning_rate": rate, "name": type(sample).__name__.strip("_"), **kwargs})
         self._old = hosted.Held({"make": make_optimizer, "sample": sample, "step": None, "loss": None})
         self.old_names = json.dumps([list(pair) for pair in old_names])
         _lifted_classes[type(sample).__name__] = type(sample)

@@ -11,6 +11,7 @@ from legacy_opt.files.source import Weight
 from migration import keras_private
 from migration.rules.architecture import wiring_of
 from migration.rules.recipe import Recipe
+from modern_opt import compat
 
 _ATTRIBUTES = {"_query_dense": "query_dense", "_key_dense": "key_dense", "_value_dense": "value_dense", "_output_dense": "output_dense"}
 
@@ -25,14 +26,17 @@ class Finder:
 
     def find(self, address: Sequence[str]) -> Any:
         """None if the address leads nowhere."""
-        found, recipe = self._model, self._recipe
+        found: Any = self._model
+        recipe: Any = self._recipe
         for depth, step in enumerate(address):
+            if isinstance(found, compat.Shared):
+                found, recipe = found.layer, (recipe.config or {})["layer"]
             if hasattr(found, "variable_at"):
                 return found.variable_at(tuple(address[depth:]))
             if isinstance(found, keras.Model):
                 found, recipe = self._member(found, recipe, step)
             elif isinstance(found, list):
-                found = found[int(step)]
+                found, recipe = found[int(step)], recipe[int(step)]
             else:
                 is_depthwise = step == "depthwise_kernel" and not hasattr(found, step)
                 found = getattr(found, "kernel" if is_depthwise else _ATTRIBUTES.get(step, step), None)

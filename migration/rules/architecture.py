@@ -12,7 +12,7 @@ from legacy_opt.files.graph import Ref
 from legacy_opt.files.sharing import SHARED
 from legacy_opt.files.source import Source
 from migration.rules import expressions, layer_arguments, layer_mathematics, layer_parts, masks
-from migration.rules.recipe import HOSTED, Draft, Findings, NotConvertibleError, Recipe, recipes_in
+from migration.rules.recipe import COMPAT, HOSTED, Draft, Findings, NotConvertibleError, Recipe, recipes_in
 
 LAYER_RULES = (*layer_parts.RULES, *layer_arguments.RULES, *layer_mathematics.RULES)
 Address = tuple[str, ...]
@@ -94,27 +94,29 @@ class Planner:
         return self._model(self.source.model, legal_names([name])[name], (), False)
 
     def _layer(self, layer: Config, name: str | None, address: Address, frozen: bool) -> Recipe:
-        if layer.get(SHARED) in self._shared:
-            return self._shared[layer[SHARED]]
+        if SHARED not in layer:
+            return self._unshared(layer, name, address, frozen)
+        if layer[SHARED] not in self._shared:
+            self._shared[layer[SHARED]] = self._unshared(layer, name, address, frozen)
+        self.findings.applied("shared-layer", "a layer that several models use stays one layer, also through saving", name_of(layer))
+        return Recipe(COMPAT, "Shared", {"layer": self._shared[layer[SHARED]], "name": name})
+
+    def _unshared(self, layer: Config, name: str | None, address: Address, frozen: bool) -> Recipe:
         flagged = frozen or layer["config"].get("trainable") is False
         frozen = not self._trained.get(address, not flagged)
         if frozen != flagged and not children(layer):
             what = "was frozen when the model was compiled, and stays so" if frozen else "was marked frozen after compiling, and kept training"
             self.findings.applied("frozen-as-compiled" if frozen else "frozen-after-compile", what, name_of(layer))
         if is_model(layer):
-            recipe = self._model(layer, name or name_of(layer), address, frozen)
-        else:
-            recipe = self._leaf(layer, name, address, frozen)
-        if SHARED in layer:
-            self._shared[layer[SHARED]] = recipe
-        return recipe
+            return self._model(layer, name or name_of(layer), address, frozen)
+        return self._leaf(layer, name, address, frozen)
 
     def _leaf(self, layer: Config, name: str | None, address: Address, frozen: bool) -> Recipe:
         kind, masked = layer["class_name"], id(layer) in self.masks.reached
         base = ({"name": name} if name else {}) | {"trainable": not frozen}
         if self._needs_host(layer):
             saved = {key: value for key, value in layer.items() if key not in ("inbound_nodes", "name", SHARED)}
-            saved["config"] = layer["config"] | ({"trainable": not frozen} if "trainable" in layer["config"] else {})
+
             self.findings.applied("hosted-layer", "your own code runs inside a Keras 3 layer, on the TensorFlow backend", name_of(layer))
             return Recipe(HOSTED, "OldLayer", base | {"saved": saved, "origin": self.source.origin.stamp()})
         if kind == "Lambda":

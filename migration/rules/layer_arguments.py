@@ -103,6 +103,7 @@ RULES = (
     Rule("negative-slope", ["LeakyReLU"], _negative_slope),
     Rule("sparse-embedding", ["Embedding"], _sparse_embedding),
     Rule("attention-shapes", ["MultiHeadAttention"], lambda d: d.drop("query_shape", "key_shape", "value_shape", "softmax_robust_masking")),
+    Rule("spatial-dropout-arguments", [f"SpatialDropout{rank}D" for rank in "123"], lambda draft: draft.drop("trainable", "noise_shape")),
     Rule("softmax-masking", ["Softmax"], lambda draft: draft.drop("robust_masking")),
     Rule("preprocessing-arguments", _PREPROCESSING, _preprocessing),
     Rule("identity", ["Layer"], lambda draft: draft.become("keras.layers", "Identity")),

@@ -26,10 +26,17 @@ def _merged_masks(draft: Draft) -> bool:
     return draft.become(COMPAT, "MaskedMerge", mode=draft.kind.lower())
 
 
+def _bidirectional_mask(draft: Draft) -> bool:
+    return bool(draft.masked and draft.config["layer"].config.get("return_sequences") and draft.become(COMPAT, "MaskedBidirectional"))
+
+
 def _carried_outputs(draft: Draft) -> bool:
-    is_old = draft.origin.before(standalone=ALL, tensorflow=(1, 13))
-    sequences = draft.config["layer"].config.get("return_sequences")
-    return bool(draft.masked and is_old and sequences and draft.become(COMPAT, "CarryingBidirectional"))
+    """In TensorFlow 2.0 and 2.1, the code path for layers that cuDNN could run forgot to zero."""
+    inner, origin = draft.config["layer"], draft.origin
+    usual = {"activation": "tanh", "recurrent_activation": "sigmoid", "recurrent_dropout": 0, "unroll": False, "use_bias": True, "reset_after": True}
+    fits_cudnn = inner.name in ("LSTM", "GRU") and all(inner.config.get(key, value) == value for key, value in usual.items())
+    carries = origin.before(standalone=ALL, tensorflow=(1, 13)) or (fits_cudnn and origin.tensorflow in ((2, 0), (2, 1)))
+    return draft.name == "MaskedBidirectional" and carries and draft.become(COMPAT, draft.name, carry_outputs=True)
 
 
 def _softmax_ignores_mask(draft: Draft) -> bool:
@@ -39,6 +46,16 @@ def _softmax_ignores_mask(draft: Draft) -> bool:
 def _attention_ignores_mask(draft: Draft) -> bool:
     is_old = draft.origin.before(standalone=ALL, tensorflow=(2, 10))
     return draft.masked and is_old and draft.become(COMPAT, "MaskBlindMultiHeadAttention")
+
+
+def _attention_keeps_masks(draft: Draft) -> bool:
+    return draft.masked and draft.module != COMPAT and draft.become(COMPAT, "MaskKeepingMultiHeadAttention")
+
+
+def _nearest_is_assumed(draft: Draft) -> bool:
+    if "interpolation" not in draft.config and draft.origin.tensorflow in ((1, 12), (1, 13)):
+        draft.findings.note("This tf.keras did not save UpSampling2D's interpolation. It is taken to be nearest, as that release took it on loading.")
+    return False
 
 
 def _folded_time(draft: Draft) -> bool:
@@ -91,9 +108,12 @@ RULES = (
     Rule("hard-sigmoid", None, _hard_sigmoid, "hard_sigmoid keeps its slope of 0.2; Keras 3's is 1/6"),
     Rule("corner-sampling", ["UpSampling2D"], _corner_sampling, "bilinear upsampling keeps TensorFlow 1's sampling points"),
     Rule("merged-masks", catalog.MERGES, _merged_masks, "a step stays masked if any input masks it"),
+    Rule("nearest-is-assumed", ["UpSampling2D"], _nearest_is_assumed),
+    Rule("bidirectional-mask", ["Bidirectional"], _bidirectional_mask, "the mask goes on with the sequences; Keras 3 drops it"),
     Rule("carried-outputs", ["Bidirectional"], _carried_outputs, "masked steps repeat the last output; Keras 3 zeroes them"),
     Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
     Rule("attention-ignores-mask", ["MultiHeadAttention"], _attention_ignores_mask, "MultiHeadAttention did not apply masks"),
+    Rule("attention-keeps-masks", ["MultiHeadAttention"], _attention_keeps_masks, "its inputs keep their masks for other layers; Keras 3 removes them"),
     Rule("folded-time", ["TimeDistributed"], _folded_time, "all steps go through the inner layer as one batch, and masks go on"),
     Rule("statistics-ignore-mask", ["BatchNormalization"], _statistics_ignore_mask, "batch statistics include masked steps", training_only=True),
     Rule("frozen-uses-batch", ["BatchNormalization"], _frozen_uses_batch, "a frozen BatchNormalization trains on batch statistics", training_only=True),

@@ -74,7 +74,9 @@ def _old_formula(stock: Recipe, origin: Origin, ending: Ending) -> tuple[str, st
     if stock.name in ("Hinge", "SquaredHinge") and origin.before(standalone=(2, 3), tensorflow=(1, 14)):
         return "plain-hinge", "labels of 0 are not read as -1", Recipe(COMPAT, "PlainHinge", {"squared": stock.name != "Hinge"})
     if stock.name == "CosineSimilarity" and origin.before(standalone=(2, 0, 9), tensorflow=NONE):
-        return "averaged-cosine", "cosine_proximity averaged over the last axis", Recipe(COMPAT, "AveragedCosineProximity")
+        return "averaged-cosine", "cosine_proximity averaged over the last axis", Recipe(COMPAT, "CosineProximity", {"averaged": True})
+    if stock.name == "CosineSimilarity" and origin.tensorflow in ((1, 14), (1, 15)):
+        return "positive-cosine", "this release's cosine loss lacked its minus sign", Recipe(COMPAT, "CosineProximity", {"positive": True})
     return None
 
 
@@ -85,7 +87,7 @@ def rewrite_loss(saved: Any, ending: Ending, origin: Origin, supplied: Supplied,
     is_users = supplied.has(catalog.object_name(function))
     recipe = Recipe(HOSTED, "OldLoss", {"saved": function}) if is_users else _stock_loss(saved)
     changes = [] if is_users else list(filter(None, [_old_formula(recipe, origin, ending)]))
-    by_all_steps = origin.before(standalone=ALL, tensorflow=(2, 10)) and not origin.before(standalone=(2, 3), tensorflow=(1, 14))
+    by_all_steps = origin.before(standalone=ALL, tensorflow=(2, 11)) and not origin.before(standalone=(2, 3), tensorflow=(1, 14))
     if ending.masked and by_all_steps and (recipe.config or {}).get("reduction") != "sum":
         wrapper = Recipe(COMPAT, "MeanOverAllSteps", {"loss": changes[-1][2] if changes else recipe})
         changes.append(("mean-over-all-steps", "a masked loss is divided by all steps, not by the unmasked ones", wrapper))

@@ -29,7 +29,7 @@ class Plan:
     """`model` is None if `findings.blockers` rule it out.
 
     Attributes:
-        compiles: Whether the result gets a loss.
+
         optimizer: The optimizer to carry over, if any.
         lifts: Whether that optimizer comes from the user's code.
     """
@@ -37,9 +37,14 @@ class Plan:
     findings: Findings
     model: Recipe | None = None
     masked_outputs: list[bool] = field(default_factory=list)
-    compiles: bool = False
+
     optimizer: OptimizerSpec | None = None
     lifts: bool = False
+
+    @property
+    def compiles(self) -> bool:
+        """Keras 3 cannot reload a loss without an optimizer."""
+        return self.optimizer is not None
 
 
 def trained_weights(source: Source) -> list[Weight]:
@@ -77,22 +82,20 @@ def _rule_blockers(source: Source, supplied: Supplied) -> list[str]:
 def _plan_training(plan: Plan, source: Source, supplied: Supplied) -> None:
     findings, spec = plan.findings, source.optimizer
     findings.gaps += source.gaps
-    if source.training is None:
+    if source.training is None or spec is None:
+        findings.gaps += filter(None, [outputs.loss_gap(source, supplied)])
         return
     if gap := outputs.loss_gap(source, supplied):
         findings.gaps.append(f"{gap} Until then, the model comes uncompiled, without its optimizer.")
         return
-    plan.compiles = True
-    for key in ("metrics", "weighted_metrics"):
-        findings.gaps += outputs.metric_gaps(source.training[key], source.model, supplied)
-    if spec is None:
-        findings.note("The file names no optimizer, so the model is compiled with its loss alone.")
-        return
+
     plan.lifts = spec.is_among(supplied.optimizers)
     if not plan.lifts and (obstacle := spec.obstacle(supplied.has)):
         findings.gaps.append(obstacle)
         return
     plan.optimizer = spec
+    for key in ("metrics", "weighted_metrics"):
+        findings.gaps += outputs.metric_gaps(source.training[key], source.model, supplied)
     if not source.state.arrays and not source.gaps:
         findings.note("The file holds no optimizer state, so the optimizer starts at step 0.")
     if spec.generation is Generation.KERAS_211 and not plan.lifts:

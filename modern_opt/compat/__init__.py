@@ -6,18 +6,19 @@ A converted model uses one only where no stock construct gives the old numbers.
 from modern_opt.compat.activations import hard_sigmoid
 from modern_opt.compat.dense_kin import Highway, LocallyConnected, MaxoutDense
 from modern_opt.compat.expression import Expression
-from modern_opt.compat.losses import AveragedCosineProximity, ClippedCrossentropy, MeanOverAllSteps, PlainHinge
-from modern_opt.compat.mask_blind import MaskBlindMultiHeadAttention, MaskBlindSoftmax
+from modern_opt.compat.losses import CosineProximity, ClippedCrossentropy, MeanOverAllSteps, PlainHinge
+from modern_opt.compat.masking import MaskBlindMultiHeadAttention, MaskBlindSoftmax, MaskKeepingMultiHeadAttention
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization
-from modern_opt.compat.recurrent import CarryingBidirectional, CuDNNLSTM, TimeDistributed
+from modern_opt.compat.recurrent import CuDNNLSTM, MaskedBidirectional, TimeDistributed
 from modern_opt.compat.regularizers import SumOverBatch
+from modern_opt.compat.shared import Shared
 from modern_opt.compat.side_outputs import SideOutputs
 from modern_opt.compat.upsampling import CornerUpSampling2D
 
 __all__ = [
-    "AveragedCosineProximity", "BatchNormalization", "CarryingBidirectional", "ClippedCrossentropy",
+    "CosineProximity", "BatchNormalization", "MaskedBidirectional", "MaskKeepingMultiHeadAttention", "ClippedCrossentropy",
     "CornerUpSampling2D", "CuDNNLSTM", "Expression", "FilterResponseNormalization", "Highway", "LocallyConnected",
     "MaskBlindMultiHeadAttention", "MaskBlindSoftmax", "MaskedConcatenate", "MaskedMerge", "MaxoutDense",
-    "MeanOverAllSteps", "PlainHinge", "SideOutputs", "SumOverBatch", "TimeDistributed", "hard_sigmoid",
+    "MeanOverAllSteps", "PlainHinge", "Shared", "SideOutputs", "SumOverBatch", "TimeDistributed", "hard_sigmoid",
 ]  # fmt: skip

@@ -75,7 +75,7 @@ class ClippedCrossentropy(keras.losses.Loss):
 
 @register
 class MeanOverAllSteps(keras.losses.Loss):
-    """Divides a masked `loss` by all steps, as Keras 2.3 to 2.9 did, and not by the unmasked ones."""
+    """Divides a masked `loss` by all steps, as Keras 2.3 to 2.10 did, and not by the unmasked ones."""
 
     def __init__(self, loss: keras.losses.Loss, **kwargs: Any) -> None:
         super().__init__(**{"name": loss.name, **kwargs})
@@ -110,8 +110,22 @@ class PlainHinge(keras.losses.Loss):
 
 
 @register
-class AveragedCosineProximity(keras.losses.Loss):
-    """Keras 2.0's `cosine_proximity`, which averaged over the last axis where later ones sum."""
+class CosineProximity(keras.losses.Loss):
+    """The cosine loss of two stretches of releases.
+
+    Args:
+        averaged: Up to Keras 2.0.8, it was a mean over the last axis, not a sum.
+        positive: In tf.keras 1.14 and 1.15, it lacked its minus sign.
+    """
+
+    def __init__(self, averaged: bool = False, positive: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.averaged = averaged
+        self.positive = positive
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return keras.losses.cosine_similarity(y_true, y_pred) / y_pred.shape[-1]
+        factor = (-1 if self.positive else 1) / (y_pred.shape[-1] if self.averaged else 1)
+        return factor * keras.losses.cosine_similarity(y_true, y_pred)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "averaged": self.averaged, "positive": self.positive}

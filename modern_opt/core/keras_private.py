@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from modern_opt.core.types import Tensor, Variable
 
@@ -150,6 +151,9 @@ def update_with_stock(
 
 def mask_of(tensor: Tensor) -> Tensor | None:
     """The Keras mask that travels with `tensor`."""
-    from keras.src.backend.common.masking import get_keras_mask
-
     return get_keras_mask(tensor)
+
+
+def with_mask(tensor: Tensor, mask: Tensor | None) -> Tensor:
+    set_keras_mask(tensor, mask)
+    return tensor

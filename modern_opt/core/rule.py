@@ -100,7 +100,7 @@ class RuleOptimizer(Optimizer):
         done = ops.cast(self.iterations, dtype)
         rate = base_rate / (1 + self.decay * done) if self.decay else base_rate
         decay = self.weight_decay(self.iterations) if callable(self.weight_decay) else self.weight_decay
-        terms = {"base_rate": base_rate, "rate": rate, "weight_decay": _scalar(decay or 0.0, dtype)}
+        terms = {"base_rate": base_rate, "rate": rate, "weight_decay": _scalar(0.0 if decay is None else decay, dtype)}
         return terms | self.step_terms(rate, done + 1)
 
     def _step_variable(

@@ -1,11 +1,13 @@
-"""Layers that ignored masks in Keras 2, and heed them in Keras 3."""
+"""Layers that Keras 3 treats masks differently in."""
 
+import functools
 from typing import Any
 
 import keras
 from keras import ops
 
 from modern_opt.compat.registry import register
+from modern_opt.core.keras_private import mask_of, with_mask
 from modern_opt.core.types import Tensor
 
 
@@ -15,6 +17,16 @@ class MaskBlindSoftmax(keras.layers.Softmax):
 
     def call(self, inputs: Tensor) -> Tensor:
         return super().call(inputs)
+
+
+@register
+class MaskKeepingMultiHeadAttention(keras.layers.MultiHeadAttention):
+    """The stock class removes the masks from its inputs, so other layers that read them get none."""
+
+    @functools.wraps(keras.layers.MultiHeadAttention.call)
+    def call(self, query: Tensor, value: Tensor, key: Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
+        query, value, key = (x if x is None else with_mask(ops.copy(x), mask_of(x)) for x in (query, value, key))
+        return super().call(query, value, key, *args, **kwargs)
 
 
 @register

@@ -1,0 +1,102 @@
+"""Records what a real old stack computes for the models in `cases.py`.
+
+usage: OLD_PYTHON tests/recording/record.py STACK FOLDER [CASE...]
+
+It runs on Python 3.6 and later. Each case becomes FOLDER/STACK-CASE, with the saved
+model, `case.json` and `expected.npz`.
+"""
+
+import json
+import os
+import shutil
+import sys
+
+import numpy as np
+import tensorflow as tf
+
+STACK = sys.argv[1]
+if STACK.startswith("k"):
+    import keras
+else:
+    keras = tf.keras
+
+import cases  # noqa: E402
+
+STEPS = 3
+
+
+def without_race(optimizer):
+    """Compute every new value before assigning any, which is the rule as written."""
+    K, get_updates = keras.backend, optimizer.get_updates
+
+    def ordered(*args, **kwargs):
+        originals = K.update, K.update_add
+        K.update, K.update_add = (lambda x, new: (x, new)), (lambda x, step: (x, x + step))
+        pairs = get_updates(*args, **kwargs)
+        K.update, K.update_add = originals
+        with tf.control_dependencies([new for _, new in pairs]):
+            return [tf.assign(x, new) for x, new in pairs]
+
+    optimizer.get_updates = ordered
+
+
+def as_list(value):
+    return [value[key] for key in sorted(value)] if isinstance(value, dict) else value if isinstance(value, list) else [value]
+
+
+def loss_of(model, method, x, t):
+    return float(np.ravel(getattr(model, method)(x, t))[0])
+
+
+def save(model, container, folder):
+    if container == "checkpoint":
+        with open(os.path.join(folder, "model.json"), "w") as file:
+            file.write(model.to_json())
+        model.save_weights(os.path.join(folder, "weights.ckpt"))
+        os.remove(os.path.join(folder, "checkpoint"))
+    else:
+        model.save(os.path.join(folder, container))
+
+
+def record(case, folder):
+    keras.backend.clear_session()
+    random = np.random.RandomState(0)
+    made = case(cases.Kit(keras, tf, STACK, random))
+    model, x, t = made["model"], made["x"], made.get("t")
+    for layer in model.layers if made.get("randomize", True) else ():
+        if type(layer).__name__ == "Normalization":  # It would go on using the statistics that it adapted.
+            continue
+        values = layer.get_weights()
+        layer.set_weights([w + random.uniform(0, 0.4, w.shape) * (1 if w.ndim < 2 else random.choice([-1, 1], w.shape)) for w in values])
+    if t is not None:
+        if STACK.startswith("k"):
+            without_race(model.optimizer)
+        for _ in range(made.get("steps", 2)):
+            model.train_on_batch(x, t)
+        made.get("before_saving", lambda: None)()
+    shutil.rmtree(folder, ignore_errors=True)
+    os.makedirs(folder)
+    save(model, made.get("container", "model.h5"), folder)
+
+    arrays = {"x": as_list(x), "y": [np.asarray(y) for y in as_list(model.predict_on_batch(x))], "t": [] if t is None else as_list(t)}
+    arrays = {kind + str(i): a.astype(str) if a.dtype == object else a for kind, found in arrays.items() for i, a in enumerate(found)}
+    if t is not None:
+        arrays["loss"] = loss_of(model, "test_on_batch", x, t)
+        arrays["losses"] = [loss_of(model, "train_on_batch", x, t) for _ in range(STEPS)]
+    if made.get("final_weights"):  # Such cases list a batch for each step.
+        arrays = {name: np.stack([a] * STEPS) if name[0] in "xt" else a for name, a in arrays.items()}
+        arrays.update({"w" + str(i): w for i, w in enumerate(model.get_weights())})
+    np.savez_compressed(os.path.join(folder, "expected.npz"), **arrays)
+    stack = "Keras {}, TensorFlow {}".format(getattr(keras, "__version__", tf.__version__), tf.__version__)
+    with open(os.path.join(folder, "case.json"), "w") as file:
+        json.dump(dict(what=case.__doc__, stack=stack, **made.get("spec", {})), file, indent=1)
+    if "code" in made:
+        shutil.copy(made["code"], os.path.join(folder, "custom_objects.py"))
+
+
+if __name__ == "__main__":
+    for case, stacks in cases.CASES:
+        name = case.__name__.replace("_", "-")
+        if STACK in stacks and name in (sys.argv[3:] or [name]):
+            record(case, os.path.join(sys.argv[2], STACK + "-" + name))
+            print("recorded", STACK, name, flush=True)
