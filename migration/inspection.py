@@ -10,6 +10,7 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files import blockers
 from legacy_opt.files.architecture import all_layers, is_model
 from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.reader import blaming
 from legacy_opt.files.source import Source
 from migration.options import Options, PathLike
 from migration.report import REPORT_VERSION, AppliedRule, Status, as_json
@@ -56,7 +57,7 @@ class Inspection:
 
 def inspect(path: PathLike, options: Options) -> Inspection:
     """Raises `MigrationError` only if the file cannot be read as a model at all."""
-    with options.open(path) as source:
+    with options.open(path) as source, blaming(path):
         return _describe(source, options)
 
 

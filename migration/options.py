@@ -2,11 +2,12 @@ import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.reader import open_source
-from legacy_opt.files.source import Source
+
+if TYPE_CHECKING:
+    from legacy_opt.files.source import Source
 
 PathLike = str | os.PathLike[str]
 DEFAULT_STEPS = 3
@@ -32,7 +33,9 @@ class Options:
         if not self.keep_optimizer and (self.optimizer or self.loss):
             raise MigrationError("--no-optimizer contradicts --optimizer and --loss.", "Leave out one of them.")
 
-    def open(self, path: PathLike) -> AbstractContextManager[Source]:
+    def open(self, path: PathLike) -> AbstractContextManager["Source"]:
+        from legacy_opt.files.reader import open_source  # Not at the top, so that --help needs no NumPy.
+
         return open_source(path, weights=self.weights, optimizer=self.optimizer, loss=self.loss, training_too=self.keep_optimizer)
 
 

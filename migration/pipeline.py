@@ -14,7 +14,7 @@ from legacy_opt.errors import IncompleteWarning, MigrationError, first_line
 from legacy_opt.files import blockers
 from legacy_opt.files.architecture import all_layers, is_model
 from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.reader import MALFORMED, AlreadyKeras3Error
+from legacy_opt.files.reader import MALFORMED, AlreadyKeras3Error, blaming
 from legacy_opt.files.source import Source
 from migration import environment, output
 from migration.options import Options, PathLike
@@ -44,7 +44,8 @@ def user_code(options: Options) -> Iterator[Supplied]:
 
 
 def plan_or_refuse(source: Source, supplied: Supplied, options: Options) -> Plan:
-    plan = make_plan(source, supplied, stock=options.stock)
+    with blaming(source.path):
+        plan = make_plan(source, supplied, stock=options.stock)
     if plan.findings.blockers:
         raise blockers.refusal(source, plan.findings.blockers)
     return plan

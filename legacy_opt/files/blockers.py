@@ -57,7 +57,7 @@ def recoverable_expressions(source: Source, supplied: Supplied) -> dict[str, str
 
 
 def find_blockers(source: Source, supplied: Supplied) -> list[str]:
-    found = [catalog.describe(foreign) for foreign in catalog.foreign_names(source.model) if _needs_code(foreign, supplied)]
+    found = list(catalog.describe(foreign for foreign in catalog.foreign_names(source.model) if _needs_code(foreign, supplied)))
     for layer in all_layers(source.model):
         kind, name = layer["class_name"], name_of(layer)
         if kind in _REFUSED:

@@ -1,7 +1,8 @@
 """The names that Keras 2 itself defined. Any other name in a file needs the user's code."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from legacy_opt.files.architecture import SUBCLASS, Config, all_layers, name_of
@@ -127,9 +128,14 @@ def is_plain_activation(layer: Config) -> bool:
     return layer["class_name"] in ("ReLU", "LeakyReLU", "ELU", "Softmax", "ThresholdedReLU")
 
 
-def describe(foreign: Foreign) -> str:
-    if foreign.kind == "model":
-        return f"The model is of the subclass {foreign.name}, whose layers are wired in code."
-    if foreign.kind == "layer":
-        return f"Layer {name_of(foreign.layer)!r} is of the unknown class {foreign.name}."
-    return f"Layer {name_of(foreign.layer)!r} uses the unknown {foreign.kind} {foreign.name!r}."
+def describe(foreigners: Iterable[Foreign]) -> Iterator[str]:
+    """One sentence for each name, however many layers use it."""
+    users = defaultdict(list)
+    for foreign in foreigners:
+        users[foreign.kind, foreign.name].append(name_of(foreign.layer))
+    for (kind, name), layers in users.items():
+        where = f"{layers[0]!r}" + f" and {len(layers) - 1} more" * (len(layers) > 1)
+        if kind == "model":
+            yield f"The model is of the subclass {name}, whose layers are wired in code."
+        else:
+            yield f"The {'layer class' if kind == 'layer' else kind} {name} is not one of Keras's own (in {where})."

@@ -10,7 +10,7 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, first_line
 from legacy_opt.files import blockers, catalog, outputs
-from legacy_opt.files.reader import MALFORMED, open_source
+from legacy_opt.files.reader import MALFORMED, blaming, open_source
 from legacy_opt.files.source import Source, Weight
 from legacy_opt.loading import architecture, optimizers
 from legacy_opt.loading.old_model import adopt
@@ -67,7 +67,9 @@ def load_model(
 
 def load_source(source: Source, code: UserCode, *, compile: bool = True, quiet: bool = False) -> Loaded:
     """`quiet` turns off dropout, noise and metrics, for comparing numbers."""
-    if found := blockers.find_blockers(source, code.supplied):
+    with blaming(source.path):
+        found = blockers.find_blockers(source, code.supplied)
+    if found:
         raise blockers.refusal(source, found)
 
     try:

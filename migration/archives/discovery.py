@@ -23,9 +23,6 @@ class Job(NamedTuple):
     relative: Path
 
 
-def is_one_model(paths: Sequence[Path]) -> bool:
-    return len(paths) == 1 and (not paths[0].is_dir() or _is_saved_model(paths[0]))
-
 
 def _is_saved_model(folder: Path) -> bool:
     return (folder / "saved_model.pb").exists()

@@ -20,7 +20,7 @@ from migration.rules.plan import Plan
 _RUNS = 5
 _PROBE = Path(__file__).with_name("old_stack_probe.py")
 # These would point the old Python at today's libraries.
-_NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "KERAS_BACKEND", "KERAS_HOME", "TF_USE_LEGACY_KERAS")
+_NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "KERAS_BACKEND", "KERAS_HOME", "TF_USE_LEGACY_KERAS", "TF2_BEHAVIOR")
 
 
 @dataclass

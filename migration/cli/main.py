@@ -13,13 +13,15 @@ import click
 
 import migration
 from legacy_opt.errors import MigrationError, first_line
-from migration.archives import discovery
+
 from migration.cli.quiet import prepare_environment, quiet_libraries
 from migration.options import DEFAULT_STEPS, Options
 from migration.report import REPORT_VERSION, Report, Status
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from migration.archives.discovery import Job
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -107,6 +109,11 @@ def _run(source: Path | str, doing: str, action: Callable[[], Any], as_json: boo
         _refuse(source, MigrationError(cause, "Nothing was written. Please report it; KERAS_MIGRATE_DEBUG=1 shows the traceback."), as_json)
 
 
+def _is_one_model(sources: tuple[Path, ...], output: Path | None) -> bool:
+    names_a_file = output is not None and output.suffix == ".keras"
+    return len(sources) == 1 and (names_a_file or not sources[0].is_dir() or (sources[0] / "saved_model.pb").exists())
+
+
 def _as_options(arguments: dict[str, Any]) -> Options:
     return Options(keep_optimizer=not arguments.pop("no_optimizer", False), **arguments)
 
@@ -151,7 +158,7 @@ def convert(sources: tuple[Path, ...], output: Path | None, no_verify: bool, for
       keras-migrate convert model.h5 --code my_layers.py --data batch.npz
       keras-migrate convert archive/ -o converted/ --jobs 2
     """
-    if not discovery.is_one_model(sources):
+    if not _is_one_model(sources, output):
         _convert_many(sources, output, arguments, not no_verify, force, jobs, as_json)
 
     def action() -> Report:
@@ -166,8 +173,10 @@ def convert(sources: tuple[Path, ...], output: Path | None, no_verify: bool, for
     _finish(report.status)
 
 
-def _discover(sources: tuple[Path, ...], output: Path | None, arguments: dict[str, Any], as_json: bool) -> list[discovery.Job]:
-    def action() -> list[discovery.Job]:
+def _discover(sources: tuple[Path, ...], output: Path | None, arguments: dict[str, Any], as_json: bool) -> list["Job"]:
+    from migration.archives import discovery
+
+    def action() -> list["Job"]:
         if arguments["weights"]:
             raise MigrationError("--weights goes with one source.", "In a folder, architectures are paired with their weights for you.")
         if output and (output.is_file() or output.suffix == ".keras"):
@@ -248,7 +257,7 @@ def inspect(sources: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
     """
     from migration import inspection
 
-    if discovery.is_one_model(sources):
+    if _is_one_model(sources, None):
         found = _run(sources[0], "Reading", lambda: inspection.inspect(sources[0], Options(**arguments)), as_json)
         _show(found, "inspection", as_json)
         _finish(found.status)

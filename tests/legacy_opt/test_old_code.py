@@ -1,0 +1,119 @@
+import json
+import sys
+import textwrap
+
+import keras
+import numpy as np
+import pytest
+import tf_keras
+
+import legacy_opt
+import migration
+from tests.support.cases import DATA, ROOT, names, run_command
+
+THIRD_PARTY = ROOT / ".venv" / "third-party"
+
+
+def imported(folder, source, **options):
+    (folder / "old.py").write_text(textwrap.dedent(source))
+    return legacy_opt.import_file(folder / "old.py", **options)
+
+
+def test_old_code_leaves_both_of_todays_libraries_alone(tmp_path):
+    before = tf_keras.backend.flatten, dict(tf_keras.utils.get_custom_objects()), tf_keras.optimizers.Adam
+    (tmp_path / "sibling.py").write_text("import keras\nVERSION = keras.__version__\n")
+    module = imported(
+        tmp_path,
+        """
+        import sys, keras, keras.backend as K, sibling
+        from keras.utils.generic_utils import get_custom_objects
+        original, K.flatten = K.flatten, None
+        keras.optimizers.Spoiled = sys.modules["tensorflow.keras.backend"] = get_custom_objects()["spoiled"] = 1
+
+        def later():
+            import tensorflow as tf
+            from tensorflow.python.training import training_ops
+            return tf.assign, training_ops.resource_apply_momentum
+        """,
+    )
+    module.K.flatten = module.original
+    assert all(map(callable, module.later()))
+    assert module.sibling.VERSION == "2.2.4"
+    assert (tf_keras.backend.flatten, tf_keras.utils.get_custom_objects(), tf_keras.optimizers.Adam) == before
+    assert sys.modules["keras"] is keras
+    assert not {"old", "sibling"} & sys.modules.keys()
+    assert sys.modules.get("tensorflow.keras.backend") != 1
+    for library in (keras, tf_keras):
+        model = library.Sequential([library.Input((1,)), library.layers.Dense(1)])
+        model.compile("sgd", "mse")
+        losses = model.fit(np.ones((1, 1)), np.full((1, 1), 9.0), epochs=2, verbose=0).history["loss"]
+        assert losses[1] < losses[0]
+
+
+@pytest.mark.parametrize(("method", "era", "old_style"), [("get_updates", None, True), ("_resource_apply_dense", None, False), ("get_updates", "tf-2", False)])
+def test_the_source_decides_which_base_class_is_meant(tmp_path, method, era, old_style):
+    module = imported(tmp_path, f"import tensorflow as tf\nclass Mine(tf.keras.optimizers.Optimizer):\n def {method}(self): pass", era=era)
+    assert issubclass(module.Mine, legacy_opt.Optimizer) == old_style
+
+
+@pytest.mark.parametrize("source", ["from keras.utils import multi_gpu_model", "import keras\nkeras.utils.multi_gpu_model"])
+def test_a_missing_name_is_named(tmp_path, source):
+    with pytest.raises((ImportError, AttributeError), match=r"keras\.utils\.multi_gpu_model"):
+        imported(tmp_path, source)
+
+
+@pytest.mark.slow
+def test_a_script_of_2018_prints_what_it_printed_then(tmp_path):
+    result = run_command("run", DATA / "scripts" / "train_2018.py", "--epochs", "3", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr[-3000:]
+    got, wanted = json.loads(result.stdout.splitlines()[-1]), json.loads((DATA / "scripts" / "train_2018.json").read_text())
+    np.testing.assert_allclose(got.pop("numbers"), wanted.pop("numbers"), rtol=1e-4)
+    assert got == wanted
+    assert migration.convert(tmp_path / "best.hdf5").status == "verified"
+
+
+class ThirdParty:
+    """Twelve recorded steps of an optimizer from PyPI. `make test-slow` installs the packages."""
+
+    def __init__(self, name):
+        self.folder = DATA / "old_code" / name
+        self.spec, self.data = json.loads((self.folder / "optimizer.json").read_text()), np.load(self.folder / "expected.npz")
+
+    def make(self):
+        module = legacy_opt.import_module(self.spec["module"])
+        cls = getattr(module, self.spec["class"])
+        for factory in self.spec.get("extend_with", ()):
+            cls = getattr(module, factory)(cls)
+        inner = {key: getattr(legacy_opt, value["class"])(**value["kwargs"]) for key, value in self.spec["kwargs"].items() if key == "optimizer"}
+        return cls(**self.spec["kwargs"] | inner)
+
+    def network(self, library):
+        layers = [library.layers.Dense(4, "tanh", name=name) for name in ("dense", "dense_1")]
+        model = library.Sequential([library.Input((4,)), *layers, library.layers.Dense(2, name="head")])
+        model.set_weights([self.data[f"start{index}"] for index in range(6)])
+        return model
+
+    def assert_finishes(self, model, first=0):
+        for step in range(first, 12):
+            model.train_on_batch(self.data["x0"][step], self.data["t0"][step])
+        for index, weight in enumerate(model.get_weights()):
+            np.testing.assert_allclose(weight, self.data[f"w{index}"], rtol=0, atol=2e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", names("old_code"))
+def test_a_third_party_optimizer_runs_lifts_and_converts(name, monkeypatch, out):
+    monkeypatch.syspath_prepend(THIRD_PARTY)
+    case = ThirdParty(name)
+    with legacy_opt.graph_mode():
+        model = case.network(tf_keras)
+        model.compile(case.make(), "mse")
+        case.assert_finishes(model)
+    model = case.network(keras)
+    model.compile(migration.lift(case.make), "mse")
+    case.assert_finishes(model)
+    if (case.folder / "model.h5").exists():
+        path = THIRD_PARTY.joinpath(*case.spec["module"].split("."))
+        code = [path if path.is_dir() else path.with_suffix(".py")]
+        assert migration.convert(case.folder / "model.h5", out, code=code).status == "verified"
+        case.assert_finishes(migration.load_model(out, code=code), first=6)

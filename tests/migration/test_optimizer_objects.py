@@ -1,0 +1,143 @@
+"""`convert_optimizer`, `transfer_state` and `lift`."""
+
+import keras
+import numpy as np
+import pytest
+import tf_keras
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import legacy_opt
+import migration
+from legacy_opt.backend import K
+from tests.support import legacy
+from tests.support.cases import as_config, names
+from tests.support.optimizers import small_model
+from tests.support.trajectories import Trajectory, keras_variables, run_modern
+
+X, T = np.random.default_rng(0).normal(size=(2, 8, 3)).astype("float32")
+T = T[:, :2]
+
+
+@pytest.mark.parametrize("name", [name for name in names("trajectories") if not name.startswith("paper")])
+def test_the_converted_optimizer_follows_the_recording(name):
+    case = Trajectory(name)
+    new = migration.convert_optimizer(legacy.make(case.spec["optimizer"]))
+    case.assert_followed(run_modern(new, keras_variables(case.names, case.start), case.gradients, case.halve_before))
+    assert int(new.iterations) == case.spec["iterations"]
+
+
+def spec(name, **strategies):
+    return st.fixed_dictionaries({"class": st.just(name), "kwargs": st.fixed_dictionaries(strategies)})
+
+
+rate, beta, small = st.floats(1e-3, 0.1), st.floats(0.5, 0.95), st.floats(1e-6, 1e-2)
+common = {"lr": rate, "clipnorm": st.sampled_from([0, 0.5]), "clipvalue": st.sampled_from([0, 0.3])}
+decaying = {**common, "decay": st.sampled_from([0.0, 0.2])}
+built_ins = st.one_of(
+    spec("SGD", momentum=st.sampled_from([0.0, 0.8]), nesterov=st.booleans(), **decaying),
+    spec("Adam", beta_1=beta, beta_2=beta, epsilon=small, amsgrad=st.booleans(), **decaying),
+    spec("Nadam", beta_1=beta, schedule_decay=small, **common),
+    *(spec(name, epsilon=small, **decaying) for name in ("RMSprop", "Adagrad", "Adadelta", "Adamax")),
+)
+norm = st.sampled_from(["l1", "l2", "max", "std", "min_max", "avg_l1_l2"])
+originals = st.one_of(
+    built_ins,
+    spec("AdaBound", gamma=rate, final_lr=rate, weight_decay=small, amsbound=st.booleans(), **common),
+    spec("NormalizedOptimizer", optimizer=built_ins, normalization=norm),
+    spec("ClippedOptimizer", optimizer=built_ins, normalization=norm, clipnorm=rate),
+    spec("LearningRateMultiplier", optimizer=st.sampled_from(["Adam", "Nadam", "SGD"]), lr_multipliers=st.fixed_dictionaries({"dense/bias": st.just(0), "conv": beta}), **common),
+    spec("AdamW", learning_rate=rate, decay=small, decay_var_list=st.fixed_dictionaries({"dense/kernel:0": st.tuples(rate, rate)})),
+    spec("LARSOptimizer", learning_rate=rate, momentum=beta, eeta=rate, weight_decay=small),
+    spec("LAMB", learning_rate=rate, weight_decay=rate, exclude_from_weight_decay=st.just(["bias"])),
+    spec("RectifiedAdam", learning_rate=rate, beta_2=beta, total_steps=st.integers(0, 20), amsgrad=st.booleans()),
+)
+
+
+@settings(max_examples=40)
+@given(originals)
+def test_a_run_continues_across_the_switch(optimizer):
+    case = Trajectory("adabound-default")
+    with legacy_opt.graph_mode():
+        wanted = legacy.run_legacy(legacy.make(optimizer), legacy.variables_for(case.names, case.start), case.gradients[:8])
+    variables = keras_variables(case.names, wanted[3])
+    with legacy_opt.graph_mode():
+        old, old_variables = legacy.make(optimizer), legacy.variables_for(case.names, case.start)
+        legacy.run_legacy(old, old_variables, case.gradients[:4])
+        new = migration.convert_optimizer(old)
+        migration.transfer_state(old, new, old_variables, variables)
+    for got, expected in zip(run_modern(new, variables, case.gradients[4:8])[-1], wanted[-1], strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("make_new", [lambda: migration.convert_optimizer(as_config({"class": "Adam", "kwargs": {"lr": 0.001}})), keras.optimizers.Adam])
+def test_state_comes_from_a_list_of_weights(make_new):
+    new, variables = make_new(), keras_variables(["a/kernel", "a/bias"], [np.zeros((2, 1), "float32"), np.zeros(2, "float32")])
+    stored = [np.array(7), *(np.full(v.shape, value) for value in (1.0, 2.0) for v in variables), np.zeros(1), np.zeros(1)]
+    migration.transfer_state(stored, new, None, variables)
+    assert {v.name: v.numpy().flat[0] for v in new.variables if "bias" in v.name} == {"model_a_bias_momentum": 1, "model_a_bias_velocity": 2}
+    assert int(new.iterations) == 7
+    with pytest.raises(migration.MigrationError, match="do not fit"):
+        migration.transfer_state(stored[:-3], make_new(), None, variables)
+
+
+def test_a_list_that_two_generations_would_read_differently_is_refused():
+    variables = keras_variables(["a/bias", "b/bias"], [np.zeros(2, "float32")] * 2)
+    with pytest.raises(migration.MigrationError, match="several"):
+        migration.transfer_state([np.array(1), *np.arange(8.0).reshape(4, 2)], keras.optimizers.Adam(), None, variables)
+
+
+def test_a_keras_211_optimizer_transfers():
+    old, old_variables = tf_keras.optimizers.Adamax(0.1), legacy.variables_for(["a/kernel"], [np.ones(2, "float32")])
+    gradients = [[np.array([1.0, -3.0], "float32")], [np.array([0.5, 1.0], "float32")]]
+    variables = keras_variables(["a/kernel"], legacy.run_legacy(old, old_variables, gradients[:1])[0])
+    new = migration.convert_optimizer(old)
+    migration.transfer_state(old, new, old_variables, variables)
+    np.testing.assert_allclose(run_modern(new, variables, gradients[1:]), legacy.run_legacy(old, old_variables, gradients[1:]), rtol=1e-6)
+
+
+class LossScaled(legacy_opt.Optimizer):
+    """Reads the loss, and leaves its only state out of `weights`."""
+
+    def __init__(self, lr=0.1):
+        super().__init__()
+        self.lr = K.variable(lr)
+
+    def get_updates(self, loss, params):
+        total = K.variable(1.0)
+        steps = [K.update_sub(p, self.lr * g / total) for p, g in zip(params, self.get_gradients(loss, params), strict=True)]
+        return [K.update_add(total, loss), *steps]
+
+    def get_config(self):
+        return {"lr": float(K.get_value(self.lr))}
+
+
+def test_a_lifted_optimizer_reads_the_loss_follows_callbacks_and_saves_hidden_state(out):
+    model, plain = small_model(), small_model()
+    model.compile(migration.lift(LossScaled()), "mse")
+    first = model.fit(X, T, verbose=0).history["loss"][0]
+    model.save(out)
+    resumed = migration.load_model(out)
+    resumed.fit(X, T, verbose=0, callbacks=[keras.callbacks.LearningRateScheduler(lambda epoch: 0.3)])
+    plain.compile(keras.optimizers.SGD(), "mse")
+    plain.fit(X, T, epochs=2, verbose=0, callbacks=[keras.callbacks.LearningRateScheduler(lambda epoch: 0.3 / (1 + first) if epoch else 0.1)])
+    for got, wanted in zip(resumed.get_weights(), plain.get_weights(), strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-6)
+
+
+def test_a_counter_kept_in_python_is_refused():
+    class Counting(legacy_opt.Optimizer):
+        step = 0
+
+        def __init__(self):
+            super().__init__()
+            self.step = 0
+
+        def get_updates(self, loss, params):
+            self.step += 1
+            return [K.update_sub(p, g / self.step) for p, g in zip(params, self.get_gradients(loss, params), strict=True)]
+
+    with pytest.raises(migration.MigrationError, match="`step` in Python"):
+        migration.lift(Counting).build(small_model().trainable_variables)
+    with pytest.raises(migration.MigrationError, match="no get_updates"):
+        migration.lift(object)
