@@ -53,7 +53,6 @@ def _variable(value: Any, dtype: Any = None, name: str | None = None, constraint
     return _keras.variable(value, dtype, name, constraint)
 
 
-
 def _unchanged(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 

@@ -18,7 +18,6 @@ from tf_keras.src import backend as keras_backend
 from tf_keras.src.engine import base_layer, base_layer_v1, training_v1
 from tf_keras.src.layers.core import tf_op_layer
 from tf_keras.src.optimizers import optimizer_v1
-
 from tf_keras.src.utils import version_utils
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -70,7 +69,7 @@ def resources_used(op: tf.Operation) -> tuple[Sequence[tf.Tensor], Sequence[tf.T
     """The handles that `op` only reads, and those that it may write."""
     if not any(tensor.dtype == tf.resource for tensor in op.inputs):
         return (), ()
-    return auto_control_deps_utils.get_read_write_resource_inputs(op)  # type: ignore[no-any-return]
+    return auto_control_deps_utils.get_read_write_resource_inputs(op)
 
 
 def copy_operation(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> tf.Operation:
@@ -142,7 +141,7 @@ def rename_layer(layer: Any, name: str) -> None:
 
 def outside_graph_mode() -> AbstractContextManager[Any]:
     """Eager execution, even inside `graph_mode()`."""
-    return tf.__internal__.eager_context.eager_mode()  # type: ignore[no-any-return]
+    return tf.__internal__.eager_context.eager_mode()
 
 
 def weight_penalties(layer: Any) -> list[Any]:
@@ -156,7 +155,7 @@ def penalties_of_last_call(layer: Any) -> list[tf.Tensor]:
 
 def all_layers(model: tf_keras.Model) -> Iterator[tf_keras.layers.Layer]:
     """Every layer at any depth, cells and wrapped layers included."""
-    return model._flatten_layers()  # type: ignore[no-any-return]
+    return model._flatten_layers()
 
 
 def tracked_child(layer: Any, name: str) -> Any:

@@ -79,10 +79,16 @@ def verify(
     """Check a `.keras` file against the old file that it came from. The arguments are those of `convert`."""
     from migration import pipeline
 
-    return pipeline.verify(source, converted, Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps))
+    return pipeline.verify(
+        source,
+        converted,
+        Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps),
+    )
 
 
-def load_model(path: PathLike, *, code: Code = (), weights: PathLike | None = None, optimizer: Any = None, loss: Any = None) -> "keras.Model":
+def load_model(
+    path: PathLike, *, code: Code = (), weights: PathLike | None = None, optimizer: Any = None, loss: Any = None
+) -> "keras.Model":
     """Open an old or a converted file as a Keras 3 model.
 
     An old file is converted in memory, without the check. What it lacks is an `IncompleteWarning`.
@@ -92,7 +98,9 @@ def load_model(path: PathLike, *, code: Code = (), weights: PathLike | None = No
     return pipeline.load_model(path, Options(weights, optimizer, loss, as_paths(code)))
 
 
-def inspect(source: PathLike, *, weights: PathLike | None = None, optimizer: Any = None, loss: Any = None) -> "Inspection":
+def inspect(
+    source: PathLike, *, weights: PathLike | None = None, optimizer: Any = None, loss: Any = None
+) -> "Inspection":
     """Say what a file is, and whether it will convert, without importing TensorFlow."""
     from migration import inspection
 

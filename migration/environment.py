@@ -12,7 +12,10 @@ def load_keras() -> None:
     import keras
 
     if not keras.__version__.startswith("3."):
-        raise MigrationError(f"`import keras` gives Keras {keras.__version__}, and the conversion needs Keras 3.", "Run: pip install --upgrade keras")
+        raise MigrationError(
+            f"`import keras` gives Keras {keras.__version__}, and the conversion needs Keras 3.",
+            "Run: pip install --upgrade keras",
+        )
     import modern_opt  # noqa: F401  (registers its classes)
 
 

@@ -47,7 +47,7 @@ class Inspection:
     next_command: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return as_json({"report_version": REPORT_VERSION, **asdict(self)})  # type: ignore[no-any-return]
+        return as_json({"report_version": REPORT_VERSION, **asdict(self)})
 
     def __str__(self) -> str:
         from migration.cli import render
@@ -70,7 +70,12 @@ def _describe(source: Source, options: Options) -> Inspection:
     findings, spec = plan.findings, source.optimizer
     tables = [weight.name for weight in trained_weights(source) if weight.address[-1] == "embeddings"]
     becomes = plan.optimizer and rewrite_optimizer(plan.optimizer, Setting(source.origin, findings, tables))
-    command = ["keras-migrate", "convert", str(source.path), *(["--weights", str(options.weights)] if options.weights else ())]
+    command = [
+        "keras-migrate",
+        "convert",
+        str(source.path),
+        *(["--weights", str(options.weights)] if options.weights else ()),
+    ]
     if findings.blockers or any("--code" in gap for gap in findings.gaps):
         command += ["--code", "YOUR_CODE.py"]
     if any("Name it with --optimizer" in gap for gap in findings.gaps):
@@ -80,10 +85,16 @@ def _describe(source: Source, options: Options) -> Inspection:
         Status.REFUSED if findings.blockers else Status.PARTIAL if findings.gaps else Status.UNCHECKED,
         str(source.origin),
         source.container,
-        dict(Counter(layer["class_name"] for layer in all_layers(source.model) if not is_model(layer) and layer["class_name"] != "InputLayer").most_common()),
+        dict(
+            Counter(
+                layer["class_name"]
+                for layer in all_layers(source.model)
+                if not is_model(layer) and layer["class_name"] != "InputLayer"
+            ).most_common()
+        ),
         source.parameters,
-        spec and f"{spec} ({spec.generation})",
-        becomes and str(becomes),
+        f"{spec} ({spec.generation})" if spec else None,
+        str(becomes) if becomes else None,
         len(source.state.arrays),
         source.state.steps,
         findings.expressions,

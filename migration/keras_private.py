@@ -40,7 +40,6 @@ def share_storage(layer: Any, native: Any, name: str, *, trainable: bool) -> Any
     return variable
 
 
-
 def scale_variables(optimizer: Any) -> dict[str, Any]:
     return {"current_loss_scale": optimizer.dynamic_scale, "good_steps": optimizer.step_counter}
 
@@ -59,7 +58,9 @@ def weights_from_file(largest: int, total: int) -> Iterator[None]:
         size = math.prod(shape or ())
         total -= size
         if size > largest or total < 0:
-            raise OverBudgetError(f"layer {self.name!r} asks for an array of shape {tuple(shape)}, which is more than the file holds")
+            raise OverBudgetError(
+                f"layer {self.name!r} asks for an array of shape {tuple(shape)}, which is more than the file holds"
+            )
         return add_weight(self, shape, "zeros", *args, **kwargs)
 
     with mock.patch.object(keras.layers.Layer, "add_weight", guarded):

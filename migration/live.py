@@ -11,7 +11,8 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.optimizer_spec import DEFAULTS, Generation, OptimizerSpec, describe_optimizer
+from legacy_opt.files.known_optimizers import DEFAULTS, Generation
+from legacy_opt.files.optimizer_spec import OptimizerSpec, describe_optimizer
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.plain import plain_config
 from legacy_opt.files.source import Array, OptimizerState
@@ -37,7 +38,9 @@ _made_from: weakref.WeakKeyDictionary[Any, OptimizerSpec] = weakref.WeakKeyDicti
 
 
 def _parts(old: Any) -> list[Any]:
-    inner = next((vars(old)[name] for name in ("optimizer", "_optimizer", "inner_optimizer") if name in vars(old)), None)
+    inner = next(
+        (vars(old)[name] for name in ("optimizer", "_optimizer", "inner_optimizer") if name in vars(old)), None
+    )
     return [old, *(_parts(inner) if inner is not None else ())]
 
 
@@ -47,7 +50,11 @@ def describe(old: Any) -> tuple[OptimizerSpec, Origin]:
     if isinstance(old, keras.optimizers.Optimizer):
         raise MigrationError(f"{type(old).__name__} is a Keras 3 optimizer already.")
     parts = _parts(old) if hasattr(old, "get_config") else []
-    if foreign := [type(part).__name__ for part in parts if not type(part).__module__.startswith(_LIBRARIES) and not isinstance(part, EagerAdapter)]:
+    if foreign := [
+        type(part).__name__
+        for part in parts
+        if not type(part).__module__.startswith(_LIBRARIES) and not isinstance(part, EagerAdapter)
+    ]:
         raise MigrationError(f"{foreign[0]} is not an optimizer that keras-migrate knows.", remedy)
     saved = {"class_name": tf_keras.utils.get_registered_name(type(old)), "config": old.get_config()} if parts else old
     spec = describe_optimizer(plain_config({"class_name": saved} if isinstance(saved, str) else saved))
@@ -65,7 +72,11 @@ def _is_table(variable: Any) -> bool:
 
 def convert_optimizer(old: Any, variables: Sequence[Any] | None) -> keras.optimizers.Optimizer:
     spec, origin = describe(old)
-    tables = [f"{tail}:0" for tail, variable in zip(unique_tails(variables or ()), variables or (), strict=True) if _is_table(variable)]
+    tables = [
+        f"{tail}:0"
+        for tail, variable in zip(unique_tails(variables or ()), variables or (), strict=True)
+        if _is_table(variable)
+    ]
     with tf_private.outside_graph_mode():
         new = Maker().make(rewrite_optimizer(spec, Setting(origin, tables=tables)))
     _made_from[new] = spec
@@ -75,47 +86,80 @@ def convert_optimizer(old: Any, variables: Sequence[Any] | None) -> keras.optimi
 def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[OptimizerState, list[Slot]]:
     old = _parts(old)[1] if spec.name == "LossScaleOptimizer" or isinstance(old, EagerAdapter) else old
     core = _parts(old)[-1]
-    scalars = {"iterations": old.iterations, "momentum_cache": getattr(core, "m_schedule", tf_private.momentum_product(core))}
-    found = OptimizerState(scalars={name: Array.holding(name, K.get_value(value)) for name, value in scalars.items() if value is not None})
+    scalars = {
+        "iterations": old.iterations,
+        "momentum_cache": getattr(core, "m_schedule", tf_private.momentum_product(core)),
+    }
+    found = OptimizerState(
+        scalars={name: Array.holding(name, K.get_value(value)) for name, value in scalars.items() if value is not None}
+    )
     if spec.generation is not Generation.V2:
         values = old.get_weights() if spec.generation is Generation.GET_UPDATES else K.batch_get_value(old.variables)
         found.listed = [Array.holding("", value) for value in values]
         return found, []
     holders = [(part, name) for part in _parts(old) for name in part.get_slot_names()]
     try:
-        stored = [(index, name, part.get_slot(variable, name)) for index, variable in enumerate(variables) for part, name in holders]
+        stored = [
+            (index, name, part.get_slot(variable, name))
+            for index, variable in enumerate(variables)
+            for part, name in holders
+        ]
     except KeyError as error:
-        raise MigrationError(f"{spec} has no slots for one of `old_variables`.", "Pass the weights that it trained.") from error
-    return found, [Slot(index, slots.slot_name(name, spec), Array.holding(name, K.get_value(slot))) for index, name, slot in stored]
+        raise MigrationError(
+            f"{spec} has no slots for one of `old_variables`.", "Pass the weights that it trained."
+        ) from error
+    return found, [
+        Slot(index, slots.slot_name(name, spec), Array.holding(name, K.get_value(slot))) for index, name, slot in stored
+    ]
 
 
 def _likely_specs(new: Any) -> list[OptimizerSpec]:
     """A bare list does not say which generation wrote it."""
     core = state.chain(new)[-1]
     name, config = type(core).__name__, core.get_config()
-    specs = [OptimizerSpec(name, generation, known[name], {}) for generation, known in DEFAULTS.items() if name in known and generation is not Generation.TF_TRAIN]
+    specs = [
+        OptimizerSpec(name, generation, known[name], {})
+        for generation, known in DEFAULTS.items()
+        if name in known and generation is not Generation.TF_TRAIN
+    ]
     for spec in specs:
         spec.settings = {key: config.get(key, default) for key, default in spec.settings.items()}
     return specs
 
 
-def _listed_slots(specs: Sequence[OptimizerSpec], found: OptimizerState, shapes: Sequence[tuple[int, ...]]) -> tuple[OptimizerSpec, list[Slot]]:
+def _listed_slots(
+    specs: Sequence[OptimizerSpec], found: OptimizerState, shapes: Sequence[tuple[int, ...]]
+) -> tuple[OptimizerSpec, list[Slot]]:
     readings = []
     for spec in specs:
         arrays = slots.split_scalars(spec, found.listed)[1]
         if (placed := slots.by_position(spec, arrays, shapes) if arrays else []) is not None:
             readings.append((spec, placed))
     if not readings:
-        raise MigrationError(f"The {len(found.listed)} arrays do not fit this optimizer on these {len(shapes)} variables.", "Pass the variables that it trained, in its order.")
-    if any({slot for slot in placed if not slots.is_idle(slot.name, spec)} != {slot for slot in readings[0][1] if not slots.is_idle(slot.name, spec)} for spec, placed in readings):
-        raise MigrationError("The list fits the layouts of several Keras generations.", "Make `new` with `convert_optimizer`, from the old config.")
+        raise MigrationError(
+            f"The {len(found.listed)} arrays do not fit this optimizer on these {len(shapes)} variables.",
+            "Pass the variables that it trained, in its order.",
+        )
+    if any(
+        {slot for slot in placed if not slots.is_idle(slot.name, spec)}
+        != {slot for slot in readings[0][1] if not slots.is_idle(slot.name, spec)}
+        for spec, placed in readings
+    ):
+        raise MigrationError(
+            "The list fits the layouts of several Keras generations.",
+            "Make `new` with `convert_optimizer`, from the old config.",
+        )
     return readings[0]
 
 
 def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_variables: Sequence[Any]) -> None:
     shapes = [tuple(variable.shape) for variable in new_variables]
     if old_variables is not None and [tuple(variable.shape) for variable in old_variables] != shapes:
-        raise MigrationError("`old_variables` and `new_variables` differ in number or in shape.", "Pass the same weights, in the same order.")
+        raise MigrationError(
+            "`old_variables` and `new_variables` differ in number or in shape.",
+            "Pass the same weights, in the same order.",
+        )
+    named: list[Slot]
     if isinstance(old, list | tuple):
         specs = [_made_from[new]] if new in _made_from else _likely_specs(new)
         found, named = OptimizerState(listed=[Array.holding("", np.asarray(value)) for value in old]), []
@@ -133,5 +177,11 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
         state.assign_scalars(new, spec, found, len(with_slots))
     if found.steps is None and spec.core.settings.get("decay"):
         warnings.warn("The list has no step counter, which `decay` needs. Set `new.iterations` yourself.", stacklevel=3)
-    if any(map(_is_table, new_variables)) and type(new).__module__.startswith("keras.") and type(core).__name__ != "SGD":
-        warnings.warn("The stock class is not exact for an Embedding. Use `convert_optimizer(old, new_variables)`.", stacklevel=3)
+    if (
+        any(map(_is_table, new_variables))
+        and type(new).__module__.startswith("keras.")
+        and type(core).__name__ != "SGD"
+    ):
+        warnings.warn(
+            "The stock class is not exact for an Embedding. Use `convert_optimizer(old, new_variables)`.", stacklevel=3
+        )

@@ -36,7 +36,9 @@ class Options:
     def open(self, path: PathLike) -> AbstractContextManager["Source"]:
         from legacy_opt.files.reader import open_source  # Not at the top, so that --help needs no NumPy.
 
-        return open_source(path, weights=self.weights, optimizer=self.optimizer, loss=self.loss, training_too=self.keep_optimizer)
+        return open_source(
+            path, weights=self.weights, optimizer=self.optimizer, loss=self.loss, training_too=self.keep_optimizer
+        )
 
 
 def as_paths(code: PathLike | Iterable[PathLike]) -> tuple[PathLike, ...]:

@@ -19,11 +19,16 @@ def default_output(source: Path) -> Path:
 
 def check_output(output: Path, sources: Sequence[Path], *, force: bool) -> None:
     if output.exists() and any(output.samefile(source) for source in sources):
-        raise MigrationError(f"{output} is the source itself, which is never overwritten.", "Choose another output with -o.")
+        raise MigrationError(
+            f"{output} is the source itself, which is never overwritten.", "Choose another output with -o."
+        )
     if output.is_dir():
         raise MigrationError(f"{output} is a folder.", "Name a .keras file with -o.")
     if output.suffix != ".keras":
-        raise MigrationError(f"Keras 3 opens only files whose name ends in .keras, and {output} does not.", "Choose another output with -o.")
+        raise MigrationError(
+            f"Keras 3 opens only files whose name ends in .keras, and {output} does not.",
+            "Choose another output with -o.",
+        )
     if os.path.lexists(output) and not force:
         raise _exists(output)
 
@@ -39,7 +44,9 @@ def writing(output: Path) -> Iterator[None]:
         yield
     except (OSError, RuntimeError) as error:  # h5py raises either.
         reason = getattr(error, "strerror", None) or first_line(error)
-        raise MigrationError(f"{output} cannot be written: {reason}.", "Free some space, or choose another output with -o.") from error
+        raise MigrationError(
+            f"{output} cannot be written: {reason}.", "Free some space, or choose another output with -o."
+        ) from error
 
 
 @contextmanager

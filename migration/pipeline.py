@@ -58,7 +58,15 @@ def _build(source: Source, plan: Plan, supplied: Supplied, options: Options) -> 
     return build(source, plan, supplied, stock=options.stock)
 
 
-def convert(path: PathLike, target: PathLike | None, options: Options, *, verify: bool, force: bool, before_publishing: Callable[[Report, Path], None] | None = None) -> Report:
+def convert(
+    path: PathLike,
+    target: PathLike | None,
+    options: Options,
+    *,
+    verify: bool,
+    force: bool,
+    before_publishing: Callable[[Report, Path], None] | None = None,
+) -> Report:
     if not verify and (options.data or options.reference):
         raise MigrationError("--no-verify contradicts --data and --reference.", "Leave out one of them.")
     with options.open(path) as source, user_code(options) as supplied:
@@ -115,7 +123,9 @@ def load_model(path: PathLike, options: Options) -> Any:
 def _require_keras3(path: Path) -> None:
     try:
         with Options().open(path):
-            raise MigrationError(f"{path} is not a Keras 3 file.", "Name the old file first, and the converted one second.")
+            raise MigrationError(
+                f"{path} is not a Keras 3 file.", "Name the old file first, and the converted one second."
+            )
     except AlreadyKeras3Error:
         if not zipfile.is_zipfile(path):
             raise MigrationError(f"{path} is not a .keras archive.", "Name the file that `convert` wrote.") from None
@@ -133,12 +143,17 @@ def open_converted(path: Path) -> Any:
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, MigrationError):  # Keras wraps what from_config raises.
             cause = cause.__cause__ or cause.__context__
-        raise cause or MigrationError(f"Keras 3 cannot open {path}: {first_line(error)}", "Convert the old file again.") from None
+        raise cause or MigrationError(
+            f"Keras 3 cannot open {path}: {first_line(error)}", "Convert the old file again."
+        ) from None
 
 
 def _config_text(path: Path) -> str:
     if not zipfile.is_zipfile(path):
-        raise MigrationError(f"{path} is in Keras 3's H5 format, whose loader may run code.", "If you trust it, use `keras.saving.load_model`.")
+        raise MigrationError(
+            f"{path} is in Keras 3's H5 format, whose loader may run code.",
+            "If you trust it, use `keras.saving.load_model`.",
+        )
     with zipfile.ZipFile(path) as archive:
         return archive.read("config.json").decode()
 
@@ -146,8 +161,16 @@ def _config_text(path: Path) -> str:
 def _open_with(written: Path, target: Path, options: Options) -> list[str]:
     config, name = _config_text(written), json.dumps(str(target), ensure_ascii=False)
     if '"migration>' in config:
-        return ["import migration", f"model = migration.load_model({name}, code={json.dumps(list(map(str, options.code)), ensure_ascii=False)})"]
-    return ["import keras", *["import modern_opt"] * ('"modern_opt' in config), f"model = keras.saving.load_model({name})"]
+        return [
+            "import migration",
+            f"model = migration.load_model({name}, "
+            f"code={json.dumps(list(map(str, options.code)), ensure_ascii=False)})",
+        ]
+    return [
+        "import keras",
+        *["import modern_opt"] * ('"modern_opt' in config),
+        f"model = keras.saving.load_model({name})",
+    ]
 
 
 def source_hash(source: Source) -> str:

@@ -49,6 +49,11 @@ class Check:
     def passed(self) -> bool:
         return self.difference <= self.tolerance
 
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Check":
+        fields: dict[str, Any] = {key: math.inf if data[key] is None else data[key] for key in cls.__dataclass_fields__}
+        return cls(**fields)
+
 
 @dataclass
 class AppliedRule:
@@ -88,20 +93,20 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         data = {"report_version": REPORT_VERSION, **asdict(self)}
         data["checks"] = [asdict(check) | {"passed": check.passed} for check in self.checks]
-        return as_json(data)  # type: ignore[no-any-return]
+        return as_json(data)
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Report":
+        """The report that `to_dict` or `--json` gave."""
         fields = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
-        numbers = ("difference", "tolerance", "largest")
-        checks = [{key: math.inf if key in numbers and value is None else value for key, value in check.items() if key != "passed"} for check in data["checks"]]
-        return cls(**fields | {
-            "status": Status(data["status"]),
-            "source": Path(data["source"]),
-            "output": data["output"] and Path(data["output"]),
-            "rules": [AppliedRule(**rule) for rule in data["rules"]],
-            "checks": [Check(**check) for check in checks],
-        })  # fmt: skip
+        fields.update(
+            status=Status(data["status"]),
+            source=Path(data["source"]),
+            output=data["output"] and Path(data["output"]),
+            rules=[AppliedRule(**rule) for rule in data["rules"]],
+            checks=[Check.from_dict(check) for check in data["checks"]],
+        )
+        return cls(**fields)
 
     def __str__(self) -> str:
         from migration.cli import render

@@ -23,7 +23,9 @@ class AdaBelief(RectifiedAdam):
         name: str = "AdaBelief",
         **kwargs: Any,
     ) -> None:
-        super().__init__(learning_rate, beta_1, beta_2, epsilon, weight_decay, amsgrad, *args, **{"name": name, **kwargs})
+        super().__init__(
+            learning_rate, beta_1, beta_2, epsilon, weight_decay, amsgrad, *args, **{"name": name, **kwargs}
+        )
         self.rectify = rectify
 
     def lag(self, t: tf.Tensor, power: tf.Tensor) -> tf.Tensor:

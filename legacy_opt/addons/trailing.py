@@ -58,7 +58,9 @@ class TrailingWrapper(tf_keras.optimizers.legacy.Optimizer):
     def _resource_apply_dense(self, grad: tf.Tensor, var: tf.Variable, apply_state: Any = None) -> Any:
         return self._then_follow(self.inner_optimizer._resource_apply_dense(grad, var, apply_state), var)
 
-    def _resource_apply_sparse(self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None) -> Any:
+    def _resource_apply_sparse(
+        self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None
+    ) -> Any:
         inner = self.inner_optimizer._resource_apply_sparse_duplicate_indices
         return self._then_follow(inner(grad, var, indices, apply_state=apply_state), var)
 

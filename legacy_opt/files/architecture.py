@@ -54,8 +54,14 @@ def around_subclass(model: Config, inputs: list[tuple[list[int | None], str]]) -
     """A subclassed model has no graph of layers, so it becomes one custom layer."""
     layer = {"class_name": model["class_name"], "config": {"name": "model", **model["config"]}, SUBCLASS: True}
     if len(inputs) != 1:
-        return {"class_name": "Sequential", "config": {"name": "sequential", "layers": [layer], "build_input_shape": [None]}}
-    first = {"class_name": "InputLayer", "config": {"name": "input", "batch_input_shape": inputs[0][0], "dtype": inputs[0][1]}}
+        return {
+            "class_name": "Sequential",
+            "config": {"name": "sequential", "layers": [layer], "build_input_shape": [None]},
+        }
+    first = {
+        "class_name": "InputLayer",
+        "config": {"name": "input", "batch_input_shape": inputs[0][0], "dtype": inputs[0][1]},
+    }
     return {"class_name": "Sequential", "config": {"name": "sequential", "layers": [first, layer]}}
 
 

@@ -56,10 +56,15 @@ class Archive:
         if any(name.endswith("data.pkl") for name in self._members):
             raise MigrationError(f"{path} is a PyTorch file.", "Only models saved by Keras can be converted.")
         if not {"config.json", "metadata.json"} <= self._members.keys():
-            raise MigrationError(f"{path} is a zip archive, but not a Keras model.", "If a model is inside, unpack it first.")
+            raise MigrationError(
+                f"{path} is a zip archive, but not a Keras model.", "If a model is inside, unpack it first."
+            )
         for name in self._members:
             if name.startswith("/") or ".." in name.split("/") or re.match(r"\w:", name):
-                raise MigrationError(f"The archive has the member {name!r}, which points outside it.", "Keras never writes that. Do not trust the file.")
+                raise MigrationError(
+                    f"The archive has the member {name!r}, which points outside it.",
+                    "Keras never writes that. Do not trust the file.",
+                )
         limits.enforce_expansion(sum(info.file_size for info in self._members.values()), path.stat().st_size)
 
     def read(self, name: str) -> bytes:
@@ -112,7 +117,10 @@ class WeightTree(Store):
     def _checked(self, array: Array) -> Array:
         def read() -> np.ndarray:
             if self._archive and self._archive.damaged_member:
-                raise MigrationError(f"The checksum of {self._archive.damaged_member} is wrong.", "The archive is damaged. Get a fresh copy.")
+                raise MigrationError(
+                    f"The checksum of {self._archive.damaged_member} is wrong.",
+                    "The archive is damaged. Get a fresh copy.",
+                )
             return array.read()
 
         return replace(array, read=read)
@@ -152,7 +160,9 @@ class WeightTree(Store):
     def _bind(self, holder: Holder) -> list[Weight]:
         if holder.roles is None:
             depth = len(holder.node or ())
-            paths = sorted({path[:-2] for path in self._arrays if path[:depth] == holder.node and path[0] != "optimizer"})
+            paths = sorted(
+                {path[:-2] for path in self._arrays if path[:depth] == holder.node and path[0] != "optimizer"}
+            )
             return [
                 holder.weight("/".join((*path[depth:], f"@{index}")), array)
                 for path in paths

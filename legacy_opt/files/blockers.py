@@ -21,7 +21,7 @@ _REFUSED = {
 
 @dataclass
 class Supplied:
-    """What the user's code offers: the names of its classes and functions, its plain constants, and its optimizers in lower case."""
+    """What the user's code offers: class and function names, plain constants, and optimizers in lower case."""
 
     names: Collection[str] = ()
     constants: Mapping[str, Any] = field(default_factory=dict)
@@ -57,7 +57,9 @@ def recoverable_expressions(source: Source, supplied: Supplied) -> dict[str, str
 
 
 def find_blockers(source: Source, supplied: Supplied) -> list[str]:
-    found = list(catalog.describe(foreign for foreign in catalog.foreign_names(source.model) if _needs_code(foreign, supplied)))
+    found = list(
+        catalog.describe(foreign for foreign in catalog.foreign_names(source.model) if _needs_code(foreign, supplied))
+    )
     for layer in all_layers(source.model):
         kind, name = layer["class_name"], name_of(layer)
         if kind in _REFUSED:
@@ -82,10 +84,13 @@ def _needs_code(foreign: catalog.Foreign, supplied: Supplied) -> bool:
     return foreign.kind != "initializer" and not supplied.has(foreign.name)
 
 
-
 def refusal(source: Source, blockers: list[str]) -> MigrationError:
     shown = blockers[:40] + [f"... and {len(blockers) - 40} more."] * (len(blockers) > 40)
-    remedy = "Pass the Python source that defines these with --code FILE.py (in Python: `code=[...]`). It is used as it is."
+    remedy = (
+        "Pass the Python source that defines these with --code FILE.py (in Python: `code=[...]`). It is used as it is."
+    )
     if source.container == "SavedModel":
         remedy += f"\n{inference_only_advice(source.path)}"
-    return MigrationError("\n".join([f"{source.path} cannot be rebuilt from the file alone:", *(f"- {line}" for line in shown)]), remedy)
+    return MigrationError(
+        "\n".join([f"{source.path} cannot be rebuilt from the file alone:", *(f"- {line}" for line in shown)]), remedy
+    )

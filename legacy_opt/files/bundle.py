@@ -15,7 +15,20 @@ from legacy_opt.files.wire import Message, varint
 
 _FOOTER_BYTES = 48
 _STRING = 7
-_DTYPES = {1: "<f4", 2: "<f8", 3: "<i4", 4: "u1", 5: "<i2", 6: "i1", _STRING: "O", 9: "<i8", 10: "?", 19: "<f2", 22: "<u4", 23: "<u8"}
+_DTYPES = {
+    1: "<f4",
+    2: "<f8",
+    3: "<i4",
+    4: "u1",
+    5: "<i2",
+    6: "i1",
+    _STRING: "O",
+    9: "<i8",
+    10: "?",
+    19: "<f2",
+    22: "<u4",
+    23: "<u8",
+}
 
 
 def _masked_crc(data: bytes) -> int:
@@ -75,9 +88,13 @@ class Bundle:
                 "Load the checkpoint in its old environment, and save the model as H5.",
             )
         if offset + length > self._sizes[shard]:
-            raise MigrationError(f"{self._shards[shard]} is cut off.", "The save or the copy did not finish. Get a fresh copy.")
+            raise MigrationError(
+                f"{self._shards[shard]} is cut off.", "The save or the copy did not finish. Get a fresh copy."
+            )
         dtype = np.dtype(_DTYPES[kind])
-        limits.enforce(math.prod(shape) * (1 if kind == _STRING else dtype.itemsize), length, f"bytes for the array {key!r}")
+        limits.enforce(
+            math.prod(shape) * (1 if kind == _STRING else dtype.itemsize), length, f"bytes for the array {key!r}"
+        )
 
         def read() -> np.ndarray:
             with self._shards[shard].open("rb") as file:
@@ -86,7 +103,9 @@ class Bundle:
             if kind == _STRING:
                 return _strings(data, math.prod(shape)).reshape(shape)
             if _masked_crc(data) != entry.integer(6):
-                raise MigrationError(f"The checksum of the array {key!r} is wrong.", "The checkpoint is damaged. Get a fresh copy.")
+                raise MigrationError(
+                    f"The checksum of the array {key!r} is wrong.", "The checkpoint is damaged. Get a fresh copy."
+                )
             return np.frombuffer(data, dtype).reshape(shape)
 
         return Array(name, shape, dtype, read)

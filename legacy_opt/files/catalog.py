@@ -43,7 +43,9 @@ INITIALIZERS = _names(
 )
 REGULARIZERS = _names("L1 L2 L1L2 OrthogonalRegularizer")
 CONSTRAINTS = _names("MaxNorm MinMaxNorm NonNeg RadialConstraint UnitNorm")
-SCHEDULES = _names("CosineDecay CosineDecayRestarts ExponentialDecay InverseTimeDecay PiecewiseConstantDecay PolynomialDecay")
+SCHEDULES = _names(
+    "CosineDecay CosineDecayRestarts ExponentialDecay InverseTimeDecay PiecewiseConstantDecay PolynomialDecay"
+)
 
 LOSS_ALIASES = {
     "mse": "mean_squared_error", "MSE": "mean_squared_error", "mae": "mean_absolute_error",
@@ -76,8 +78,16 @@ METRICS = frozenset({*LOSS_FUNCTIONS, *LOSS_ALIASES}) | _names("""
 """)  # fmt: skip
 LOSSES = frozenset({*LOSS_FUNCTIONS, *LOSS_FUNCTIONS.values(), *LOSS_ALIASES})
 
-_PARTS = {"activation": ACTIVATIONS, "initializer": INITIALIZERS, "regularizer": REGULARIZERS, "constraint": CONSTRAINTS}
-_TEXT_STEPS = {"standardize": ("lower_and_strip_punctuation", "lower", "strip_punctuation"), "split": ("whitespace", "character")}
+_PARTS = {
+    "activation": ACTIVATIONS,
+    "initializer": INITIALIZERS,
+    "regularizer": REGULARIZERS,
+    "constraint": CONSTRAINTS,
+}
+_TEXT_STEPS = {
+    "standardize": ("lower_and_strip_punctuation", "lower", "strip_punctuation"),
+    "split": ("whitespace", "character"),
+}
 
 
 class Foreign(NamedTuple):

@@ -21,9 +21,22 @@ _OTHER_NAMES = {"adapt_mean": "mean", "adapt_variance": "variance"}
 _NOT_WEIGHTS = re.compile(
     r"(non_)?(trainable_)?variables|keras_api|layers|(layer_)?metrics|.*losses|states|_random_generator|layer-\d+|optimizer|signatures"
 )
-_SCALAR_NAMES = {"iter": "iterations", "global_step": "iterations", "_learning_rate": "learning_rate", "_u_product": "momentum_cache"}
+_SCALAR_NAMES = {
+    "iter": "iterations",
+    "global_step": "iterations",
+    "_learning_rate": "learning_rate",
+    "_u_product": "momentum_cache",
+}
 _DERIVED_SCALARS = ("_current_learning_rate", "_iterations")
-_INNER_OPTIMIZERS = ("optimizer", "_optimizer", "inner_optimizer", "base_optimizer", "lh_base_optimizer", "awg_optimizer", "loss_scale")
+_INNER_OPTIMIZERS = (
+    "optimizer",
+    "_optimizer",
+    "inner_optimizer",
+    "base_optimizer",
+    "lh_base_optimizer",
+    "awg_optimizer",
+    "loss_scale",
+)
 
 
 @dataclass
@@ -54,7 +67,9 @@ class Checkpoint(Store):
         ]
         # tf.train.Checkpoint(model=..., optimizer=...) has the model one level down.
         tops = [0, *self._objects[0].children.values()]
-        self._root = next((top for top in tops if "layer_with_weights-0" in self._objects[top].children and not metadata), 0)
+        self._root = next(
+            (top for top in tops if "layer_with_weights-0" in self._objects[top].children and not metadata), 0
+        )
         self._weights: dict[int, Weight] = {}
 
     def members(self, node: Any, model: Config) -> dict[str, Any]:
@@ -76,7 +91,7 @@ class Checkpoint(Store):
 
     def _array(self, node: int | None) -> Array | None:
         value = None if node is None else self._objects[node].values.get("VARIABLE_VALUE")
-        return value and self.bundle.array(value.text(3), value.text(2) and f"{value.text(2)}:0")
+        return self.bundle.array(value.text(3), value.text(2) and f"{value.text(2)}:0") if value else None
 
     def bind(self, model: Config) -> list[Weight]:
         weights = []
@@ -117,7 +132,9 @@ class Checkpoint(Store):
                 table = self.attribute(node, name)
                 if table is not None and "table" in self._objects[table].values:
                     key = self._objects[table].values["table"].text(3)
-                    vocabulary.take_from_table(holder.layer, *(self.bundle.array(f"{key}-{part}") for part in ("keys", "values")))
+                    vocabulary.take_from_table(
+                        holder.layer, *(self.bundle.array(f"{key}-{part}") for part in ("keys", "values"))
+                    )
                 elif table is not None and self._metadata and (contents := self._metadata.tables.contents(table)):
                     vocabulary.take_from_table(holder.layer, *contents)
             if idf := self._array(self.attribute(node, "idf_weights")):

@@ -61,7 +61,9 @@ def map_refs(function: Callable[[Ref], Any], value: Any) -> Any:
 def graph_of(model: Config) -> Graph:
     layers = {name_of(layer): layer for layer in model["config"]["layers"]}
     if len(layers) != len(model["config"]["layers"]):
-        raise MigrationError(f"Two layers of {name_of(model)!r} have the same name.", "Rename one and save the model again.")
+        raise MigrationError(
+            f"Two layers of {name_of(model)!r} have the same name.", "Rename one and save the model again."
+        )
     return _chain(layers) if model["class_name"] == "Sequential" else _network(model["config"], layers)
 
 
@@ -77,7 +79,9 @@ def _chain(layers: dict[str, Config]) -> Graph:
 
 def _first_call_number(layer: Config) -> int:
     """A model's own graph counted as its call 0."""
-    return int(layer["class_name"] == "Functional" or (layer["class_name"] == "Sequential" and bool(input_shape_of(layer))))
+    return int(
+        layer["class_name"] == "Functional" or (layer["class_name"] == "Sequential" and bool(input_shape_of(layer)))
+    )
 
 
 def _is_reference(value: Any) -> bool:
@@ -95,7 +99,9 @@ def renumber(model: Config) -> None:
     """Releases disagree on whether the calls of a nested Sequential count from 0 or 1. Follow the last."""
     config = model["config"]
     used = defaultdict(list)
-    for reference in _references([config.get("output_layers"), [layer.get("inbound_nodes") for layer in config["layers"]]]):
+    for reference in _references(
+        [config.get("output_layers"), [layer.get("inbound_nodes") for layer in config["layers"]]]
+    ):
         used[reference[0]].append(reference)
     for layer in config["layers"]:
         references = used[name_of(layer)]

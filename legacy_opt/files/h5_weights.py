@@ -47,7 +47,9 @@ def bind(model: Config, lists: dict[str, list[Array]], *, keras1: bool) -> list[
     return weights
 
 
-def _pair_with_layers(model: Config, by_layer: dict[str, list[Holder]], lists: dict[str, list[Array]]) -> dict[str, list[Array]]:
+def _pair_with_layers(
+    model: Config, by_layer: dict[str, list[Holder]], lists: dict[str, list[Array]]
+) -> dict[str, list[Array]]:
     required = [name for name, found in by_layer.items() if any(holder.roles for holder in found)]
     stored_order = [name for name in lists if name in by_layer]
     if set(required) <= lists.keys() <= by_layer.keys():
@@ -79,7 +81,9 @@ def _bind_list(name: str, found: list[Holder], arrays: list[Array], keras1: bool
         if holder.roles is None:
             weights += [holder.weight(f"#{index}", array) for index, array in enumerate(own)]
         else:
-            weights += [holder.weight(role, array) for role, array in zip(holder.roles, _by_role(holder, own), strict=True)]
+            weights += [
+                holder.weight(role, array) for role, array in zip(holder.roles, _by_role(holder, own), strict=True)
+            ]
     return weights
 
 
@@ -117,7 +121,9 @@ def _split_by_name(found: list[Holder], arrays: list[Array]) -> list[list[Array]
     return None
 
 
-def _owner(array: Array, found: list[Holder], by_name: dict[str, list[int]], spelling: Callable[[str], str]) -> int | None:
+def _owner(
+    array: Array, found: list[Holder], by_name: dict[str, list[int]], spelling: Callable[[str], str]
+) -> int | None:
     scopes = array.name.split("/")[:-1]
     spans = ["/".join(scopes[start:end]) for end in range(len(scopes), 0, -1) for start in range(end)]
     for span in spans:  # Layer names may contain slashes.

@@ -1,6 +1,5 @@
 """Opening HDF5 files so that nothing outside them is read."""
 
-
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -24,7 +23,9 @@ def open_hdf5(source: Path | IO[bytes], size: int, stack: ExitStack) -> h5py.Fil
         file = stack.enter_context(h5py.File(stream, "r"))
     except OSError as error:
         fault = "cut off" if "truncated" in str(error) else f"damaged ({first_line(error)})"
-        raise MigrationError(f"The HDF5 file is {fault}.", "The save or the download did not finish. Get a fresh copy.") from error
+        raise MigrationError(
+            f"The HDF5 file is {fault}.", "The save or the download did not finish. Get a fresh copy."
+        ) from error
     links: list[tuple[bytes, int]] = []
     file.id.links.visit(lambda name, info: links.append((name, info.type)), info=True)
     limits.enforce(len(links), limits.H5_OBJECTS, "HDF5 objects")
@@ -39,7 +40,8 @@ def open_hdf5(source: Path | IO[bytes], size: int, stack: ExitStack) -> h5py.Fil
 
 def _reaches_out(name: bytes, what: str) -> MigrationError:
     return MigrationError(
-        f"{name.decode(errors='replace')!r} in the HDF5 file is {what}, which can lead to other files. Keras never writes one.",
+        f"{name.decode(errors='replace')!r} in the HDF5 file is {what}, which can lead to other files. "
+        "Keras never writes one.",
         "If you trust the file, make it self-contained with `h5repack --merge`.",
     )
 
@@ -58,7 +60,7 @@ def _checked_bytes(name: bytes, item: Any) -> int:
     declared = int(np.prod(item.shape or (), dtype=object)) * item.dtype.itemsize
     held = item.get_storage_size() * (limits.COMPRESSION_RATIO if filters else 1)
     limits.enforce(declared, held, f"bytes for the array {name.decode(errors='replace')!r}")
-    return declared  # type: ignore[no-any-return]
+    return declared
 
 
 def as_text(value: Any) -> str:
@@ -82,7 +84,10 @@ def name_list(group: h5py.Group, name: str) -> list[str]:
 def lazy_array(group: h5py.Group, key: str, name: str | None = None) -> Array:
     dataset = group.get(key)
     if not isinstance(dataset, h5py.Dataset) or dataset.shape is None or dataset.dtype.kind not in "fiub":
-        raise MigrationError(f"The array {key!r} is missing from {group.name!r}, or holds no numbers.", "The file is damaged. Get a fresh copy.")
+        raise MigrationError(
+            f"The array {key!r} is missing from {group.name!r}, or holds no numbers.",
+            "The file is damaged. Get a fresh copy.",
+        )
 
     def read() -> np.ndarray:
         try:

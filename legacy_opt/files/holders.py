@@ -38,17 +38,22 @@ ROLES: dict[str, Callable[[Config], list[str]]] = {
     **dict.fromkeys((*catalog.RECURRENT, "SimpleRNNCell", "GRUCell", "LSTMCell"), _GATED),
     **dict.fromkeys(("LayerNormalization", "GroupNormalization"), _scale_and_center),
     **dict.fromkeys(("Addons>GroupNormalization", "Addons>InstanceNormalization"), _scale_and_center),
-    "Addons>FilterResponseNormalization": lambda c: [*["eps_learned"] * bool(c.get("learned_epsilon")), "gamma", "beta"],
+    "Addons>FilterResponseNormalization": lambda c: [
+        *["eps_learned"] * bool(c.get("learned_epsilon")),
+        "gamma",
+        "beta",
+    ],
     "BatchNormalization": _batch_normalization,
     "Embedding": lambda config: ["embeddings"],
     "PReLU": lambda config: ["alpha"],
     "EinsumDense": lambda config: ["kernel", *["bias"] * bool(config.get("bias_axes"))],
-    "Attention": lambda c: ["scale"] * bool(c.get("use_scale")) + ["concat_score_weight"] * (c.get("score_mode") == "concat"),
+    "Attention": lambda c: (
+        ["scale"] * bool(c.get("use_scale")) + ["concat_score_weight"] * (c.get("score_mode") == "concat")
+    ),
     "AdditiveAttention": lambda config: ["scale"] * bool(config.get("use_scale", True)),
     "Normalization": lambda config: ["adapt_mean", "adapt_variance", "count"] * (config.get("mean") is None),
     "Highway": lambda config: ["kernel", "carry_kernel", *["bias", "carry_bias"] * bool(config.get("use_bias", True))],
     "SpectralNormalization": lambda config: ["vector_u"],
-
 }
 """The weights of each class, in the order in which Keras 2 made them."""
 

@@ -27,7 +27,9 @@ def make_explicit(model: Config, weights: list[Weight]) -> list[str]:
 
 def _dtype(layer: Config) -> str:
     if is_model(layer):
-        return _dtype(next((child for child in children(layer) if child["class_name"] == "InputLayer"), children(layer)[0]))
+        return _dtype(
+            next((child for child in children(layer) if child["class_name"] == "InputLayer"), children(layer)[0])
+        )
     if layer["class_name"] in ("StringLookup", "TextVectorization"):
         return "string"
     dtype = str(layer["config"].get("dtype") or "float32")
@@ -36,7 +38,9 @@ def _dtype(layer: Config) -> str:
 
 def _shape_from_kernel(first: Config, weights: list[Weight]) -> list[int | None]:
     kind, config = first["class_name"], first["config"]
-    kernel = next((w.array.shape for w in weights if w.address[0] == name_of(first) and w.address[-1] == "kernel"), None)
+    kernel = next(
+        (w.array.shape for w in weights if w.address[0] == name_of(first) and w.address[-1] == "kernel"), None
+    )
     if kind == "Embedding":
         return [None, config.get("input_length")]
     if kernel and kind == "Dense":

@@ -42,8 +42,10 @@ def looks_like_keras1(model: Config) -> bool:
 
 def upgrade(model: Config) -> None:
     """Rewrite `model` in place."""
-    if model["class_name"] == "Sequential" and "layers" in model["config"]["layers"][0]["config"] and (
-        model["config"]["layers"][0]["class_name"] == "Merge"
+    if (
+        model["class_name"] == "Sequential"
+        and "layers" in model["config"]["layers"][0]["config"]
+        and (model["config"]["layers"][0]["class_name"] == "Merge")
     ):
         _unfold_merge(model)
     for layer in all_layers(model):
@@ -99,7 +101,9 @@ def _unfold_merge(model: Config) -> None:
 
     def add(layer: Config, sources: list[str]) -> str:
         name = name_of(layer)
-        layers.append({**layer, "name": name, "inbound_nodes": [[[source, 0, 0] for source in sources]] * bool(sources)})
+        layers.append(
+            {**layer, "name": name, "inbound_nodes": [[[source, 0, 0] for source in sources]] * bool(sources)}
+        )
         return name
 
     def chain(members: list[Config]) -> str:

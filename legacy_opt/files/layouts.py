@@ -73,16 +73,22 @@ def _flip(kernel: np.ndarray) -> np.ndarray:
 def _from_cudnn(kernel: np.ndarray, gates: int, role: str) -> np.ndarray:
     """cuDNN reads each gate's block in column order."""
     blocks = np.hsplit(kernel, gates)
-    return np.hstack([block.T if role == "recurrent_kernel" else block.T.reshape(block.shape, order="F") for block in blocks])
+    return np.hstack(
+        [block.T if role == "recurrent_kernel" else block.T.reshape(block.shape, order="F") for block in blocks]
+    )
 
 
 def _refuse_theano_padding(model: Config) -> None:
     for layer in all_layers(model):
         config = layer["config"]
-        window, strides = (np.array(value or 1) for value in (config.get("kernel_size", config.get("pool_size")), config.get("strides")))
+        window, strides = (
+            np.array(value or 1)
+            for value in (config.get("kernel_size", config.get("pool_size")), config.get("strides"))
+        )
         if config.get("padding") == "same" and ((strides > 1).any() or (window % 2 == 0).any()):
             raise MigrationError(
-                f"Layer {config['name']!r} has 'same' padding with a stride or an even window, which Theano placed differently.",
+                f"Layer {config['name']!r} has 'same' padding with a stride or an even window, "
+                "which Theano placed differently.",
                 "Rebuild it as ZeroPadding and a 'valid' layer in the old environment, and save again.",
             )
 

@@ -2,93 +2,12 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import catalog
+from legacy_opt.files.known_optimizers import DEFAULTS, SHARED_KEYS, Generation
 
-
-class Generation(StrEnum):
-    GET_UPDATES = "get_updates"
-    V2 = "OptimizerV2"
-    KERAS_211 = "Keras 2.11"
-    TF_TRAIN = "tf.train"
-
-
-_BETAS = {"beta_1": 0.9, "beta_2": 0.999, "epsilon": 1e-7}
-_ADAM = {"learning_rate": 0.001, **_BETAS, "amsgrad": False}
-_SGD = {"learning_rate": 0.01, "momentum": 0.0, "nesterov": False}
-_SINCE_V2: dict[str, dict[str, Any]] = {
-    "SGD": _SGD,
-    "Adam": _ADAM,
-    "Adamax": {"learning_rate": 0.001, **_BETAS},
-    "Nadam": {"learning_rate": 0.001, **_BETAS},
-    "RMSprop": {"learning_rate": 0.001, "rho": 0.9, "momentum": 0.0, "epsilon": 1e-7, "centered": False},
-    "Adagrad": {"learning_rate": 0.001, "initial_accumulator_value": 0.1, "epsilon": 1e-7},
-    "Adadelta": {"learning_rate": 0.001, "rho": 0.95, "epsilon": 1e-7},
-    "Ftrl": {
-        "learning_rate": 0.001, "learning_rate_power": -0.5, "initial_accumulator_value": 0.1, "beta": 0.0,
-        "l1_regularization_strength": 0.0, "l2_regularization_strength": 0.0,
-        "l2_shrinkage_regularization_strength": 0.0,
-    },
-}  # fmt: skip
-_DECOUPLED = {"learning_rate": 0.001, "weight_decay": 0.0, "exclude_from_weight_decay": None}
-_RECTIFIED = {**_ADAM, "weight_decay": 0.0, "sma_threshold": 5.0, "total_steps": 0, "warmup_proportion": 0.1, "min_lr": 0.0}
-_LOSS_SCALE = {"dynamic": True, "initial_scale": 2.0**15, "dynamic_growth_steps": 2000}
-
-DEFAULTS: dict[Generation, dict[str, dict[str, Any]]] = {
-    Generation.GET_UPDATES: {
-        "SGD": _SGD,
-        "Adam": _ADAM,
-        "Adamax": {"learning_rate": 0.002, **_BETAS},
-        "Nadam": {"learning_rate": 0.002, **_BETAS, "schedule_decay": 0.004},
-        "RMSprop": {"learning_rate": 0.001, "rho": 0.9, "epsilon": 1e-7},
-        "Adagrad": {"learning_rate": 0.01, "epsilon": 1e-7},
-        "Adadelta": {"learning_rate": 1.0, "rho": 0.95, "epsilon": 1e-7},
-        "AdaBound": {
-            "learning_rate": 0.001, "beta1": 0.9, "beta2": 0.999, "final_lr": 0.1, "gamma": 1e-3,
-            "epsilon": 1e-7, "weight_decay": 0, "amsbound": False, "initial_lr": None,
-        },
-        "NormalizedOptimizer": {"normalization": "l2"},
-        "ClippedOptimizer": {"normalization": "l2", "clipnorm": 1.0},
-        "LearningRateMultiplier": {"lr_multipliers": {}},
-    },
-    Generation.V2: {
-        **_SINCE_V2,
-        "Nadam": {**_SINCE_V2["Nadam"], "decay": 0.004},
-        "AdamW": {**_ADAM, "decay_var_list": {}},
-        "LARSOptimizer": {"learning_rate": 0.01, "momentum": 0.9, "weight_decay": 1e-4, "eeta": 1e-3, "epsilon": 1e-5},
-        "LossScaleOptimizer": _LOSS_SCALE,
-        "Addons>AdamW": {**_ADAM, **_DECOUPLED},
-        "Addons>SGDW": {**_SGD, **_DECOUPLED},
-        "Addons>LAMB": {**_BETAS, **_DECOUPLED, "epsilon": 1e-6, "exclude_from_layer_adaptation": None},
-        "Addons>RectifiedAdam": _RECTIFIED,
-        "Addons>AdaBelief": {**_RECTIFIED, "epsilon": 1e-14, "rectify": True},
-        "Addons>Lookahead": {"sync_period": 6, "slow_step_size": 0.5},
-        "Addons>MovingAverage": {"average_decay": 0.99, "num_updates": None, "start_step": 0, "dynamic_decay": False},
-    },
-    Generation.KERAS_211: {
-        **_SINCE_V2,
-        "AdamW": {**_ADAM, "weight_decay": 0.004, "exclude_from_weight_decay": None},
-        "Lion": {"learning_rate": 1e-4, "beta_1": 0.9, "beta_2": 0.99},
-        "Adafactor": {
-            "learning_rate": 0.001, "beta_2_decay": -0.8, "epsilon_1": 1e-30, "epsilon_2": 1e-3,
-            "clip_threshold": 1.0, "relative_step": True,
-        },
-        "LossScaleOptimizer": _LOSS_SCALE,
-    },
-    Generation.TF_TRAIN: {"Adam": {"learning_rate": 0.001, **_BETAS, "epsilon": 1e-8}},
-}  # fmt: skip
-"""Every optimizer that is known, with its own config keys and their defaults."""
-
-_CLIPPING = {"clipnorm", "clipvalue"}
-_SHARED_KEYS = {
-    Generation.GET_UPDATES: {*_CLIPPING, "decay"},
-    Generation.V2: {*_CLIPPING, "global_clipnorm", "decay"},
-    Generation.KERAS_211: {*_CLIPPING, "global_clipnorm", "weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency"},
-    Generation.TF_TRAIN: set(),
-}
 _SPELLINGS = {"lr": "learning_rate", "weight_decay_rate": "weight_decay", "sequential_update": None}
 _WITHOUT_EFFECT = ("name", "is_legacy_optimizer", "jit_compile", "use_locking", None)
 _WRAPPERS = ("NormalizedOptimizer", "ClippedOptimizer", "LearningRateMultiplier", "LossScaleOptimizer",
@@ -115,13 +34,17 @@ class OptimizerSpec:
 
     @property
     def unknown_keys(self) -> list[str]:
-        allowed = {*DEFAULTS[self.generation].get(self.name, ()), *_SHARED_KEYS[self.generation]}
+        allowed = {*DEFAULTS[self.generation].get(self.name, ()), *SHARED_KEYS[self.generation]}
         return sorted(self.settings.keys() - allowed)
 
     @property
     def unknown(self) -> "OptimizerSpec | None":
         """This one or an inner one, if its class is not known. Other keys mean another class."""
-        if self.name not in DEFAULTS[self.generation] or self.unknown_keys or (self.name in _WRAPPERS) != bool(self.inner):
+        if (
+            self.name not in DEFAULTS[self.generation]
+            or self.unknown_keys
+            or (self.name in _WRAPPERS) != bool(self.inner)
+        ):
             return self
         return self.inner.unknown if self.inner else None
 
@@ -135,7 +58,12 @@ class OptimizerSpec:
         if unknown := self.unknown:
             keys = f" with the keys {unknown.unknown_keys}" * (unknown.name in DEFAULTS[unknown.generation])
             return f"The optimizer {unknown.name}{keys} is not one that keras-migrate knows. {remedy}"
-        schedules = [value for spec in self.chain for value in map(spec.settings.get, ("learning_rate", "weight_decay")) if isinstance(value, dict)]
+        schedules = [
+            value
+            for spec in self.chain
+            for value in map(spec.settings.get, ("learning_rate", "weight_decay"))
+            if isinstance(value, dict)
+        ]
         for name in map(catalog.object_name, schedules):
             if name not in catalog.SCHEDULES and not is_supplied(name):
                 return f"The optimizer {self} follows the unknown schedule {name}. {remedy}"
@@ -162,7 +90,11 @@ def describe_optimizer(saved: Any, assume: Generation | None = None) -> Optimize
         saved: A config from a file, or from the user, who may leave out keys.
         assume: The generation, where the config bears no mark of one.
     """
-    if not (isinstance(saved, dict) and isinstance(saved.get("class_name"), str) and isinstance(saved.get("config", {}), dict)):
+    if not (
+        isinstance(saved, dict)
+        and isinstance(saved.get("class_name"), str)
+        and isinstance(saved.get("config", {}), dict)
+    ):
         raise MigrationError(
             "An optimizer must be given as its class name and its config.",
             'For example: {"class_name": "Adam", "config": {"learning_rate": 0.001}}',
@@ -175,7 +107,9 @@ def describe_optimizer(saved: Any, assume: Generation | None = None) -> Optimize
     if name == "LossScaleOptimizer" and inner_spec:
         generation = inner_spec.generation
     spellings = _SPELLINGS | ({"beta1": "beta_1", "beta2": "beta_2"} if generation is Generation.TF_TRAIN else {})
-    given = {spellings.get(key, key): config[key] for key in sorted(config, key=lambda key: key == "lr")}
+    given: dict[Any, Any] = {
+        spellings.get(key, key): config[key] for key in sorted(config, key=lambda key: key == "lr")
+    }
     given = {key: value for key, value in given.items() if key not in _WITHOUT_EFFECT and value is not None}
     settings = DEFAULTS[generation].get(name, {}) | given
     return OptimizerSpec(name, generation, settings, {"config": {}, **saved}, inner_spec or None)
@@ -190,7 +124,12 @@ def _plain_name(class_name: str, config: dict[str, Any], assume: Generation | No
         return "LossScaleOptimizer"
     known = {known.lower(): known for classes in DEFAULTS.values() for known in classes}
     if name.lower() in known:  # Wrappers saved their inner class in lower case.
-        is_addons = name == "AdamW" and "weight_decay" in config and assume is Generation.V2 and "is_legacy_optimizer" not in config
+        is_addons = (
+            name == "AdamW"
+            and "weight_decay" in config
+            and assume is Generation.V2
+            and "is_legacy_optimizer" not in config
+        )
         return "Addons>AdamW" if is_addons else known[name.lower()]
     # In a file, Addons classes always have their prefix. A user may leave it out.
     is_v2 = assume is Generation.V2 or not config
@@ -223,5 +162,5 @@ def _generation(class_name: str, name: str, config: dict[str, Any], assume: Gene
         return Generation.V2
     homes = [generation for generation, classes in DEFAULTS.items() if name in classes]
     if assume in homes or (assume and not homes):
-        return assume  # type: ignore[return-value]
+        return assume
     return homes[0] if homes else Generation.GET_UPDATES

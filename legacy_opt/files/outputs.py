@@ -38,7 +38,9 @@ def per_output(value: Any, model: Config) -> list[Any]:
     if _is_by_name(value):
         return _by_name(value, model)
     if isinstance(value, list) and len(value) != count:
-        raise MigrationError(f"The model has {count} outputs, but {len(value)} losses or loss weights.", "Give one for each with --loss.")
+        raise MigrationError(
+            f"The model has {count} outputs, but {len(value)} losses or loss weights.", "Give one for each with --loss."
+        )
     return value if isinstance(value, list) else [value] * count
 
 
@@ -55,7 +57,11 @@ def metrics_per_output(value: Any, model: Config) -> list[list[Any]]:
 
 def wrapped_function(value: Any) -> Any:
     """The function's name, if `value` is one of the classes that Keras wrapped functions in."""
-    is_wrapper = catalog.object_name(value) in ("MeanMetricWrapper", "LossFunctionWrapper", "SumOverBatchSizeMetricWrapper")
+    is_wrapper = catalog.object_name(value) in (
+        "MeanMetricWrapper",
+        "LossFunctionWrapper",
+        "SumOverBatchSizeMetricWrapper",
+    )
     return value["config"].get("fn", "<unnamed>") if is_wrapper and isinstance(value, dict) else value
 
 
@@ -66,8 +72,13 @@ def is_available(value: Any, known: frozenset[str], supplied: Supplied) -> bool:
 
 def metric_gaps(saved: Any, model: Config, supplied: Supplied) -> list[str]:
     metrics = [metric for found in metrics_per_output(saved, model) for metric in found]
-    names = [catalog.object_name(wrapped_function(m)) for m in metrics if not is_available(m, catalog.METRICS, supplied)]
-    return [f"The metric {name!r} is left out: Keras 3 has none by that name. Pass its source with --code." for name in dict.fromkeys(names)]
+    names = [
+        catalog.object_name(wrapped_function(m)) for m in metrics if not is_available(m, catalog.METRICS, supplied)
+    ]
+    return [
+        f"The metric {name!r} is left out: Keras 3 has none by that name. Pass its source with --code."
+        for name in dict.fromkeys(names)
+    ]
 
 
 def loss_gap(source: Source, supplied: Supplied) -> str | None:
@@ -75,12 +86,21 @@ def loss_gap(source: Source, supplied: Supplied) -> str | None:
     if source.training is None:
         return None
     losses = per_output(source.training["loss"], source.model)
-    missing = [catalog.object_name(wrapped_function(loss)) for loss in losses if loss and not is_available(loss, catalog.LOSSES, supplied)]
+    missing = [
+        catalog.object_name(wrapped_function(loss))
+        for loss in losses
+        if loss and not is_available(loss, catalog.LOSSES, supplied)
+    ]
     if source.optimizer is None:
         return "The file names no optimizer, and Keras keeps no loss without one. Add --optimizer."
     if missing:
-        return f"The loss {missing[0]!r} is not one of Keras's own. Pass its source with --code, or name another with --loss."
+        remedy = "Pass its source with --code, or name another with --loss."
+        return f"The loss {missing[0]!r} is not one of Keras's own. {remedy}"
     if not any(losses) and not any(layer["class_name"] == "AddLoss" for layer in source.model["config"]["layers"]):
         custom = any(foreign.kind == "layer" for foreign in catalog.foreign_names(source.model))
-        return None if custom else "The file holds no loss: it was added in code (`add_loss`), which this Keras did not save."
+        return (
+            None
+            if custom
+            else "The file holds no loss: it was added in code (`add_loss`), which this Keras did not save."
+        )
     return None

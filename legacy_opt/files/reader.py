@@ -1,6 +1,5 @@
 """From a path to a `Source`, whatever the container."""
 
-
 import os
 import struct
 import zipfile
@@ -17,7 +16,18 @@ from google.protobuf.message import DecodeError
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import (
-    architecture, graph, h5_weights, hdf5, inputs, keras1, layouts, sharing, spellings, state, text, training,
+    architecture,
+    graph,
+    h5_weights,
+    hdf5,
+    inputs,
+    keras1,
+    layouts,
+    sharing,
+    spellings,
+    state,
+    text,
+    training,
     vocabulary,
 )  # fmt: skip
 from legacy_opt.files.archive import Archive, WeightTree
@@ -59,7 +69,8 @@ class Contents:
 
 def _read_h5(path: Path, stack: ExitStack) -> Contents:
     file = hdf5.open_hdf5(path, path.stat().st_size, stack)
-    found = Contents("H5", [path], None, None, *(hdf5.text_attribute(file, key) for key in ("keras_version", "backend")))
+    found = Contents("H5", [path])
+    found.keras_version, found.backend = (hdf5.text_attribute(file, key) for key in ("keras_version", "backend"))
     found.model, found.training = (
         text.parse_json(config) if (config := hdf5.text_attribute(file, key)) else None
         for key in ("model_config", "training_config")
@@ -72,7 +83,9 @@ def _read_h5(path: Path, stack: ExitStack) -> Contents:
     elif "nb_layers" in file.attrs:
         raise MigrationError(f"{path} is from Keras 0.x.", "Load it with Keras 1.0, and save it again.")
     elif found.model is None:
-        raise MigrationError(f"{path} is an HDF5 file, but holds no Keras model or weights.", "Check that this is the right file.")
+        raise MigrationError(
+            f"{path} is an HDF5 file, but holds no Keras model or weights.", "Check that this is the right file."
+        )
     if isinstance(saved := file.get("optimizer_weights"), h5py.Group):
         found.optimizer_arrays = [hdf5.lazy_array(saved, key) for key in hdf5.name_list(saved, "weight_names")]
     return found
@@ -98,7 +111,17 @@ def _read_saved_model(path: Path, stack: ExitStack) -> Contents:
     if isinstance(model.get("config"), dict) and root.get("build_input_shape") and model["class_name"] == "Sequential":
         model["config"].setdefault("build_input_shape", root["build_input_shape"])
     files = metadata.files + checkpoint.bundle.files
-    return Contents("SavedModel", files, model, root.get("training_config"), root.get("keras_version"), None, metadata.tensorflow, checkpoint, inputs=metadata.inputs)
+    return Contents(
+        "SavedModel",
+        files,
+        model,
+        root.get("training_config"),
+        root.get("keras_version"),
+        None,
+        metadata.tensorflow,
+        checkpoint,
+        inputs=metadata.inputs,
+    )
 
 
 def _read_checkpoint(path: Path, stack: ExitStack) -> Contents:
@@ -135,7 +158,9 @@ def blaming(path: PathLike) -> Iterator[None]:
         raise
     except MALFORMED as error:
         detail = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
-        raise MigrationError(f"{path} is damaged, or was not written by Keras ({detail}).", "Get a fresh copy.") from error
+        raise MigrationError(
+            f"{path} is damaged, or was not written by Keras ({detail}).", "Get a fresh copy."
+        ) from error
 
 
 def read_contents(path: PathLike, stack: ExitStack) -> tuple[Contents, Path]:
@@ -149,7 +174,12 @@ def read_contents(path: PathLike, stack: ExitStack) -> tuple[Contents, Path]:
 
 @contextmanager
 def open_source(
-    path: PathLike, *, weights: PathLike | None = None, optimizer: Any = None, loss: Any = None, training_too: bool = True
+    path: PathLike,
+    *,
+    weights: PathLike | None = None,
+    optimizer: Any = None,
+    loss: Any = None,
+    training_too: bool = True,
 ) -> Iterator[Source]:
     """Describe an old model. Its arrays can be read until the context ends.
 
@@ -171,7 +201,9 @@ def open_source(
         if weights is not None:
             found = _with_weights(found, read_contents(weights, stack)[0], weights)
         if found.weights is None:
-            raise MigrationError(f"{path} holds an architecture, but no weights.", "Name the H5 file or TF checkpoint with --weights.")
+            raise MigrationError(
+                f"{path} holds an architecture, but no weights.", "Name the H5 file or TF checkpoint with --weights."
+            )
         given = training.read_optimizer_argument(optimizer)
         with blaming(path):
             source = _describe(proper, found, given, loss, training_too)
@@ -199,7 +231,9 @@ def _origin(found: Contents, model: Config, compiled: Config | None) -> Origin:
         names = [array.name for arrays in found.weights.values() for array in arrays]
         backend = "tensorflow" if any(":" in name for name in names) else "theano"
     version = found.keras_version or (None if keras1.looks_like_keras1(model) else "2.15.0")
-    initializers = [v for layer in architecture.all_layers(model) for k, v in layer["config"].items() if k.endswith("initializer")]
+    initializers = [
+        v for layer in architecture.all_layers(model) for k, v in layer["config"].items() if k.endswith("initializer")
+    ]
     return identify(
         version,
         backend,
@@ -224,9 +258,10 @@ def _describe(path: Path, found: Contents, optimizer: Config | None, loss: Any, 
         keras1.upgrade(model)
     source.layouts = ["keras1-config"] * is_keras1 + spellings.modernize(model)
     for layer in architecture.all_layers(model):
-
         if layer["config"].pop("dropped_word_dropout", None):
-            source.gaps.append(f"Embedding {architecture.name_of(layer)!r} dropped whole words in training, which no later Keras does.")
+            source.gaps.append(
+                f"Embedding {architecture.name_of(layer)!r} dropped whole words in training, which no later Keras does."
+            )
         if architecture.is_model(layer):
             graph.renumber(layer)
             graph.graph_of(layer)

@@ -81,7 +81,9 @@ def read_metadata(folder: Path) -> Metadata:
             f"{folder} has no Keras metadata: it was exported for serving, or its keras_metadata.pb is missing.",
             f"Look for a copy that `model.save` wrote. {inference_only_advice(folder)}",
         )
-    return Metadata(text.parse_json(by_node[0]), by_node, graph.message(1).text(5), files, _inputs(graph), Tables(graph))
+    return Metadata(
+        text.parse_json(by_node[0]), by_node, graph.message(1).text(5), files, _inputs(graph), Tables(graph)
+    )
 
 
 def _inputs(graph: Message) -> list[tuple[list[int | None], str]]:
@@ -89,6 +91,9 @@ def _inputs(graph: Message) -> list[tuple[list[int | None], str]]:
     signatures = [entry.message(2) for entry in graph.messages(5) if entry.text(1) == "serving_default"]
     tensors = [entry.message(2) for signature in signatures for entry in signature.messages(1)]
     return [
-        ([size if (size := axis.integer(1)) < 2**63 else None for axis in tensor.message(3).messages(2)], _DTYPES.get(tensor.integer(2), "float32"))
+        (
+            [size if (size := axis.integer(1)) < 2**63 else None for axis in tensor.message(3).messages(2)],
+            _DTYPES.get(tensor.integer(2), "float32"),
+        )
         for tensor in tensors
     ]

@@ -54,4 +54,7 @@ def tie(model: Config, weights: list[Weight]) -> list[Weight]:
 
 
 def _settings(layer: Config) -> list[object]:
-    return [(item["class_name"], None if is_model(item) else {k: v for k, v in item["config"].items() if k != "layer"}) for item in all_layers(layer)]
+    return [
+        (item["class_name"], None if is_model(item) else {k: v for k, v in item["config"].items() if k != "layer"})
+        for item in all_layers(layer)
+    ]

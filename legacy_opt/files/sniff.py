@@ -52,7 +52,9 @@ def sniff(path: Path) -> tuple[str, Path]:
         if head.lower().removeprefix(b"\xef\xbb\xbf").lstrip().startswith(marks):
             raise MigrationError(f"{path} is {what}.", remedy)
     if head[4:8] == b"TFL3":
-        raise MigrationError(f"{path} is a TensorFlow Lite file, which holds no Keras model.", "Convert the model it was made from.")
+        raise MigrationError(
+            f"{path} is a TensorFlow Lite file, which holds no Keras model.", "Convert the model it was made from."
+        )
     if head.startswith(b"model_checkpoint_path:"):
         return _sniff_folder(path.parent)
     return "text", path

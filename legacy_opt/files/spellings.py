@@ -28,7 +28,14 @@ _SHORT_PARTS = {
 _WITH_FLOAT_WEIGHTS = ("Embedding", "Dense", "TimeDistributed", "Bidirectional", *catalog.RECURRENT)
 _DISTRIBUTIONS = {"normal": "truncated_normal"}
 _CUDNN_FIXED = {"activation": "tanh", "recurrent_activation": "sigmoid", "use_bias": True}
-_MERGE_MODES = {"sum": "Add", "mul": "Multiply", "ave": "Average", "max": "Maximum", "concat": "Concatenate", "dot": "Dot"}
+_MERGE_MODES = {
+    "sum": "Add",
+    "mul": "Multiply",
+    "ave": "Average",
+    "max": "Maximum",
+    "concat": "Concatenate",
+    "dot": "Dot",
+}
 
 
 def _classes(layer: Config) -> bool:
@@ -71,7 +78,9 @@ def _parts(layer: Config) -> bool:
         name = _SHORT_PARTS.get(name, name).removesuffix("V2")
         if name not in catalog.INITIALIZERS | catalog.REGULARIZERS | catalog.CONSTRAINTS:
             continue
-        arguments = {k: v for k, v in (value.get("config", {}) if isinstance(value, dict) else {}).items() if k != "dtype"}
+        arguments = {
+            k: v for k, v in (value.get("config", {}) if isinstance(value, dict) else {}).items() if k != "dtype"
+        }
         if name == "VarianceScaling" and "distribution" in arguments:
             arguments["distribution"] = _DISTRIBUTIONS.get(arguments["distribution"], arguments["distribution"])
         elif name.startswith(("Glorot", "He", "Lecun")):
@@ -104,7 +113,11 @@ def _leftovers(layer: Config) -> bool:
         return False
     config = layer["config"]
     names = {"init": "kernel_initializer", "bias": "use_bias", "output_dim": "units", "nb_feature": "pieces"}
-    names |= {f"{old}_{kind}": f"{new}_{kind}" for old, new in (("W", "kernel"), ("b", "bias")) for kind in ("regularizer", "constraint")}
+    names |= {
+        f"{old}_{kind}": f"{new}_{kind}"
+        for old, new in (("W", "kernel"), ("b", "bias"))
+        for kind in ("regularizer", "constraint")
+    }
     layer["config"] = {names.get(key, key): value for key, value in config.items() if key != "input_dim"}
     return True
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from legacy_opt.files.optimizer_spec import Generation, OptimizerSpec
+from legacy_opt.files.known_optimizers import Generation
+from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.source import Array, OptimizerState, Source, Weight
 
 _KINDS_OF_SLOT = {
@@ -66,15 +67,17 @@ def _in_compile_order(source: Source, weights: list[Weight]) -> list[Weight]:
 def _sorts(source: Source) -> bool:
     """Early Keras sorted by name. On Theano, Keras 2.0 sorted by a number that was not saved."""
     origin = source.origin
-    return source.container != "legacy_opt H5" and origin.standalone and origin.keras < _SORTED_BEFORE and (
-        origin.backend != "theano" or origin.keras < (2,)
+    return (
+        source.container != "legacy_opt H5"
+        and origin.standalone
+        and origin.keras < _SORTED_BEFORE
+        and (origin.backend != "theano" or origin.keras < (2,))
     )
 
 
 def _parts(source: Source, weights: list[Weight]) -> list[Array]:
     parts = [part for weight in weights for part in weight.parts]
     return sorted(parts, key=lambda part: part.name) if _sorts(source) else parts
-
 
 
 def _resolve_get_updates(source: Source, spec: OptimizerSpec) -> None:
@@ -102,10 +105,14 @@ def _resolve_get_updates(source: Source, spec: OptimizerSpec) -> None:
             kept = [block for block, dummy in zip(blocks, is_dummy, strict=True) if not dummy]
             slots = [w.layout([block[position[id(part)]] for part in w.parts]) for block in kept for w in trained]
             frozen_by_factor = [weight for weight in flagged(source) if source.has_no_slots(weight)]
-            source.trained = [w for w in source.weights if w in {*trained, *frozen_by_factor}] if frozen_by_factor else trained
+            source.trained = (
+                [w for w in source.weights if w in {*trained, *frozen_by_factor}] if frozen_by_factor else trained
+            )
             source.state.listed = scalars + slots
             return None
-    return _discard(source, f"The {len(slots)} stored arrays of {core.name} cannot be matched to weights in exactly one way.")
+    return _discard(
+        source, f"The {len(slots)} stored arrays of {core.name} cannot be matched to weights in exactly one way."
+    )
 
 
 def _find_trained(source: Source, shapes: list[Shape]) -> list[Weight] | None:
@@ -123,8 +130,13 @@ def _find_trained(source: Source, shapes: list[Shape]) -> list[Weight] | None:
     models = [list(group) for _, group in groupby(by_flags, lambda w: w.address[0])]
     nested = [len({weight.layer for weight in group}) > 1 or group[0].layer != group[0].address[0] for group in models]
     for units, optional in ((layers, [True] * len(layers)), (models, nested)):
-        pairs = sorted(zip(units, optional, strict=True), key=lambda pair: _parts(source, pair[0])[0].name if _sorts(source) else "")
-        chosen = _only_choice([[part.shape for part in _parts(source, unit)] for unit, _ in pairs], [o for _, o in pairs], shapes)
+        pairs = sorted(
+            zip(units, optional, strict=True),
+            key=lambda pair: _parts(source, pair[0])[0].name if _sorts(source) else "",
+        )
+        chosen = _only_choice(
+            [[part.shape for part in _parts(source, unit)] for unit, _ in pairs], [o for _, o in pairs], shapes
+        )
         if chosen is not None:
             found = {weight for index in chosen for weight in pairs[index][0]}
             return [weight for weight in candidates if weight in found]
@@ -157,9 +169,9 @@ def _longest_tail(scopes: list[str], named: dict[str, Weight]) -> Weight | None:
 
 def _resolve_v2(source: Source, spec: OptimizerSpec) -> None:
     state, named = source.state, _by_name(source.weights)
-    if source.container == ".keras archive" and spec.generation is Generation.V2 and not state.arrays:
-        if spec.core.name != "SGD" or spec.core.settings["momentum"] or spec.core.settings.get("decay"):
-            source.gaps.append(f"A .keras archive never held the state of a `legacy` optimizer. {_RESTART}")
+    needs_state = spec.core.name != "SGD" or spec.core.settings["momentum"] or spec.core.settings.get("decay")
+    if source.container == ".keras archive" and spec.generation is Generation.V2 and needs_state and not state.arrays:
+        source.gaps.append(f"A .keras archive never held the state of a `legacy` optimizer. {_RESTART}")
     for array in state.listed:
         *scopes, slot = re.sub(r"(_\d+)?:\d+$", "", array.name).split("/")
         if owner := _longest_tail(scopes, named):

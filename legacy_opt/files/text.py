@@ -79,4 +79,4 @@ def _parse(text: str) -> Any:
     except json.JSONDecodeError:
         if text.lstrip().startswith('{"'):
             raise
-        return yaml.load(text, _Loader)  # noqa: S506  (a SafeLoader)
+        return yaml.load(text, _Loader)

@@ -8,7 +8,8 @@ from typing import Any
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import text
-from legacy_opt.files.optimizer_spec import DEFAULTS, Generation, OptimizerSpec, describe_optimizer
+from legacy_opt.files.known_optimizers import DEFAULTS, Generation
+from legacy_opt.files.optimizer_spec import OptimizerSpec, describe_optimizer
 from legacy_opt.files.origin import ALL
 from legacy_opt.files.plain import plain_config
 from legacy_opt.files.source import Array, Config, Source
@@ -21,7 +22,7 @@ _MAY_BE_SCHEDULES = ("learning_rate", "weight_decay")
 def read_optimizer_argument(value: Any) -> Config | None:
     """A dictionary, inline JSON, the path of a JSON file, or a bare class name."""
     if value is None or isinstance(value, dict):
-        return plain_config(value)  # type: ignore[no-any-return]
+        return plain_config(value)
     if not isinstance(value, str | os.PathLike):
         raise MigrationError(f"The optimizer must be a config, not a {type(value).__name__}.", _EXAMPLE)
     argument = os.fspath(value).strip()
@@ -35,7 +36,7 @@ def read_optimizer_argument(value: Any) -> Config | None:
         raise MigrationError(f"--optimizer is neither valid JSON nor a file of it ({error}).", _EXAMPLE) from error
     if not isinstance(config, dict):
         raise MigrationError("--optimizer must be a JSON object.", _EXAMPLE)
-    return plain_config(config)  # type: ignore[no-any-return]
+    return plain_config(config)
 
 
 def describe(source: Source, compiled: Config | None, optimizer: Config | None, loss: Any) -> None:
@@ -60,7 +61,9 @@ def describe(source: Source, compiled: Config | None, optimizer: Config | None, 
     if given and source.optimizer:
         source.optimizer.given_by_user = True
         if not compiled and loss is None:
-            raise MigrationError("--optimizer was given, but the file stores no loss.", "Add it, for example: --loss mse")
+            raise MigrationError(
+                "--optimizer was given, but the file stores no loss.", "Add it, for example: --loss mse"
+            )
     if compiled.get("sample_weight_mode") == "temporal":
         source.notes.append("Keras 3 needs no sample_weight_mode: pass weights of shape (batch, steps) as before.")
 
@@ -76,9 +79,13 @@ def _likely_generation(source: Source) -> Generation:
 
 
 def check_types(spec: OptimizerSpec) -> None:
-    defaults = {"decay": 0.0, "clipnorm": 0.0, "clipvalue": 0.0, "global_clipnorm": 0.0} | DEFAULTS[spec.generation][spec.name]
+    defaults = {"decay": 0.0, "clipnorm": 0.0, "clipvalue": 0.0, "global_clipnorm": 0.0} | DEFAULTS[spec.generation][
+        spec.name
+    ]
     for key, value in spec.settings.items():
         wants_number = isinstance(defaults.get(key), int | float)
         is_number = isinstance(value, int | float) and math.isfinite(value)
         if wants_number and not is_number and not (key in _MAY_BE_SCHEDULES and isinstance(value, dict)):
-            raise MigrationError(f"{spec.name}'s `{key}` must be a number, not {value!r}.", f"Supply a correct config. {_EXAMPLE}")
+            raise MigrationError(
+                f"{spec.name}'s `{key}` must be a number, not {value!r}.", f"Supply a correct config. {_EXAMPLE}"
+            )

@@ -31,7 +31,9 @@ def take_from_table(layer: Config, keys: Array, values: Array) -> None:
 def take_from_lines(layer: Config, content: bytes) -> None:
     words = content.decode().replace("\r\n", "\n").split("\n")
     if content and _lacks_words(layer):
-        layer["config"]["vocabulary"] = [int(word) for word in words] if layer["class_name"] == "IntegerLookup" else words
+        layer["config"]["vocabulary"] = (
+            [int(word) for word in words] if layer["class_name"] == "IntegerLookup" else words
+        )
 
 
 def _word(word: Any) -> Any:
@@ -49,10 +51,15 @@ def require_words(model: Config) -> None:
             continue
         config = layer["config"]
         if _lacks_words(layer):
-            where = f"names the file {config['vocabulary']!r}, which is never opened" if config.get("vocabulary") else "is not in the file"
+            where = (
+                f"names the file {config['vocabulary']!r}, which is never opened"
+                if config.get("vocabulary")
+                else "is not in the file"
+            )
             raise MigrationError(
                 f"The vocabulary of layer {name_of(layer)!r} {where}.",
-                "In the old environment, pass the words as a list (`vocabulary=layer.get_vocabulary()`) and save again.",
+                "In the old environment, pass the words as a list (`vocabulary=layer.get_vocabulary()`) and save "
+                "again.",
             )
         for key in ("vocabulary_size", "has_input_vocabulary"):
             config.pop(key, None)

@@ -111,9 +111,7 @@ def _sorted(ops: list[tf.Operation], added: Edges) -> list[tf.Operation]:
             added[write].remove(read)
 
 
-def _copy(
-    op: tf.Operation, waits_for: set[tf.Operation], copies: dict[tf.Operation, tf.Operation]
-) -> tf.Operation:
+def _copy(op: tf.Operation, waits_for: set[tf.Operation], copies: dict[tf.Operation, tf.Operation]) -> tf.Operation:
     inputs = [copies.get(tensor.op, tensor.op).outputs[tensor.value_index] for tensor in op.inputs]
     controls = [*op.control_inputs, *sorted(waits_for, key=tf_private.creation_rank)]
     with op.graph.control_dependencies([copies.get(control, control) for control in controls]):

@@ -83,7 +83,9 @@ class TracedStep:
 
     def _updates(self, optimizer: Any, loss: tf.Tensor, grads: Sequence[tf.Tensor]) -> list[Any]:
         if not isinstance(optimizer, tf_keras.optimizers.legacy.Optimizer):
-            return list(optimizer.get_updates(loss=loss_with_gradients(loss, self.params, grads), params=list(self.params)))
+            return list(
+                optimizer.get_updates(loss=loss_with_gradients(loss, self.params, grads), params=list(self.params))
+            )
         # An OptimizerV2 may count on the program order that tf.function gives.
         tf_private.create_slots(optimizer, self.params)
 
@@ -114,7 +116,9 @@ class TracedStep:
                 f"{name} calls back into Python during a step (py_func), where its state cannot be saved.",
                 "Keep that state in `K.variable`s, or run it under `legacy_opt.graph_mode()`.",
             )
-        changed = [key for key, value in _numbers(self.optimizer).items() if self._numbers_before.get(key, value) != value]
+        changed = [
+            key for key, value in _numbers(self.optimizer).items() if self._numbers_before.get(key, value) != value
+        ]
         if changed and _constants(self._trace(lambda: copy.copy(self.optimizer), again=True)) != _constants(traced):
             raise MigrationError(
                 f"{name} keeps `{changed[0]}` in Python and computes with it, so a traced step would freeze it.",
@@ -134,9 +138,7 @@ class TracedStep:
         self.rates = [v for v in touched.values() if v is self._rate] or [
             v for op, v in unlisted.items() if not used[op].writes and _short_name(v) in _RATE_NAMES
         ]
-        self.unsaved = [
-            v for op, v in unlisted.items() if used[op].writes and op in steering and v is not self._rate
-        ]
+        self.unsaved = [v for op, v in unlisted.items() if used[op].writes and op in steering and v is not self._rate]
 
 
 def _short_name(variable: tf.Variable) -> str:

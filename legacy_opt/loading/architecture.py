@@ -20,7 +20,13 @@ from legacy_opt.loading import changed_layers, dropped_layers
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.old_code.user_code import UserCode
 
-_ACTIVATIONS = {"relu6": tf.nn.relu6, "leaky_relu": tf.nn.leaky_relu, "log_softmax": tf.nn.log_softmax, "silu": tf.nn.silu, "softmax_v2": tf.nn.softmax}
+_ACTIVATIONS = {
+    "relu6": tf.nn.relu6,
+    "leaky_relu": tf.nn.leaky_relu,
+    "log_softmax": tf.nn.log_softmax,
+    "silu": tf.nn.silu,
+    "softmax_v2": tf.nn.softmax,
+}
 _NOISE_KEYS = ("dropout", "recurrent_dropout", "stddev")
 _SLACK = 2**22
 """Values that a model may allocate beyond its stored ones, such as the states of an RNN."""
@@ -36,11 +42,19 @@ def _correct(layer: Config, source: Source, code: UserCode, quiet: bool) -> None
     if kind not in catalog.LAYERS:
         return
     if source.origin.standalone and config.get("activity_regularizer"):
-        config["activity_regularizer"] = {"class_name": "legacy_opt>Corrected", "config": {"original": config["activity_regularizer"]}}
+        config["activity_regularizer"] = {
+            "class_name": "legacy_opt>Corrected",
+            "config": {"original": config["activity_regularizer"]},
+        }
     if kind == "Lambda":
         name = code.supplied.function_for(layer)
         steps = None if name else blockers.recover_lambda(layer, source, code.supplied).steps
-        layer["config"] = {"name": config["name"], "saved": config, "steps": steps, "function": name and code.find(name)}
+        layer["config"] = {
+            "name": config["name"],
+            "saved": config,
+            "steps": steps,
+            "function": name and code.find(name),
+        }
     if kind == "MultiHeadAttention":  # Early releases did not save these.
         config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
     if kind == "SlicingOpLambda":
@@ -54,7 +68,11 @@ def _correct(layer: Config, source: Source, code: UserCode, quiet: bool) -> None
 
 def _with_ellipses(value: Any) -> Any:
     if isinstance(value, dict):
-        return Ellipsis if value.get("class_name") == "__ellipsis__" else {key: _with_ellipses(item) for key, item in value.items()}
+        return (
+            Ellipsis
+            if value.get("class_name") == "__ellipsis__"
+            else {key: _with_ellipses(item) for key, item in value.items()}
+        )
     return [_with_ellipses(item) for item in value] if isinstance(value, list) else value
 
 
@@ -97,7 +115,14 @@ class _SubclassFromConfig:
 
 
 def custom_objects_for(source: Source, code: UserCode) -> dict[str, Any]:
-    own = {**tf_private.GRAPH_LAYERS, **_ACTIVATIONS, **dropped_layers.CLASSES, "Lambda": _LambdaFromConfig, "Subclass": _SubclassFromConfig, "Shared": _SharedFromConfig}
+    own = {
+        **tf_private.GRAPH_LAYERS,
+        **_ACTIVATIONS,
+        **dropped_layers.CLASSES,
+        "Lambda": _LambdaFromConfig,
+        "Subclass": _SubclassFromConfig,
+        "Shared": _SharedFromConfig,
+    }
     foreign = {f.name: code.find(f.name) for f in catalog.foreign_names(source.model) if code.supplied.has(f.name)}
     return own | changed_layers.classes_for(source.origin) | code.objects | foreign
 
@@ -158,7 +183,11 @@ def find_variable(model: Any, address: tuple[str, ...]) -> Any:
     found = model
     for step in address:
         if step[0] in "#@" and isinstance(found, tf_keras.layers.Layer):
-            listed = found.trainable_weights + found.non_trainable_weights if step[0] == "#" else tf_private.own_weights(found)
+            listed = (
+                found.trainable_weights + found.non_trainable_weights
+                if step[0] == "#"
+                else tf_private.own_weights(found)
+            )
             found = listed[int(step[1:])] if int(step[1:]) < len(listed) else None
         elif isinstance(found, tf_keras.Model) and (named := [layer for layer in found.layers if layer.name == step]):
             found = named[0]
@@ -187,7 +216,9 @@ def bind_weights(model: Any, weights: list[Weight]) -> dict[Weight, tf.Variable]
         if not isinstance(variable, tf.Variable):
             raise mismatch(f"layer {weight.layer!r} has no place for the array {weight.name!r}")
         if tuple(variable.shape) != weight.array.shape:
-            raise mismatch(f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}")
+            raise mismatch(
+                f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}"
+            )
     bound = {id(variable) for variable in variables.values()}
     of_metrics = {id(variable) for metric in model.metrics for variable in metric.weights}
     for variable in model.weights:
@@ -219,4 +250,6 @@ def check_activation_sizes(model: Any) -> None:
 
 
 def cannot_build(source: Source, detail: str) -> MigrationError:
-    return MigrationError(f"{source.path} cannot be rebuilt: {detail}", "If the file loads in its old environment, please report this.")
+    return MigrationError(
+        f"{source.path} cannot be rebuilt: {detail}", "If the file loads in its old environment, please report this."
+    )

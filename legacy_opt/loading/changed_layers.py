@@ -74,7 +74,9 @@ class MultiHeadAttention(layers.MultiHeadAttention):
 
     def call(self, query: tf.Tensor, value: tf.Tensor, key: Any = None, attention_mask: Any = None,
              return_attention_scores: bool = False, training: Any = None) -> Any:  # fmt: skip
-        query, value, key = (x if x is None else tf.identity(x) * 1 for x in (query, value, key))  # Without their masks.
+        query, value, key = (
+            x if x is None else tf.identity(x) * 1 for x in (query, value, key)
+        )  # Without their masks.
         return super().call(query, value, key, attention_mask, return_attention_scores, training)
 
 
@@ -121,7 +123,9 @@ def _subsampling_first(cls: Any) -> type:
     def convolution_op(self: Any, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         if set(self.kernel_size) != {1} or set(self.strides) == {1} or self.groups != 1:
             return cls.convolution_op(self, inputs, kernel)
-        return tf.nn.convolution(inputs[(..., *(slice(None, None, stride) for stride in self.strides), slice(None))], kernel)
+        return tf.nn.convolution(
+            inputs[(..., *(slice(None, None, stride) for stride in self.strides), slice(None))], kernel
+        )
 
     return type(cls.__name__, (cls,), {"convolution_op": convolution_op})
 
@@ -144,5 +148,9 @@ _CHANGES = (
 
 def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
-    changed = {cls.__name__: cls for cls, keras, tensorflow in _CHANGES if origin.before(standalone=keras, tensorflow=tensorflow)}
+    changed = {
+        cls.__name__: cls
+        for cls, keras, tensorflow in _CHANGES
+        if origin.before(standalone=keras, tensorflow=tensorflow)
+    }
     return _ALWAYS | changed | (_EARLY_TF2 if origin.tensorflow in ((2, 0), (2, 1)) else {})

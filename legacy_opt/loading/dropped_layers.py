@@ -18,7 +18,9 @@ class _Configured(layers.Layer):
 
     def new_weight(self, name: str, shape: tuple[int, ...], settings_of: str | None = None) -> tf.Variable:
         parts = {kind: self.settings.get(f"{settings_of or name}_{kind}") for kind in ("regularizer", "constraint")}
-        return self.add_weight(name, shape, initializer="zeros", **{kind: part and _untracked(part) for kind, part in parts.items()})
+        return self.add_weight(
+            name, shape, initializer="zeros", **{kind: part and _untracked(part) for kind, part in parts.items()}
+        )
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **_untracked(self.settings)}
@@ -69,7 +71,13 @@ class _TwoBiasCell(layers.LSTMCell):
     def build(self, input_shape: tf.TensorShape) -> None:
         self.use_bias = False
         super().build(input_shape)
-        self.bias = self.add_weight("bias", (8 * self.units,), initializer="zeros", regularizer=self.bias_regularizer, constraint=self.bias_constraint)
+        self.bias = self.add_weight(
+            "bias",
+            (8 * self.units,),
+            initializer="zeros",
+            regularizer=self.bias_regularizer,
+            constraint=self.bias_constraint,
+        )
 
     def call(self, inputs: tf.Tensor, states: Any, training: Any = None) -> Any:
         of_input, of_state = tf.split(self.bias, 2)
@@ -83,7 +91,9 @@ class CuDNNLSTM(layers.RNN):
     """cuDNN's LSTM, with its two biases, on any device."""
 
     def __init__(self, units: int, laid_out: bool = True, **kwargs: Any) -> None:
-        of_cell = {key: kwargs.pop(key) for key in list(kwargs) if key.startswith(("kernel", "recurrent", "bias", "unit"))}
+        of_cell = {
+            key: kwargs.pop(key) for key in list(kwargs) if key.startswith(("kernel", "recurrent", "bias", "unit"))
+        }
         super().__init__(_TwoBiasCell(units, **of_cell), **kwargs)
         self._cell_keys = ("units", *of_cell)
 

@@ -40,10 +40,14 @@ def _bounded(name: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
-def resize_by_factor(x: tf.Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest") -> tf.Tensor:
+def resize_by_factor(
+    x: tf.Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest"
+) -> tf.Tensor:
     """Standalone Keras's `K.resize_images`, which used TensorFlow 1's sampling."""
     if data_format == "channels_first":
-        last = resize_by_factor(tf.transpose(x, [0, 2, 3, 1]), height_factor, width_factor, "channels_last", interpolation)
+        last = resize_by_factor(
+            tf.transpose(x, [0, 2, 3, 1]), height_factor, width_factor, "channels_last", interpolation
+        )
         return tf.transpose(last, [0, 3, 1, 2])
     factors = (height_factor, width_factor)
     resized = tf.compat.v1.image.resize(x, tf.shape(x)[1:3] * factors, interpolation)
@@ -76,7 +80,7 @@ def function_named(name: str) -> Callable[..., Any]:
         raise ValueError(f"{name} is not among the allowed functions.")
     root, *path = name.split(".")
     module = {"K": tf_private.backend, "np": np, "math": math, "tf": tf if hasattr(tf, path[0]) else tf.math}[root]
-    return functools.reduce(getattr, path, module)  # type: ignore[return-value]
+    return functools.reduce(getattr, path, module)
 
 
 def _fixed(name: str, draw: float, shape: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
@@ -109,8 +113,11 @@ def evaluate(steps: str, inputs: Any, draw: float | None = None) -> Any:
         if name == "input":
             results.append(inputs)
             continue
-        fixed = draw is not None and name in allowed.RANDOM
-        function = functools.partial(_fixed, name, draw) if fixed else function_named(name)
+        function = (
+            function_named(name)
+            if draw is None or name not in allowed.RANDOM
+            else functools.partial(_fixed, name, draw)
+        )
         result = function(*decode(args), **decode({"dict": kwargs}))
         results.append(result.item() if isinstance(result, np.generic) else result)
     return tf.nest.map_structure(tf.identity, decode(program["result"]))
@@ -119,8 +126,12 @@ def evaluate(steps: str, inputs: Any, draw: float | None = None) -> Any:
 class Lambda(tf_keras.layers.Layer):
     """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved."""
 
-    def __init__(self, saved: dict[str, Any], steps: str | None = None, function: Callable[..., Any] | None = None) -> None:
-        super().__init__(**{key: saved[key] for key in ("name", "trainable", "dtype", "batch_input_shape") if key in saved})
+    def __init__(
+        self, saved: dict[str, Any], steps: str | None = None, function: Callable[..., Any] | None = None
+    ) -> None:
+        super().__init__(
+            **{key: saved[key] for key in ("name", "trainable", "dtype", "batch_input_shape") if key in saved}
+        )
         self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
 
     @tf_private.without_autograph

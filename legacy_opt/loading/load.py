@@ -90,7 +90,7 @@ def load_source(source: Source, code: UserCode, *, compile: bool = True, quiet: 
 
 def _compile(loaded: Loaded, source: Source, code: UserCode, quiet: bool) -> None:
     spec, training, model = source.optimizer, source.training or {}, loaded.model
-    loaded.gaps += filter(None, [outputs.loss_gap(source, code.supplied), spec and optimizers.gap(spec, code)])
+    loaded.gaps += filter(None, [outputs.loss_gap(source, code.supplied), optimizers.gap(spec, code) if spec else None])
     if loaded.gaps or spec is None:
         return
     _unfreeze_trained(loaded, source)
@@ -101,8 +101,14 @@ def _compile(loaded: Loaded, source: Source, code: UserCode, quiet: bool) -> Non
         optimizer = EagerAdapter.around(optimizer, loaded.params)
     losses = [_resolve(loss, code) for loss in outputs.per_output(training["loss"], source.model)]
     weights = [1.0 if w is None else w for w in outputs.per_output(training["loss_weights"], source.model)]
-    lists = {key: [] if quiet else _metrics(training[key], source, code, loaded.gaps) for key in ("metrics", "weighted_metrics")}
-    shaped = {key: _like_outputs(model, value) if any(value) else None for key, value in {"loss": losses, "loss_weights": weights, **lists}.items()}
+    lists = {
+        key: [] if quiet else _metrics(training[key], source, code, loaded.gaps)
+        for key in ("metrics", "weighted_metrics")
+    }
+    shaped = {
+        key: _like_outputs(model, value) if any(value) else None
+        for key, value in {"loss": losses, "loss_weights": weights, **lists}.items()
+    }
     model.compile(optimizer, **shaped)
     if not loaded.params:
         return
@@ -117,7 +123,7 @@ def _compile(loaded: Loaded, source: Source, code: UserCode, quiet: bool) -> Non
 def _like_outputs(model: tf_keras.Model, values: list[Any]) -> Any:
     if len(values) == 1 and isinstance(values[0], list):
         return values[0]
-    return dict(zip(sorted(model.output), values, strict=True)) if  isinstance(model.output, dict) else values
+    return dict(zip(sorted(model.output), values, strict=True)) if isinstance(model.output, dict) else values
 
 
 def _unfreeze_trained(loaded: Loaded, source: Source) -> None:
@@ -125,7 +131,10 @@ def _unfreeze_trained(loaded: Loaded, source: Source) -> None:
     trained = set(source.trained or ())
     for weight in source.weights if source.trained is not None else ():
         if weight.learnable and (weight in trained) == weight.frozen:
-            way = [architecture.find_variable(loaded.model, weight.address[:depth]) for depth in range(1, len(weight.address))]
+            way = [
+                architecture.find_variable(loaded.model, weight.address[:depth])
+                for depth in range(1, len(weight.address))
+            ]
             layers = [step for step in way if isinstance(step, tf_keras.layers.Layer)]
             for layer in layers if weight in trained else layers[-1:]:
                 tf_private.set_trainable_alone(layer, weight in trained)

@@ -13,7 +13,11 @@ from legacy_opt.files.origin import ALL, NONE, Origin
 Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 _EPSILON = 1e-7
 _Reduction = tf_keras.losses.Reduction
-_LAST_OP = {"CategoricalCrossentropy": "Softmax", "SparseCategoricalCrossentropy": "Softmax", "BinaryCrossentropy": "Sigmoid"}
+_LAST_OP = {
+    "CategoricalCrossentropy": "Softmax",
+    "SparseCategoricalCrossentropy": "Softmax",
+    "BinaryCrossentropy": "Sigmoid",
+}
 
 
 class Corrected(tf_keras.losses.Loss):
@@ -27,7 +31,11 @@ class Corrected(tf_keras.losses.Loss):
         return self.formula(y_true, y_pred)
 
     def get_config(self) -> dict[str, Any]:
-        return {"original": tf_keras.losses.serialize(self.original, use_legacy_format=True) if callable(self.original) else self.original}
+        return {
+            "original": tf_keras.losses.serialize(self.original, use_legacy_format=True)
+            if callable(self.original)
+            else self.original
+        }
 
 
 Corrected.__name__ = "legacy_opt>Corrected"  # What an H5 file calls it.
@@ -95,7 +103,9 @@ def corrected(loss: Any, origin: Origin, *, masked: bool) -> Any:
         return loss
     stock = _as_object(loss)
     formula = _old_formula(stock, origin)
-    by_all_steps = not origin.before(standalone=(2, 3), tensorflow=(1, 14)) and origin.before(standalone=ALL, tensorflow=(2, 11))
+    by_all_steps = not origin.before(standalone=(2, 3), tensorflow=(1, 14)) and origin.before(
+        standalone=ALL, tensorflow=(2, 11)
+    )
     if masked and by_all_steps and stock.reduction != _Reduction.SUM:
         per_step = formula or stock.call
 

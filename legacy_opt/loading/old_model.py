@@ -15,7 +15,12 @@ from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
 
-_OLD_FIT_ARGUMENTS = {"nb_epoch": "epochs", "max_q_size": "max_queue_size", "nb_worker": "workers", "pickle_safe": "use_multiprocessing"}
+_OLD_FIT_ARGUMENTS = {
+    "nb_epoch": "epochs",
+    "max_q_size": "max_queue_size",
+    "nb_worker": "workers",
+    "pickle_safe": "use_multiprocessing",
+}
 
 
 class _OldModel:
@@ -30,7 +35,9 @@ class _OldModel:
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), STAMP: self.origin.stamp()}  # type: ignore[misc]
 
-    def compile(self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any) -> None:
+    def compile(
+        self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
         if isinstance(optimizer, str):
             if self.origin.before(standalone=ALL, tensorflow=(1, 14)):
                 optimizer = lookup.get(optimizer)
@@ -48,7 +55,9 @@ class _OldModel:
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         return super().fit(*args, **{_OLD_FIT_ARGUMENTS.get(key, key): value for key, value in kwargs.items()})  # type: ignore[misc]
 
-    def fit_generator(self, generator: Any, steps_per_epoch: int | None = None, epochs: int = 1, *args: Any, **kwargs: Any) -> Any:
+    def fit_generator(
+        self, generator: Any, steps_per_epoch: int | None = None, epochs: int = 1, *args: Any, **kwargs: Any
+    ) -> Any:
         named = dict(zip(("verbose", "callbacks", "validation_data", "validation_steps"), args, strict=False))
         return self.fit(generator, **{"steps_per_epoch": steps_per_epoch, "epochs": epochs, **named, **kwargs})
 
@@ -68,7 +77,9 @@ class _OldModel:
         else:
             super().save(filepath, overwrite, *args, **kwargs)  # type: ignore[misc]
 
-    def save_weights(self, filepath: Any, overwrite: bool = True, save_format: str | None = None, **kwargs: Any) -> None:
+    def save_weights(
+        self, filepath: Any, overwrite: bool = True, save_format: str | None = None, **kwargs: Any
+    ) -> None:
         save_format = save_format or ("h5" if self.origin.standalone else None)
         super().save_weights(filepath, overwrite, save_format, **kwargs)  # type: ignore[misc]
 
@@ -88,5 +99,5 @@ def _old_class(cls: type, origin: Origin) -> type:
 
 def adopt(model: tf_keras.Model, origin: Origin) -> tf_keras.Model:
     """Make `model` compile, train and save as it would have under `origin`."""
-    object.__setattr__(model, "__class__", _old_class(type(model), origin))
+    object.__setattr__(model, "__class__", _old_class(model.__class__, origin))
     return model

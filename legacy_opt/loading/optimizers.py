@@ -11,7 +11,8 @@ import tf_keras
 from legacy_opt import addons, tf_private
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import catalog
-from legacy_opt.files.optimizer_spec import Generation, OptimizerSpec
+from legacy_opt.files.known_optimizers import Generation
+from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.origin import ALL, NONE, Origin
 from legacy_opt.files.source import OptimizerState, Weight
 from legacy_opt.old_code.user_code import UserCode
@@ -111,7 +112,11 @@ def _norm_first(optimizer: Any, clipnorm: float, clipvalue: float) -> Any:
 
     config = optimizer.get_config
     optimizer.gradient_transformers = [clip]
-    optimizer.get_config = lambda: {**{k: v for k, v in config().items() if k != "gradient_transformers"}, "clipnorm": clipnorm, "clipvalue": clipvalue}
+    optimizer.get_config = lambda: {
+        **{k: v for k, v in config().items() if k != "gradient_transformers"},
+        "clipnorm": clipnorm,
+        "clipvalue": clipvalue,
+    }
     return optimizer
 
 
@@ -124,13 +129,20 @@ def restore_listed(optimizer: Any, state: OptimizerState) -> None:
             raise MigrationError(
                 f"The saved state does not fit {type(optimizer).__name__}: it has {len(optimizer.weights)} arrays, "
                 f"and the file has {len(state.listed)}, or their shapes differ.",
-                "Check that the code is the version that saved the file, or leave the optimizer out with --no-optimizer.",
+                "Check that the code is the version that saved the file, "
+                "or leave the optimizer out with --no-optimizer.",
             ) from error
     if "iterations" in state.scalars:
         K.set_value(optimizer.iterations, state.scalars["iterations"].read())
 
 
-def restore(optimizer: Any, spec: OptimizerSpec, state: OptimizerState, variables: Mapping[Weight, tf.Variable], params: Sequence[tf.Variable]) -> None:
+def restore(
+    optimizer: Any,
+    spec: OptimizerSpec,
+    state: OptimizerState,
+    variables: Mapping[Weight, tf.Variable],
+    params: Sequence[tf.Variable],
+) -> None:
     """For an OptimizerV2 or a Keras 2.11 optimizer."""
     scaled = spec.name == "LossScaleOptimizer"
     inner = optimizer.inner_optimizer if scaled else optimizer
@@ -140,7 +152,9 @@ def restore(optimizer: Any, spec: OptimizerSpec, state: OptimizerState, variable
         slots = [variable for variable in inner.variables if variable is not inner.iterations]
         if len(state.listed) > 1:
             if [tuple(slot.shape) for slot in slots] != [array.shape for array in state.listed[1:]]:
-                raise MigrationError(f"The saved state does not fit {spec}.", "Leave the optimizer out with --no-optimizer.")
+                raise MigrationError(
+                    f"The saved state does not fit {spec}.", "Leave the optimizer out with --no-optimizer."
+                )
             values += [(slot, array.read()) for slot, array in zip(slots, state.listed[1:], strict=True)]
     else:
         tf_private.create_slots(inner, params)

@@ -36,9 +36,13 @@ _ALIASES = {
 _GET_UPDATES = re.compile(r"\bget_updates\b")
 _OPTIMIZER_V2 = re.compile(r"\b(_resource_apply_dense|_set_hyper)\b")
 _STANDALONE = re.compile(r"^\s*(import|from)\s+keras\b", re.MULTILINE)
-_TF1 = re.compile(r"\btf\.(Session|placeholder|ConfigProto|set_random_seed|contrib|get_variable|log|assign|train\.\w+Optimizer)\b|\bget_session\b")
+_TF1 = re.compile(
+    r"\btf\.(Session|placeholder|ConfigProto|set_random_seed|contrib|get_variable|log|assign|train\.\w+Optimizer)\b|\bget_session\b"
+)
 _TF2_ONLY = re.compile(r"\btf\.(GradientTape|function|random\.set_seed|config\.)|register_keras_serializable")
-_KERAS_23 = re.compile(r"\bK\.symbolic\b|\bval_accuracy\b|\bself\.learning_rate\b|\b(SGD|Adam|RMSprop)\(learning_rate|['\"]2\.3")
+_KERAS_23 = re.compile(
+    r"\bK\.symbolic\b|\bval_accuracy\b|\bself\.learning_rate\b|\b(SGD|Adam|RMSprop)\(learning_rate|['\"]2\.3"
+)
 
 
 def choose(name: str | None, source: str) -> Era:

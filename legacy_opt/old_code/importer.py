@@ -55,7 +55,9 @@ class Importer:
         helpers = {f"__old_{name}__": helper for name, helper in source_text.HELPERS.items()}
         self.builtins = {**vars(builtins), **helpers, "__import__": self._import_statement}
 
-    def _import_statement(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
+    def _import_statement(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> ModuleType:
         module = self.import_module("." * level + name, (globals or {}).get("__package__"))
         if not fromlist:
             return self.import_module(name.partition(".")[0])
@@ -132,14 +134,14 @@ class Importer:
 
     def execute(self, path: Path, module: ModuleType) -> None:
         vars(module).update(__builtins__=self.builtins, __file__=str(path))
-        exec(source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))  # noqa: S102  (the user's own code)
+        exec(source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))
 
 
 def _library_module(name: str, parent: ModuleType, last: str) -> ModuleType:
     if name.startswith(_PASSED_THROUGH) and name != "distutils.util":
         return importlib.import_module(name)
     try:
-        return getattr(parent, last)  # type: ignore[no-any-return]
+        return getattr(parent, last)
     except AttributeError as error:
         detail = str(error) if isinstance(error, MissingNameError) else f"The old module `{name}` is not available."
         raise ModuleNotFoundError(detail, name=name) from None
@@ -166,7 +168,9 @@ def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> Modu
     if top.is_file():
         spec = importlib.util.spec_from_file_location(top.stem, top, loader=SourceFileLoader(top.stem, str(top)))
     else:
-        spec = importlib.util.spec_from_file_location(top.name, top / "__init__.py", submodule_search_locations=[str(top)])
+        spec = importlib.util.spec_from_file_location(
+            top.name, top / "__init__.py", submodule_search_locations=[str(top)]
+        )
     module = importer.load(spec)  # type: ignore[arg-type]
     inner = path.relative_to(top).with_suffix("").parts if path != top else ()
     return importer.import_module(".".join((top.name, *inner)).removesuffix(".__init__")) if inner else module

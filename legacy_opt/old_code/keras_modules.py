@@ -2,10 +2,7 @@
 
 import functools
 import json
-import re
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -25,7 +22,6 @@ REGISTERED: dict[str, Any] = {}
 
 
 _LOOKUPS = ("activations", "constraints", "initializers", "losses", "metrics", "regularizers")
-
 
 
 def _seeing_registered(found: Any) -> Any:
@@ -48,7 +44,7 @@ def _accept_constraints(get_updates: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(get_updates)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
         if len(args) == 3:
-            args, kwargs = (), {"params": args[0], "loss": args[2]}
+            return get_updates(self, params=args[0], loss=args[2])
         kwargs.pop("constraints", None)
         return get_updates(self, *args, **kwargs)
 
@@ -73,7 +69,9 @@ def _optimizers(name: str, origin: Origin) -> Proxy:
         K=K,
         clip_norm=clip_norm,
         serialize=lookup.serialize,
-        deserialize=lambda config, custom_objects=None: lookup.deserialize(config, {**REGISTERED, **(custom_objects or {})}),
+        deserialize=lambda config, custom_objects=None: lookup.deserialize(
+            config, {**REGISTERED, **(custom_objects or {})}
+        ),
         get=lookup.get,
     )
 
@@ -103,7 +101,9 @@ def _models(name: str, origin: Origin) -> Proxy:
 
 
 def _utils(name: str) -> Proxy:
-    internal = [tf_private.internal_module(f"utils.{module}_utils") for module in ("generic", "data", "layer", "tf", "io")]
+    internal = [
+        tf_private.internal_module(f"utils.{module}_utils") for module in ("generic", "data", "layer", "tf", "io")
+    ]
     legacy = tf_private.internal_module("saving.legacy.serialization")
     return Proxy(
         name,
@@ -126,8 +126,16 @@ def build_keras(name: str, origin: Origin) -> ModuleType:
     models, utils = _models(f"{name}.models", origin), _utils(f"{name}.utils")
     v2 = tf_keras.optimizers.legacy
     modules: dict[str, Any] = {
-        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key), tf_private.internal_module(key), adapt=_seeing_registered) for key in _LOOKUPS},
-        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key)) for key in ("applications", "callbacks", "datasets", "preprocessing")},
+        **{
+            key: Proxy(
+                f"{name}.{key}", getattr(tf_keras, key), tf_private.internal_module(key), adapt=_seeing_registered
+            )
+            for key in _LOOKUPS
+        },
+        **{
+            key: Proxy(f"{name}.{key}", getattr(tf_keras, key))
+            for key in ("applications", "callbacks", "datasets", "preprocessing")
+        },
         "backend": K,
         "layers": layer_module,
         "models": models,
@@ -135,7 +143,10 @@ def build_keras(name: str, origin: Origin) -> ModuleType:
         "engine": Proxy(f"{name}.engine", layer_module, models, utils, Network=models.Model),
         "optimizers": _optimizers(f"{name}.optimizers", origin),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
-        "legacy": Proxy(f"{name}.legacy", interfaces=Proxy(f"{name}.legacy.interfaces", legacy_get_updates_support=_accept_constraints)),
+        "legacy": Proxy(
+            f"{name}.legacy",
+            interfaces=Proxy(f"{name}.legacy.interfaces", legacy_get_updates_support=_accept_constraints),
+        ),
         "wrappers": Proxy(f"{name}.wrappers"),
     }
     _link_deep_paths(modules)

@@ -17,8 +17,9 @@ from legacy_opt.loading.old_model import adopt
 _KERAS1_ARGUMENTS = {
     "init": "kernel_initializer", "border_mode": "padding", "subsample": "strides", "nb_filter": "filters",
     "filter_length": "kernel_size", "pool_length": "pool_size", "W_regularizer": "kernel_regularizer",
-    "b_regularizer": "bias_regularizer", "W_constraint": "kernel_constraint", "inner_activation": "recurrent_activation",
-    "dropout_W": "dropout", "dropout_U": "recurrent_dropout", "output_dim": "units", "bias": "use_bias",
+    "b_regularizer": "bias_regularizer", "W_constraint": "kernel_constraint", "output_dim": "units",
+    "dropout_W": "dropout", "dropout_U": "recurrent_dropout", "inner_activation": "recurrent_activation",
+    "bias": "use_bias",
 }  # fmt: skip
 
 
@@ -82,7 +83,14 @@ def old_layer(stock: Any, origin: Origin) -> Any:
             masking = vars(self).get("_supports_masking", vars(self).get("supports_masking"))
             if stock.__name__ != "Embedding" and stock is not tf_keras.layers.Layer:
                 kwargs = {_KERAS1_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
-            if stock.__name__ == "Conv2D" and len(args) == 3 and isinstance(args[2], int) and "strides" not in kwargs and args[1] == args[2] and origin.standalone:
+            if (
+                stock.__name__ == "Conv2D"
+                and len(args) == 3
+                and isinstance(args[2], int)
+                and "strides" not in kwargs
+                and args[1] == args[2]
+                and origin.standalone
+            ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
             if origin.standalone:
                 _as_standalone(type(self), kwargs)
@@ -132,4 +140,4 @@ def old_model(stock: Any, origin: Origin) -> type:
             return adopt(stock(*args, **kwargs), origin)
 
     Old.__name__ = Old.__qualname__ = stock.__name__
-    return Old if origin.before(standalone=ALL, tensorflow=(2, 11)) else stock  # type: ignore[no-any-return]
+    return Old if origin.before(standalone=ALL, tensorflow=(2, 11)) else stock

@@ -16,9 +16,23 @@ from legacy_opt.old_code.keras_modules import build_keras
 from legacy_opt.old_code.proxy import Proxy
 
 _TRUE, _FALSE = ("y", "yes", "t", "true", "on", "1"), ("n", "no", "f", "false", "off", "0")
-_NUMPY_ALIASES = {"float": float, "int": int, "object": object, "str": str, "complex": complex, "Inf": np.inf, "infty": np.inf,
-                  "NaN": np.nan, "float_": np.float64, "product": np.prod, "asscalar": np.ndarray.item}  # fmt: skip
-_INTERNAL_OPS = ("array_ops", "clip_ops", "control_flow_ops", "init_ops", "linalg_ops", "math_ops", "nn", "nn_ops", "random_ops", "state_ops", "variables")
+_NUMPY_ALIASES: dict[str, Any] = {
+    "float": float, "int": int, "object": object, "str": str, "complex": complex, "Inf": np.inf, "infty": np.inf,
+    "NaN": np.nan, "float_": np.float64, "product": np.prod, "asscalar": np.ndarray.item,
+}  # fmt: skip
+_INTERNAL_OPS = (
+    "array_ops",
+    "clip_ops",
+    "control_flow_ops",
+    "init_ops",
+    "linalg_ops",
+    "math_ops",
+    "nn",
+    "nn_ops",
+    "random_ops",
+    "state_ops",
+    "variables",
+)
 
 
 def _strtobool(text: str) -> int:
@@ -47,7 +61,9 @@ def _internal(path: str, **own: Any) -> Proxy:
 def _tensorflow_python(keras: ModuleType) -> Proxy:
     ops = {name: _internal(f"tensorflow.python.ops.{name}") for name in _INTERNAL_OPS}
     framework_ops = _internal("tensorflow.python.framework.ops")
-    kernels = Proxy("tensorflow.python.training.training_ops", importlib.import_module("tensorflow.python.ops.gen_training_ops"))
+    kernels = Proxy(
+        "tensorflow.python.training.training_ops", importlib.import_module("tensorflow.python.ops.gen_training_ops")
+    )
     # `from tensorflow.python import ops` gave the framework's module, not the package of that name.
     package = _internal("tensorflow.python.ops", **ops)
     package.__sources__ += (framework_ops,)
@@ -59,8 +75,8 @@ def _tensorflow_python(keras: ModuleType) -> Proxy:
 def libraries(era: Era) -> dict[str, ModuleType]:
     """By top-level name."""
     of_tensorflow = build_keras("tensorflow.keras", era.tf_keras)
-    own = {"keras": of_tensorflow, "python": _tensorflow_python(of_tensorflow)}
-    version = {"__version__": era.tensorflow, "VERSION": era.tensorflow}
+    own: dict[str, Any] = {"keras": of_tensorflow, "python": _tensorflow_python(of_tensorflow)}
+    version: dict[str, Any] = {"__version__": era.tensorflow, "VERSION": era.tensorflow}
     v1 = Proxy("tensorflow.compat.v1", tf.compat.v1, **own, **version)
     compat = Proxy("tensorflow.compat", tf.compat, v1=v1, v2=Proxy("tensorflow.compat.v2", tf, **own, **version))
     optimizers = {} if era.is_tf1 else {"optimizers": of_tensorflow.optimizers}

@@ -10,6 +10,8 @@ class MissingNameError(AttributeError):
 class Proxy(ModuleType):
     """A module that looks names up in `sources`. What is written to it stays in it."""
 
+    __sources__: tuple[Any, ...]
+
     def __init__(self, name: str, /, *sources: Any, adapt: Callable[[Any], Any] | None = None, **own: Any) -> None:
         super().__init__(name)
         vars(self).update(own, __path__=[], __sources__=sources, __adapt__=adapt or (lambda found: found))
@@ -17,13 +19,15 @@ class Proxy(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
             return [found for found in dir(self) if not found.startswith("_")]
-        for source in self.__sources__ if not name.startswith("__") or name in ("__version__", "__internal__", "__operators__") else ():
+        is_forwarded = not name.startswith("__") or name in ("__version__", "__internal__", "__operators__")
+        for source in self.__sources__ if is_forwarded else ():
             if hasattr(source, name):
                 found = self.__adapt__(getattr(source, name))
                 vars(self)[name] = found
                 return found
         raise MissingNameError(
-            f"The old name `{self.__name__}.{name}` is not available: today's TensorFlow lacks it, and legacy_opt does not emulate it."
+            f"The old name `{self.__name__}.{name}` is not available: today's TensorFlow lacks it, "
+            "and legacy_opt does not emulate it."
         )
 
     def __dir__(self) -> list[str]:

@@ -44,7 +44,9 @@ def compile_file(path: Path, *, tf1: bool) -> CodeType:
         with tokenize.open(path) as file:
             tree = ast.parse(file.read(), str(path))
     except (SyntaxError, ValueError) as error:
-        raise MigrationError(f"{path} is not valid Python 3: {error}.", "If it is Python 2, port it with `2to3` first.") from error
+        raise MigrationError(
+            f"{path} is not valid Python 3: {error}.", "If it is Python 2, port it with `2to3` first."
+        ) from error
     if tf1:
         tree = ast.fix_missing_locations(_Tf1Attributes().visit(tree))
     return compile(tree, str(path), "exec", dont_inherit=True)

@@ -23,12 +23,13 @@ class UserCode:
 
     @property
     def supplied(self) -> Supplied:
-        own = [name for name, value in self.objects.items() if hasattr(value, "get_updates") and not _is_a_library(value)]
+        own = [
+            name for name, value in self.objects.items() if hasattr(value, "get_updates") and not _is_a_library(value)
+        ]
         return Supplied(self.objects.keys(), self.constants, {name.lower().rpartition(">")[2] for name in own})
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else name.rpartition(">")[2]]
-
 
 
 def _is_a_library(value: Any) -> bool:
@@ -56,7 +57,10 @@ def load_code(paths: Iterable[str | os.PathLike[str]], custom_objects: Mapping[s
         except MigrationError:
             raise
         except Exception as error:  # The user's code can raise anything.
-            raise MigrationError(f"Importing {path} failed: {type(error).__name__}: {first_line(error)}", "Fix that, or pass a file with just the custom objects.") from error
+            raise MigrationError(
+                f"Importing {path} failed: {type(error).__name__}: {first_line(error)}",
+                "Fix that, or pass a file with just the custom objects.",
+            ) from error
         added = {name: value for name, value in REGISTERED.items() if before.get(name) is not value}
         code.objects |= vars(top).setdefault("__registered__", added)
         for module in _with_submodules(top):
@@ -69,7 +73,9 @@ def _collect(module: ModuleType, code: UserCode) -> None:
     public = {name: value for name, value in vars(module).items() if not name.startswith("__")}
     own = {name: value for name, value in public.items() if callable(value) and not _is_a_library(value)}
     code.constants |= {name: list(v) if isinstance(v, tuple) else v for name, v in public.items() if _is_constant(v)}
-    code.objects |= {tf_keras.utils.get_registered_name(value): value for value in own.values() if isinstance(value, type)}
+    code.objects |= {
+        tf_keras.utils.get_registered_name(value): value for value in own.values() if isinstance(value, type)
+    }
     code.objects |= own
     for name in ("CUSTOM_OBJECTS", "custom_objects"):
         if isinstance(public.get(name), dict):

@@ -35,7 +35,9 @@ class AdamW(tf_keras.optimizers.legacy.Adam):
         with tf.control_dependencies(self._decay(var)):
             return super()._resource_apply_dense(grad, var, apply_state)
 
-    def _resource_apply_sparse(self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None) -> Any:
+    def _resource_apply_sparse(
+        self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None
+    ) -> Any:
         with tf.control_dependencies(self._decay(var)):
             return super()._resource_apply_sparse(grad, var, indices, apply_state)
 

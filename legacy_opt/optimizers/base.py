@@ -66,8 +66,8 @@ class Optimizer(tf_private.V1Optimizer):
     def __init__(self, **kwargs: Any) -> None:
         for key in kwargs.keys() - {"clipnorm", "clipvalue"}:
             raise TypeError(f"{type(self).__name__} has no argument {key!r}.")
-        vars(self).update({key: value for key, value in kwargs.items() if value is not None})
-        vars(self).update(updates=[], weights=[])  # Some subclasses make these read-only properties.
+        self.__dict__.update({key: value for key, value in kwargs.items() if value is not None})
+        self.__dict__.update(updates=[], weights=[])  # Some subclasses make these read-only properties.
 
     def __getattr__(self, name: str) -> Any:
         if name in _OTHER_NAME:  # Keras 2.3 renamed the rate, and callbacks use either name.

@@ -20,7 +20,9 @@ class BuiltIn(Optimizer):
     keeps_counter: ClassVar[bool] = True
     """Whether Keras 2.2 listed `iterations` in `weights`."""
 
-    def __init__(self, lr: float, decay: float | None, tunable: dict[str, float], fixed: dict[str, Any], **kwargs: Any) -> None:
+    def __init__(
+        self, lr: float, decay: float | None, tunable: dict[str, float], fixed: dict[str, Any], **kwargs: Any
+    ) -> None:
         self._rate_key = "learning_rate" if "learning_rate" in kwargs else "lr"
         lr = kwargs.pop("learning_rate", lr)
         super().__init__(**kwargs)
@@ -30,8 +32,8 @@ class BuiltIn(Optimizer):
         with K.name_scope(type(self).__name__):
             self.iterations = K.variable(0, dtype="int64", name="iterations")
             self.lr = K.variable(lr, name="lr")
-            vars(self).update({name: K.variable(value, name=name) for name, value in tunable.items()})
-        vars(self).update(fixed)
+            self.__dict__.update({name: K.variable(value, name=name) for name, value in tunable.items()})
+        self.__dict__.update(fixed)
         self.initial_decay = decay or 0.0
         self._config_keys = [*tunable, *fixed]
 

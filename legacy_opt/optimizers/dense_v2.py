@@ -14,6 +14,8 @@ class DenseOptimizerV2(tf_keras.optimizers.legacy.Optimizer):
     def _resource_apply_dense(self, grad: tf.Tensor, var: tf.Variable, apply_state: Any = None) -> Any:
         return self.step(grad, var, 1.0)
 
-    def _resource_apply_sparse(self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None) -> Any:
+    def _resource_apply_sparse(
+        self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None
+    ) -> Any:
         dense, present = (tf.math.unsorted_segment_sum(x, indices, var.shape[0]) for x in (grad, tf.ones_like(grad)))
         return self.step(dense, var, present)

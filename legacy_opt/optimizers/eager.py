@@ -18,11 +18,10 @@ class EagerAdapter(tf_keras.optimizers.legacy.Optimizer):
         aliases = [tf_private.old_style_alias(param, param.name, param.constraint) for param in params]
         self.step = TracedStep(lambda: optimizer, aliases)
 
-
     @classmethod
     def around(cls, optimizer: Any, params: Sequence[tf.Variable]) -> "EagerAdapter":
         """An adapter that a saved file will name as `optimizer`'s own class."""
-        return type(type(optimizer).__name__, (cls,), {})(optimizer, params)  # type: ignore[no-any-return]
+        return type(type(optimizer).__name__, (cls,), {})(optimizer, params)
 
     @property
     def lr(self) -> Any:
@@ -32,7 +31,9 @@ class EagerAdapter(tf_keras.optimizers.legacy.Optimizer):
 
     @property
     def iterations(self) -> Any:
-        return getattr(self.optimizer, "iterations", None) if hasattr(self.optimizer, "iterations") else super().iterations
+        return (
+            getattr(self.optimizer, "iterations", None) if hasattr(self.optimizer, "iterations") else super().iterations
+        )
 
     @property
     def weights(self) -> list[tf.Variable]:

@@ -36,7 +36,8 @@ def find_class(name: str, custom_objects: Mapping[str, Any] | None = None) -> An
 
 def _descendants(cls: type) -> list[type]:
     """Newest first, so that a class that was defined again wins."""
-    return [found for child in reversed(cls.__subclasses__()) for found in (child, *_descendants(child))]
+    children: list[type] = cls.__subclasses__()
+    return [found for child in reversed(children) for found in (child, *_descendants(child))]
 
 
 def serialize(optimizer: Any) -> dict[str, Any]:

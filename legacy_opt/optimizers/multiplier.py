@@ -52,7 +52,7 @@ class LearningRateMultiplier(Optimizer):
         if "get_gradients" in vars(self):  # An outer wrapper supplies them.
             vars(inner)["get_gradients"] = self.get_gradients
         try:
-            for inner.lr, group in groups:  # noqa: B020
+            for inner.lr, group in groups:
                 updates += inner.get_updates(loss=loss, params=group)
                 states.append((group, list(inner.weights)))
         finally:
@@ -72,7 +72,9 @@ class LearningRateMultiplier(Optimizer):
         return {**self._optimizer.get_config(), **own}
 
 
-def _merge(states: list[tuple[list[tf.Variable], list[tf.Variable]]], params: Sequence[tf.Variable]) -> list[tf.Variable]:
+def _merge(
+    states: list[tuple[list[tf.Variable], list[tf.Variable]]], params: Sequence[tf.Variable]
+) -> list[tf.Variable]:
     """Shared scalars, then each kind of slot for all of `params`."""
     if len(states) == 1:
         return states[0][1]

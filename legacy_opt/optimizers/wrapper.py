@@ -49,7 +49,7 @@ class OptimizerWrapper(Optimizer):
         by_param = {id(param): gradient for param, gradient in zip(params, grads, strict=True)}
         vars(self.optimizer)["get_gradients"] = lambda loss, params: [by_param[id(param)] for param in params]
         try:
-            return self.optimizer.get_updates(loss=loss, params=params)  # type: ignore[no-any-return]
+            return self.optimizer.get_updates(loss=loss, params=params)
         finally:
             del vars(self.optimizer)["get_gradients"]
 
@@ -60,7 +60,10 @@ class OptimizerWrapper(Optimizer):
         self.optimizer.set_weights(weights)
 
     def get_config(self) -> dict[str, Any]:
-        return {"optimizer_name": type(self.optimizer).__name__.lower(), "optimizer_config": self.optimizer.get_config()}
+        return {
+            "optimizer_name": type(self.optimizer).__name__.lower(),
+            "optimizer_config": self.optimizer.get_config(),
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: dict[str, Any] | None = None) -> Self:

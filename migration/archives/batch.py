@@ -25,7 +25,9 @@ class Task(NamedTuple):
 
 
 def refusal(source: Path, cause: str, remedy: str = "") -> Report:
-    return Report(Status.REFUSED, source, problems=[str(MigrationError(cause, remedy))], versions=environment.versions())
+    return Report(
+        Status.REFUSED, source, problems=[str(MigrationError(cause, remedy))], versions=environment.versions()
+    )
 
 
 def _receipt(task: Task) -> Path:
@@ -36,9 +38,14 @@ def _fingerprint(task: Task) -> Any:
     """What must be unchanged for an earlier result to stand."""
     named = [task.source, task.options.weights, task.options.data, *task.options.code]
     places = [Path(path) for path in named if path]
-    files = [file for place in places for file in (sorted(place.rglob("*")) if place.is_dir() else [place, Path(f"{place}.index")]) if file.is_file()]
+    files = [
+        file
+        for place in places
+        for file in (sorted(place.rglob("*")) if place.is_dir() else [place, Path(f"{place}.index")])
+        if file.is_file()
+    ]
     stats = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.suffix != ".pyc"]
-    settings = asdict(task.options) | {key: None for key in ("weights", "code", "data")}
+    settings = asdict(task.options) | dict.fromkeys(("weights", "code", "data"))
     return json.loads(json.dumps(as_json([stats, settings, task.verify, environment.versions()["keras-migrate"]])))
 
 
@@ -62,15 +69,26 @@ def convert_one(task: Task) -> Report:
     def write_receipt(report: Report, staged: Path) -> None:
         # Before the output appears, so that an interruption never leaves an output without one.
         with output.writing(task.output):
-            _receipt(task).write_text(json.dumps({"of": _fingerprint(task), "output": _stamp(staged), "report": report.to_dict()}))
+            _receipt(task).write_text(
+                json.dumps({"of": _fingerprint(task), "output": _stamp(staged), "report": report.to_dict()})
+            )
 
     try:
         with quiet_libraries():
-            return pipeline.convert(task.source, task.output, task.options, verify=task.verify, force=task.force, before_publishing=write_receipt)
+            return pipeline.convert(
+                task.source,
+                task.output,
+                task.options,
+                verify=task.verify,
+                force=task.force,
+                before_publishing=write_receipt,
+            )
     except MigrationError as error:
         return refusal(task.source, error.cause, error.remedy)
     except Exception as error:  # One file must not stop the rest; the report says what happened.
-        return refusal(task.source, f"An internal error: {type(error).__name__}: {first_line(error)}", "Please report it.")
+        return refusal(
+            task.source, f"An internal error: {type(error).__name__}: {first_line(error)}", "Please report it."
+        )
     finally:
         _forget_models()
 
@@ -96,5 +114,9 @@ def convert_all(
             tasks.append(task)
     for task, result in workers.run_all(convert_one, tasks, jobs):
         if isinstance(result, workers.Crash):
-            result = refusal(task.source, f"The worker died with status {result.exit_code}, perhaps for lack of memory.", "Try this file alone.")
+            result = refusal(
+                task.source,
+                f"The worker died with status {result.exit_code}, perhaps for lack of memory.",
+                "Try this file alone.",
+            )
         yield result, False

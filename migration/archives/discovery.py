@@ -23,7 +23,6 @@ class Job(NamedTuple):
     relative: Path
 
 
-
 def _is_saved_model(folder: Path) -> bool:
     return (folder / "saved_model.pb").exists()
 
@@ -49,7 +48,9 @@ def _should_be_a_model(path: Path) -> bool:
     if path.is_dir() or path.suffix.lower() in (*_MODEL_SUFFIXES, ".index"):
         return True
     try:
-        return sniff(path)[0] == "h5" or (path.suffix.lower() in _TEXT_SUFFIXES and b"keras_version" in path.read_bytes()[-4096:])
+        return sniff(path)[0] == "h5" or (
+            path.suffix.lower() in _TEXT_SUFFIXES and b"keras_version" in path.read_bytes()[-4096:]
+        )
     except MigrationError:
         return False  # Some other kind of file, which nobody took for a model.
 
@@ -72,13 +73,19 @@ def _pair(entries: Sequence[Path], *, named: bool) -> Iterator[tuple[Path, Path 
     pairs = {}
     for weights in roles["weights"]:
         fitting = [architecture for architecture in roles["architecture"] if _fits(architecture, weights)]
-        namesakes = [architecture for architecture in roles["architecture"] if _stem(weights).startswith(architecture.stem)]
+        namesakes = [
+            architecture for architecture in roles["architecture"] if _stem(weights).startswith(architecture.stem)
+        ]
         # Equal shapes do not make equal models, so among several only a name decides.
         chosen = fitting if len(fitting) == 1 else sorted(namesakes, key=lambda path: len(path.stem))[-1:]
         pairs[weights] = chosen[0] if chosen else None
     uses = Counter(pairs.values())
     for weights, architecture in pairs.items():
-        yield (architecture, weights, _stem(architecture if uses[architecture] == 1 else weights)) if architecture else (weights, None, _stem(weights))
+        yield (
+            (architecture, weights, _stem(architecture if uses[architecture] == 1 else weights))
+            if architecture
+            else (weights, None, _stem(weights))
+        )
     yield from ((path, None, _stem(path)) for path in roles["architecture"] if not uses[path])
 
 
@@ -88,9 +95,17 @@ def _stem(path: Path) -> str:
 
 def _walk(root: Path, skip: Path | None) -> Iterator[tuple[Path, list[Path]]]:
     for folder, folders, files in os.walk(root):
-        inside = [Path(folder, name) for name in sorted(folders) if not name.startswith(".") and Path(folder, name).resolve() != skip]
+        inside = [
+            Path(folder, name)
+            for name in sorted(folders)
+            if not name.startswith(".") and Path(folder, name).resolve() != skip
+        ]
         folders[:] = [path.name for path in inside if not _is_saved_model(path)]
-        visible = [Path(folder, name) for name in sorted(files) if not name.startswith(".") and name != "checkpoint" and ".data-0" not in name]
+        visible = [
+            Path(folder, name)
+            for name in sorted(files)
+            if not name.startswith(".") and name != "checkpoint" and ".data-0" not in name
+        ]
         yield Path(folder), [*filter(_is_saved_model, inside), *visible]
 
 
@@ -99,14 +114,23 @@ def discover(paths: Sequence[Path], output: Path | None = None) -> list[Job]:
     trees = [path for path in paths if path.is_dir() and not _is_saved_model(path)]
     named = [path for path in paths if path not in trees]
     base = Path(os.path.commonpath([os.path.abspath(path if path in trees else path.parent) for path in paths]))
-    found = [entry for folder in dict.fromkeys(path.parent for path in named) for entry in _pair([p for p in named if p.parent == folder], named=True)]
+    found = [
+        entry
+        for folder in dict.fromkeys(path.parent for path in named)
+        for entry in _pair([p for p in named if p.parent == folder], named=True)
+    ]
     for tree in trees:
-        found += [entry for _, entries in _walk(tree, output and output.resolve()) for entry in _pair(entries, named=False)]
+        found += [
+            entry for _, entries in _walk(tree, output and output.resolve()) for entry in _pair(entries, named=False)
+        ]
     jobs, taken = [], set()
     for source, weights, stem in dict.fromkeys(found):
         folder = Path(os.path.abspath(source)).parent.relative_to(base)
         names = [f"{stem}.keras", f"{stem}.keras3.keras"] if source.suffix.lower() == ".keras" else [f"{stem}.keras"]
-        names += [f"{(weights or source).name}.keras", *(f"{(weights or source).name}.{number}.keras" for number in range(2, len(found) + 2))]
+        names += [
+            f"{(weights or source).name}.keras",
+            *(f"{(weights or source).name}.{number}.keras" for number in range(2, len(found) + 2)),
+        ]
         in_place = output is None or output.resolve() == base.resolve()
         sources = {entry[0].name.lower() for entry in found if in_place and entry[0].parent == source.parent}
         name = next(name for name in names if (folder, name.lower()) not in taken and name.lower() not in sources)

@@ -47,7 +47,8 @@ class _Worker:
 
 def run_all(work: Callable[[Any], Any], tasks: Iterable[Any], jobs: int) -> Iterator[tuple[Any, Any]]:
     """Yield each task with its result, or with a `Crash`, as it finishes."""
-    pending, workers = deque(tasks), []
+    pending = deque(tasks)
+    workers: list[_Worker] = []
     try:
         while pending or workers:
             while pending and len(workers) < jobs:

@@ -40,12 +40,17 @@ def using(code: UserCode) -> Iterator[None]:
 
 def active_code() -> UserCode:
     if keras.backend.backend() != "tensorflow":
-        raise MigrationError("Old code runs on the TensorFlow backend only.", "Set KERAS_BACKEND=tensorflow, or port that code to keras.ops.")
+        raise MigrationError(
+            "Old code runs on the TensorFlow backend only.",
+            "Set KERAS_BACKEND=tensorflow, or port that code to keras.ops.",
+        )
     return _code.get() or UserCode()
 
 
 def missing_code(what: str) -> MigrationError:
-    return MigrationError(f"The model needs the source of {what}.", "Open it with `migration.load_model(path, code=['your_file.py'])`.")
+    return MigrationError(
+        f"The model needs the source of {what}.", "Open it with `migration.load_model(path, code=['your_file.py'])`."
+    )
 
 
 def _rebuild(saved: Any) -> Any:
@@ -98,10 +103,16 @@ class OldLayer(keras.layers.Layer):
 
         def placeholder(x: Any) -> Any:
             is_tensor = isinstance(x, keras.KerasTensor) or tf.is_tensor(x)
-            return tf_keras.Input(batch_shape=tuple(x.shape), dtype=keras.backend.standardize_dtype(x.dtype)) if is_tensor else x
+            return (
+                tf_keras.Input(batch_shape=tuple(x.shape), dtype=keras.backend.standardize_dtype(x.dtype))
+                if is_tensor
+                else x
+            )
 
         with tf.init_scope():
-            outputs = self.old_layer(tf.nest.map_structure(placeholder, inputs), **tf.nest.map_structure(placeholder, kwargs))
+            outputs = self.old_layer(
+                tf.nest.map_structure(placeholder, inputs), **tf.nest.map_structure(placeholder, kwargs)
+            )
             self._host_variables()
         return outputs
 
@@ -122,7 +133,9 @@ class OldLayer(keras.layers.Layer):
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         if not self.old_layer.built:
-            self._call_symbolically(inputs, {key: value for key, value in kwargs.items() if key not in ("mask", "training")})
+            self._call_symbolically(
+                inputs, {key: value for key, value in kwargs.items() if key not in ("mask", "training")}
+            )
         return super().__call__(inputs, **kwargs)
 
     def compute_output_spec(self, inputs: Any, training: Any = None, mask: Any = None, **kwargs: Any) -> Any:
@@ -221,7 +234,9 @@ class OldLoss(keras.losses.Loss):
     def __init__(self, saved: Any, **kwargs: Any) -> None:
         self.saved = _as_json(saved)
         old = _rebuild(json.loads(self.saved))
-        super().__init__(**{"reduction": "sum" if getattr(old, "reduction", None) == "sum" else "sum_over_batch_size", **kwargs})
+        super().__init__(
+            **{"reduction": "sum" if getattr(old, "reduction", None) == "sum" else "sum_over_batch_size", **kwargs}
+        )
         self._old = Held(old.call if isinstance(old, tf_keras.losses.Loss) else old)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:

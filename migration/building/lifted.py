@@ -50,10 +50,14 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
         **kwargs: The arguments of `keras.optimizers.Optimizer`.
     """
 
-    def __init__(self, make_optimizer: Callable[[], Any], old_names: Sequence[Sequence[str]] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, make_optimizer: Callable[[], Any], old_names: Sequence[Sequence[str]] = (), **kwargs: Any
+    ) -> None:
         hosted.active_code()
         sample = make_optimizer()
-        if not isinstance(sample, tf_private.V1Optimizer | tf_keras.optimizers.legacy.Optimizer) and not hasattr(sample, "get_updates"):
+        if not isinstance(sample, tf_private.V1Optimizer | tf_keras.optimizers.legacy.Optimizer) and not hasattr(
+            sample, "get_updates"
+        ):
             raise MigrationError(
                 f"{type(sample).__name__} has no get_updates, so it has no step to lift.",
                 "One that replaces the model's training function in Python runs under `legacy_opt.graph_mode()`.",
@@ -72,7 +76,7 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
 
     @property
     def step(self) -> TracedStep:
-        return self._old.value["step"]  # type: ignore[no-any-return]
+        return self._old.value["step"]
 
     def _in_old_order(self, variables: Sequence[Any]) -> list[tuple[Any, str]]:
         known = {f"/{tail}:0": (place, name) for place, (tail, name) in enumerate(json.loads(self.old_names))}
@@ -82,19 +86,25 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
             tails = (path[start:] for start, char in enumerate(path) if char == "/")
             return next((known[tail] for tail in tails if tail in known), (len(known), old_name(variable)))
 
-        return [(variable, lookup(variable)[1]) for variable in sorted(variables, key=lambda variable: lookup(variable)[0])]
+        return [
+            (variable, lookup(variable)[1]) for variable in sorted(variables, key=lambda variable: lookup(variable)[0])
+        ]
 
     def build(self, variables: Sequence[Any]) -> None:
         if self.built:
             return
         if tf.distribute.has_strategy():
-            raise MigrationError("A lifted optimizer runs on one device.", "Port it to `modern_opt.RuleOptimizer` to distribute it.")
+            raise MigrationError(
+                "A lifted optimizer runs on one device.", "Port it to `modern_opt.RuleOptimizer` to distribute it."
+            )
         super().build(variables)
         pairs = self._in_old_order(variables)
         self._old.value["params"] = [variable for variable, _ in pairs]
         with tf.init_scope():
             # Keras applies the constraints, after the step.
-            aliases = [tf_private.old_style_alias(v.value if isinstance(v, keras.Variable) else v, name) for v, name in pairs]
+            aliases = [
+                tf_private.old_style_alias(v.value if isinstance(v, keras.Variable) else v, name) for v, name in pairs
+            ]
             try:
                 step = self._old.value["step"] = TracedStep(self._old.value["make"], aliases)
             except MigrationError:
@@ -116,12 +126,17 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
         step, loss = self.step, self._old.value["loss"]
         self._old.value["loss"] = None
         if step.reads_loss and loss is None:
-            raise MigrationError(f"{self.name} reads the loss.", "Call `optimizer.scale_loss(loss)` before each step, as `fit` does.")
+            raise MigrationError(
+                f"{self.name} reads the loss.", "Call `optimizer.scale_loss(loss)` before each step, as `fit` does."
+            )
         given = {optimizer_private.index_of(self, variable): g for g, variable in zip(grads, variables, strict=True)}
         ordered = [(given.get(optimizer_private.index_of(self, param)), param) for param in self._old.value["params"]]
         for rate in step.rates:
             rate.assign(tf.cast(learning_rate, rate.dtype))
-        step([tf.zeros(p.shape, p.dtype) if g is None else to_dense(g, p.shape) for g, p in ordered], 0.0 if loss is None else loss)
+        step(
+            [tf.zeros(p.shape, p.dtype) if g is None else to_dense(g, p.shape) for g, p in ordered],
+            0.0 if loss is None else loss,
+        )
         if step.rates and isinstance(self.learning_rate, keras.Variable):  # Some optimizers adapt their own rate.
             self.learning_rate.assign(tf.cast(step.rates[0], self.learning_rate.dtype))
 
@@ -139,7 +154,10 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
 def _as_plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray) or tf.is_tensor(value):
         return np.asarray(value).tolist()
-    raise MigrationError(f"The optimizer's config holds a {type(value).__name__}, which cannot be saved.", "Make its get_config return plain values.")
+    raise MigrationError(
+        f"The optimizer's config holds a {type(value).__name__}, which cannot be saved.",
+        "Make its get_config return plain values.",
+    )
 
 
 def _factory(saved: dict[str, Any]) -> Callable[[], Any]:
@@ -167,7 +185,9 @@ def lift(old: Any, **kwargs: Any) -> LiftedOptimizer:
         return LiftedOptimizer(old if is_factory else lambda: old, **kwargs)
 
 
-def lift_saved(source: Source, plan: Plan, trained: list[Weight], variables: list[Any], all_variables: list[Any]) -> LiftedOptimizer:
+def lift_saved(
+    source: Source, plan: Plan, trained: list[Weight], variables: list[Any], all_variables: list[Any]
+) -> LiftedOptimizer:
     """The file's optimizer, from the user's code, with its saved state."""
     spec, code, state = plan.optimizer, hosted.active_code(), source.state
     assert spec is not None
@@ -184,5 +204,8 @@ def lift_saved(source: Source, plan: Plan, trained: list[Weight], variables: lis
     plan.findings.applied("lifted-optimizer", "your own optimizer runs inside a Keras 3 one, on the TensorFlow backend")
     if step.unsaved:
         listing = ", ".join(variable.name for variable in step.unsaved[:3]) + ", ..." * (len(step.unsaved) > 3)
-        plan.findings.gaps.append(f"{spec.name} never saved {len(step.unsaved)} of its variables ({listing}), so they restart. From now on they are saved.")
+        plan.findings.gaps.append(
+            f"{spec.name} never saved {len(step.unsaved)} of its variables ({listing}), so they restart. "
+            "From now on they are saved."
+        )
     return optimizer

@@ -25,12 +25,10 @@ _SLACK = 2**22
 
 @dataclass
 class Built:
-
     model: keras.Model
     variables: dict[Weight, keras.Variable]
     optimizer: str | None = None
     state_arrays: int = 0
-
 
 
 def build(source: Source, plan: Plan, supplied: Supplied, *, stock: bool = False) -> Built:
@@ -38,9 +36,13 @@ def build(source: Source, plan: Plan, supplied: Supplied, *, stock: bool = False
         built = _with_weights(source, plan, 0.0)
         if plan.compiles and (penalty := _frozen_penalties(built.model)):
             if stock:
-                plan.findings.drift(f"The loss is lower by {penalty:.6g}: Keras 3 leaves out the regularizers of frozen weights.")
+                plan.findings.drift(
+                    f"The loss is lower by {penalty:.6g}: Keras 3 leaves out the regularizers of frozen weights."
+                )
             else:
-                plan.findings.applied("frozen-penalties", "the regularizers of frozen weights still count toward the loss, as a constant")
+                plan.findings.applied(
+                    "frozen-penalties", "the regularizers of frozen weights still count toward the loss, as a constant"
+                )
                 built = _with_weights(source, plan, penalty)
         if plan.compiles:
             _compile(built, source, plan, supplied, stock)
@@ -62,10 +64,15 @@ def _with_weights(source: Source, plan: Plan, constant_loss: float) -> Built:
         model = Maker(constant_loss).make(plan.model)
     for layer in model.layers:
         for tensor in keras_private.last_outputs(layer):
-            limits.enforce(count_values(tensor.shape[1:]), limits.TENSOR_VALUES, f"values in the output of {layer.name!r}")
+            limits.enforce(
+                count_values(tensor.shape[1:]), limits.TENSOR_VALUES, f"values in the output of {layer.name!r}"
+            )
     variables = weights.bind(model, plan.model, source.weights)  # type: ignore[arg-type]
     if unsound := weights.assign(model, variables):
-        plan.findings.note(f"{len(unsound)} of the weights hold NaN or infinity, first {unsound[0].label}. They are converted as they are.")
+        plan.findings.note(
+            f"{len(unsound)} of the weights hold NaN or infinity, first {unsound[0].label}. "
+            "They are converted as they are."
+        )
     return Built(model, variables)
 
 
@@ -78,7 +85,12 @@ def _like_outputs(model: keras.Model, values: list[Any], by_name: bool) -> Any:
     if len(values) == 1 and not isinstance(keras_private.output_structure(model), dict):
         return values[0]
     names = getattr(model, "output_names", [])
-    if by_name and isinstance(keras_private.output_structure(model), list) and len(set(names)) == len(values) and all(values):
+    if (
+        by_name
+        and isinstance(keras_private.output_structure(model), list)
+        and len(set(names)) == len(values)
+        and all(values)
+    ):
         return dict(zip(names, values, strict=True))
     return keras.tree.pack_sequence_as(keras_private.output_structure(model), values)
 
@@ -91,26 +103,42 @@ def _compile(built: Built, source: Source, plan: Plan, supplied: Supplied, stock
         for ref, masked, tensor in zip(refs, plan.masked_outputs, model.outputs, strict=True)
     ]
     saved = outputs.per_output(training["loss"], source.model)
-    recipes = [losses.rewrite_loss(loss, end, source.origin, supplied, findings, stock=stock) for loss, end in zip(saved, endings, strict=True)]
+    recipes = [
+        losses.rewrite_loss(loss, end, source.origin, supplied, findings, stock=stock)
+        for loss, end in zip(saved, endings, strict=True)
+    ]
 
     by_name = isinstance(training["loss"], dict)
     arguments = {"loss": _like_outputs(model, Maker().make(recipes), by_name) if any(recipes) else None}
     if training["loss_weights"] is not None:
-        factors = [1.0 if factor is None else float(factor) for factor in outputs.per_output(training["loss_weights"], source.model)]
+        factors = [
+            1.0 if factor is None else float(factor)
+            for factor in outputs.per_output(training["loss_weights"], source.model)
+        ]
         arguments["loss_weights"] = _like_outputs(model, factors, isinstance(arguments["loss"], dict))
     for key in ("metrics", "weighted_metrics"):
         lists = _metrics(training[key], saved, endings, source, supplied)
         if any(lists):
-            arguments[key] = lists[0] if len(lists) == 1 else dict(zip(sorted(keras_private.output_structure(model)), lists, strict=True)) if isinstance(keras_private.output_structure(model), dict) else lists
+            arguments[key] = (
+                lists[0]
+                if len(lists) == 1
+                else dict(zip(sorted(keras_private.output_structure(model)), lists, strict=True))
+                if isinstance(keras_private.output_structure(model), dict)
+                else lists
+            )
     model.compile(optimizer=_optimizer(built, source, plan, stock), auto_scale_loss=False, **arguments)
 
 
-def _metrics(saved: Any, loss_list: list[Any], endings: list[losses.Ending], source: Source, supplied: Supplied) -> list[list[Any]]:
+def _metrics(
+    saved: Any, loss_list: list[Any], endings: list[losses.Ending], source: Source, supplied: Supplied
+) -> list[list[Any]]:
     names = outputs.output_names(source.model)
     rows = zip(outputs.metrics_per_output(saved, source.model), loss_list, endings, names, strict=True)
     return [
         [
-            Maker().make(losses.rewrite_metric(metric, loss, ending, source.origin, supplied, f"{name}_" * (len(names) > 1)))
+            Maker().make(
+                losses.rewrite_metric(metric, loss, ending, source.origin, supplied, f"{name}_" * (len(names) > 1))
+            )
             for metric in found
             if loss is not None and outputs.is_available(metric, catalog.METRICS, supplied)
         ]
@@ -120,7 +148,9 @@ def _metrics(saved: Any, loss_list: list[Any], endings: list[losses.Ending], sou
 
 def setting_for(source: Source, trained: list[Weight], variables: list[Any]) -> Setting:
     names = dict(zip((weight.name for weight in trained), weights.unique_tails(variables), strict=True))
-    return Setting(source.origin, tables=[weight.name for weight in trained if weight.address[-1] == "embeddings"], names=names)
+    return Setting(
+        source.origin, tables=[weight.name for weight in trained if weight.address[-1] == "embeddings"], names=names
+    )
 
 
 def _optimizer(built: Built, source: Source, plan: Plan, stock: bool) -> Any:

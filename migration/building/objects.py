@@ -39,7 +39,9 @@ class Maker:
         inputs = {name: keras.Input(**config) for name, config in wiring.input_configs.items()}
         if recipe.name == "Sequential":
             penalty = [compat.SideOutputs([], constant, name="frozen_penalties")] if constant else []
-            return keras.Sequential([*inputs.values(), *(self.make(step.layer) for step in wiring.steps), *penalty], name=wiring.name)
+            return keras.Sequential(
+                [*inputs.values(), *(self.make(step.layer) for step in wiring.steps), *penalty], name=wiring.name
+            )
         return self._functional(wiring, inputs, constant)
 
     def _functional(self, wiring: Wiring, inputs: dict[str, Any], constant: float) -> keras.Model:
@@ -56,7 +58,10 @@ class Maker:
             tensors[step.key] = results + tensors[step.key][1:] if step.first_output_only else results
         outputs = map_refs(tensor_of, wiring.outputs)
         if has_side_outputs:
-            roles, extras = [role for role, _ in wiring.side_outputs], [tensor_of(ref) for _, ref in wiring.side_outputs]
+            roles, extras = (
+                [role for role, _ in wiring.side_outputs],
+                [tensor_of(ref) for _, ref in wiring.side_outputs],
+            )
             passed = compat.SideOutputs(roles, constant, name=side_outputs_name(wiring))([tensor_of(first), *extras])
             outputs = map_refs(lambda ref: passed if ref is first else tensor_of(ref), wiring.outputs)
         return keras.Model(_alone(map_refs(tensor_of, wiring.inputs)), _alone(outputs), name=wiring.name)

@@ -23,7 +23,11 @@ def chain(optimizer: Any) -> list[Any]:
 def stored_slots(spec: OptimizerSpec, state: OptimizerState, weights: Sequence[Weight]) -> list[Slot]:
     """`weights` are those that have slots, in the order in which the old optimizer had them."""
     position = {weight: index for index, weight in enumerate(weights)}
-    named = [Slot(position[weight], slots.slot_name(name, spec), array) for weight, name, array in state.slots if weight in position]
+    named = [
+        Slot(position[weight], slots.slot_name(name, spec), array)
+        for weight, name, array in state.slots
+        if weight in position
+    ]
     arrays = slots.split_scalars(spec, state.listed)[1]
     listed = slots.by_position(spec, arrays, [weight.array.shape for weight in weights]) if arrays else []
     if listed is None:
@@ -34,7 +38,9 @@ def stored_slots(spec: OptimizerSpec, state: OptimizerState, weights: Sequence[W
     return named + listed
 
 
-def assign_slots(optimizer: Any, spec: OptimizerSpec, found: Sequence[Slot], variables: Sequence[Any], *, exact: bool = True) -> list[str]:
+def assign_slots(
+    optimizer: Any, spec: OptimizerSpec, found: Sequence[Slot], variables: Sequence[Any], *, exact: bool = True
+) -> list[str]:
     """Returns the names of the slots that have no place. With `exact`, that is an error."""
     homeless = []
     for slot in found:
@@ -45,7 +51,8 @@ def assign_slots(optimizer: Any, spec: OptimizerSpec, found: Sequence[Slot], var
             homeless.append(slot.name)
     if homeless and exact:
         raise MigrationError(
-            f"The state has the slot {homeless[0]!r}, which {type(optimizer).__name__} does not have with these settings.",
+            f"The state has the slot {homeless[0]!r}, "
+            f"which {type(optimizer).__name__} does not have with these settings.",
             "Check the optimizer's class and config.",
         )
     return list(dict.fromkeys(homeless))
@@ -54,7 +61,9 @@ def assign_slots(optimizer: Any, spec: OptimizerSpec, found: Sequence[Slot], var
 def assign_scalars(optimizer: Any, spec: OptimizerSpec, state: OptimizerState, weight_count: int) -> None:
     steps = state.steps or 0
     if steps >= 2**31:
-        raise MigrationError(f"The step counter, {steps}, does not fit Keras 3's 32 bits.", "Convert with --no-optimizer.")
+        raise MigrationError(
+            f"The step counter, {steps}, does not fit Keras 3's 32 bits.", "Convert with --no-optimizer."
+        )
     for part in chain(optimizer):
         if isinstance(part, keras.optimizers.LossScaleOptimizer):
             for name, variable in keras_private.scale_variables(part).items():

@@ -13,7 +13,12 @@ from migration.rules.architecture import wiring_of
 from migration.rules.recipe import Recipe
 from modern_opt import compat
 
-_ATTRIBUTES = {"_query_dense": "query_dense", "_key_dense": "key_dense", "_value_dense": "value_dense", "_output_dense": "output_dense"}
+_ATTRIBUTES = {
+    "_query_dense": "query_dense",
+    "_key_dense": "key_dense",
+    "_value_dense": "value_dense",
+    "_output_dense": "output_dense",
+}
 
 
 class Finder:
@@ -47,7 +52,9 @@ class Finder:
         if id(model) not in self._layers:
             wiring = wiring_of(recipe)
             self._layers[id(model)] = {layer.name: layer for layer in model.layers}
-            self._recipes[id(model)] = {(step.layer.config or {}).get("name") or wiring_of(step.layer).name: step.layer for step in wiring.steps}
+            self._recipes[id(model)] = {
+                (step.layer.config or {}).get("name") or wiring_of(step.layer).name: step.layer for step in wiring.steps
+            }
         new = wiring_of(recipe).names.get(name, name)
         return self._layers[id(model)].get(new), self._recipes[id(model)].get(new)
 
@@ -60,7 +67,9 @@ def bind(model: keras.Model, recipe: Recipe, weights: Sequence[Weight]) -> dict[
         if not isinstance(variable, keras.Variable):
             raise mismatch(f"the Keras 3 model has no place for {weight.label}")
         if tuple(variable.shape) != weight.array.shape:
-            raise mismatch(f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}")
+            raise mismatch(
+                f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}"
+            )
     bound = {id(variable) for variable in variables.values()}
     for variable in model.weights:
         if id(variable) not in bound:
@@ -86,7 +95,10 @@ def assign(model: keras.Model, variables: dict[Weight, keras.Variable]) -> list[
 
 def unique_tails(variables: Sequence[Any]) -> list[str]:
     """For each variable, the shortest end of its path, from `layer/role` up, that is no other's."""
-    paths = [tuple((getattr(variable, "path", None) or variable.name.removesuffix(":0")).split("/")) for variable in variables]
+    paths = [
+        tuple((getattr(variable, "path", None) or variable.name.removesuffix(":0")).split("/"))
+        for variable in variables
+    ]
     counts: dict[tuple[str, ...], int] = {}
     for path in paths:
         for start in range(len(path)):

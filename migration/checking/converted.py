@@ -51,14 +51,20 @@ class Converted:
         self._saved = [(variable, _to_numpy(variable).copy()) for variable in everything]
 
     def _packed(self, structure: Any, arrays: Sequence[Any]) -> Any:
-        return arrays[0] if len(arrays) == 1 and not isinstance(structure, dict) else keras.tree.pack_sequence_as(structure, list(arrays))
+        return (
+            arrays[0]
+            if len(arrays) == 1 and not isinstance(structure, dict)
+            else keras.tree.pack_sequence_as(structure, list(arrays))
+        )
 
     def _inputs(self, x: Batch) -> Any:
         x = [tf.constant(array) if array.dtype == object else array for array in x]
         return self._packed(keras_private.input_structure(self.model), x)
 
     def _targets(self, targets: Batch) -> Any:
-        return self._packed(keras_private.output_structure(self.model), targets) if self.model.loss is not None else None
+        return (
+            self._packed(keras_private.output_structure(self.model), targets) if self.model.loss is not None else None
+        )
 
     def _reset(self) -> None:
         self.model.reset_metrics()
@@ -81,7 +87,13 @@ class Converted:
     def evaluate(self, x: Batch, targets: Batch) -> float:
         self._reset()
         inputs = self._inputs(x)
-        return float(_to_numpy(self.model.compute_loss(inputs, self._targets(targets), self.model(inputs, training=False), training=False)))
+        return float(
+            _to_numpy(
+                self.model.compute_loss(
+                    inputs, self._targets(targets), self.model(inputs, training=False), training=False
+                )
+            )
+        )
 
     def train(self, x: Batch, targets: Batch) -> float:
         self._reset()
@@ -92,7 +104,10 @@ class Converted:
             return _to_numpy(self.variables[weight])
 
     def trained_values(self) -> list[np.ndarray]:
-        return [_to_numpy(param).copy() if keras.backend.backend() == "torch" else _to_numpy(param) for param in self._params]
+        return [
+            _to_numpy(param).copy() if keras.backend.backend() == "torch" else _to_numpy(param)
+            for param in self._params
+        ]
 
     def set_trained_values(self, values: Sequence[np.ndarray]) -> None:
         for param, value in zip(self._params, values, strict=True):
@@ -105,7 +120,9 @@ class Converted:
     def apply(self, gradients: Sequence[Gradient]) -> None:
         optimizer = self._unscaled()
         scale = float(optimizer.scale_loss(ops.ones(())))
-        optimizer.apply([as_gradient(g, param, scale) for g, param in zip(gradients, self._params, strict=True)], self._params)
+        optimizer.apply(
+            [as_gradient(g, param, scale) for g, param in zip(gradients, self._params, strict=True)], self._params
+        )
 
     def clear_slots(self) -> None:
         optimizer = self._unscaled()
@@ -124,8 +141,11 @@ def as_gradient(gradient: Gradient, variable: Any, scale: float = 1.0) -> Any:
     if not isinstance(gradient, Rows):
         return ops.convert_to_tensor(gradient if scale == 1 else gradient * scale, variable.dtype)
     if keras.backend.backend() == "tensorflow":
-
-        return tf.IndexedSlices(as_gradient(gradient.values, variable, scale), tf.constant(gradient.indices), tf.constant(tuple(variable.shape)))
+        return tf.IndexedSlices(
+            as_gradient(gradient.values, variable, scale),
+            tf.constant(gradient.indices),
+            tf.constant(tuple(variable.shape)),
+        )
     dense = np.zeros(variable.shape, gradient.values.dtype)
     np.add.at(dense, gradient.indices, gradient.values)
     return as_gradient(dense, variable, scale)

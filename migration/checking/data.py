@@ -17,7 +17,10 @@ from migration.options import PathLike
 Batch = list[np.ndarray]
 _SAMPLES_A_BATCH = 32
 _MAX_SAMPLES = 1024
-_FORM = "Save it with `np.savez(path, x0=first_input, ...)`, optionally with targets `t0, ...` and old predictions `y0, ...`."
+_FORM = (
+    "Save it with `np.savez(path, x0=first_input, ...)`, "
+    "optionally with targets `t0, ...` and old predictions `y0, ...`."
+)
 
 
 class NoValidInputError(Exception):
@@ -34,7 +37,9 @@ class Data:
     note: str | None = None
 
 
-def synthetic(source: Source, specs: Sequence[tuple[inputs.Shape, str]], predict: Callable[[Batch], Batch], errors: Any) -> Data:
+def synthetic(
+    source: Source, specs: Sequence[tuple[inputs.Shape, str]], predict: Callable[[Batch], Batch], errors: Any
+) -> Data:
     failure: BaseException | None = None
     for batches in inputs.candidates(source.model, specs):
         try:
@@ -61,7 +66,11 @@ def _read(path: PathLike) -> dict[str, Batch]:
         with np.load(path, allow_pickle=False) as archive:
             arrays = dict(archive)
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        reason = error.strerror if isinstance(error, OSError) and error.strerror else "it is not an .npz file of plain arrays"
+        reason = (
+            error.strerror
+            if isinstance(error, OSError) and error.strerror
+            else "it is not an .npz file of plain arrays"
+        )
         raise MigrationError(f"--data {path} cannot be read: {reason}.", _FORM) from error
     found: dict[str, Batch] = {kind: [] for kind in "xty"}
     for kind, batch in found.items():
@@ -78,17 +87,38 @@ def from_file(path: PathLike, specs: Sequence[tuple[inputs.Shape, str]], output_
     counts = {"x": len(specs), "t": output_count, "y": output_count}
     for kind, batch in found.items():
         if len(batch) != counts[kind] and (batch or kind == "x"):
-            raise MigrationError(f"--data {path} has {len(batch)} arrays named {kind}0, {kind}1, ..., and the model needs {counts[kind]}.", _FORM)
+            raise MigrationError(
+                f"--data {path} has {len(batch)} arrays named {kind}0, {kind}1, ..., "
+                f"and the model needs {counts[kind]}.",
+                _FORM,
+            )
     for index, (x, (shape, dtype)) in enumerate(zip(found["x"], specs, strict=True)):
-        fits = x.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape[1:], x.shape[1:], strict=False))
+        fits = x.ndim == len(shape) and all(
+            want in (None, got) for want, got in zip(shape[1:], x.shape[1:], strict=False)
+        )
         if not fits or (x.dtype == object) != (dtype == "string"):
-            raise MigrationError(f"x{index} in {path} is {x.dtype} of shape {x.shape}, and the model takes {dtype} of shape {shape}.", _FORM)
+            raise MigrationError(
+                f"x{index} in {path} is {x.dtype} of shape {x.shape}, and the model takes {dtype} of shape {shape}.",
+                _FORM,
+            )
         found["x"][index] = x if dtype in ("string", "bfloat16") else x.astype(dtype)
     total, fixed = len(found["x"][0]), specs[0][0][0]
     if not total or any(len(array) != total for array in found["x"] + found["t"] if array.ndim) or total % (fixed or 1):
-        raise MigrationError(f"The arrays in {path} are empty, differ in length, or do not fill batches of {fixed or 1}.", _FORM)
+        raise MigrationError(
+            f"The arrays in {path} are empty, differ in length, or do not fill batches of {fixed or 1}.", _FORM
+        )
     # Outputs that are not one for each sample cannot be cut into batches.
     size = fixed or (_SAMPLES_A_BATCH if all(y.shape[:1] == (total,) for y in found["y"]) else total)
-    parts = {kind: [[a if size == total else a[start : start + size] for a in batch] for start in range(0, min(total, _MAX_SAMPLES), size)] for kind, batch in found.items()}
-    note = f"The check used the first {_MAX_SAMPLES:,} of the {total:,} samples in --data." if total > max(_MAX_SAMPLES, size) else None
+    parts = {
+        kind: [
+            [a if size == total else a[start : start + size] for a in batch]
+            for start in range(0, min(total, _MAX_SAMPLES), size)
+        ]
+        for kind, batch in found.items()
+    }
+    note = (
+        f"The check used the first {_MAX_SAMPLES:,} of the {total:,} samples in --data."
+        if total > max(_MAX_SAMPLES, size)
+        else None
+    )
     return Data(parts["x"], parts["t"][0] or None, parts["y"] if found["y"] else [], note)

@@ -43,9 +43,14 @@ def _through_model(model: Config, arriving: list[list[Demands]]) -> list[Demands
     network = graph.graph_of(model)
     refs = list(graph.refs_in(network.inputs))
     flat = [demand for found in arriving for demand in found]
-    state = {(ref.layer, 0): found for ref, found in zip(refs, arriving if len(arriving) == len(refs) else [flat] * len(refs), strict=True)}
+    state = {
+        (ref.layer, 0): found
+        for ref, found in zip(refs, arriving if len(arriving) == len(refs) else [flat] * len(refs), strict=True)
+    }
     for call in network.calls:
-        state[call.key] = _through_layer(call.layer, [state[ref.layer, ref.call] for ref in graph.refs_in([call.inputs, call.kwargs])])
+        state[call.key] = _through_layer(
+            call.layer, [state[ref.layer, ref.call] for ref in graph.refs_in([call.inputs, call.kwargs])]
+        )
     return [demand for ref in graph.refs_in(network.outputs) for demand in state[ref.layer, ref.call]]
 
 
@@ -65,7 +70,9 @@ def _through_layer(layer: Config, arriving: list[list[Demands]]) -> list[Demands
             demand.words, demand.sentences = config["vocabulary"][:50], kind == "TextVectorization"
         if kind == "Masking" or config.get("mask_zero"):
             demand.padding = config.get("mask_value", 0)
-    changes_values = kind in ROLES or kind in catalog.LOOKUPS or kind in ("Hashing", "Discretization", "Bidirectional") or limit
+    changes_values = (
+        kind in ROLES or kind in catalog.LOOKUPS or kind in ("Hashing", "Discretization", "Bidirectional") or limit
+    )
     return [] if changes_values else raw
 
 
@@ -80,7 +87,9 @@ def _values(random: np.random.Generator, scale: str, shape: tuple[int, ...], dty
     if demand.below:
         return random.integers(min(demand.padding is not None, demand.below - 1), demand.below, shape).astype(dtype)
     if "float" not in dtype:
-        return random.integers(0, {"bool": 2, "uint8": 256}.get(dtype, 2 if scale == "small" else 5), shape).astype(dtype)
+        return random.integers(0, {"bool": 2, "uint8": 256}.get(dtype, 2 if scale == "small" else 5), shape).astype(
+            dtype
+        )
     return _SCALES[scale](random, shape).astype("float32" if dtype == "bfloat16" else dtype)
 
 
@@ -98,15 +107,33 @@ def candidates(model: Config, specs: Sequence[tuple[Shape, str]]) -> Iterator[li
     """For ever larger sizes of the unknown axes, a batch for each scale of values."""
     demands = demands_of(model)
     has_unknown = any(None in shape[1:] for shape, _ in specs)
-    scales = list(_SCALES) if any("float" in dtype and not (d.below or d.words) for (_, dtype), d in zip(specs, demands, strict=True)) else ["normal", "small"]
+    scales = (
+        list(_SCALES)
+        if any("float" in dtype and not (d.below or d.words) for (_, dtype), d in zip(specs, demands, strict=True))
+        else ["normal", "small"]
+    )
     for attempt in range(5 if has_unknown else 1):
         sizes = [_UNKNOWN_SIZES.get(len(shape), _UNKNOWN_SIZES[4]) for shape, _ in specs]
-        shapes = [[size or options[min(attempt, len(options) - 1)] for size in shape[1:]] for (shape, _), options in zip(specs, sizes, strict=True)]
-        samples = next((shape[0] for shape, _ in specs if shape[0]), 2 if sum(map(count_values, shapes)) > _LARGE_SAMPLE else _SAMPLES)
+        shapes = [
+            [size or options[min(attempt, len(options) - 1)] for size in shape[1:]]
+            for (shape, _), options in zip(specs, sizes, strict=True)
+        ]
+        samples = next(
+            (shape[0] for shape, _ in specs if shape[0]),
+            2 if sum(map(count_values, shapes)) > _LARGE_SAMPLE else _SAMPLES,
+        )
         random, batches = np.random.default_rng(attempt), []
         for scale in scales:
-            batch = [_values(random, scale, (samples, *shape), dtype, d) for shape, (_, dtype), d in zip(shapes, specs, demands, strict=True)]
-            batches.append([x if d.padding is None else _pad(x, d.padding, place) for place, (x, d) in enumerate(zip(batch, demands, strict=True))])
+            batch = [
+                _values(random, scale, (samples, *shape), dtype, d)
+                for shape, (_, dtype), d in zip(shapes, specs, demands, strict=True)
+            ]
+            batches.append(
+                [
+                    x if d.padding is None else _pad(x, d.padding, place)
+                    for place, (x, d) in enumerate(zip(batch, demands, strict=True))
+                ]
+            )
         yield batches
 
 
@@ -124,7 +151,7 @@ def target_for(loss_name: str, prediction: np.ndarray, random: np.random.Generat
     classes = random.integers(0, shape[-1], shape[:-1]) if len(shape) > 1 else None
     if classes is not None and name.startswith("sparse"):
         return classes[..., None].astype("float32")
-    if classes is not None and (name.startswith("categorical") or name.startswith("kl")):
+    if classes is not None and name.startswith(("categorical", "kl")):
         return (classes[..., None] == np.arange(shape[-1])).astype("float32")
     if name.startswith(("binary", "bce")) or "hinge" in name:
         return random.integers(0, 2, shape).astype("float32")

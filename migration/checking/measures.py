@@ -27,7 +27,9 @@ class Precision(NamedTuple):
 
 def precision_of(model: Config) -> Precision:
     dtypes = {str(layer["config"].get("dtype")).removeprefix("mixed_") for layer in all_layers(model)}
-    return Precision(8e-2, 2e-2) if "bfloat16" in dtypes else Precision(1e-2, 2e-3) if "float16" in dtypes else Precision()
+    return (
+        Precision(8e-2, 2e-2) if "bfloat16" in dtypes else Precision(1e-2, 2e-3) if "float16" in dtypes else Precision()
+    )
 
 
 def distance(old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -43,7 +45,11 @@ def distance(old: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 
 def _size(values: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(np.abs(values.astype(float)), nan=0.0, posinf=0.0) if values.dtype.kind not in "OSUiub" else np.zeros(values.shape)
+    return (
+        np.nan_to_num(np.abs(values.astype(float)), nan=0.0, posinf=0.0)
+        if values.dtype.kind not in "OSUiub"
+        else np.zeros(values.shape)
+    )
 
 
 def measure(name: str, places: Iterable[Place]) -> Check:
@@ -53,7 +59,11 @@ def measure(name: str, places: Iterable[Place]) -> Check:
         apart = np.ravel(distance(np.asarray(old), np.asarray(new)))
         if not apart.size:
             continue
-        limits = np.broadcast_to(np.ravel(allowed), apart.shape) if np.size(allowed) in (1, apart.size) else np.zeros(apart.shape)
+        limits = (
+            np.broadcast_to(np.ravel(allowed), apart.shape)
+            if np.size(allowed) in (1, apart.size)
+            else np.zeros(apart.shape)
+        )
         shares = apart / np.maximum(limits, 1e-300).clip(min=np.where(np.isfinite(apart), apart, 0) * 1e-30)
         index = int(shares.argmax())
         largest = max(largest, float(apart.max()))
@@ -63,29 +73,42 @@ def measure(name: str, places: Iterable[Place]) -> Check:
 
 
 def predictions(
-    names: Sequence[str], old: Sequence[Sequence[np.ndarray]], new: Sequence[Sequence[np.ndarray]], precision: Precision,
+    names: Sequence[str],
+    old: Sequence[Sequence[np.ndarray]],
+    new: Sequence[Sequence[np.ndarray]],
+    precision: Precision,
     noisy: Sequence[Sequence[np.ndarray]] = (),
-) -> Iterator[Place]:  # fmt: skip
+) -> Iterator[Place]:
     """`noisy` is the reference again, with other rounding."""
     for batch, (wanted, got) in enumerate(zip(old, new, strict=True)):
         if len(wanted) != len(got):
             yield "the number of outputs", np.array(len(wanted)), np.array(len(got)), 0.0
         for index, (name, y, z) in enumerate(zip(names, wanted, got, strict=False)):
             spread = _size(distance(y, noisy[batch][index])).max(initial=0) if noisy else 0.0
-            allowed = precision.relative * _size(y) + precision.of_largest * _size(y).max(initial=0) + SPREAD_FACTOR * spread
+            allowed = (
+                precision.relative * _size(y) + precision.of_largest * _size(y).max(initial=0) + SPREAD_FACTOR * spread
+            )
             yield f"output {name!r}", y, z, allowed
 
 
-def losses(old: Sequence[float], new: Sequence[float], precision: Precision, slack: Sequence[float] = ()) -> Iterator[Place]:
+def losses(
+    old: Sequence[float], new: Sequence[float], precision: Precision, slack: Sequence[float] = ()
+) -> Iterator[Place]:
     """Rounding makes two runs drift apart in proportion to how far they have moved."""
     progress = 0.0
     for step, (wanted, got) in enumerate(zip(old, new, strict=True)):
         progress = max(progress, float(_size(np.array(wanted - old[0]))))
-        allowed = precision.relative * float(_size(np.array(wanted))) + precision.of_largest / 10 + _SHARE_OF_PROGRESS * progress
+        allowed = (
+            precision.relative * float(_size(np.array(wanted)))
+            + precision.of_largest / 10
+            + _SHARE_OF_PROGRESS * progress
+        )
         yield f"step {step + 1}", np.array(wanted), np.array(got), allowed + (slack[step] if slack else 0.0)
 
 
-def update(where: str, old: tuple[np.ndarray, np.ndarray], new: tuple[np.ndarray, np.ndarray], *, each_value: bool = False) -> Place:
+def update(
+    where: str, old: tuple[np.ndarray, np.ndarray], new: tuple[np.ndarray, np.ndarray], *, each_value: bool = False
+) -> Place:
     """One weight before and after a step, on each side. An update shows only to the rounding of its weight."""
     wanted, got = (after.astype(float) - before for before, after in (old, new))
     size = _size(wanted)

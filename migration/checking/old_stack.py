@@ -11,7 +11,7 @@ import numpy as np
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.architecture import all_layers
-from legacy_opt.files.optimizer_spec import Generation
+from legacy_opt.files.known_optimizers import Generation
 from legacy_opt.files.source import Source
 from migration.checking.data import Batch, Data
 from migration.options import Options
@@ -39,8 +39,17 @@ def _resumes_faithfully(source: Source, plan: Plan) -> bool:
     """Old stacks lost state on loading: all of a SavedModel's, and the product of most Nadams."""
     spec = plan.optimizer
     lost_product = spec is not None and spec.core.name == "Nadam" and "momentum_cache" not in source.state.scalars
-    is_plain = spec is not None and not spec.given_by_user and "iterations" not in (source.state.scalars if source.state.listed else ())
-    return is_plain and source.container in ("H5", ".keras archive") and not lost_product and not any(w.frozen for w in source.trained or ())
+    is_plain = (
+        spec is not None
+        and not spec.given_by_user
+        and "iterations" not in (source.state.scalars if source.state.listed else ())
+    )
+    return (
+        is_plain
+        and source.container in ("H5", ".keras archive")
+        and not lost_product
+        and not any(w.frozen for w in source.trained or ())
+    )
 
 
 def record(source: Source, plan: Plan, data: Data, options: Options) -> Remote:
@@ -56,30 +65,56 @@ def record(source: Source, plan: Plan, data: Data, options: Options) -> Remote:
         "steps": 0 if is_random else steps,
         "runs": _RUNS,
     }
-    arrays = {f"x{batch}_{index}": x.astype(str) if x.dtype == object else x for batch, xs in enumerate(data.batches) for index, x in enumerate(xs)}
+    arrays = {
+        f"x{batch}_{index}": x.astype(str) if x.dtype == object else x
+        for batch, xs in enumerate(data.batches)
+        for index, x in enumerate(xs)
+    }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "request.json").write_text(json.dumps(request))
         np.savez(Path(folder, "inputs.npz"), **arrays, **{f"t{index}": t for index, t in enumerate(data.targets or ())})  # type: ignore[arg-type]
         _run(str(options.reference), folder)
         answer = json.loads(Path(folder, "answer.json").read_text())
         with np.load(Path(folder, "outputs.npz")) as found:
-            predictions = [[found[f"y{batch}_{index}"] for index in range(answer["outputs"])] for batch in range(len(data.batches))]
+            predictions = [
+                [found[f"y{batch}_{index}"] for index in range(answer["outputs"])] for batch in range(len(data.batches))
+            ]
     runs = np.array(answer["losses"]).reshape(len(answer["losses"]), -1) if answer["losses"] else np.zeros((1, 0))
     spread = np.maximum.accumulate(np.ptp(runs, axis=0)).tolist()
     races = plan.optimizer is not None and plan.optimizer.generation is Generation.GET_UPDATES
     note = f"Over {_RUNS} runs, the old stack's own losses spread by up to {max(spread, default=0):.2g}."
     note += " Its reads and writes race, which the tolerance allows for." * races
-    note += " It loses optimizer state when it loads this file, so it gave the first step only." * (steps == 1 and options.steps > 1)
-    return Remote(f"{answer['stack']}, at {options.reference}", predictions, np.median(runs, axis=0).tolist(), spread, races, note)
+    note += " It loses optimizer state when it loads this file, so it gave the first step only." * (
+        steps == 1 and options.steps > 1
+    )
+    return Remote(
+        f"{answer['stack']}, at {options.reference}", predictions, np.median(runs, axis=0).tolist(), spread, races, note
+    )
 
 
 def _run(python: str, folder: str) -> None:
     environment = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
     try:
         # From standard input, so that no folder of ours is on its path.
-        result = subprocess.run([python, "-", folder], input=_PROBE.read_text(), env=environment, capture_output=True, text=True, errors="replace", check=False)
+        result = subprocess.run(
+            [python, "-", folder],
+            input=_PROBE.read_text(),
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
     except OSError as error:
-        raise MigrationError(f"--reference {python} cannot be run: {error.strerror}.", "Name the `python` of the old environment.") from error
+        raise MigrationError(
+            f"--reference {python} cannot be run: {error.strerror}.", "Name the `python` of the old environment."
+        ) from error
     if result.returncode or not Path(folder, "answer.json").exists():
-        last = next((line for line in reversed(result.stderr.splitlines()) if line.strip()), f"it ended with status {result.returncode}")
-        raise MigrationError(f"The old environment could not run the model: {last[:300]}", "Check that it loads there, and pass custom objects with --code.")
+        last = next(
+            (line for line in reversed(result.stderr.splitlines()) if line.strip()),
+            f"it ended with status {result.returncode}",
+        )
+        raise MigrationError(
+            f"The old environment could not run the model: {last[:300]}",
+            "Check that it loads there, and pass custom objects with --code.",
+        )

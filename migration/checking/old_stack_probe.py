@@ -10,14 +10,14 @@ import os
 import platform
 import runpy
 import sys
-from typing import Any, Dict, List  # noqa: UP035
+from typing import Any, Dict, List
 
 import numpy as np
 
 NOISE = ("rate", "stddev", "dropout", "recurrent_dropout", "_dropout")
 
 
-def custom_objects(paths: List[str]) -> Dict[str, Any]:  # noqa: UP006
+def custom_objects(paths: List[str]) -> Dict[str, Any]:
     found = {}
     for path in paths:
         sys.path.insert(0, os.path.dirname(path))
@@ -29,18 +29,23 @@ def custom_objects(paths: List[str]) -> Dict[str, Any]:  # noqa: UP006
 
 def without_noise(config: Any) -> Any:
     if isinstance(config, dict):
-        return {key: 0.0 if key in NOISE and isinstance(value, float) else without_noise(value) for key, value in config.items()}
+        return {
+            key: 0.0 if key in NOISE and isinstance(value, float) else without_noise(value)
+            for key, value in config.items()
+        }
     return [without_noise(item) for item in config] if isinstance(config, list) else config
 
 
-def load(keras: Any, request: Dict[str, Any], folder: str) -> Any:  # noqa: UP006
+def load(keras: Any, request: Dict[str, Any], folder: str) -> Any:
     import h5py
 
     path, objects = request["source"], custom_objects(request["code"])
     if request["weights"]:
         with open(path) as file:
             text = file.read()
-        model = (keras.models.model_from_json if text.lstrip().startswith("{") else keras.models.model_from_yaml)(text, objects)
+        model = (keras.models.model_from_json if text.lstrip().startswith("{") else keras.models.model_from_yaml)(
+            text, objects
+        )
         model.load_weights(request["weights"])
         return model
     if os.path.isfile(path) and h5py.is_hdf5(path):  # A TF1 graph fixes its dropout when it is built.
@@ -49,15 +54,27 @@ def load(keras: Any, request: Dict[str, Any], folder: str) -> Any:  # noqa: UP00
         path = shutil.copyfile(path, os.path.join(folder, "quiet.h5"))
         with h5py.File(path, "r+") as copy:
             config = copy.attrs["model_config"]
-            copy.attrs["model_config"] = json.dumps(without_noise(json.loads(config if isinstance(config, str) else config.decode()))).encode()
-    model = keras.models.load_model(path, objects) if request["steps"] else keras.models.load_model(path, objects, compile=False)
+            copy.attrs["model_config"] = json.dumps(
+                without_noise(json.loads(config if isinstance(config, str) else config.decode()))
+            ).encode()
+    model = (
+        keras.models.load_model(path, objects)
+        if request["steps"]
+        else keras.models.load_model(path, objects, compile=False)
+    )
     for layer in getattr(model, "submodules", ()):
         vars(layer).update({name: 0.0 for name in NOISE if isinstance(vars(layer).get(name), float)})
     return model
 
 
-def packed(structure: Any, arrays: List[Any]) -> Any:  # noqa: UP006
-    return dict(zip(sorted(structure), arrays)) if isinstance(structure, dict) else arrays[0] if len(arrays) == 1 else arrays  # noqa: B905
+def packed(structure: Any, arrays: List[Any]) -> Any:
+    return (
+        dict(zip(sorted(structure), arrays))
+        if isinstance(structure, dict)
+        else arrays[0]
+        if len(arrays) == 1
+        else arrays
+    )
 
 
 def main(folder: str) -> None:
@@ -77,7 +94,13 @@ def main(folder: str) -> None:
     for batch in range(request["batches"]):
         model.reset_states()
         found = model.predict_on_batch(arrays(f"x{batch}_", inputs))
-        found = [found[key] for key in sorted(found)] if isinstance(found, dict) else found if isinstance(found, (list, tuple)) else [found]
+        found = (
+            [found[key] for key in sorted(found)]
+            if isinstance(found, dict)
+            else found
+            if isinstance(found, (list, tuple))
+            else [found]
+        )
         outputs.update({f"y{batch}_{index}": np.asarray(y) for index, y in enumerate(found)})
     for _ in range(request["runs"] if request["steps"] else 0):
         keras.backend.clear_session()
@@ -86,8 +109,10 @@ def main(folder: str) -> None:
             model.reset_states()
             run.append(float(np.ravel(model.train_on_batch(arrays("x0_", inputs), arrays("t", targets)))[0]))
         losses.append(run)
-    np.savez(os.path.join(folder, "outputs.npz"), **outputs)
-    stack = f"Keras {getattr(keras, '__version__', '')} on TensorFlow {tf.__version__}, Python {platform.python_version()}"
+    np.savez(os.path.join(folder, "outputs.npz"), **outputs)  # type: ignore[arg-type]
+    stack = (
+        f"Keras {getattr(keras, '__version__', '')} on TensorFlow {tf.__version__}, Python {platform.python_version()}"
+    )
     with open(os.path.join(folder, "answer.json"), "w") as file:
         json.dump({"stack": stack.replace("  ", " "), "outputs": len(found), "losses": losses}, file)
 

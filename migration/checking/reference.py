@@ -10,7 +10,7 @@ import tensorflow as tf
 from legacy_opt import tf_private
 from legacy_opt.files import graph
 from legacy_opt.files.architecture import name_of
-from legacy_opt.files.optimizer_spec import Generation
+from legacy_opt.files.known_optimizers import Generation
 from legacy_opt.files.source import Source, Weight
 from legacy_opt.graph.mode import graph_mode
 from legacy_opt.graph.tracing import loss_with_gradients
@@ -37,12 +37,18 @@ def open_reference(source: Source, code: UserCode, *, compile: bool) -> Iterator
 
 
 def packed(structure: Any, arrays: Sequence[Any]) -> Any:
-    return arrays[0] if len(arrays) == 1 and not isinstance(structure, dict) else tf.nest.pack_sequence_as(structure, list(arrays))
+    return (
+        arrays[0]
+        if len(arrays) == 1 and not isinstance(structure, dict)
+        else tf.nest.pack_sequence_as(structure, list(arrays))
+    )
 
 
 def as_tensor(gradient: Gradient, variable: Any) -> Any:
     if isinstance(gradient, Rows):
-        return tf.IndexedSlices(tf.cast(gradient.values, variable.dtype), tf.constant(gradient.indices), tf.constant(tuple(variable.shape)))
+        return tf.IndexedSlices(
+            tf.cast(gradient.values, variable.dtype), tf.constant(gradient.indices), tf.constant(tuple(variable.shape))
+        )
     return tf.cast(gradient, variable.dtype)
 
 
@@ -54,7 +60,7 @@ class Reference:
         owners = {id(variable): weight for weight, variable in self._loaded.variables.items()}
         self.trained: list[Weight] = [owners[id(param)] for param in self._params]
         self._step: Any = None
-        self._optimizer = getattr(self.model, "optimizer", None)
+        self._optimizer: Any = getattr(self.model, "optimizer", None)
 
     def _inputs(self, x: Batch) -> Any:
         return packed(self.model.input, x)
@@ -74,7 +80,9 @@ class Reference:
         if not tf.executing_eagerly():
             return [np.asarray(y) for y in tf.nest.flatten(self.model.predict_on_batch(self._inputs(x)))]
         found = self.model(self._inputs([tf.constant(array) for array in x]), training=False)
-        return [np.asarray(tf.sparse.to_dense(y) if isinstance(y, tf.SparseTensor) else y) for y in tf.nest.flatten(found)]
+        return [
+            np.asarray(tf.sparse.to_dense(y) if isinstance(y, tf.SparseTensor) else y) for y in tf.nest.flatten(found)
+        ]
 
     def layer_outputs(self, x: Batch) -> dict[str, Batch]:
         """For each layer of the outermost model that is called once, in the order of the calls."""
@@ -105,7 +113,9 @@ class Reference:
     def nudge(self, share: float) -> None:
         random = np.random.default_rng(0)
         floats = [(v, w.array.read()) for w, v in self._loaded.variables.items() if v.dtype.is_floating]
-        K.batch_set_value([(variable, value * (1 + share * random.standard_normal(value.shape))) for variable, value in floats])
+        K.batch_set_value(
+            [(variable, value * (1 + share * random.standard_normal(value.shape))) for variable, value in floats]
+        )
 
     def skip_a_count(self) -> None:
         """As when a TF1 step read its counter after the increment."""
@@ -118,7 +128,9 @@ class Reference:
 
     def apply(self, gradients: Sequence[Gradient]) -> None:
         if tf.executing_eagerly():
-            self._unscaled().apply_gradients(list(zip(map(as_tensor, gradients, self._params), self._params, strict=True)))
+            self._unscaled().apply_gradients(
+                list(zip(map(as_tensor, gradients, self._params), self._params, strict=True))
+            )
             return
         if self._step is None:
             self._step = self._graph_step(gradients)
@@ -130,11 +142,17 @@ class Reference:
         assert spec is not None
         feeds = tf.nest.map_structure(lambda array: tf.compat.v1.placeholder(array.dtype, array.shape), list(gradients))
         grads = [
-            tf.IndexedSlices(feed.values, feed.indices, tf.constant(tuple(param.shape))) if isinstance(feed, Rows) else tf.cast(feed, param.dtype)
+            tf.IndexedSlices(feed.values, feed.indices, tf.constant(tuple(param.shape)))
+            if isinstance(feed, Rows)
+            else tf.cast(feed, param.dtype)
             for feed, param in zip(feeds, self._params, strict=True)
         ]
         self._optimizer = optimizers.create(spec, source.origin, self._code)
-        loss = loss_with_gradients(tf.constant(1.0), self._params, grads) if isinstance(self._optimizer, Optimizer) else tf.constant(1.0)
+        loss = (
+            loss_with_gradients(tf.constant(1.0), self._params, grads)
+            if isinstance(self._optimizer, Optimizer)
+            else tf.constant(1.0)
+        )
         if isinstance(self._optimizer, Optimizer):
             updates = self._optimizer.get_updates(loss=loss, params=list(self._params))
             optimizers.restore_listed(self._optimizer, source.state)

@@ -13,7 +13,9 @@ _KEYS = ("rate", "stddev", "dropout", "recurrent_dropout")
 
 
 def _noise(config: dict[str, Any]) -> set[tuple[str, float]]:
-    return {(key, round(float(config[key]), 6)) for key in _KEYS if isinstance(config.get(key), int | float) and config[key]}
+    return {
+        (key, round(float(config[key]), 6)) for key in _KEYS if isinstance(config.get(key), int | float) and config[key]
+    }
 
 
 def differences(source: Source, model: keras.Model) -> Iterator[str]:
@@ -22,7 +24,12 @@ def differences(source: Source, model: keras.Model) -> Iterator[str]:
     names = [config.get("name") for config in old]
     for config in old:
         name = config.get("name")
-        if name in new and not isinstance(new[name], keras.Model) and (_noise(config) or _noise(vars(new[name]))) and names.count(name) == 1:
+        if (
+            name in new
+            and not isinstance(new[name], keras.Model)
+            and (_noise(config) or _noise(vars(new[name])))
+            and names.count(name) == 1
+        ):
             before, after = _noise(config), _noise(new[name].get_config())
             if before != after:
                 yield f"Layer {name!r} had the noise settings {dict(before)}, and has {dict(after)}."

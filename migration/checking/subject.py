@@ -70,7 +70,12 @@ def _gradients(shapes: Sequence[tuple[int, ...]], sparse: Sequence[bool], step: 
         rows = random.integers(0, shape[0], min(shape[0] // 2 + 1, 4096)) if is_sparse else None
         full = shape if rows is None else (len(rows) + 1, *shape[1:])
         start = random.integers(pool.size)
-        values = np.resize(np.roll(pool, start) if math.prod(full) > _KEPT_VALUES else pool.take(np.arange(start, start + math.prod(full)), mode="wrap"), full)
+        values = np.resize(
+            np.roll(pool, start)
+            if math.prod(full) > _KEPT_VALUES
+            else pool.take(np.arange(start, start + math.prod(full)), mode="wrap"),
+            full,
+        )
         yield values if rows is None else Rows(np.append(rows, rows[0]).astype(np.int32), values)
 
 

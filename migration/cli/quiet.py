@@ -28,7 +28,11 @@ def quiet_libraries() -> Iterator[None]:
         return
     prepare_environment()
     streams, terminal = (sys.stdout, sys.stderr), os.dup(2)
-    with tempfile.TemporaryFile() as sink, open(terminal, "w", buffering=1, errors="backslashreplace") as real, warnings.catch_warnings():
+    with (
+        tempfile.TemporaryFile() as sink,
+        open(terminal, "w", buffering=1, errors="backslashreplace") as real,
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", module=r"(keras|tf_keras|tensorflow|numpy|h5py)\b")
         sys.stdout = sys.stderr = real
         os.dup2(sink.fileno(), 2)

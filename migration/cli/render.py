@@ -15,8 +15,18 @@ if TYPE_CHECKING:
     from migration.comparing.result import Comparison
     from migration.inspection import Inspection
 
-_COLOURS = {Status.VERIFIED: "green", Status.UNCHECKED: "cyan", Status.PARTIAL: "yellow", Status.REFUSED: "red", Status.DIFFERS: "red"}
-_OUTLOOKS = {Status.UNCHECKED: "should convert", Status.PARTIAL: "will convert in part", Status.REFUSED: "will be refused"}
+_COLOURS = {
+    Status.VERIFIED: "green",
+    Status.UNCHECKED: "cyan",
+    Status.PARTIAL: "yellow",
+    Status.REFUSED: "red",
+    Status.DIFFERS: "red",
+}
+_OUTLOOKS = {
+    Status.UNCHECKED: "should convert",
+    Status.PARTIAL: "will convert in part",
+    Status.REFUSED: "will be refused",
+}
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_NAMES = 3
 _MOST_ROWS = 30
@@ -52,7 +62,11 @@ def _check(check: Check) -> str:
     if not check.largest:
         return f"{check.name}: identical"
     verdict = "" if check.passed else "FAILED, " if check.decides else "drift, "
-    share = f"{check.difference / check.tolerance:.0%} of the tolerance" if check.passed else f"tolerance {check.tolerance:.2g} at {check.where}"
+    share = (
+        f"{check.difference / check.tolerance:.0%} of the tolerance"
+        if check.passed
+        else f"tolerance {check.tolerance:.2g} at {check.where}"
+    )
     return f"{check.name}: {verdict}largest difference {check.largest:.2g} ({share})"
 
 
@@ -66,9 +80,15 @@ def report(found: Report) -> Group:
     return Group(
         head,
         *_section("Problems", found.problems),
-        *_section(f"Carried over from {found.saved_by} ({found.container})", found.carried if found.status is not Status.DIFFERS else ()),
+        *_section(
+            f"Carried over from {found.saved_by} ({found.container})",
+            found.carried if found.status is not Status.DIFFERS else (),
+        ),
         *_section("Rules", map(_rule, found.rules)),
-        *_section("Lambda layers, as recovered (both sides of the check rest on this, so read it)", _expressions(found.expressions)),
+        *_section(
+            "Lambda layers, as recovered (both sides of the check rest on this, so read it)",
+            _expressions(found.expressions),
+        ),
         *_section(f"Checked against {found.reference}", map(_check, found.checks)),
         *_section("Notes", found.notes),
         *_section("Open it with", found.open_with),
@@ -81,7 +101,9 @@ def inspection(found: "Inspection") -> Group:
     contents = [
         f"{sum(found.layers.values())} layers: " + ", ".join(f"{count} {name}" for name, count in found.layers.items()),
         f"{found.parameters or 0:,} parameters",
-        f"optimizer: {found.optimizer}, {state}{step}" + f"; becomes {found.becomes}" * bool(found.becomes) if found.optimizer else f"no optimizer config, {state}",
+        f"optimizer: {found.optimizer}, {state}{step}" + f"; becomes {found.becomes}" * bool(found.becomes)
+        if found.optimizer
+        else f"no optimizer config, {state}",
     ]
     return Group(
         Text.assemble(_text(f"{found.source} "), (_OUTLOOKS[found.status], f"bold {_COLOURS[found.status]}")),
@@ -104,15 +126,30 @@ def _table(columns: Sequence[str], rows: Iterable[Sequence[Any]], *, numbers_fro
 
 
 def comparison(found: "Comparison") -> Group:
-    rows = found.variables if len(found.variables) <= _MOST_ROWS else sorted(found.variables, key=lambda row: -row.largest_difference)[:_MOST_ROWS]
+    rows = (
+        found.variables
+        if len(found.variables) <= _MOST_ROWS
+        else sorted(found.variables, key=lambda row: -row.largest_difference)[:_MOST_ROWS]
+    )
     table = _table(
         ("variable", "differs from step", "largest difference", "old update", "new update"),
-        [(row.name, row.first_step or "-", *(f"{x:.2g}" for x in (row.largest_difference, row.old_update, row.new_update))) for row in rows],
+        [
+            (
+                row.name,
+                row.first_step or "-",
+                *(f"{x:.2g}" for x in (row.largest_difference, row.old_update, row.new_update)),
+            )
+            for row in rows
+        ],
         numbers_from=1,
     )
     apart = f"their weights end up to {found.free_distances[-1]:.2g} apart" + ", from rounding alone" * found.equal
-    free = f"loss {found.old_losses[0]:.6g} -> {found.old_losses[-1]:.6g} (old), {found.new_losses[-1]:.6g} (new); {apart}"
-    shown = f" (the {_MOST_ROWS} of {len(found.variables)} variables that differ most)" * (len(rows) < len(found.variables))
+    free = (
+        f"loss {found.old_losses[0]:.6g} -> {found.old_losses[-1]:.6g} (old), {found.new_losses[-1]:.6g} (new); {apart}"
+    )
+    shown = f" (the {_MOST_ROWS} of {len(found.variables)} variables that differ most)" * (
+        len(rows) < len(found.variables)
+    )
     return Group(
         _text(found.verdict[0].upper() + found.verdict[1:], "bold"),
         *_section("Cause", found.causes or ["It is not one of the known ones."] * (not found.equal)),
@@ -128,6 +165,11 @@ def summary(rows: Sequence[tuple[Status, object, str]], *, foreseen: bool = Fals
     """The closing table of many files: the worst come last, where they are seen."""
     labels = {status: _OUTLOOKS[status] if foreseen else status.value for status, _, _ in rows}
     ordered = sorted(rows, key=lambda row: (list(Status).index(row[0]), str(row[1])))
-    table = _table(("status", "source", "detail"), [(_text(labels[s], _COLOURS[s]), name, " ".join(detail.split())) for s, name, detail in ordered])
-    counts = ", ".join(f"{sum(row[0] is status for row in rows)} {labels[status]}" for status in Status if status in labels)
+    table = _table(
+        ("status", "source", "detail"),
+        [(_text(labels[s], _COLOURS[s]), name, " ".join(detail.split())) for s, name, detail in ordered],
+    )
+    counts = ", ".join(
+        f"{sum(row[0] is status for row in rows)} {labels[status]}" for status in Status if status in labels
+    )
     return Group(table, Text(), _text(f"{len(rows)} models: {counts}", "bold"))

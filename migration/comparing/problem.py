@@ -36,21 +36,40 @@ def example_config(name: str) -> tuple[dict[str, Any], str | None]:
     """A config for a bare class name, and a note if it is not just the defaults."""
     name = describe_optimizer({"class_name": name}).name
     config = _EXAMPLES.get(name, {})
-    return {"class_name": name, "config": config}, f"{name} is compared with the settings {json.dumps(config)}." if config else None
+    return {
+        "class_name": name,
+        "config": config,
+    }, f"{name} is compared with the settings {json.dumps(config)}." if config else None
 
 
 def small_network(spec: OptimizerSpec | None, origin: Origin) -> Source:
     """Three dense layers with seeded weights, for an optimizer that comes without a model."""
     random = np.random.default_rng(0)
-    layers = [{"class_name": "InputLayer", "config": {"name": "input", "batch_input_shape": [32, 8], "dtype": "float32"}}]
+    layers = [
+        {"class_name": "InputLayer", "config": {"name": "input", "batch_input_shape": [32, 8], "dtype": "float32"}}
+    ]
     layers += [
-        {"class_name": "Dense", "config": {"name": name, "units": units, "activation": "linear" if name == "head" else "tanh"}}
+        {
+            "class_name": "Dense",
+            "config": {"name": name, "units": units, "activation": "linear" if name == "head" else "tanh"},
+        }
         for name, (_, units) in _SIZES.items()
     ]
-    source = Source(Path("a small dense network"), "", origin, {"class_name": "Sequential", "config": {"name": "small", "layers": layers}})
+    source = Source(
+        Path("a small dense network"),
+        "",
+        origin,
+        {"class_name": "Sequential", "config": {"name": "small", "layers": layers}},
+    )
     for holder in holders(source.model):
-        values = {"kernel": random.normal(0, 0.3, _SIZES[holder.name]), "bias": random.normal(0, 0.1, _SIZES[holder.name][1])}
-        source.weights += [holder.weight(role, Array.holding(f"{holder.name}/{role}:0", v.astype("float32"))) for role, v in values.items()]
+        values = {
+            "kernel": random.normal(0, 0.3, _SIZES[holder.name]),
+            "bias": random.normal(0, 0.1, _SIZES[holder.name][1]),
+        }
+        source.weights += [
+            holder.weight(role, Array.holding(f"{holder.name}/{role}:0", v.astype("float32")))
+            for role, v in values.items()
+        ]
     source.training = {"loss": "mse", "loss_weights": None, "metrics": None, "weighted_metrics": None}
     source.optimizer = spec
     return source
@@ -65,19 +84,30 @@ class Problem:
         owners = {id(variable): weight for weight, variable in loaded.variables.items()}
         self.weights = [owners[id(param)] for param in self.params]
         if not self.params:
-            raise MigrationError(f"{source.path} has no trainable weights.", "Compare an optimizer by its name instead.")
+            raise MigrationError(
+                f"{source.path} has no trainable weights.", "Compare an optimizer by its name instead."
+            )
         specs = [(tuple(tensor.shape), tensor.dtype.name) for tensor in self.model.inputs]
         try:
-            data = batches.from_file(options.data, specs, len(self.model.outputs)) if options.data else batches.synthetic(source, specs, self._predict, RUN_ERRORS)
+            data = (
+                batches.from_file(options.data, specs, len(self.model.outputs))
+                if options.data
+                else batches.synthetic(source, specs, self._predict, RUN_ERRORS)
+            )
         except batches.NoValidInputError as error:
-            raise MigrationError(f"The model ran on no synthetic input ({error}).", "Pass real inputs with --data.") from error
+            raise MigrationError(
+                f"The model ran on no synthetic input ({error}).", "Pass real inputs with --data."
+            ) from error
         self._x = packed(self.model.input, [tf.constant(x) for x in data.batches[0]])
         targets = data.targets or batches.targets_for(source, self._predict(data.batches[0])) or []
         self._targets = packed(self.model.output, [tf.constant(target) for target in targets])
         self.loss_and_gradients = tf.function(self._loss_and_gradients, autograph=False)
 
     def _predict(self, x: batches.Batch) -> batches.Batch:
-        return [y.numpy() for y in tf.nest.flatten(self.model(packed(self.model.input, [tf.constant(array) for array in x])))]
+        return [
+            y.numpy()
+            for y in tf.nest.flatten(self.model(packed(self.model.input, [tf.constant(array) for array in x])))
+        ]
 
     def _loss_and_gradients(self) -> tuple[tf.Tensor, list[Any]]:
         with tf.GradientTape() as tape:

@@ -46,11 +46,14 @@ class Comparison:
     @property
     def verdict(self) -> str:
         if self.equal:
-            return f"{self.old} and {self.new} take equal steps: all {len(self.distances)} agree on identical gradients."
-        return f"{self.old} and {self.new} follow different rules: they first differ at step {self.first_step}, in {self.first_variable}."
+            return (
+                f"{self.old} and {self.new} take equal steps: all {len(self.distances)} agree on identical gradients."
+            )
+        where = f"step {self.first_step}, in {self.first_variable}"
+        return f"{self.old} and {self.new} follow different rules: they first differ at {where}."
 
     def to_dict(self) -> dict[str, Any]:
-        return as_json({"report_version": REPORT_VERSION, "verdict": self.verdict, **asdict(self)})  # type: ignore[no-any-return]
+        return as_json({"report_version": REPORT_VERSION, "verdict": self.verdict, **asdict(self)})
 
     def __str__(self) -> str:
         from migration.cli import render

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import outputs
-from legacy_opt.files.optimizer_spec import Generation
+from legacy_opt.files.known_optimizers import Generation
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.training import read_optimizer_argument
@@ -55,8 +55,12 @@ class NewSide:
         self.variables = []
         for weight, value in zip(problem.weights, start, strict=True):
             *scopes, name = weight.name.removesuffix(":0").split("/")
-            with keras.name_scope(scopes[-1] if scopes else weight.layer.replace("/", "_"), override_parent="/".join(scopes[:-1]) or None):
-                self.variables.append(keras.Variable(value, name="embeddings" if weight.address[-1] == "embeddings" else name))
+            with keras.name_scope(
+                scopes[-1] if scopes else weight.layer.replace("/", "_"), override_parent="/".join(scopes[:-1]) or None
+            ):
+                self.variables.append(
+                    keras.Variable(value, name="embeddings" if weight.address[-1] == "embeddings" else name)
+                )
         for variable, param in zip(self.variables, problem.params, strict=True):
             variable.constraint = param.constraint and hosted.FunctionConstraint(param.constraint)
         self.optimizer: Any = None
@@ -66,15 +70,24 @@ class NewSide:
 
     def step(self, gradients: list[Gradient], loss: float) -> None:
         optimizer = self.optimizer
-        optimizer = optimizer.inner_optimizer if isinstance(optimizer, keras.optimizers.LossScaleOptimizer) else optimizer
+        optimizer = (
+            optimizer.inner_optimizer if isinstance(optimizer, keras.optimizers.LossScaleOptimizer) else optimizer
+        )
         optimizer.scale_loss(keras.ops.convert_to_tensor(loss))  # How a lifted optimizer learns the loss.
         scale = optimizer.loss_scale_factor or 1.0
-        optimizer.apply([as_gradient(g, variable, scale) for g, variable in zip(gradients, self.variables, strict=True)], self.variables)
+        optimizer.apply(
+            [as_gradient(g, variable, scale) for g, variable in zip(gradients, self.variables, strict=True)],
+            self.variables,
+        )
 
 
 def _gradients(problem: Problem) -> tuple[float, list[Any], list[Gradient]]:
     loss, grads = problem.loss_and_gradients()
-    return float(loss), grads, [Rows(g.indices.numpy(), g.values.numpy()) if isinstance(g, tf.IndexedSlices) else g.numpy() for g in grads]
+    return (
+        float(loss),
+        grads,
+        [Rows(g.indices.numpy(), g.values.numpy()) if isinstance(g, tf.IndexedSlices) else g.numpy() for g in grads],
+    )
 
 
 def _run_old(problem: Problem, optimizer: Any, steps: int) -> Trace:
@@ -103,13 +116,20 @@ def _on_identical_gradients(result: Comparison, problem: Problem, trace: Trace, 
         for row, start, old_end, new_end in zip(rows, before, after, new.values(), strict=True):
             place = measures.update(row.name, (start, old_end), (start, new_end))
             check = measures.measure(row.name, [place])
-            shares.append(check.difference / check.tolerance if check.tolerance else float(check.difference > 0) * np.inf)
+            shares.append(
+                check.difference / check.tolerance if check.tolerance else float(check.difference > 0) * np.inf
+            )
             row.first_step = row.first_step or (None if check.passed else step + 1)
             row.largest_difference = max(row.largest_difference, check.largest)
-            row.old_update, row.new_update = (total + float(np.mean(update**2)) for total, update in zip((row.old_update, row.new_update), place[1:3], strict=True))
+            row.old_update, row.new_update = (
+                total + float(np.mean(update**2))
+                for total, update in zip((row.old_update, row.new_update), place[1:3], strict=True)
+            )
         result.distances.append(max(shares))
     for row in rows:
-        row.old_update, row.new_update = (float(np.sqrt(total / len(trace.weights))) for total in (row.old_update, row.new_update))
+        row.old_update, row.new_update = (
+            float(np.sqrt(total / len(trace.weights))) for total in (row.old_update, row.new_update)
+        )
     first = min((row for row in rows if row.first_step), key=lambda row: row.first_step or 0, default=None)
     result.variables, result.equal = rows, first is None
     result.first_step, result.first_variable = (first.first_step, first.name) if first else (None, None)
@@ -122,7 +142,9 @@ def _on_its_own(result: Comparison, problem: Problem, trace: Trace, new: NewSide
         loss, _, plain = _gradients(problem)
         new.step(plain, loss)
         result.new_losses.append(loss)
-        result.free_distances.append(max(float(measures.distance(a, b).max()) for a, b in zip(old_weights, new.values(), strict=True)))
+        result.free_distances.append(
+            max(float(measures.distance(a, b).max()) for a, b in zip(old_weights, new.values(), strict=True))
+        )
 
 
 @contextmanager
@@ -141,16 +163,24 @@ def _source_of(old: Any, options: Options, notes: list[str]) -> Iterator[Source]
         return
     with options.open(old) as source:
         code = load_code(options.code)
-        gap = outputs.loss_gap(source, code.supplied) or (source.optimizer and old_optimizers.gap(source.optimizer, code))
+        gap = outputs.loss_gap(source, code.supplied) or (
+            source.optimizer and old_optimizers.gap(source.optimizer, code)
+        )
         if gap or source.optimizer is None:
-            raise MigrationError(gap or f"{old} names no optimizer.", "" if gap else "Supply one with --optimizer and --loss.")
+            raise MigrationError(
+                gap or f"{old} names no optimizer.", "" if gap else "Supply one with --optimizer and --loss."
+            )
         notes += source.gaps
         yield source
 
 
 def _holds_optimizer_config(path: Path) -> bool:
     is_small_json = path.suffix.lower() == ".json" and path.is_file() and path.stat().st_size < 2**16
-    return is_small_json and b'"layers"' not in path.read_bytes().replace(b"\0", b"") and b'"units"' not in path.read_bytes()
+    return (
+        is_small_json
+        and b'"layers"' not in path.read_bytes().replace(b"\0", b"")
+        and b'"units"' not in path.read_bytes()
+    )
 
 
 def compare(old: Any, new: Any, options: Options, against: str, plot: PathLike | None) -> Comparison:
@@ -195,9 +225,15 @@ class _Run:
             spec, optimizer = self.source.optimizer, Maker().make(recipe)
             assert spec is not None
             optimizer.build(side.variables)
-            pairs = [(w, v) for w, v in zip(self.problem.weights, side.variables, strict=True) if not self.source.has_no_slots(w)]
+            pairs = [
+                (w, v)
+                for w, v in zip(self.problem.weights, side.variables, strict=True)
+                if not self.source.has_no_slots(w)
+            ]
             found = state.stored_slots(spec, self.source.state, [weight for weight, _ in pairs])
-            if spec.core.name == "LARSOptimizer" and not (inexact.chain(recipe)[-1].config or {}).get("unscaled_momentum"):
+            if spec.core.name == "LARSOptimizer" and not (inexact.chain(recipe)[-1].config or {}).get(
+                "unscaled_momentum"
+            ):
                 found = []  # The original's momentum has another unit.
             state.assign_slots(optimizer, spec, found, [variable for _, variable in pairs], exact=False)
             state.assign_scalars(optimizer, spec, self.source.state, len(pairs))
@@ -214,10 +250,15 @@ class _Run:
     def against(self, new: Any, against: str) -> Comparison:
         spec = self.source.optimizer
         if new is not None:
-            return self._measure(f"your {type(new).__name__}", "given", lambda side: type(new).from_config(new.get_config()))
+            return self._measure(
+                f"your {type(new).__name__}", "given", lambda side: type(new).from_config(new.get_config())
+            )
         assert spec is not None
         if spec.unknown or spec.is_among(hosted.active_code().supplied.optimizers):
-            raise MigrationError(f"{spec} is your own optimizer, so there is no conversion or paper to compare it with.", "Compare it with your port: `migration.compare(old, new)`.")
+            raise MigrationError(
+                f"{spec} is your own optimizer, so there is no conversion or paper to compare it with.",
+                "Compare it with your port: `migration.compare(old, new)`.",
+            )
         setting = setting_for(self.source, self.problem.weights, NewSide(self.problem, self.trace.start).variables)
         recipe = exact = rewrite_optimizer(spec, setting)
         departures: list[inexact.Departure] = []
@@ -225,7 +266,9 @@ class _Run:
             recipe, departures = inexact.paper(exact)
         elif against == "stock":
             recipe, departures = inexact.renamed(exact, clipnorm_was_global=spec.generation is Generation.GET_UPDATES)
-            departures += [inexact.Departure("Keras 3 squares repeated embedding rows before it sums them.", None)] * (bool(setting.tables) and recipe.name != "SGD")
+            departures += [inexact.Departure("Keras 3 squares repeated embedding rows before it sums them.", None)] * (
+                bool(setting.tables) and recipe.name != "SGD"
+            )
         name = {"exact": f"its conversion {recipe}", "paper": "the published rule", "stock": str(recipe)}[against]
         result = self._measure(name, against, self._resumed(recipe))
         if not result.equal:

@@ -1,6 +1,5 @@
 """Applies the layer rules to a whole model, and rewires what Keras 3 calls differently."""
 
-
 import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -42,7 +41,7 @@ class Wiring:
 
 
 def wiring_of(model: Recipe) -> Wiring:
-    return (model.config or {})["wiring"]  # type: ignore[no-any-return]
+    return (model.config or {})["wiring"]
 
 
 def all_recipes(value: Any) -> list[Recipe]:
@@ -83,11 +82,15 @@ class Planner:
         self.masks = masks.trace_masks(source.model)
         self._shared: dict[int, Recipe] = {}
         self._trained: dict[Address, bool] = {}
-        self._kernels = {weight.address[:-1]: weight.array.shape for weight in source.weights if weight.address[-1] == "kernel"}
+        self._kernels = {
+            weight.address[:-1]: weight.array.shape for weight in source.weights if weight.address[-1] == "kernel"
+        }
         trained = set(source.trained or ())
         for weight in source.weights if source.trained is not None else ():
             for depth in range(1, len(weight.address)) if weight.learnable is not False else ():
-                self._trained[weight.address[:depth]] = self._trained.get(weight.address[:depth], False) or weight in trained
+                self._trained[weight.address[:depth]] = (
+                    self._trained.get(weight.address[:depth], False) or weight in trained
+                )
 
     def plan(self) -> Recipe:
         name = name_of(self.source.model)
@@ -98,14 +101,20 @@ class Planner:
             return self._unshared(layer, name, address, frozen)
         if layer[SHARED] not in self._shared:
             self._shared[layer[SHARED]] = self._unshared(layer, name, address, frozen)
-        self.findings.applied("shared-layer", "a layer that several models use stays one layer, also through saving", name_of(layer))
+        self.findings.applied(
+            "shared-layer", "a layer that several models use stays one layer, also through saving", name_of(layer)
+        )
         return Recipe(COMPAT, "Shared", {"layer": self._shared[layer[SHARED]], "name": name})
 
     def _unshared(self, layer: Config, name: str | None, address: Address, frozen: bool) -> Recipe:
         flagged = frozen or layer["config"].get("trainable") is False
         frozen = not self._trained.get(address, not flagged)
         if frozen != flagged and not children(layer):
-            what = "was frozen when the model was compiled, and stays so" if frozen else "was marked frozen after compiling, and kept training"
+            what = (
+                "was frozen when the model was compiled, and stays so"
+                if frozen
+                else "was marked frozen after compiling, and kept training"
+            )
             self.findings.applied("frozen-as-compiled" if frozen else "frozen-after-compile", what, name_of(layer))
         if is_model(layer):
             return self._model(layer, name or name_of(layer), address, frozen)
@@ -117,7 +126,9 @@ class Planner:
         if self._needs_host(layer):
             saved = {key: value for key, value in layer.items() if key not in ("inbound_nodes", "name", SHARED)}
 
-            self.findings.applied("hosted-layer", "your own code runs inside a Keras 3 layer, on the TensorFlow backend", name_of(layer))
+            self.findings.applied(
+                "hosted-layer", "your own code runs inside a Keras 3 layer, on the TensorFlow backend", name_of(layer)
+            )
             return Recipe(HOSTED, "OldLayer", base | {"saved": saved, "origin": self.source.origin.stamp()})
         if kind == "Lambda":
             recovered = blockers.recover_lambda(layer, self.source, self.supplied)
@@ -125,7 +136,9 @@ class Planner:
             base |= {key: layer["config"][key] for key in ("dtype",) if key in layer["config"]}
             return expressions.for_lambda(recovered.result, recovered.source, base, masked=masked)
         config = layer["config"] | base | self._inner_layers(layer, address, frozen)
-        draft = Draft(kind, "keras.layers", kind, config, self.source.origin, self.supplied, self.findings, masked, self.trains)
+        draft = Draft(
+            kind, "keras.layers", kind, config, self.source.origin, self.supplied, self.findings, masked, self.trains
+        )
         apply_rules(draft, name_of(layer), stock=self.stock)
         return draft.recipe()
 
@@ -144,9 +157,16 @@ class Planner:
 
         config = layer["config"]
         attributes = {"layer": "forward_layer" if layer["class_name"] == "Bidirectional" else "layer"}
-        found: dict[str, Any] = {key: inner(config[key], attributes.get(key, key)) for key in ("layer", "backward_layer", "cell") if config.get(key)}
-        return found | ({"cells": [inner(cell, "cells", str(i)) for i, cell in enumerate(config["cells"])]} if "cells" in config else {})
-
+        found: dict[str, Any] = {
+            key: inner(config[key], attributes.get(key, key))
+            for key in ("layer", "backward_layer", "cell")
+            if config.get(key)
+        }
+        return found | (
+            {"cells": [inner(cell, "cells", str(i)) for i, cell in enumerate(config["cells"])]}
+            if "cells" in config
+            else {}
+        )
 
     def _model(self, model: Config, name: str, address: Address, frozen: bool) -> Recipe:
         network = graph.graph_of(model)
@@ -163,7 +183,9 @@ class Planner:
             if kind in ("AddLoss", "AddMetric"):
                 wiring.side_outputs.append((call.layer["config"].get("metric_name"), call.inputs))
             elif kind in catalog.OP_LAYERS:
-                recipe, refs = translator.translate(call, {"name": wiring.names[old] + f"_call_{call.number}" * bool(call.number), "autocast": False})
+                recipe, refs = translator.translate(
+                    call, {"name": wiring.names[old] + f"_call_{call.number}" * bool(call.number), "autocast": False}
+                )
                 wiring.steps.append(Step(call.key, recipe, refs[0] if len(refs) == 1 else refs, {}))
                 self.findings.applied("op-layers", "TensorFlow operations became Keras 3 ones", old)
             else:
@@ -179,7 +201,9 @@ class Planner:
             return  # A nested Sequential takes its shape from its first call.
         config = layer["config"]
         if config.get("ragged") or input_shape_of(layer) is None:
-            self.findings.blockers.append(f"Input {name_of(layer)!r} is ragged or has no shape, which Keras 3 models do not take.")
+            self.findings.blockers.append(
+                f"Input {name_of(layer)!r} is ragged or has no shape, which Keras 3 models do not take."
+            )
         wiring.input_configs[key] = {
             "name": wiring.names[name_of(layer)],
             "batch_shape": input_shape_of(layer),
@@ -188,16 +212,35 @@ class Planner:
         }
 
     def _subsample_first(self, call: graph.Call, step: Step, address: Address) -> list[Step] | None:
-        """TensorFlow 2.22's oneDNN corrupts memory in the gradient of a strided 1x1 convolution, unless channels come in sixteens."""
+        """TensorFlow 2.22's oneDNN corrupts memory in the gradient of a strided 1x1 convolution.
+
+        Channels that come in sixteens are spared.
+        """
         kind, old, kernel = call.layer["class_name"], call.layer["config"], self._kernels.get(address, ())
-        if not (self.trains and re.fullmatch(r"Conv\dD", kind) and step.layer.is_stock and set(kernel[:-2]) == {1} and kernel[-2] % 16):
+        if not (
+            self.trains
+            and re.fullmatch(r"Conv\dD", kind)
+            and step.layer.is_stock
+            and set(kernel[:-2]) == {1}
+            and kernel[-2] % 16
+        ):
             return None
         strides, config = old.get("strides", 1), step.layer.config or {}
         if max(strides if isinstance(strides, list) else [strides]) == 1:
             return None
         config["strides"] = 1
-        self.findings.applied("subsample-first", "the stride of a 1x1 convolution moved into a layer before it, to avoid a crash in TensorFlow's CPU gradient", name_of(call.layer))
-        pooling = {"name": f"{config['name']}_stride_{call.number}", "pool_size": 1, "strides": strides, "data_format": old.get("data_format")}
+        self.findings.applied(
+            "subsample-first",
+            "the stride of a 1x1 convolution moved into a layer before it, "
+            "to avoid a crash in TensorFlow's CPU gradient",
+            name_of(call.layer),
+        )
+        pooling = {
+            "name": f"{config['name']}_stride_{call.number}",
+            "pool_size": 1,
+            "strides": strides,
+            "data_format": old.get("data_format"),
+        }
         before = Step(call.key, Recipe("keras.layers", kind.replace("Conv", "MaxPooling"), pooling), step.inputs, {})
         return [before, step._replace(inputs=Ref(*call.key, 0))]
 
@@ -214,8 +257,13 @@ class Planner:
         rnn = config["layer"]["config"] if kind == "Bidirectional" else config
         if not rnn.get("time_major"):
             return [Step(call.key, recipe, inputs, kwargs)]
-        self.findings.applied("time-major", "Keras 3 has no time_major, so the layer is transposed around", name_of(call.layer))
+        self.findings.applied(
+            "time-major", "Keras 3 has no time_major, so the layer is transposed around", name_of(call.layer)
+        )
         own, prefix = Ref(*call.key, 0), f"{name}_call_{call.number}"
-        steps = [Step(call.key, expressions.swap_time_and_batch(f"{prefix}_batch_major"), inputs, {}), Step(call.key, recipe, own, kwargs)]
+        steps = [
+            Step(call.key, expressions.swap_time_and_batch(f"{prefix}_batch_major"), inputs, {}),
+            Step(call.key, recipe, own, kwargs),
+        ]
         after = Step(call.key, expressions.swap_time_and_batch(f"{prefix}_time_major"), own, {}, first_output_only=True)
         return steps + [after] * bool(rnn.get("return_sequences"))

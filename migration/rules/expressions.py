@@ -7,7 +7,17 @@ from legacy_opt.files.expressions import nodes, op_layers
 from legacy_opt.files.expressions.nodes import Node
 from migration.rules.recipe import COMPAT, Recipe
 
-_ON_SHAPES = {"getitem", "tf.stack", "tf.concat", "tf.unstack", "tf.add", "tf.subtract", "tf.multiply", "tf.floordiv", "tf.floormod"}
+_ON_SHAPES = {
+    "getitem",
+    "tf.stack",
+    "tf.concat",
+    "tf.unstack",
+    "tf.add",
+    "tf.subtract",
+    "tf.multiply",
+    "tf.floordiv",
+    "tf.floormod",
+}
 
 
 def _affine(value: Any) -> tuple[float, float] | None:
@@ -63,7 +73,9 @@ class OpTranslator:
 
         result = op_layers.expression_of(call, leaf)
         used = list(graph.refs_in([call.inputs, call.kwargs]))
-        if result.op in ("tf.shape", "K.shape") or (result.op in _ON_SHAPES and all((r.layer, r.call) in self._shapes for r in used)):
+        if result.op in ("tf.shape", "K.shape") or (
+            result.op in _ON_SHAPES and all((r.layer, r.call) in self._shapes for r in used)
+        ):
             self._shapes[call.key] = call
         if len(places) == 1:
             only = next(iter(places.values()))

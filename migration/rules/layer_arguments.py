@@ -10,7 +10,6 @@ _CONVOLUTIONS_WITHOUT_GROUPS = (
 _RNNS = (*catalog.RECURRENT, "RNN", "SimpleRNNCell", "GRUCell", "LSTMCell")
 
 
-
 def _graph_arguments(draft: Draft) -> bool:
     """The Input holds the shape now; `dynamic` was about TF1 graphs."""
     return draft.drop("batch_input_shape", "dynamic", "input_length")
@@ -102,18 +101,41 @@ RULES = (
     Rule("one-axis", ["BatchNormalization"], _one_axis),
     Rule("negative-slope", ["LeakyReLU"], _negative_slope),
     Rule("sparse-embedding", ["Embedding"], _sparse_embedding),
-    Rule("attention-shapes", ["MultiHeadAttention"], lambda d: d.drop("query_shape", "key_shape", "value_shape", "softmax_robust_masking")),
-    Rule("spatial-dropout-arguments", [f"SpatialDropout{rank}D" for rank in "123"], lambda draft: draft.drop("trainable", "noise_shape")),
+    Rule(
+        "attention-shapes",
+        ["MultiHeadAttention"],
+        lambda d: d.drop("query_shape", "key_shape", "value_shape", "softmax_robust_masking"),
+    ),
+    Rule(
+        "spatial-dropout-arguments",
+        [f"SpatialDropout{rank}D" for rank in "123"],
+        lambda draft: draft.drop("trainable", "noise_shape"),
+    ),
     Rule("softmax-masking", ["Softmax"], lambda draft: draft.drop("robust_masking")),
     Rule("preprocessing-arguments", _PREPROCESSING, _preprocessing),
     Rule("identity", ["Layer"], lambda draft: draft.become("keras.layers", "Identity")),
     Rule("resizing-augmentation", ["RandomHeight", "RandomWidth"], _refuse_resizing_augmentation),
     Rule("thresholded-relu", ["ThresholdedReLU"], _thresholded_relu, "ThresholdedReLU is now ReLU(threshold)"),
-    Rule("addons-normalization", ["Addons>GroupNormalization", "Addons>InstanceNormalization"], _addons_groups,
-         "the Addons layer is now the stock GroupNormalization"),
-    Rule("dropped-layer", ["Highway", "MaxoutDense"], lambda draft: draft.become(COMPAT, draft.kind), "Keras 3 has no such layer"),
-    Rule("dropped-layer", ["LocallyConnected1D", "LocallyConnected2D"], _locally_connected, "Keras 3 has no such layer"),
+    Rule(
+        "addons-normalization",
+        ["Addons>GroupNormalization", "Addons>InstanceNormalization"],
+        _addons_groups,
+        "the Addons layer is now the stock GroupNormalization",
+    ),
+    Rule(
+        "dropped-layer",
+        ["Highway", "MaxoutDense"],
+        lambda draft: draft.become(COMPAT, draft.kind),
+        "Keras 3 has no such layer",
+    ),
+    Rule(
+        "dropped-layer", ["LocallyConnected1D", "LocallyConnected2D"], _locally_connected, "Keras 3 has no such layer"
+    ),
     Rule("dropped-layer", ["Addons>FilterResponseNormalization"], _addons_filter_response, "Keras 3 has no such layer"),
-    Rule("cudnn-two-biases", ["CuDNNLSTM"], lambda draft: draft.become(COMPAT, "CuDNNLSTM"),
-         "CuDNNLSTM trained two biases for each gate; with --no-optimizer it becomes a stock LSTM"),
-)  # fmt: skip
+    Rule(
+        "cudnn-two-biases",
+        ["CuDNNLSTM"],
+        lambda draft: draft.become(COMPAT, "CuDNNLSTM"),
+        "CuDNNLSTM trained two biases for each gate; with --no-optimizer it becomes a stock LSTM",
+    ),
+)

@@ -8,7 +8,9 @@ _LAYERS_WITH_BATCH_STATISTICS = ("BatchNormalization",)
 
 
 def _hard_sigmoid(draft: Draft) -> bool:
-    keys = [key for key, value in draft.config.items() if catalog.part_kind(key) == "activation" and value == "hard_sigmoid"]
+    keys = [
+        key for key, value in draft.config.items() if catalog.part_kind(key) == "activation" and value == "hard_sigmoid"
+    ]
     draft.config.update({key: Recipe(COMPAT, "hard_sigmoid", None) for key in keys})
     return bool(keys)
 
@@ -27,20 +29,39 @@ def _merged_masks(draft: Draft) -> bool:
 
 
 def _bidirectional_mask(draft: Draft) -> bool:
-    return bool(draft.masked and draft.config["layer"].config.get("return_sequences") and draft.become(COMPAT, "MaskedBidirectional"))
+    return bool(
+        draft.masked
+        and draft.config["layer"].config.get("return_sequences")
+        and draft.become(COMPAT, "MaskedBidirectional")
+    )
 
 
 def _carried_outputs(draft: Draft) -> bool:
     """In TensorFlow 2.0 and 2.1, the code path for layers that cuDNN could run forgot to zero."""
     inner, origin = draft.config["layer"], draft.origin
-    usual = {"activation": "tanh", "recurrent_activation": "sigmoid", "recurrent_dropout": 0, "unroll": False, "use_bias": True, "reset_after": True}
-    fits_cudnn = inner.name in ("LSTM", "GRU") and all(inner.config.get(key, value) == value for key, value in usual.items())
-    carries = origin.before(standalone=ALL, tensorflow=(1, 13)) or (fits_cudnn and origin.tensorflow in ((2, 0), (2, 1)))
+    usual = {
+        "activation": "tanh",
+        "recurrent_activation": "sigmoid",
+        "recurrent_dropout": 0,
+        "unroll": False,
+        "use_bias": True,
+        "reset_after": True,
+    }
+    fits_cudnn = inner.name in ("LSTM", "GRU") and all(
+        inner.config.get(key, value) == value for key, value in usual.items()
+    )
+    carries = origin.before(standalone=ALL, tensorflow=(1, 13)) or (
+        fits_cudnn and origin.tensorflow in ((2, 0), (2, 1))
+    )
     return draft.name == "MaskedBidirectional" and carries and draft.become(COMPAT, draft.name, carry_outputs=True)
 
 
 def _softmax_ignores_mask(draft: Draft) -> bool:
-    return draft.masked and draft.origin.before(standalone=ALL, tensorflow=(2, 3)) and draft.become(COMPAT, "MaskBlindSoftmax")
+    return (
+        draft.masked
+        and draft.origin.before(standalone=ALL, tensorflow=(2, 3))
+        and draft.become(COMPAT, "MaskBlindSoftmax")
+    )
 
 
 def _attention_ignores_mask(draft: Draft) -> bool:
@@ -54,7 +75,10 @@ def _attention_keeps_masks(draft: Draft) -> bool:
 
 def _nearest_is_assumed(draft: Draft) -> bool:
     if "interpolation" not in draft.config and draft.origin.tensorflow in ((1, 12), (1, 13)):
-        draft.findings.note("This tf.keras did not save UpSampling2D's interpolation. It is taken to be nearest, as that release took it on loading.")
+        draft.findings.note(
+            "This tf.keras did not save UpSampling2D's interpolation. It is taken to be nearest, "
+            "as that release took it on loading."
+        )
     return False
 
 
@@ -63,7 +87,15 @@ def _folded_time(draft: Draft) -> bool:
     inner = recipes_in(draft.config["layer"])
     is_plain = not draft.masked and all(
         recipe.is_stock
-        and recipe.name not in ("Functional", "Sequential", "Embedding", "Masking", "ActivityRegularization", *_LAYERS_WITH_BATCH_STATISTICS)
+        and recipe.name
+        not in (
+            "Functional",
+            "Sequential",
+            "Embedding",
+            "Masking",
+            "ActivityRegularization",
+            *_LAYERS_WITH_BATCH_STATISTICS,
+        )
         and not (recipe.config or {}).get("activity_regularizer")
         for recipe in inner
     )
@@ -71,14 +103,20 @@ def _folded_time(draft: Draft) -> bool:
 
 
 def _statistics_ignore_mask(draft: Draft) -> bool:
-    return draft.masked and draft.origin.before(standalone=ALL, tensorflow=(2, 12)) and draft.become(COMPAT, "BatchNormalization")
+    return (
+        draft.masked
+        and draft.origin.before(standalone=ALL, tensorflow=(2, 12))
+        and draft.become(COMPAT, "BatchNormalization")
+    )
 
 
 def _frozen_uses_batch(draft: Draft) -> bool:
     if not draft.origin.ran_in_graph_mode or draft.config.get("trainable", True):
         return False
     if not draft.trains:
-        draft.findings.note("In training, frozen BatchNormalization layers now use their moving statistics; they used the batch's.")
+        draft.findings.note(
+            "In training, frozen BatchNormalization layers now use their moving statistics; they used the batch's."
+        )
         return False
     return draft.become(COMPAT, "BatchNormalization", frozen_uses_batch=True)
 
@@ -100,23 +138,73 @@ def _summed_activity(draft: Draft) -> bool:
         draft.become("keras.layers", "Activation", activation="linear", activity_regularizer=penalty)
     if not draft.config.get("activity_regularizer"):
         return False
-    draft.config["activity_regularizer"] = Recipe(COMPAT, "SumOverBatch", {"regularizer": draft.config["activity_regularizer"]})
+    draft.config["activity_regularizer"] = Recipe(
+        COMPAT, "SumOverBatch", {"regularizer": draft.config["activity_regularizer"]}
+    )
     return True
 
 
 RULES = (
     Rule("hard-sigmoid", None, _hard_sigmoid, "hard_sigmoid keeps its slope of 0.2; Keras 3's is 1/6"),
-    Rule("corner-sampling", ["UpSampling2D"], _corner_sampling, "bilinear upsampling keeps TensorFlow 1's sampling points"),
+    Rule(
+        "corner-sampling",
+        ["UpSampling2D"],
+        _corner_sampling,
+        "bilinear upsampling keeps TensorFlow 1's sampling points",
+    ),
     Rule("merged-masks", catalog.MERGES, _merged_masks, "a step stays masked if any input masks it"),
     Rule("nearest-is-assumed", ["UpSampling2D"], _nearest_is_assumed),
-    Rule("bidirectional-mask", ["Bidirectional"], _bidirectional_mask, "the mask goes on with the sequences; Keras 3 drops it"),
-    Rule("carried-outputs", ["Bidirectional"], _carried_outputs, "masked steps repeat the last output; Keras 3 zeroes them"),
+    Rule(
+        "bidirectional-mask",
+        ["Bidirectional"],
+        _bidirectional_mask,
+        "the mask goes on with the sequences; Keras 3 drops it",
+    ),
+    Rule(
+        "carried-outputs",
+        ["Bidirectional"],
+        _carried_outputs,
+        "masked steps repeat the last output; Keras 3 zeroes them",
+    ),
     Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
-    Rule("attention-ignores-mask", ["MultiHeadAttention"], _attention_ignores_mask, "MultiHeadAttention did not apply masks"),
-    Rule("attention-keeps-masks", ["MultiHeadAttention"], _attention_keeps_masks, "its inputs keep their masks for other layers; Keras 3 removes them"),
-    Rule("folded-time", ["TimeDistributed"], _folded_time, "all steps go through the inner layer as one batch, and masks go on"),
-    Rule("statistics-ignore-mask", ["BatchNormalization"], _statistics_ignore_mask, "batch statistics include masked steps", training_only=True),
-    Rule("frozen-uses-batch", ["BatchNormalization"], _frozen_uses_batch, "a frozen BatchNormalization trains on batch statistics", training_only=True),
+    Rule(
+        "attention-ignores-mask",
+        ["MultiHeadAttention"],
+        _attention_ignores_mask,
+        "MultiHeadAttention did not apply masks",
+    ),
+    Rule(
+        "attention-keeps-masks",
+        ["MultiHeadAttention"],
+        _attention_keeps_masks,
+        "its inputs keep their masks for other layers; Keras 3 removes them",
+    ),
+    Rule(
+        "folded-time",
+        ["TimeDistributed"],
+        _folded_time,
+        "all steps go through the inner layer as one batch, and masks go on",
+    ),
+    Rule(
+        "statistics-ignore-mask",
+        ["BatchNormalization"],
+        _statistics_ignore_mask,
+        "batch statistics include masked steps",
+        training_only=True,
+    ),
+    Rule(
+        "frozen-uses-batch",
+        ["BatchNormalization"],
+        _frozen_uses_batch,
+        "a frozen BatchNormalization trains on batch statistics",
+        training_only=True,
+    ),
     Rule("moving-statistics", ["BatchNormalization"], _moving_statistics),
-    Rule("summed-activity", None, _summed_activity, "activity penalties sum over the batch; Keras 3 averages", training_only=True),
-)  # fmt: skip
+    Rule(
+        "summed-activity",
+        None,
+        _summed_activity,
+        "activity penalties sum over the batch; Keras 3 averages",
+        training_only=True,
+    ),
+)

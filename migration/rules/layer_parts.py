@@ -38,7 +38,10 @@ def _parts(draft: Draft) -> bool:
             draft.config[key] = _part(kind, value, draft)
             if draft.config[key] is None:
                 del draft.config[key]
-                draft.findings.note(f"The initializer {catalog.object_name(value)!r} became the default one. Stored weights do not depend on it.")
+                draft.findings.note(
+                    f"The initializer {catalog.object_name(value)!r} became the default one. "
+                    "Stored weights do not depend on it."
+                )
     return False
 
 

@@ -8,7 +8,11 @@ from legacy_opt.files.blockers import Supplied
 from legacy_opt.files.origin import ALL, NONE, Origin
 from migration.rules.recipe import COMPAT, HOSTED, Findings, Recipe
 
-_CROSSENTROPIES = {"CategoricalCrossentropy": "categorical", "SparseCategoricalCrossentropy": "sparse", "BinaryCrossentropy": "binary"}
+_CROSSENTROPIES = {
+    "CategoricalCrossentropy": "categorical",
+    "SparseCategoricalCrossentropy": "sparse",
+    "BinaryCrossentropy": "binary",
+}
 
 _METRIC_CLASSES = {
     **{name: cls for name, cls in catalog.LOSS_FUNCTIONS.items() if cls in catalog.METRICS},
@@ -44,7 +48,11 @@ def final_activation(model: Config, ref: graph.Ref) -> str | None:
 def _stock_loss(saved: Any) -> Recipe:
     function = outputs.wrapped_function(saved)
     name = catalog.LOSS_ALIASES.get(catalog.object_name(function), catalog.object_name(function))
-    config = {key: value for key, value in saved["config"].items() if key != "fn" and value is not None} if isinstance(saved, dict) else {}
+    config = (
+        {key: value for key, value in saved["config"].items() if key != "fn" and value is not None}
+        if isinstance(saved, dict)
+        else {}
+    )
     if config.get("reduction") == "auto":
         del config["reduction"]
     return Recipe("keras.losses", catalog.LOSS_FUNCTIONS.get(name, name), config)
@@ -67,30 +75,56 @@ def _clipped_kind(kind: str, origin: Origin, ending: Ending) -> str | None:
 def _old_formula(stock: Recipe, origin: Origin, ending: Ending) -> tuple[str, str, Recipe] | None:
     config = stock.config or {}
     shared = {key: config[key] for key in ("name", "reduction") if key in config}
-    if stock.name in _CROSSENTROPIES and not config.get("from_logits") and config.get("axis", -1) == -1 and "ignore_class" not in config:
-        if kind := _clipped_kind(_CROSSENTROPIES[stock.name], origin, ending):
-            settings = shared | {"kind": kind, "label_smoothing": config.get("label_smoothing", 0.0)}
-            return "clipped-crossentropy", "probabilities are clipped at 1e-7, as they were", Recipe(COMPAT, "ClippedCrossentropy", settings)
+    is_plain = not config.get("from_logits") and config.get("axis", -1) == -1 and "ignore_class" not in config
+    if (
+        stock.name in _CROSSENTROPIES
+        and is_plain
+        and (kind := _clipped_kind(_CROSSENTROPIES[stock.name], origin, ending))
+    ):
+        settings = shared | {"kind": kind, "label_smoothing": config.get("label_smoothing", 0.0)}
+        return (
+            "clipped-crossentropy",
+            "probabilities are clipped at 1e-7, as they were",
+            Recipe(COMPAT, "ClippedCrossentropy", settings),
+        )
     if stock.name in ("Hinge", "SquaredHinge") and origin.before(standalone=(2, 3), tensorflow=(1, 14)):
-        return "plain-hinge", "labels of 0 are not read as -1", Recipe(COMPAT, "PlainHinge", {"squared": stock.name != "Hinge"})
+        return (
+            "plain-hinge",
+            "labels of 0 are not read as -1",
+            Recipe(COMPAT, "PlainHinge", {"squared": stock.name != "Hinge"}),
+        )
     if stock.name == "CosineSimilarity" and origin.before(standalone=(2, 0, 9), tensorflow=NONE):
-        return "averaged-cosine", "cosine_proximity averaged over the last axis", Recipe(COMPAT, "CosineProximity", {"averaged": True})
+        return (
+            "averaged-cosine",
+            "cosine_proximity averaged over the last axis",
+            Recipe(COMPAT, "CosineProximity", {"averaged": True}),
+        )
     if stock.name == "CosineSimilarity" and origin.tensorflow in ((1, 14), (1, 15)):
-        return "positive-cosine", "this release's cosine loss lacked its minus sign", Recipe(COMPAT, "CosineProximity", {"positive": True})
+        return (
+            "positive-cosine",
+            "this release's cosine loss lacked its minus sign",
+            Recipe(COMPAT, "CosineProximity", {"positive": True}),
+        )
     return None
 
 
-def rewrite_loss(saved: Any, ending: Ending, origin: Origin, supplied: Supplied, findings: Findings, *, stock: bool) -> Recipe | None:
+def rewrite_loss(
+    saved: Any, ending: Ending, origin: Origin, supplied: Supplied, findings: Findings, *, stock: bool
+) -> Recipe | None:
     if saved is None:
         return None
     function = outputs.wrapped_function(saved)
     is_users = supplied.has(catalog.object_name(function))
     recipe = Recipe(HOSTED, "OldLoss", {"saved": function}) if is_users else _stock_loss(saved)
     changes = [] if is_users else list(filter(None, [_old_formula(recipe, origin, ending)]))
-    by_all_steps = origin.before(standalone=ALL, tensorflow=(2, 11)) and not origin.before(standalone=(2, 3), tensorflow=(1, 14))
+    by_all_steps = origin.before(standalone=ALL, tensorflow=(2, 11)) and not origin.before(
+        standalone=(2, 3), tensorflow=(1, 14)
+    )
     if ending.masked and by_all_steps and (recipe.config or {}).get("reduction") != "sum":
         wrapper = Recipe(COMPAT, "MeanOverAllSteps", {"loss": changes[-1][2] if changes else recipe})
-        changes.append(("mean-over-all-steps", "a masked loss is divided by all steps, not by the unmasked ones", wrapper))
+        changes.append(
+            ("mean-over-all-steps", "a masked loss is divided by all steps, not by the unmasked ones", wrapper)
+        )
     for name, reason, _ in changes:
         if stock:
             findings.drift(f"With the stock loss, training differs in some cases. Before, {reason}.")

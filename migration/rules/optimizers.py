@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from legacy_opt.files import catalog
-from legacy_opt.files.optimizer_spec import Generation, OptimizerSpec
+from legacy_opt.files.known_optimizers import Generation
+from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.origin import ALL, NONE, Origin
 from migration.rules.recipe import HOSTED, Findings, Recipe
 
@@ -43,7 +44,9 @@ class Setting:
     def patterns(self, patterns: list[str] | None) -> list[str]:
         if self.names is None or not patterns:
             return list(patterns or ())
-        return [f"{re.escape(key)}$" for key in self.resolve(lambda name: any(re.search(p, name) for p in patterns) or None)]
+        return [
+            f"{re.escape(key)}$" for key in self.resolve(lambda name: any(re.search(p, name) for p in patterns) or None)
+        ]
 
 
 def schedule_or_number(value: Any) -> Any:
@@ -52,7 +55,9 @@ def schedule_or_number(value: Any) -> Any:
     name = catalog.object_name(value)
     if name not in catalog.SCHEDULES:
         return Recipe(HOSTED, "OldSchedule", {"saved": value})
-    return Recipe("keras.optimizers.schedules", name, {key: item for key, item in value["config"].items() if item is not None})
+    return Recipe(
+        "keras.optimizers.schedules", name, {key: item for key, item in value["config"].items() if item is not None}
+    )
 
 
 def plain_settings(spec: OptimizerSpec) -> dict[str, Any]:
@@ -75,9 +80,18 @@ def clipping(spec: OptimizerSpec, setting: Setting) -> dict[str, Any]:
             order = ["sum_rows", "clipnorm", "global_clipnorm", "clipvalue"]
             if "clipnorm" in limits:
                 limits["global_clipnorm"] = limits.pop("clipnorm")
-                setting.applied("global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together")
-    elif limits and not spec.given_by_user and not origin.ran_in_graph_mode and origin.before(standalone=NONE, tensorflow=(2, 2)):
-        setting.applied("ignored-clipping", "TensorFlow 2.0 and 2.1 saved clipnorm and clipvalue, but never applied them")
+                setting.applied(
+                    "global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together"
+                )
+    elif (
+        limits
+        and not spec.given_by_user
+        and not origin.ran_in_graph_mode
+        and origin.before(standalone=NONE, tensorflow=(2, 2))
+    ):
+        setting.applied(
+            "ignored-clipping", "TensorFlow 2.0 and 2.1 saved clipnorm and clipvalue, but never applied them"
+        )
         return {}
     elif not origin.before(standalone=ALL, tensorflow=(2, 4)):
         order = ["clipvalue", "clipnorm", "global_clipnorm", "sum_rows"]
@@ -91,7 +105,9 @@ def _sparse_options(spec: OptimizerSpec, setting: Setting) -> dict[str, Any]:
         return {}
     setting.applied("summed-rows", "repeated embedding rows are summed before squaring; stock Keras 3 does not")
     if spec.generation is Generation.V2 and (spec.name in _LAZY_IN_V2 or spec.name.startswith("Addons>")):
-        setting.applied("absent-rows", "embedding rows that are not in the batch are treated as OptimizerV2 treated them")
+        setting.applied(
+            "absent-rows", "embedding rows that are not in the batch are treated as OptimizerV2 treated them"
+        )
         return {"sparse_rows": True}
     return {}
 
@@ -100,13 +116,19 @@ def _built_in(spec: OptimizerSpec, setting: Setting) -> Recipe:
     config, old = plain_settings(spec), spec.generation is not Generation.KERAS_211
     own: dict[str, Any] = {}
     if spec.name == "Nadam" and old:
-        own["schedule_decay"] = config.pop("schedule_decay", None) if spec.generation is Generation.GET_UPDATES else config.pop("decay", 0.0)
+        own["schedule_decay"] = (
+            config.pop("schedule_decay", None)
+            if spec.generation is Generation.GET_UPDATES
+            else config.pop("decay", 0.0)
+        )
         setting.applied("momentum-schedule", "Keras 3's Nadam fixes schedule_decay at 1")
     if spec.name == "Adagrad" and spec.generation is Generation.GET_UPDATES:
         config["initial_accumulator_value"] = 0.0
     if spec.name in ("RMSprop", "Adagrad") and old and not config.get("momentum"):
         own["epsilon_under_root"] = False
-        setting.applied("epsilon-outside-root", "the step divides by sqrt(v) + epsilon; Keras 3 moved epsilon under the root")
+        setting.applied(
+            "epsilon-outside-root", "the step divides by sqrt(v) + epsilon; Keras 3 moved epsilon under the root"
+        )
     if "decay" in config:
         own["decay"] = config.pop("decay")
         setting.applied("rate-decay", "`decay` keeps lowering the rate, which stays settable; Keras 3 ignores it")
@@ -114,7 +136,11 @@ def _built_in(spec: OptimizerSpec, setting: Setting) -> Recipe:
     is_linear = spec.name == "SGD" and not (spec.generation is Generation.V2 and config["momentum"])
     if not (own or "clip_order" in limits or (setting.tables and not is_linear)):
         return Recipe(STOCK, spec.name, config | limits)
-    defaults = {"Nadam": {"schedule_decay": 1.0}, "RMSprop": {"epsilon_under_root": True}, "Adagrad": {"epsilon_under_root": True}}
+    defaults: dict[str, dict[str, Any]] = {
+        "Nadam": {"schedule_decay": 1.0},
+        "RMSprop": {"epsilon_under_root": True},
+        "Adagrad": {"epsilon_under_root": True},
+    }
     return Recipe(OURS, spec.name, config | defaults.get(spec.name, {}) | own | limits | _sparse_options(spec, setting))
 
 
@@ -133,7 +159,12 @@ def _only_stock(spec: OptimizerSpec, setting: Setting) -> Recipe:
 
 
 def _adabound(spec: OptimizerSpec, setting: Setting) -> Recipe:
-    names = {"beta1": "beta_1", "beta2": "beta_2", "final_lr": "final_learning_rate", "initial_lr": "initial_learning_rate"}
+    names = {
+        "beta1": "beta_1",
+        "beta2": "beta_2",
+        "final_lr": "final_learning_rate",
+        "initial_lr": "initial_learning_rate",
+    }
     config = {names.get(key, key): value for key, value in plain_settings(spec).items()}
     setting.applied("adabound-quirk", "the original AdaBound never used its second moment, and still does not")
     return Recipe(OURS, "AdaBound", config | clipping(spec, setting) | {"ignore_second_moment": True})
@@ -156,7 +187,9 @@ def _lars(spec: OptimizerSpec, setting: Setting) -> Recipe:
         setting.findings.note("LARSOptimizer ignored `decay`, and still does.")
     if setting.names is not None:
         config["exclude"] = list(setting.resolve(lambda name: "batch_normalization" in name or "bias" in name or None))
-    setting.applied("lars-quirks", "the original LARS caps trust at 50, clips gradients at 10 and keeps raw gradients as momentum")
+    setting.applied(
+        "lars-quirks", "the original LARS caps trust at 50, clips gradients at 10 and keeps raw gradients as momentum"
+    )
     return Recipe(OURS, "LARSOptimizer", config | clipping(spec, setting))
 
 
@@ -169,15 +202,25 @@ def _multiplier(spec: OptimizerSpec, setting: Setting) -> Recipe:
     if setting.names is not None and factors:
         given = factors
         factors = setting.resolve(lambda name: next((factor for key, factor in given.items() if key in name), None))
-    setting.applied("multiplier-quirks", "the original counts and clips once for each weight with a factor, and once for the rest")
+    setting.applied(
+        "multiplier-quirks", "the original counts and clips once for each weight with a factor, and once for the rest"
+    )
     inner = rewrite_optimizer(_inner(spec), setting)
-    return Recipe(OURS, spec.name, {"optimizer": inner, "lr_multipliers": factors, "count_per_group": True, "clip_per_group": True})
+    return Recipe(
+        OURS,
+        spec.name,
+        {"optimizer": inner, "lr_multipliers": factors, "count_per_group": True, "clip_per_group": True},
+    )
 
 
 def _loss_scale(spec: OptimizerSpec, setting: Setting) -> Recipe:
     inner = rewrite_optimizer(_inner(spec), setting)
     if not spec.settings["dynamic"]:
-        return Recipe(inner.module, inner.name, (inner.config or {}) | {"loss_scale_factor": float(spec.settings["initial_scale"])})
+        return Recipe(
+            inner.module,
+            inner.name,
+            (inner.config or {}) | {"loss_scale_factor": float(spec.settings["initial_scale"])},
+        )
     scaling = {key: spec.settings[key] for key in ("initial_scale", "dynamic_growth_steps")}
     return Recipe(STOCK, spec.name, {"inner_optimizer": inner, **scaling})
 
@@ -185,9 +228,14 @@ def _loss_scale(spec: OptimizerSpec, setting: Setting) -> Recipe:
 def _addons(spec: OptimizerSpec, setting: Setting) -> Recipe:
     config = plain_settings(spec) | clipping(spec, setting) | _sparse_options(spec, setting)
     if spec.name == "Addons>LAMB":
-        config["exclude_from_layer_adaptation"] = config["exclude_from_layer_adaptation"] or config["exclude_from_weight_decay"]
+        config["exclude_from_layer_adaptation"] = (
+            config["exclude_from_layer_adaptation"] or config["exclude_from_weight_decay"]
+        )
     if spec.name == "Addons>SGDW" and not config["momentum"]:  # Its sparse step bypassed the decay.
-        config["exclude_from_weight_decay"] = [*(config["exclude_from_weight_decay"] or ()), *map(re.escape, setting.tables)]
+        config["exclude_from_weight_decay"] = [
+            *(config["exclude_from_weight_decay"] or ()),
+            *map(re.escape, setting.tables),
+        ]
     config |= {key: setting.patterns(value) for key, value in config.items() if key.startswith("exclude_from")}
     return Recipe(ADDONS, spec.name.removeprefix("Addons>"), config)
 
@@ -200,7 +248,9 @@ def _addons_wrapper(spec: OptimizerSpec, setting: Setting) -> Recipe:
     if (updates := config.pop("num_updates", None)) is not None:
         config["average_decay"] = min(config["average_decay"], (1 + updates) / (10 + updates))
     unclipped = OptimizerSpec(inner.name, inner.generation, settings, inner.saved, inner.inner)
-    return Recipe(ADDONS, spec.name.removeprefix("Addons>"), config | {"optimizer": rewrite_optimizer(unclipped, setting)})
+    return Recipe(
+        ADDONS, spec.name.removeprefix("Addons>"), config | {"optimizer": rewrite_optimizer(unclipped, setting)}
+    )
 
 
 def _inner(spec: OptimizerSpec) -> OptimizerSpec:

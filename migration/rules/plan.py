@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from legacy_opt.files import blockers, catalog, outputs, state
 from legacy_opt.files.architecture import all_layers, children, name_of
 from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.optimizer_spec import Generation, OptimizerSpec
+from legacy_opt.files.known_optimizers import Generation
+from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.source import Source, Weight
 from migration.rules import slots
 from migration.rules.architecture import Planner, all_recipes, apply_rules
@@ -65,7 +66,9 @@ def make_plan(source: Source, supplied: Supplied, *, stock: bool = False) -> Pla
     plan.model, plan.masked_outputs = planner.plan(), planner.masks.outputs
     needed = sorted({f"{recipe.module}.{recipe.name}" for recipe in all_recipes(plan.model) if not recipe.is_stock})
     if stock and needed:
-        findings.blockers.append(f"No stock class predicts what the old one did; the model needs {', '.join(needed)}. Leave out --stock.")
+        findings.blockers.append(
+            f"No stock class predicts what the old one did; the model needs {', '.join(needed)}. Leave out --stock."
+        )
     return plan
 
 
@@ -104,9 +107,14 @@ def _plan_training(plan: Plan, source: Source, supplied: Supplied) -> None:
 
 def _warn_of_keras_211(plan: Plan, source: Source, core: OptimizerSpec) -> None:
     if core.settings.get("weight_decay") and not core.settings.get("exclude_from_weight_decay"):
-        advice = ' For AdamW, add "exclude_from_weight_decay": [patterns] to a config in --optimizer.' * (core.name == "AdamW")
+        advice = ' For AdamW, add "exclude_from_weight_decay": [patterns] to a config in --optimizer.' * (
+            core.name == "AdamW"
+        )
         plan.findings.note(f"Keras did not save calls of exclude_from_weight_decay(), so every weight decays.{advice}")
-    if core.name == "Nadam" and slots.nadam_product(core, source.state, len(trained_weights(source))) > _NEGLIGIBLE_PRODUCT:
+    if (
+        core.name == "Nadam"
+        and slots.nadam_product(core, source.state, len(trained_weights(source))) > _NEGLIGIBLE_PRODUCT
+    ):
         plan.findings.gaps.append(
             "Keras 2.11 to 2.15 multiplied Nadam's momentum product once for each weight, and Keras 3 once a step. "
             "This early in training, that still changes the next few steps."

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legacy_opt.files.optimizer_spec import Generation, OptimizerSpec
+from legacy_opt.files.known_optimizers import Generation
+from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.source import Array, OptimizerState
 
 Shape = tuple[int, ...]
@@ -53,7 +54,12 @@ def is_idle(name: str, spec: OptimizerSpec) -> bool:
 def _groups(spec: OptimizerSpec) -> Groups:
     core, settings = spec.core, spec.core.settings
     slots = _SLOTS[core.name]
-    if slots == ("momentum",) and core.generation is Generation.V2 and core.name != "LARSOptimizer" and not settings["momentum"]:
+    if (
+        slots == ("momentum",)
+        and core.generation is Generation.V2
+        and core.name != "LARSOptimizer"
+        and not settings["momentum"]
+    ):
         slots = ()
     side_by_side = core.generation is Generation.KERAS_211 or core.name == "Ftrl"
     extras = {
@@ -61,7 +67,9 @@ def _groups(spec: OptimizerSpec) -> Groups:
         "momentum": core.name == "RMSprop" and settings.get("momentum"),
         "average_gradient": settings.get("centered"),
     }
-    before = [_OF_WRAPPERS[part.name] for part in spec.chain if part.name in _OF_WRAPPERS] + ["ema"] * bool(settings.get("use_ema"))
+    before = [_OF_WRAPPERS[part.name] for part in spec.chain if part.name in _OF_WRAPPERS] + ["ema"] * bool(
+        settings.get("use_ema")
+    )
     own: Groups = [slots] if side_by_side else [(slot,) for slot in slots]
     return [*((name,) for name in before), *own, *((name,) for name, kept in extras.items() if kept)]
 
@@ -88,7 +96,9 @@ def by_position(spec: OptimizerSpec, arrays: Sequence[Array], shapes: Sequence[S
         for name in group
         if (shape := _shape(name, weight)) is not None
     ]
-    has_dummies = spec.generation is Generation.GET_UPDATES and spec.core.name == "Adam" and is_idle("velocity_hat", spec)
+    has_dummies = (
+        spec.generation is Generation.GET_UPDATES and spec.core.name == "Adam" and is_idle("velocity_hat", spec)
+    )
     if has_dummies and len(arrays) == len(places) + len(shapes):
         arrays = arrays[: len(places)]
     if [shape for _, _, shape in places] != [array.shape for array in arrays]:
@@ -100,7 +110,7 @@ def nadam_product(spec: OptimizerSpec, state: OptimizerState, weight_count: int)
     """As stored, or else recomputed from the counter."""
     core, stored = spec.core, split_scalars(spec, state.listed)[0][1:]
     if "momentum_cache" in state.scalars or stored:
-        return float(state.scalars.get("momentum_cache", *stored[:1] or [None]).read())
+        return float((state.scalars.get("momentum_cache") or stored[0]).read())
     speed = core.settings.get("schedule_decay", core.settings.get("decay", 1.0))
     steps = 1 + np.arange(min(state.steps or 0, _STEPS_TO_UNDERFLOW))
     product = float(np.prod(core.settings["beta_1"] * (1 - 0.96 ** (speed * steps) / 2)))

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from keras import ops
 
@@ -32,7 +32,7 @@ class RectifiedAdam(Adam):
     Reference: Liu et al. 2020, arXiv:1908.03265.
     """
 
-    config_keys = ("sma_threshold", "total_steps", "warmup_proportion", "min_lr")
+    config_keys: ClassVar[tuple[str, ...]] = ("sma_threshold", "total_steps", "warmup_proportion", "min_lr")
     rule_decays_weights = True
 
     def __init__(

@@ -6,7 +6,7 @@ A converted model uses one only where no stock construct gives the old numbers.
 from modern_opt.compat.activations import hard_sigmoid
 from modern_opt.compat.dense_kin import Highway, LocallyConnected, MaxoutDense
 from modern_opt.compat.expression import Expression
-from modern_opt.compat.losses import CosineProximity, ClippedCrossentropy, MeanOverAllSteps, PlainHinge
+from modern_opt.compat.losses import ClippedCrossentropy, CosineProximity, MeanOverAllSteps, PlainHinge
 from modern_opt.compat.masking import MaskBlindMultiHeadAttention, MaskBlindSoftmax, MaskKeepingMultiHeadAttention
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization
@@ -17,8 +17,27 @@ from modern_opt.compat.side_outputs import SideOutputs
 from modern_opt.compat.upsampling import CornerUpSampling2D
 
 __all__ = [
-    "CosineProximity", "BatchNormalization", "MaskedBidirectional", "MaskKeepingMultiHeadAttention", "ClippedCrossentropy",
-    "CornerUpSampling2D", "CuDNNLSTM", "Expression", "FilterResponseNormalization", "Highway", "LocallyConnected",
-    "MaskBlindMultiHeadAttention", "MaskBlindSoftmax", "MaskedConcatenate", "MaskedMerge", "MaxoutDense",
-    "MeanOverAllSteps", "PlainHinge", "Shared", "SideOutputs", "SumOverBatch", "TimeDistributed", "hard_sigmoid",
+    "BatchNormalization",
+    "ClippedCrossentropy",
+    "CornerUpSampling2D",
+    "CosineProximity",
+    "CuDNNLSTM",
+    "Expression",
+    "FilterResponseNormalization",
+    "Highway",
+    "LocallyConnected",
+    "MaskBlindMultiHeadAttention",
+    "MaskBlindSoftmax",
+    "MaskKeepingMultiHeadAttention",
+    "MaskedBidirectional",
+    "MaskedConcatenate",
+    "MaskedMerge",
+    "MaxoutDense",
+    "MeanOverAllSteps",
+    "PlainHinge",
+    "Shared",
+    "SideOutputs",
+    "SumOverBatch",
+    "TimeDistributed",
+    "hard_sigmoid",
 ]  # fmt: skip

@@ -30,10 +30,16 @@ class _KernelAndBias(keras.layers.Layer):
 
     def add_kernel_and_bias(self, kernel_shape: tuple[int, ...], bias_shape: tuple[int, ...]) -> None:
         for name, shape in [("kernel", kernel_shape), *[("bias", bias_shape)] * self.use_bias]:
-            setattr(self, name, self.add_weight(shape, name=name, **{kind: getattr(self, f"{name}_{kind}") for kind in _PARTS}))
+            setattr(
+                self,
+                name,
+                self.add_weight(shape, name=name, **{kind: getattr(self, f"{name}_{kind}") for kind in _PARTS}),
+            )
 
     def get_config(self) -> dict[str, Any]:
-        parts = {f"{weight}_{kind}": getattr(self, f"{weight}_{kind}") for weight in ("kernel", "bias") for kind in _PARTS}
+        parts = {
+            f"{weight}_{kind}": getattr(self, f"{weight}_{kind}") for weight in ("kernel", "bias") for kind in _PARTS
+        }
         return {
             **super().get_config(),
             **{key: keras.saving.serialize_keras_object(part) for key, part in parts.items()},
@@ -86,7 +92,9 @@ class LocallyConnected(_KernelAndBias):
 
     own_keys = ("filters", "kernel_size", "strides", "data_format")
 
-    def __init__(self, filters: int, kernel_size: Any, strides: Any, data_format: str = "channels_last", **kwargs: Any) -> None:
+    def __init__(
+        self, filters: int, kernel_size: Any, strides: Any, data_format: str = "channels_last", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.filters = filters
         self.kernel_size = tuple(kernel_size)
@@ -96,12 +104,18 @@ class LocallyConnected(_KernelAndBias):
     def build(self, input_shape: Any) -> None:
         first = self.data_format == "channels_first"
         sizes, channels = (input_shape[2:], input_shape[1]) if first else (input_shape[1:-1], input_shape[-1])
-        starts = [range(0, size - window + 1, stride) for size, window, stride in zip(sizes, self.kernel_size, self.strides, strict=True)]
+        starts = [
+            range(0, size - window + 1, stride)
+            for size, window, stride in zip(sizes, self.kernel_size, self.strides, strict=True)
+        ]
         self._grid = tuple(map(len, starts))
         window = math.prod(self.kernel_size) * channels
         self.add_kernel_and_bias((math.prod(self._grid), window, self.filters), (*self._grid, self.filters))
         places = np.arange(math.prod(input_shape[1:])).reshape(input_shape[1:])
-        windows = (tuple(slice(s, s + k) for s, k in zip(corner, self.kernel_size, strict=True)) for corner in itertools.product(*starts))
+        windows = (
+            tuple(slice(s, s + k) for s, k in zip(corner, self.kernel_size, strict=True))
+            for corner in itertools.product(*starts)
+        )
         self._patches = np.stack([places[(slice(None), *window) if first else window].ravel() for window in windows])
 
     def call(self, inputs: Tensor) -> Tensor:

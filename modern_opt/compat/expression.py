@@ -16,18 +16,33 @@ FIXED_DRAW = 0.37
 """What every standard random draw yields while `fixed_noise` is set."""
 
 
-def _normal(draw: Callable[..., Tensor], shape: Any, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None, std: Any = None) -> Tensor:
+def _normal(
+    draw: Callable[..., Tensor],
+    shape: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = None,
+    seed: Any = None,
+    std: Any = None,
+) -> Tensor:
     noise = draw(keras.random.normal, shape, dtype)
     return like(mean, noise) + like(stddev if std is None else std, noise) * noise
 
 
-def _uniform(draw: Callable[..., Tensor], shape: Any, minval: Any = 0.0, maxval: Any = None, dtype: Any = None, seed: Any = None) -> Tensor:
+def _uniform(
+    draw: Callable[..., Tensor], shape: Any, minval: Any = 0.0, maxval: Any = None, dtype: Any = None, seed: Any = None
+) -> Tensor:
     noise = draw(keras.random.uniform, shape, dtype)
     low, high = like(minval, noise), like(1.0 if maxval is None else maxval, noise)
     return low + (high - low) * noise
 
 
-RANDOM_OPERATIONS = {"K.random_normal": _normal, "tf.random.normal": _normal, "K.random_uniform": _uniform, "tf.random.uniform": _uniform}
+RANDOM_OPERATIONS: dict[str, Callable[..., Tensor]] = {
+    "K.random_normal": _normal,
+    "tf.random.normal": _normal,
+    "K.random_uniform": _uniform,
+    "tf.random.uniform": _uniform,
+}
 
 
 @register
@@ -50,7 +65,9 @@ class Expression(keras.layers.Layer):
         self.fixed_noise = False
         names = {name for name, _, _ in json.loads(steps)["steps"]}
         if unknown := names - {"input", *OPERATIONS, *RANDOM_OPERATIONS}:
-            raise ValueError(f"Expression {self.name!r} calls {sorted(unknown)}, which this modern_opt lacks. Upgrade keras-migrate.")
+            raise ValueError(
+                f"Expression {self.name!r} calls {sorted(unknown)}, which this modern_opt lacks. Upgrade keras-migrate."
+            )
         if names & RANDOM_OPERATIONS.keys():
             self.seed_generator = keras.random.SeedGenerator()
 
@@ -61,7 +78,7 @@ class Expression(keras.layers.Layer):
 
     def call(self, inputs: Any) -> Any:
         program = json.loads(self.steps)
-        table = {**OPERATIONS, **{name: functools.partial(f, self._draw) for name, f in RANDOM_OPERATIONS.items()}}
+        table = OPERATIONS | {name: functools.partial(f, self._draw) for name, f in RANDOM_OPERATIONS.items()}
         results: list[Any] = []
         for name, args, kwargs in program["steps"]:
             args, kwargs = _decode(args, results), {key: _decode(value, results) for key, value in kwargs.items()}
@@ -89,7 +106,9 @@ def _decode(value: Any, results: list[Any]) -> Any:
 def _as_output(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _as_output(item) for key, item in value.items()}
-    if isinstance(value, list | tuple) and any(isinstance(item, list | tuple) or len(getattr(item, "shape", ())) for item in value):
+    if isinstance(value, list | tuple) and any(
+        isinstance(item, list | tuple) or len(getattr(item, "shape", ())) for item in value
+    ):
         return [_as_output(item) for item in value]
     # A new tensor, so that neither a mask nor cached logits pass through an identity.
     return ops.copy(like(value, None))

@@ -38,7 +38,12 @@ def _binary_with_epsilon(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return -ops.mean(y_true * ops.log(p + _EPSILON) + (1 - y_true) * ops.log(1 - p + _EPSILON), -1)
 
 
-_FORMULAS = {"categorical": _categorical, "sparse": _sparse, "binary": _binary, "binary_with_epsilon": _binary_with_epsilon}
+_FORMULAS = {
+    "categorical": _categorical,
+    "sparse": _sparse,
+    "binary": _binary,
+    "binary_with_epsilon": _binary_with_epsilon,
+}
 
 
 @register

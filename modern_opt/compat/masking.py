@@ -44,7 +44,12 @@ class MaskBlindMultiHeadAttention(keras.layers.MultiHeadAttention):
     ) -> Any:
         query, value, key = (x if x is None else ops.copy(x) for x in (query, value, key))
         return super().call(
-            query, value, key, attention_mask=attention_mask, return_attention_scores=return_attention_scores, training=training
+            query,
+            value,
+            key,
+            attention_mask=attention_mask,
+            return_attention_scores=return_attention_scores,
+            training=training,
         )
 
     def compute_mask(self, inputs: Any, previous_mask: Any) -> None:

@@ -57,7 +57,9 @@ class MaskedConcatenate(keras.layers.Concatenate):
             return None
         everywhere = [ops.ones_like(x, dtype="bool") for x in inputs]
         full = [
-            ones if part is None else ops.logical_and(ones, part if len(part.shape) == len(ones.shape) else ops.expand_dims(part, -1))
+            ones
+            if part is None
+            else ops.logical_and(ones, part if len(part.shape) == len(ones.shape) else ops.expand_dims(part, -1))
             for ones, part in zip(everywhere, mask, strict=True)
         ]
         return ops.all(ops.concatenate(full, self.axis), -1)

@@ -38,7 +38,9 @@ class FilterResponseNormalization(keras.layers.Layer):
     """TensorFlow Addons' `gamma * x / sqrt(mean(x**2) + epsilon) + beta` (arXiv:1911.09737)."""
 
     def __init__(self, epsilon: float = 1e-6, axis: Any = (1, 2), learned_epsilon: bool = False, **kwargs: Any) -> None:
-        self._parts = {key: kwargs.pop(key) for key in list(kwargs) if key.startswith(("gamma_", "beta_", "learned_epsilon_"))}
+        self._parts = {
+            key: kwargs.pop(key) for key in list(kwargs) if key.startswith(("gamma_", "beta_", "learned_epsilon_"))
+        }
         super().__init__(**kwargs)
         self.epsilon = epsilon
         self.axis = tuple(axis) if isinstance(axis, list | tuple) else (axis,)
@@ -56,7 +58,10 @@ class FilterResponseNormalization(keras.layers.Layer):
 
     def call(self, inputs: Tensor) -> Tensor:
         epsilon = abs(self.epsilon) + (ops.abs(self.eps_learned) if self.learned_epsilon else 0)
-        return self.gamma * inputs * ops.rsqrt(ops.mean(ops.square(inputs), self.axis, keepdims=True) + epsilon) + self.beta
+        return (
+            self.gamma * inputs * ops.rsqrt(ops.mean(ops.square(inputs), self.axis, keepdims=True) + epsilon)
+            + self.beta
+        )
 
     def get_config(self) -> dict[str, Any]:
         own = {"epsilon": self.epsilon, "axis": self.axis, "learned_epsilon": self.learned_epsilon}

@@ -57,7 +57,11 @@ class TimeDistributed(keras.layers.Wrapper):
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:
         if isinstance(self.layer, keras.layers.Embedding | keras.layers.Masking):
             return self.layer.compute_mask(inputs)
-        if previous_mask is None or len(previous_mask.shape) == 2 or self.layer.supports_masking and _keeps_steps(self.layer):
+        if (
+            previous_mask is None
+            or len(previous_mask.shape) == 2
+            or (self.layer.supports_masking and _keeps_steps(self.layer))
+        ):
             return previous_mask
         return ops.any(previous_mask, tuple(range(2, len(previous_mask.shape))))
 
@@ -78,11 +82,17 @@ class _TwoBiasCell(keras.layers.LSTMCell):
     def build(self, input_shape: Any) -> None:
         self.use_bias = False
         super().build(input_shape)
-        self.bias = self.add_weight((8 * self.units,), "zeros", name="bias", regularizer=self.bias_regularizer, constraint=self.bias_constraint)
+        self.bias = self.add_weight(
+            (8 * self.units,), "zeros", name="bias", regularizer=self.bias_regularizer, constraint=self.bias_constraint
+        )
 
     def call(self, inputs: Tensor, states: Sequence[Tensor], training: bool = False) -> Any:
         h, c = states
-        z = ops.matmul(inputs, self.kernel) + ops.matmul(h, self.recurrent_kernel) + ops.sum(ops.reshape(self.bias, (2, -1)), 0)
+        z = (
+            ops.matmul(inputs, self.kernel)
+            + ops.matmul(h, self.recurrent_kernel)
+            + ops.sum(ops.reshape(self.bias, (2, -1)), 0)
+        )
         write, forget, candidate, read = ops.split(z, 4, -1)
         c = ops.sigmoid(forget) * c + ops.sigmoid(write) * ops.tanh(candidate)
         h = ops.sigmoid(read) * ops.tanh(c)
@@ -100,7 +110,9 @@ class CuDNNLSTM(keras.layers.RNN):
     def __init__(self, units: int, **kwargs: Any) -> None:
         cell_keys = [key for key in kwargs if key.startswith(("kernel_", "recurrent_", "bias_", "unit_forget"))]
         self._cell_config = {key: kwargs.pop(key) for key in cell_keys}
-        super().__init__(_TwoBiasCell(units, name="lstm_cell", dtype=kwargs.get("dtype"), **self._cell_config), **kwargs)
+        super().__init__(
+            _TwoBiasCell(units, name="lstm_cell", dtype=kwargs.get("dtype"), **self._cell_config), **kwargs
+        )
         self.units = units
 
     def get_config(self) -> dict[str, Any]:

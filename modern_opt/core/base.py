@@ -34,8 +34,7 @@ class Optimizer(HookedOptimizer):
     ) -> None:
         if sorted(clip_order) != sorted(gradients.DEFAULT_CLIP_ORDER):
             raise ValueError(
-                f"`clip_order` must list each of {gradients.DEFAULT_CLIP_ORDER} once. "
-                f"Received: clip_order={clip_order}"
+                f"`clip_order` must list each of {gradients.DEFAULT_CLIP_ORDER} once. Received: clip_order={clip_order}"
             )
         limits = {kind: kwargs.pop(kind, None) for kind in gradients.CLIPPERS}
         super().__init__(learning_rate if callable(learning_rate) else float(learning_rate), **kwargs)

@@ -30,9 +30,7 @@ def _fused_adam(variable: Variable, gradient: Tensor, slots: dict[str, Variable]
 
 
 def _fused_momentum(variable: Variable, gradient: Tensor, slots: dict[str, Variable], **terms: Any) -> None:
-    tf.raw_ops.ResourceApplyKerasMomentum(
-        var=variable.handle, accum=slots["momentum"].handle, grad=gradient, **terms
-    )
+    tf.raw_ops.ResourceApplyKerasMomentum(var=variable.handle, accum=slots["momentum"].handle, grad=gradient, **terms)
 
 
 FUSED_KERNELS = {"adam": _fused_adam, "momentum": _fused_momentum}
@@ -65,7 +63,7 @@ def compiled(function: Callable[..., Any], variables: Sequence[Variable]) -> Cal
     if len(devices) > 1 or not _xla_serves(devices.pop()):
         return function
     # A new function object for each trace, as hyperparameters become constants in it.
-    return tf.function(lambda *args: function(*args), jit_compile=True, autograph=False)  # type: ignore[no-any-return]
+    return tf.function(lambda *args: function(*args), jit_compile=True, autograph=False)
 
 
 def accelerate(

@@ -36,9 +36,7 @@ def first_match(keys: Iterable[str], variable: Variable, matcher: Matcher) -> st
     return next((key for key in keys if matcher(key, variable)), None)
 
 
-def warn_of_unused(
-    argument: str, keys: Iterable[str], variables: Sequence[Variable], matcher: Matcher
-) -> None:
+def warn_of_unused(argument: str, keys: Iterable[str], variables: Sequence[Variable], matcher: Matcher) -> None:
     unused = [key for key in keys if not any(matcher(key, variable) for variable in variables)]
     if unused and variables:
         warnings.warn(

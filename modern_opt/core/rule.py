@@ -41,9 +41,7 @@ class RuleOptimizer(Optimizer):
     rule_decays_weights: ClassVar[bool] = False
     """Whether `rule` gives `weight_decay` its own meaning, in place of Keras's."""
 
-    def __init__(
-        self, learning_rate: Rate, *, decay: float = 0.0, sparse_rows: bool = False, **kwargs: Any
-    ) -> None:
+    def __init__(self, learning_rate: Rate, *, decay: float = 0.0, sparse_rows: bool = False, **kwargs: Any) -> None:
         super().__init__(learning_rate, **kwargs)
         self.decay = decay
         self.sparse_rows = sparse_rows
@@ -103,9 +101,7 @@ class RuleOptimizer(Optimizer):
         terms = {"base_rate": base_rate, "rate": rate, "weight_decay": _scalar(0.0 if decay is None else decay, dtype)}
         return terms | self.step_terms(rate, done + 1)
 
-    def _step_variable(
-        self, run_rule: Any, terms: dict[str, Any], variable: Variable, gradient: Tensor
-    ) -> None:
+    def _step_variable(self, run_rule: Any, terms: dict[str, Any], variable: Variable, gradient: Tensor) -> None:
         slots = self.slots_of(variable)
         sparse = gradients.is_sparse(gradient)
         if sparse and self.skips_absent_rows() and not self._keras_decays(terms):

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from keras import ops
 
@@ -10,11 +10,9 @@ from modern_opt.core.types import Rate, Tensor
 class MomentOptimizer(RuleOptimizer):
     """What the Adam family shares: averages of the gradient and of its square."""
 
-    config_keys: tuple[str, ...] = ("beta_1", "beta_2", "epsilon")  # type: ignore[misc]
+    config_keys: ClassVar[tuple[str, ...]] = ("beta_1", "beta_2", "epsilon")
 
-    def __init__(
-        self, learning_rate: Rate, beta_1: float, beta_2: float, epsilon: float, **kwargs: Any
-    ) -> None:
+    def __init__(self, learning_rate: Rate, beta_1: float, beta_2: float, epsilon: float, **kwargs: Any) -> None:
         super().__init__(learning_rate, **kwargs)
         self.beta_1 = beta_1
         self.beta_2 = beta_2
@@ -57,7 +55,7 @@ class Adam(MomentOptimizer):
     Reference: Kingma and Ba 2015, arXiv:1412.6980.
     """
 
-    config_keys = ("amsgrad",)
+    config_keys: ClassVar[tuple[str, ...]] = ("amsgrad",)
 
     def __init__(
         self,

@@ -45,9 +45,7 @@ class Nadam(MomentOptimizer):
         if self.built:
             return
         super().build(variables)
-        self.momentum_product = self.add_variable(
-            (), "ones", aggregation="only_first_replica", name="momentum_product"
-        )
+        self.momentum_product = self.add_variable((), "ones", aggregation="only_first_replica", name="momentum_product")
 
     def _mu(self, t: Tensor) -> Tensor:
         return self.beta_1 * (1 + bias_correction(0.96, self.schedule_decay * t)) / 2

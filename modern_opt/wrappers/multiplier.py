@@ -74,7 +74,7 @@ class LearningRateMultiplier(OptimizerWrapper):
     def clip_inner(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
         if not self.clip_per_group:
             return super().clip_inner(grads, variables)
-        clipped = {}
+        clipped: dict[int, Tensor] = {}
         for group in filter(None, self._original_groups(variables)):
             results = super().clip_inner([grads[i] for i in group], [variables[i] for i in group])
             clipped.update(zip(group, results, strict=True))

@@ -1,7 +1,7 @@
 """Wrappers that rescale each gradient by a norm of its own."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from keras import ops
 
@@ -16,7 +16,7 @@ _NORMS = dict(norms.BUILT_IN)
 
 
 class _Rescaling(OptimizerWrapper):
-    config_keys: ClassVar[tuple[str, ...]] = ("normalization",)
+    config_keys = ("normalization",)
 
     def __init__(self, optimizer: Any, normalization: str = "l2", **kwargs: Any) -> None:
         if normalization not in _NORMS:

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import keras
 from keras import ops
@@ -30,8 +30,6 @@ class OptimizerWrapper(Optimizer):
             `loss_scale_factor` and `gradient_accumulation_steps` belong here, and
             `weight_decay` belongs to the inner optimizer.
     """
-
-    config_keys: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, optimizer: Any, **kwargs: Any) -> None:
         inner = keras.optimizers.get(optimizer)

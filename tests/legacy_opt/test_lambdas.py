@@ -9,7 +9,9 @@ from tests.support.cases import DATA, names
 
 EXPECTED = {
     "scaled": "(x[:, 1:-1] * 2.5) - 1",
-    "swapped": "K.concatenate([pair[1] + tf.reduce_sum(pair[0][..., ::2], axis=-1, keepdims=True), -pair[0][1:]], axis=1)",
+    "swapped": (
+        "K.concatenate([pair[1] + tf.reduce_sum(pair[0][..., ::2], axis=-1, keepdims=True), -pair[0][1:]], axis=1)"
+    ),
     "compared": "K.cast(x >= 0.5, 'float32') * K.sum((K.int_shape(x)[1] ** 2) % 3, [0, 1, 2])",
 }
 

@@ -50,13 +50,22 @@ def test_old_code_leaves_both_of_todays_libraries_alone(tmp_path):
         assert losses[1] < losses[0]
 
 
-@pytest.mark.parametrize(("method", "era", "old_style"), [("get_updates", None, True), ("_resource_apply_dense", None, False), ("get_updates", "tf-2", False)])
+@pytest.mark.parametrize(
+    ("method", "era", "old_style"),
+    [("get_updates", None, True), ("_resource_apply_dense", None, False), ("get_updates", "tf-2", False)],
+)
 def test_the_source_decides_which_base_class_is_meant(tmp_path, method, era, old_style):
-    module = imported(tmp_path, f"import tensorflow as tf\nclass Mine(tf.keras.optimizers.Optimizer):\n def {method}(self): pass", era=era)
+    module = imported(
+        tmp_path,
+        f"import tensorflow as tf\nclass Mine(tf.keras.optimizers.Optimizer):\n def {method}(self): pass",
+        era=era,
+    )
     assert issubclass(module.Mine, legacy_opt.Optimizer) == old_style
 
 
-@pytest.mark.parametrize("source", ["from keras.utils import multi_gpu_model", "import keras\nkeras.utils.multi_gpu_model"])
+@pytest.mark.parametrize(
+    "source", ["from keras.utils import multi_gpu_model", "import keras\nkeras.utils.multi_gpu_model"]
+)
 def test_a_missing_name_is_named(tmp_path, source):
     with pytest.raises((ImportError, AttributeError), match=r"keras\.utils\.multi_gpu_model"):
         imported(tmp_path, source)
@@ -66,7 +75,10 @@ def test_a_missing_name_is_named(tmp_path, source):
 def test_a_script_of_2018_prints_what_it_printed_then(tmp_path):
     result = run_command("run", DATA / "scripts" / "train_2018.py", "--epochs", "3", cwd=tmp_path)
     assert result.returncode == 0, result.stderr[-3000:]
-    got, wanted = json.loads(result.stdout.splitlines()[-1]), json.loads((DATA / "scripts" / "train_2018.json").read_text())
+    got, wanted = (
+        json.loads(result.stdout.splitlines()[-1]),
+        json.loads((DATA / "scripts" / "train_2018.json").read_text()),
+    )
     np.testing.assert_allclose(got.pop("numbers"), wanted.pop("numbers"), rtol=1e-4)
     assert got == wanted
     assert migration.convert(tmp_path / "best.hdf5").status == "verified"
@@ -77,14 +89,21 @@ class ThirdParty:
 
     def __init__(self, name):
         self.folder = DATA / "old_code" / name
-        self.spec, self.data = json.loads((self.folder / "optimizer.json").read_text()), np.load(self.folder / "expected.npz")
+        self.spec, self.data = (
+            json.loads((self.folder / "optimizer.json").read_text()),
+            np.load(self.folder / "expected.npz"),
+        )
 
     def make(self):
         module = legacy_opt.import_module(self.spec["module"])
         cls = getattr(module, self.spec["class"])
         for factory in self.spec.get("extend_with", ()):
             cls = getattr(module, factory)(cls)
-        inner = {key: getattr(legacy_opt, value["class"])(**value["kwargs"]) for key, value in self.spec["kwargs"].items() if key == "optimizer"}
+        inner = {
+            key: getattr(legacy_opt, value["class"])(**value["kwargs"])
+            for key, value in self.spec["kwargs"].items()
+            if key == "optimizer"
+        }
         return cls(**self.spec["kwargs"] | inner)
 
     def network(self, library):

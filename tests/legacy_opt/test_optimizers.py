@@ -16,7 +16,9 @@ X, T = RANDOM.normal(size=(8, 3)).astype("float32"), RANDOM.normal(size=(8, 2)).
 ORIGINALS = [name for name in names("trajectories") if not name.startswith("paper")]
 EAGER_TOO = [name for name in ORIGINALS if name.startswith(("adamw", "lars"))]
 SIX = {
-    "multiplier": lambda: legacy_opt.LearningRateMultiplier(legacy_opt.Nadam, {"head/bias": 0, "hidden/bias": 0.5}, lr=0.01),
+    "multiplier": lambda: legacy_opt.LearningRateMultiplier(
+        legacy_opt.Nadam, {"head/bias": 0, "hidden/bias": 0.5}, lr=0.01
+    ),
     "normalized": lambda: legacy_opt.NormalizedOptimizer(legacy_opt.AdaBound(0.01), "std"),
     "clipped": lambda: legacy_opt.ClippedOptimizer(legacy_opt.RMSprop(0.01, decay=0.5), clipnorm=0.1),
     "adabound": lambda: legacy_opt.AdaBound(0.01, gamma=0.5),
@@ -27,15 +29,26 @@ SIX = {
 
 def network():
     seeded = {"kernel_initializer": tf_keras.initializers.RandomNormal(seed=1), "bias_initializer": "ones"}
-    return tf_keras.Sequential([tf_keras.layers.Dense(4, "tanh", input_shape=(3,), name="hidden", **seeded), tf_keras.layers.Dense(2, name="head", **seeded)])
+    return tf_keras.Sequential(
+        [
+            tf_keras.layers.Dense(4, "tanh", input_shape=(3,), name="hidden", **seeded),
+            tf_keras.layers.Dense(2, name="head", **seeded),
+        ]
+    )
 
 
-@pytest.mark.parametrize(("name", "eagerly"), [(name, False) for name in ORIGINALS] + [(name, True) for name in EAGER_TOO])
+@pytest.mark.parametrize(
+    ("name", "eagerly"), [(name, False) for name in ORIGINALS] + [(name, True) for name in EAGER_TOO]
+)
 def test_follows_its_recording(name, eagerly):
     case = Trajectory(name)
     with contextlib.nullcontext() if eagerly else legacy_opt.graph_mode():
         optimizer = legacy.make(case.spec["optimizer"])
-        case.assert_followed(legacy.run_legacy(optimizer, legacy.variables_for(case.names, case.start), case.gradients, case.halve_before))
+        case.assert_followed(
+            legacy.run_legacy(
+                optimizer, legacy.variables_for(case.names, case.start), case.gradients, case.halve_before
+            )
+        )
         assert K.get_value(optimizer.iterations) == case.spec["iterations"]
 
 
@@ -90,9 +103,22 @@ def test_built_ins_update_through_the_patchable_backend(name, monkeypatch):
 
 
 def test_configs_have_the_original_keys():
-    assert set(legacy_opt.AdaBound().get_config()) == {"lr", "beta1", "beta2", "final_lr", "gamma", "epsilon", "weight_decay", "amsbound", "initial_lr"}
+    assert set(legacy_opt.AdaBound().get_config()) == {
+        "lr",
+        "beta1",
+        "beta2",
+        "final_lr",
+        "gamma",
+        "epsilon",
+        "weight_decay",
+        "amsbound",
+        "initial_lr",
+    }
     config = legacy_opt.ClippedOptimizer("adam").get_config()
-    assert (set(config), config["optimizer_name"]) == ({"optimizer_name", "optimizer_config", "normalization", "clipnorm"}, "adam")
+    assert (set(config), config["optimizer_name"]) == (
+        {"optimizer_name", "optimizer_config", "normalization", "clipnorm"},
+        "adam",
+    )
 
 
 def test_bad_arguments_are_refused():

@@ -95,7 +95,12 @@ def test_missing_and_damaged_parts_of_a_saved_model(tmp_path, out):
 
 @pytest.mark.parametrize(
     ("optimizer", "cause"),
-    [("{lr: 1", "valid JSON"), ('{"config": {}}', "class name"), ('{"class_name": "Adam", "config": {"lr": "fast"}}', "must be a number"), ("Adam", "slot 'momentum'")],
+    [
+        ("{lr: 1", "valid JSON"),
+        ('{"config": {}}', "class name"),
+        ('{"class_name": "Adam", "config": {"lr": "fast"}}', "must be a number"),
+        ("Adam", "slot 'momentum'"),
+    ],
 )
 def test_a_wrong_optimizer(out, optimizer, cause):
     source = CHECKPOINT if optimizer != "Adam" else Case("tf21-adam-ckpt-lr-changed")
@@ -105,7 +110,12 @@ def test_a_wrong_optimizer(out, optimizer, cause):
 
 @pytest.mark.parametrize(
     ("arrays", "cause"),
-    [({"x": np.ones((2, 4))}, "numbered"), ({"x0": np.ones((2, 5))}, r"\(2, 5\)"), ({"x0": np.array([{}])}, "plain arrays"), ({"x0": np.ones((2, 4)), "t0": np.ones((2, 3))}, "does not run")],
+    [
+        ({"x": np.ones((2, 4))}, "numbered"),
+        ({"x0": np.ones((2, 5))}, r"\(2, 5\)"),
+        ({"x0": np.array([{}])}, "plain arrays"),
+        ({"x0": np.ones((2, 4)), "t0": np.ones((2, 3))}, "does not run"),
+    ],
 )
 def test_wrong_data(tmp_path, out, arrays, cause):
     np.savez(tmp_path / "data.npz", **arrays)
@@ -115,7 +125,9 @@ def test_wrong_data(tmp_path, out, arrays, cause):
 def test_a_refusal_lists_every_blocker(tmp_path, out):
     def edit(config):
         config["config"]["layers"][0]["config"]["activation"] = "snake"
-        config["config"]["layers"] += [{"class_name": name, "config": {"name": name.lower()}} for name in ("Capsule", "RandomWidth")]
+        config["config"]["layers"] += [
+            {"class_name": name, "config": {"name": name.lower()}} for name in ("Capsule", "RandomWidth")
+        ]
 
     assert_refused(edited_h5("k224-adam", tmp_path, edit), out, r"(?s)snake.*Capsule.*RandomWidth.*--code")
 
@@ -158,7 +170,9 @@ def test_other_ways_to_name_a_folder_or_a_prefix():
 
 
 def test_split_attributes_and_accented_layer_names(tmp_path, out):
-    path = edited_h5("k224-adam", tmp_path, lambda config: config["config"]["layers"][0]["config"].update(name="première couche"))
+    path = edited_h5(
+        "k224-adam", tmp_path, lambda config: config["config"]["layers"][0]["config"].update(name="première couche")
+    )
     with h5py.File(path, "r+") as file:
         group = file["model_weights"]
         group.move("first", "première couche")
@@ -175,11 +189,16 @@ def test_an_archive_written_on_windows(tmp_path):
         for name in list(file["layers"]):
             file.move(f"layers/{name}", f"layers\\{name}")
         del file["layers"]
-    ARCHIVE.assert_reproduced_by(migration.load_model(shutil.make_archive(tmp_path / "windows", "zip", tmp_path / "parts")))
+    ARCHIVE.assert_reproduced_by(
+        migration.load_model(shutil.make_archive(tmp_path / "windows", "zip", tmp_path / "parts"))
+    )
 
 
 @settings(max_examples=150)
-@given(st.sampled_from([JSON, YAML, ARCHIVE]), st.lists(st.tuples(st.floats(0, 1, exclude_max=True), st.binary(max_size=3)), min_size=1, max_size=3))
+@given(
+    st.sampled_from([JSON, YAML, ARCHIVE]),
+    st.lists(st.tuples(st.floats(0, 1, exclude_max=True), st.binary(max_size=3)), min_size=1, max_size=3),
+)
 def test_a_mutated_file_gives_a_result_or_a_refusal(tmp_path_factory, case, edits):
     content = bytearray(case.source.read_bytes())
     for place, replacement in edits:

@@ -13,20 +13,34 @@ FRAMEWORKS = "print(sorted({'tensorflow', 'keras', 'tf_keras'} & set(sys.modules
 
 
 def test_help_and_inspect_import_no_framework():
-    sources = [str(Case(name).source) for name in ("k224-lambda-closure", "tf210-savedmodel-classifier", "tf215-adam-keras")]
+    sources = [
+        str(Case(name).source) for name in ("k224-lambda-closure", "tf210-savedmodel-classifier", "tf215-adam-keras")
+    ]
     calls = "".join(f"main({arguments!r}, standalone_mode=False)\n" for arguments in (["--help"], ["--version"]))
-    result = run_python("-c", f"import sys, migration\nfrom migration.cli.main import main\n{calls}for s in {sources}: str(migration.inspect(s))\n{FRAMEWORKS}")
+    result = run_python(
+        "-c",
+        f"import sys, migration\nfrom migration.cli.main import main\n{calls}for s in {sources}: "
+        f"str(migration.inspect(s))\n{FRAMEWORKS}",
+    )
     assert result.stdout.splitlines()[-1] == "[]", result.stderr
 
 
 def test_modern_opt_needs_no_tensorflow_on_jax():
-    result = run_python("-c", f"import sys; sys.modules['tensorflow'] = None; import modern_opt; del sys.modules['tensorflow']; {FRAMEWORKS}", KERAS_BACKEND="jax")
+    result = run_python(
+        "-c",
+        f"import sys; sys.modules['tensorflow'] = None; import modern_opt; del sys.modules['tensorflow']; {FRAMEWORKS}",
+        KERAS_BACKEND="jax",
+    )
     assert result.stdout.strip() == "['keras']", result.stderr
 
 
 def test_a_refusal_is_one_message_and_exit_2(tmp_path):
     result = run_command("convert", tmp_path / "gone.h5")
-    assert (result.returncode, result.stdout, result.stderr) == (2, "", f"refused: {tmp_path}/gone.h5 does not exist. Check the path.\n")
+    assert (result.returncode, result.stdout, result.stderr) == (
+        2,
+        "",
+        f"refused: {tmp_path}/gone.h5 does not exist. Check the path.\n",
+    )
     assert json.loads(run_command("convert", tmp_path / "gone.h5", "--json").stdout)["status"] == "refused"
 
 

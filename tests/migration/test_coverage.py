@@ -19,25 +19,65 @@ from migration.rules.architecture import apply_rules
 from migration.rules.recipe import Draft, Findings
 
 ORIGIN = Origin("2.15.0", (2, 15))
-ABSTRACT = {"AbstractRNNCell", "Wrapper", "InputSpec", "Loss", "Reduction", "Metric", "Initializer", "Regularizer", "Constraint"}
+ABSTRACT = {
+    "AbstractRNNCell",
+    "Wrapper",
+    "InputSpec",
+    "Loss",
+    "Reduction",
+    "Metric",
+    "Initializer",
+    "Regularizer",
+    "Constraint",
+}
 REFUSED = {"DenseFeatures", "RandomHeight", "RandomWidth", "RadialConstraint"}
 LEFT_OUT = {"MeanRelativeError", "MeanTensor"}  # Metrics that Keras 3 dropped. They make the status partial.
-WIRED_BY_THE_PLANNER = {"InputLayer", "Lambda", "Bidirectional", "TimeDistributed", "RNN", "StackedRNNCells", "SpectralNormalization"}
+WIRED_BY_THE_PLANNER = {
+    "InputLayer",
+    "Lambda",
+    "Bidirectional",
+    "TimeDistributed",
+    "RNN",
+    "StackedRNNCells",
+    "SpectralNormalization",
+}
 ARGUMENTS = {
-    **dict.fromkeys("units filters kernel_size n input_dim output_dim num_heads key_dim num_tokens num_bins height width num_classes".split(), 2),
-    **dict.fromkeys("rate stddev scale factor height_factor width_factor recall precision specificity sensitivity".split(), 0.5),
-    "activation": "relu", "axes": 1, "dims": (1,), "target_shape": (2,), "equation": "ab,bc->ac", "output_shape": 2, "target_class_ids": [0],
-}  # fmt: skip
+    **dict.fromkeys(
+        "units filters kernel_size n input_dim output_dim num_heads key_dim "
+        "num_tokens num_bins height width num_classes".split(),
+        2,
+    ),
+    **dict.fromkeys(
+        "rate stddev scale factor height_factor width_factor recall precision specificity sensitivity".split(), 0.5
+    ),
+    "activation": "relu",
+    "axes": 1,
+    "dims": (1,),
+    "target_shape": (2,),
+    "equation": "ab,bc->ac",
+    "output_shape": 2,
+    "target_class_ids": [0],
+}
 EXTRA = {"Discretization": {"bin_boundaries": [0.0]}, "CategoryEncoding": {"num_tokens": 2}}
 
 
 def exported(module, predicate):
-    found = {value.__name__: value for name, value in vars(module).items() if predicate(value) and not name.startswith("_")}
-    return [value for name, value in sorted(found.items()) if name not in {*ABSTRACT, "get", "serialize", "deserialize", "l1_l2"}]
+    found = {
+        value.__name__: value for name, value in vars(module).items() if predicate(value) and not name.startswith("_")
+    }
+    return [
+        value
+        for name, value in sorted(found.items())
+        if name not in {*ABSTRACT, "get", "serialize", "deserialize", "l1_l2"}
+    ]
 
 
 def saved(cls):
-    needed = [name for name, p in inspect.signature(cls).parameters.items() if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+    needed = [
+        name
+        for name, p in inspect.signature(cls).parameters.items()
+        if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
+    ]
     instance = cls(**{name: ARGUMENTS[name] for name in needed}, **EXTRA.get(cls.__name__, {}))
     from legacy_opt.files.plain import plain_config
 
@@ -47,7 +87,9 @@ def saved(cls):
 def outcome(layer):
     """The Keras 3 layer, or the reasons for refusing it."""
     findings = Findings(blockers=find_blockers(Source(None, "", ORIGIN, layer), Supplied()))
-    draft = Draft(layer["class_name"], "keras.layers", layer["class_name"], dict(layer["config"]), ORIGIN, Supplied(), findings)
+    draft = Draft(
+        layer["class_name"], "keras.layers", layer["class_name"], dict(layer["config"]), ORIGIN, Supplied(), findings
+    )
     apply_rules(draft, "layer", stock=False)
     return findings.blockers or Maker().make(draft.recipe())
 
@@ -56,14 +98,22 @@ def outcome(layer):
 def test_layers(cls):
     assert cls.__name__ in catalog.LAYERS
     if cls.__name__ not in WIRED_BY_THE_PLANNER:
-        result = outcome({"class_name": "DenseFeatures", "config": {}} if cls.__name__ == "DenseFeatures" else saved(cls))
+        result = outcome(
+            {"class_name": "DenseFeatures", "config": {}} if cls.__name__ == "DenseFeatures" else saved(cls)
+        )
         assert isinstance(result, list if cls.__name__ in REFUSED else keras.layers.Layer)
 
 
-PARTS = [("kernel_" + kind, cls) for kind in ("initializer", "regularizer", "constraint") for cls in exported(getattr(tf_keras, kind + "s"), inspect.isclass)]
+PARTS = [
+    ("kernel_" + kind, cls)
+    for kind in ("initializer", "regularizer", "constraint")
+    for cls in exported(getattr(tf_keras, kind + "s"), inspect.isclass)
+]
 
 
-@pytest.mark.parametrize(("key", "part"), PARTS + [("activation", f) for f in exported(tf_keras.activations, inspect.isfunction)])
+@pytest.mark.parametrize(
+    ("key", "part"), PARTS + [("activation", f) for f in exported(tf_keras.activations, inspect.isfunction)]
+)
 def test_parts_of_layers(key, part):
     value = saved(part) if inspect.isclass(part) else part.__name__
     result = outcome({"class_name": "Dense", "config": {"units": 1, key: value}})
@@ -77,7 +127,14 @@ def test_parts_of_layers(key, part):
 @pytest.mark.parametrize("loss", exported(tf_keras.losses, callable), ids=lambda loss: loss.__name__)
 def test_losses(loss):
     assert loss.__name__ in catalog.LOSSES
-    recipe = losses.rewrite_loss(saved(loss) if inspect.isclass(loss) else loss.__name__, losses.Ending("sigmoid", False), ORIGIN, Supplied(), Findings(), stock=False)
+    recipe = losses.rewrite_loss(
+        saved(loss) if inspect.isclass(loss) else loss.__name__,
+        losses.Ending("sigmoid", False),
+        ORIGIN,
+        Supplied(),
+        Findings(),
+        stock=False,
+    )
     assert isinstance(Maker().make(recipe), keras.losses.Loss)
 
 
@@ -85,17 +142,37 @@ def test_losses(loss):
 def test_metrics(metric):
     assert (metric.__name__ in catalog.METRICS) != (metric.__name__ in LEFT_OUT)
     if metric.__name__ not in {*LEFT_OUT, "MeanMetricWrapper"}:
-        recipe = losses.rewrite_metric(saved(metric) if inspect.isclass(metric) else metric.__name__, "mse", losses.Ending(None, False), ORIGIN, Supplied(), "")
+        recipe = losses.rewrite_metric(
+            saved(metric) if inspect.isclass(metric) else metric.__name__,
+            "mse",
+            losses.Ending(None, False),
+            ORIGIN,
+            Supplied(),
+            "",
+        )
         assert isinstance(Maker().make(recipe), keras.metrics.Metric)
 
 
 L = tf_keras.layers
 activations = st.sampled_from(["relu", "tanh", "hard_sigmoid", "gelu", "selu"])
 sequence_layers = st.one_of(
-    st.builds(L.Dense, st.integers(1, 4), activations, use_bias=st.booleans(), kernel_regularizer=st.sampled_from([None, "l2"]), trainable=st.booleans()),
+    st.builds(
+        L.Dense,
+        st.integers(1, 4),
+        activations,
+        use_bias=st.booleans(),
+        kernel_regularizer=st.sampled_from([None, "l2"]),
+        trainable=st.booleans(),
+    ),
     st.builds(L.Conv1D, st.integers(1, 3), st.integers(1, 3), st.integers(1, 2), st.sampled_from(["same", "causal"])),
-    st.builds(L.GRU, st.integers(1, 3), reset_after=st.booleans(), go_backwards=st.booleans(), return_sequences=st.just(True)),
-    st.builds(L.Bidirectional, st.builds(L.SimpleRNN, st.just(2), return_sequences=st.just(True)), st.sampled_from(["sum", "concat"])),
+    st.builds(
+        L.GRU, st.integers(1, 3), reset_after=st.booleans(), go_backwards=st.booleans(), return_sequences=st.just(True)
+    ),
+    st.builds(
+        L.Bidirectional,
+        st.builds(L.SimpleRNN, st.just(2), return_sequences=st.just(True)),
+        st.sampled_from(["sum", "concat"]),
+    ),
     st.builds(L.TimeDistributed, st.builds(L.Dense, st.just(3))),
     st.builds(L.BatchNormalization, scale=st.booleans()),
     st.builds(L.Dropout, st.floats(0.1, 0.5)),
@@ -104,8 +181,14 @@ sequence_layers = st.one_of(
 )
 rates = st.floats(1e-3, 0.05)
 optimizers = st.one_of(
-    *(st.builds(getattr(tf_keras.optimizers.legacy, name), rates, decay=st.sampled_from([0.0, 0.1])) for name in ("SGD", "RMSprop", "Adam", "Adagrad")),
-    *(st.builds(getattr(tf_keras.optimizers, name), rates, clipnorm=st.sampled_from([None, 0.1])) for name in ("RMSprop", "AdamW", "Adamax", "Adadelta")),
+    *(
+        st.builds(getattr(tf_keras.optimizers.legacy, name), rates, decay=st.sampled_from([0.0, 0.1]))
+        for name in ("SGD", "RMSprop", "Adam", "Adagrad")
+    ),
+    *(
+        st.builds(getattr(tf_keras.optimizers, name), rates, clipnorm=st.sampled_from([None, 0.1]))
+        for name in ("RMSprop", "AdamW", "Adamax", "Adadelta")
+    ),
 )
 
 

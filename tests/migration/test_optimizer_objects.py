@@ -46,8 +46,18 @@ originals = st.one_of(
     spec("AdaBound", gamma=rate, final_lr=rate, weight_decay=small, amsbound=st.booleans(), **common),
     spec("NormalizedOptimizer", optimizer=built_ins, normalization=norm),
     spec("ClippedOptimizer", optimizer=built_ins, normalization=norm, clipnorm=rate),
-    spec("LearningRateMultiplier", optimizer=st.sampled_from(["Adam", "Nadam", "SGD"]), lr_multipliers=st.fixed_dictionaries({"dense/bias": st.just(0), "conv": beta}), **common),
-    spec("AdamW", learning_rate=rate, decay=small, decay_var_list=st.fixed_dictionaries({"dense/kernel:0": st.tuples(rate, rate)})),
+    spec(
+        "LearningRateMultiplier",
+        optimizer=st.sampled_from(["Adam", "Nadam", "SGD"]),
+        lr_multipliers=st.fixed_dictionaries({"dense/bias": st.just(0), "conv": beta}),
+        **common,
+    ),
+    spec(
+        "AdamW",
+        learning_rate=rate,
+        decay=small,
+        decay_var_list=st.fixed_dictionaries({"dense/kernel:0": st.tuples(rate, rate)}),
+    ),
     spec("LARSOptimizer", learning_rate=rate, momentum=beta, eeta=rate, weight_decay=small),
     spec("LAMB", learning_rate=rate, weight_decay=rate, exclude_from_weight_decay=st.just(["bias"])),
     spec("RectifiedAdam", learning_rate=rate, beta_2=beta, total_steps=st.integers(0, 20), amsgrad=st.booleans()),
@@ -59,7 +69,9 @@ originals = st.one_of(
 def test_a_run_continues_across_the_switch(optimizer):
     case = Trajectory("adabound-default")
     with legacy_opt.graph_mode():
-        wanted = legacy.run_legacy(legacy.make(optimizer), legacy.variables_for(case.names, case.start), case.gradients[:8])
+        wanted = legacy.run_legacy(
+            legacy.make(optimizer), legacy.variables_for(case.names, case.start), case.gradients[:8]
+        )
     variables = keras_variables(case.names, wanted[3])
     with legacy_opt.graph_mode():
         old, old_variables = legacy.make(optimizer), legacy.variables_for(case.names, case.start)
@@ -70,12 +82,26 @@ def test_a_run_continues_across_the_switch(optimizer):
         np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("make_new", [lambda: migration.convert_optimizer(as_config({"class": "Adam", "kwargs": {"lr": 0.001}})), keras.optimizers.Adam])
+@pytest.mark.parametrize(
+    "make_new",
+    [lambda: migration.convert_optimizer(as_config({"class": "Adam", "kwargs": {"lr": 0.001}})), keras.optimizers.Adam],
+)
 def test_state_comes_from_a_list_of_weights(make_new):
-    new, variables = make_new(), keras_variables(["a/kernel", "a/bias"], [np.zeros((2, 1), "float32"), np.zeros(2, "float32")])
-    stored = [np.array(7), *(np.full(v.shape, value) for value in (1.0, 2.0) for v in variables), np.zeros(1), np.zeros(1)]
+    new, variables = (
+        make_new(),
+        keras_variables(["a/kernel", "a/bias"], [np.zeros((2, 1), "float32"), np.zeros(2, "float32")]),
+    )
+    stored = [
+        np.array(7),
+        *(np.full(v.shape, value) for value in (1.0, 2.0) for v in variables),
+        np.zeros(1),
+        np.zeros(1),
+    ]
     migration.transfer_state(stored, new, None, variables)
-    assert {v.name: v.numpy().flat[0] for v in new.variables if "bias" in v.name} == {"model_a_bias_momentum": 1, "model_a_bias_velocity": 2}
+    assert {v.name: v.numpy().flat[0] for v in new.variables if "bias" in v.name} == {
+        "model_a_bias_momentum": 1,
+        "model_a_bias_velocity": 2,
+    }
     assert int(new.iterations) == 7
     with pytest.raises(migration.MigrationError, match="do not fit"):
         migration.transfer_state(stored[:-3], make_new(), None, variables)
@@ -93,7 +119,9 @@ def test_a_keras_211_optimizer_transfers():
     variables = keras_variables(["a/kernel"], legacy.run_legacy(old, old_variables, gradients[:1])[0])
     new = migration.convert_optimizer(old)
     migration.transfer_state(old, new, old_variables, variables)
-    np.testing.assert_allclose(run_modern(new, variables, gradients[1:]), legacy.run_legacy(old, old_variables, gradients[1:]), rtol=1e-6)
+    np.testing.assert_allclose(
+        run_modern(new, variables, gradients[1:]), legacy.run_legacy(old, old_variables, gradients[1:]), rtol=1e-6
+    )
 
 
 class LossScaled(legacy_opt.Optimizer):
@@ -105,7 +133,9 @@ class LossScaled(legacy_opt.Optimizer):
 
     def get_updates(self, loss, params):
         total = K.variable(1.0)
-        steps = [K.update_sub(p, self.lr * g / total) for p, g in zip(params, self.get_gradients(loss, params), strict=True)]
+        steps = [
+            K.update_sub(p, self.lr * g / total) for p, g in zip(params, self.get_gradients(loss, params), strict=True)
+        ]
         return [K.update_add(total, loss), *steps]
 
     def get_config(self):
@@ -120,7 +150,13 @@ def test_a_lifted_optimizer_reads_the_loss_follows_callbacks_and_saves_hidden_st
     resumed = migration.load_model(out)
     resumed.fit(X, T, verbose=0, callbacks=[keras.callbacks.LearningRateScheduler(lambda epoch: 0.3)])
     plain.compile(keras.optimizers.SGD(), "mse")
-    plain.fit(X, T, epochs=2, verbose=0, callbacks=[keras.callbacks.LearningRateScheduler(lambda epoch: 0.3 / (1 + first) if epoch else 0.1)])
+    plain.fit(
+        X,
+        T,
+        epochs=2,
+        verbose=0,
+        callbacks=[keras.callbacks.LearningRateScheduler(lambda epoch: 0.3 / (1 + first) if epoch else 0.1)],
+    )
     for got, wanted in zip(resumed.get_weights(), plain.get_weights(), strict=True):
         np.testing.assert_allclose(got, wanted, atol=1e-6)
 
@@ -135,7 +171,9 @@ def test_a_counter_kept_in_python_is_refused():
 
         def get_updates(self, loss, params):
             self.step += 1
-            return [K.update_sub(p, g / self.step) for p, g in zip(params, self.get_gradients(loss, params), strict=True)]
+            return [
+                K.update_sub(p, g / self.step) for p, g in zip(params, self.get_gradients(loss, params), strict=True)
+            ]
 
     with pytest.raises(migration.MigrationError, match="`step` in Python"):
         migration.lift(Counting).build(small_model().trainable_variables)

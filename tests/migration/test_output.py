@@ -49,7 +49,9 @@ def test_a_run_that_finishes_second_leaves_the_first_alone(out, monkeypatch):
 
 
 @pytest.mark.parametrize(("owner", "name"), [(keras.Model, "save"), (output.os, "fsync"), (output.os, "replace")])
-@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")], ids=["interrupt", "full disk"])
+@pytest.mark.parametrize(
+    "error", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")], ids=["interrupt", "full disk"]
+)
 def test_a_failure_at_any_stage_leaves_the_old_file(out, monkeypatch, owner, name, error):
     def fail(*args):
         raise error
@@ -64,6 +66,8 @@ def test_a_failure_at_any_stage_leaves_the_old_file(out, monkeypatch, owner, nam
 @pytest.mark.slow
 def test_a_kill_leaves_the_old_file(out):
     out.write_text("precious")
-    program = "import os, sys, migration\nos.fsync = lambda _: os.kill(os.getpid(), 9)\nmigration.convert(*sys.argv[1:], verify=False, force=True)"
+    program = """import os, sys, migration
+os.fsync = lambda _: os.kill(os.getpid(), 9)
+migration.convert(*sys.argv[1:], verify=False, force=True)"""
     assert run_python("-c", program, SOURCE, out).returncode == -signal.SIGKILL
     assert out.read_text() == "precious"

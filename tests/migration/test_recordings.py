@@ -36,7 +36,14 @@ def test_legacy_opt_is_right(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["k224-upsampling-bilinear", "k231-activity-regularizer", "k224-lambda-closure", "k122-convolutions", "k231-masked-loss", "k224-cudnn-lstm-gru"],
+    [
+        "k224-upsampling-bilinear",
+        "k231-activity-regularizer",
+        "k224-lambda-closure",
+        "k122-convolutions",
+        "k231-masked-loss",
+        "k224-cudnn-lstm-gru",
+    ],
 )
 def test_a_file_that_legacy_opt_saved_again_keeps_its_old_mathematics(name, tmp_path):
     case = Case(name)

@@ -38,7 +38,9 @@ def with_layer(tmp_path, layer):
     return edited_h5("k224-adam", tmp_path, lambda config: config["config"]["layers"].append(layer))
 
 
-@pytest.mark.parametrize("body", ["open({!r}, 'w')", "tf.io.write_file({!r}, 'x')", "__import__('os').mkdir({!r})", "np.save({!r}, x)"])
+@pytest.mark.parametrize(
+    "body", ["open({!r}, 'w')", "tf.io.write_file({!r}, 'x')", "__import__('os').mkdir({!r})", "np.save({!r}, x)"]
+)
 def test_lambda_code(tmp_path, marker, body):
     config = lambda_config("lambda x: " + body.format(str(marker)))
     assert_refused_everywhere(with_layer(tmp_path, {"class_name": "Lambda", "config": config}), "not among the allowed")
@@ -49,7 +51,9 @@ def test_a_module_named_in_a_config(tmp_path, marker, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     named = {"module": "planted", "class_name": "Thing", "registered_name": "Thing", "config": {"name": "thing"}}
     assert_refused_everywhere(with_layer(tmp_path, named), "Thing")
-    assert_refused_everywhere(with_layer(tmp_path, {"class_name": "Activation", "config": {"name": "a", "activation": named}}), "Thing")
+    assert_refused_everywhere(
+        with_layer(tmp_path, {"class_name": "Activation", "config": {"name": "a", "activation": named}}), "Thing"
+    )
     function = {"name": "l", "function": "Thing", "function_type": "function", "module": "planted"}
     assert_refused_everywhere(with_layer(tmp_path, {"class_name": "Lambda", "config": function}), "Thing")
 
@@ -63,11 +67,20 @@ def test_a_yaml_tag(tmp_path, marker):
 def test_a_file_op_in_an_op_layer(tmp_path, marker, kind):
     def edit(config):
         layer = next(layer for layer in config["config"]["layers"] if layer["class_name"] == kind)
-        layer["config"].update({"function": "io.write_file"} if kind == "TFOpLambda" else {"constants": {"0": str(marker)}})
+        layer["config"].update(
+            {"function": "io.write_file"} if kind == "TFOpLambda" else {"constants": {"0": str(marker)}}
+        )
         layer["config"].get("node_def", {}).update(op="WriteFile")
-        layer["inbound_nodes"] = [["_CONSTANT_VALUE", -1, str(marker), {"contents": "x"}]] if kind == "TFOpLambda" else layer["inbound_nodes"]
+        layer["inbound_nodes"] = (
+            [["_CONSTANT_VALUE", -1, str(marker), {"contents": "x"}]]
+            if kind == "TFOpLambda"
+            else layer["inbound_nodes"]
+        )
 
-    assert_refused_everywhere(edited_h5("tf215-tfoplambda" if kind == "TFOpLambda" else "tf21-tensorflow-op-layer", tmp_path, edit), "(?i)write_?file")
+    assert_refused_everywhere(
+        edited_h5("tf215-tfoplambda" if kind == "TFOpLambda" else "tf21-tensorflow-op-layer", tmp_path, edit),
+        "(?i)write_?file",
+    )
 
 
 def test_a_saved_models_graph_is_never_run(tmp_path, marker, out):
@@ -124,7 +137,9 @@ def test_limits_on_configs(tmp_path):
         nested = {"class_name": "TimeDistributed", "config": {"name": "again", "layer": nested}}
     assert_refused_everywhere(with_layer(tmp_path, nested), "levels of nesting")
     many = [{"class_name": "Flatten", "config": {"name": f"f{index}"}} for index in range(limits.LAYERS + 1)]
-    assert_refused_everywhere(with_layer(tmp_path, {"class_name": "Sequential", "config": {"name": "many", "layers": many}}), "layers")
+    assert_refused_everywhere(
+        with_layer(tmp_path, {"class_name": "Sequential", "config": {"name": "many", "layers": many}}), "layers"
+    )
     long = lambda_config(f"lambda x: x + {'a' * limits.BYTECODE_BYTES}")
     assert_refused_everywhere(with_layer(tmp_path, {"class_name": "Lambda", "config": long}), "bytes of bytecode")
     with (tmp_path / "big.json").open("w") as file:
@@ -159,7 +174,9 @@ print(json.dumps(causes))
 
 @pytest.mark.slow
 def test_declared_sizes_are_refused_before_they_are_allocated(tmp_path):
-    wide = edited_h5("k224-adam", tmp_path, lambda c: c["config"]["layers"][1]["config"].update(units=10**9)).rename(tmp_path / "wide.h5")
+    wide = edited_h5("k224-adam", tmp_path, lambda c: c["config"]["layers"][1]["config"].update(units=10**9)).rename(
+        tmp_path / "wide.h5"
+    )
     hollow = shutil.copyfile(Case("k224-adam").source, tmp_path / "hollow.h5")
     with h5py.File(hollow, "r+") as file:
         del file[KERNEL]

@@ -27,13 +27,22 @@ def slot(model, layer, kind):
 CORRUPTIONS = {
     "weights swapped": (lambda m: swap(m.layers[0].kernel, m.layers[1].kernel), "weights differ"),
     "slot zeroed": (lambda m: slot(m, "second", "momentum").assign(np.zeros((4, 4))), "second/kernel"),
-    "slots of two layers swapped": (lambda m: swap(slot(m, "first", "velocity"), slot(m, "second", "velocity")), "first/kernel"),
-    "two kinds of slot swapped": (lambda m: swap(slot(m, "head", "momentum"), slot(m, "head", "velocity")), "head/kernel"),
+    "slots of two layers swapped": (
+        lambda m: swap(slot(m, "first", "velocity"), slot(m, "second", "velocity")),
+        "first/kernel",
+    ),
+    "two kinds of slot swapped": (
+        lambda m: swap(slot(m, "head", "momentum"), slot(m, "head", "velocity")),
+        "head/kernel",
+    ),
     "counter reset": (lambda m: m.optimizer.iterations.assign(0), "step counter"),
     "rate": (lambda m: m.optimizer.learning_rate.assign(m.optimizer.learning_rate * 1.01), "updates"),
     "epsilon": (lambda m: setattr(m.optimizer, "epsilon", m.optimizer.epsilon * 1.1), "updates"),
     "clipping": (lambda m: setattr(m.optimizer, "clipnorm", 5.0), "updates"),
-    "activation": (lambda m: setattr(m.layers[1], "activation", keras.activations.relu), "first layer that differs is 'second'"),
+    "activation": (
+        lambda m: setattr(m.layers[1], "activation", keras.activations.relu),
+        "first layer that differs is 'second'",
+    ),
     "loss": (lambda m: m.compile(m.optimizer, "mae"), "losses"),
 }
 
@@ -57,13 +66,22 @@ def test_a_corrupted_conversion_differs_and_is_not_written(name, out, monkeypatc
 
 
 def test_even_a_tiny_epsilon_is_checked(out, monkeypatch):
-    report = convert_corrupted(Case("k208-adam").source, out, lambda model: setattr(model.optimizer, "epsilon", 1e-7), monkeypatch)
+    report = convert_corrupted(
+        Case("k208-adam").source, out, lambda model: setattr(model.optimizer, "epsilon", 1e-7), monkeypatch
+    )
     assert report.status == "differs"
 
 
 def test_a_changed_dropout_rate_differs(tmp_path, out, monkeypatch):
-    source = edited_h5("k224-adam", tmp_path, lambda c: c["config"]["layers"].append({"class_name": "Dropout", "config": {"name": "drop", "rate": 0.5}}))
-    assert convert_corrupted(source, out, lambda model: setattr(model.layers[-1], "rate", 0.4), monkeypatch).status == "differs"
+    source = edited_h5(
+        "k224-adam",
+        tmp_path,
+        lambda c: c["config"]["layers"].append({"class_name": "Dropout", "config": {"name": "drop", "rate": 0.5}}),
+    )
+    assert (
+        convert_corrupted(source, out, lambda model: setattr(model.layers[-1], "rate", 0.4), monkeypatch).status
+        == "differs"
+    )
 
 
 def test_verify_tells_the_right_file_from_another(out):

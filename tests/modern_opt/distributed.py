@@ -11,8 +11,14 @@ if ENGINE != "jax":
     import tensorflow as tf
 
     if ENGINE == "mirrored":
-        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
-    STRATEGY = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]) if ENGINE == "mirrored" else tf.distribute.MultiWorkerMirroredStrategy()
+        tf.config.set_logical_device_configuration(
+            tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+        )
+    STRATEGY = (
+        tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+        if ENGINE == "mirrored"
+        else tf.distribute.MultiWorkerMirroredStrategy()
+    )
 
 import keras  # noqa: E402
 import numpy as np  # noqa: E402

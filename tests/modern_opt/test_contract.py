@@ -79,7 +79,9 @@ def test_accumulated_halves_equal_the_whole_batch(make):
 
 def test_mixed_float16_with_loss_scaling_follows_float32(make):
     scaled = keras.optimizers.LossScaleOptimizer(make(), initial_scale=256.0)
-    assert_same_steps(trained(scaled, dtype="mixed_float16", run_eagerly=BACKEND == "torch"), trained(make()), tolerance=0.05)
+    assert_same_steps(
+        trained(scaled, dtype="mixed_float16", run_eagerly=BACKEND == "torch"), trained(make()), tolerance=0.05
+    )
 
 
 @on_tensorflow
@@ -92,7 +94,9 @@ def test_sparse_gradients_in_a_traced_tape_loop_equal_dense_ones(make):
         def step():
             with tf.GradientTape() as tape:
                 loss = tf.reduce_mean((model(TOKENS) - T) ** 2)
-            optimizer.apply(list(map(convert, tape.gradient(loss, model.trainable_variables))), model.trainable_variables)
+            optimizer.apply(
+                list(map(convert, tape.gradient(loss, model.trainable_variables))), model.trainable_variables
+            )
 
         for function in [trace(step)] * 3:
             function()

@@ -9,7 +9,16 @@ import pytest
 from tests.support.cases import run_python
 
 # Those that take norms, clip, or keep state that all weights share.
-NAMES = ("LARSOptimizer", "Adam", "LAMB", "Adagrad", "NormalizedOptimizer", "ClippedOptimizer", "LearningRateMultiplier", "Lookahead")
+NAMES = (
+    "LARSOptimizer",
+    "Adam",
+    "LAMB",
+    "Adagrad",
+    "NormalizedOptimizer",
+    "ClippedOptimizer",
+    "LearningRateMultiplier",
+    "Lookahead",
+)
 pytestmark = pytest.mark.slow
 
 
@@ -17,7 +26,9 @@ def assert_equals_one_device(engine, **environment):
     result = run_python("-m", "tests.modern_opt.distributed", engine, *NAMES, **environment)
     assert result.returncode == 0, result.stderr[-3000:]
     found = json.loads(result.stdout.splitlines()[-1])
-    assert {name: (found[name]["distance"] < 2e-6, found[name]["steps"]) for name in NAMES} == dict.fromkeys(NAMES, (True, 3)), found
+    assert {name: (found[name]["distance"] < 2e-6, found[name]["steps"]) for name in NAMES} == dict.fromkeys(
+        NAMES, (True, 3)
+    ), found
 
 
 def test_fit_under_mirrored_strategy():
@@ -34,7 +45,9 @@ def test_a_loop_on_two_worker_processes():
 
     def work(index):
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        assert_equals_one_device("workers", KERAS_BACKEND="tensorflow", TF_CONFIG=config, no_proxy="127.0.0.1", no_grpc_proxy="127.0.0.1")
+        assert_equals_one_device(
+            "workers", KERAS_BACKEND="tensorflow", TF_CONFIG=config, no_proxy="127.0.0.1", no_grpc_proxy="127.0.0.1"
+        )
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(work, range(2)))

@@ -17,17 +17,28 @@ from tests.support.bytecode import lambda_config
 X = np.random.default_rng(0).uniform(0.1, 0.9, (2, 4, 4, 4)).astype("float32")
 UNARY = [f"K.{name}" for name in (
     "abs batch_flatten cast_to_floatx cos elu exp flatten hard_sigmoid identity log ones_like round sigmoid sign sin "
-    "softmax softplus softsign spatial_2d_padding sqrt square stop_gradient tanh transpose zeros_like").split()]  # fmt: skip
+    "softmax softplus softsign spatial_2d_padding sqrt square stop_gradient tanh transpose zeros_like"
+).split()]  # fmt: skip
 UNARY += [f"tf.{name}" for name in (
     "abs acos asin atan ceil convert_to_tensor cos cosh erf exp expm1 floor identity log log1p negative norm ones_like "
     "reciprocal round rsqrt sigmoid sign sin sinh sqrt square stop_gradient tan tanh zeros_like nn.elu nn.gelu "
     "nn.leaky_relu nn.local_response_normalization nn.log_softmax nn.relu nn.relu6 nn.selu nn.silu nn.softmax "
     "nn.softplus nn.softsign image.per_image_standardization").split()]  # fmt: skip
-REDUCTIONS = [f"K.{name}" for name in "argmax argmin cumsum expand_dims l2_normalize logsumexp max mean min prod std sum var".split()]
+REDUCTIONS = [
+    f"K.{name}"
+    for name in "argmax argmin cumsum expand_dims l2_normalize logsumexp max mean min prod std sum var".split()
+]
 REDUCTIONS += [f"tf.reduce_{name}" for name in "logsumexp max mean min prod std sum variance".split()]
 REDUCTIONS += ["tf.argmax", "tf.argmin", "tf.expand_dims", "tf.nn.l2_normalize"]
-BINARY = [f"{module}.{name}" for module in ("K", "tf") for name in "equal greater greater_equal less less_equal maximum minimum not_equal pow".split()]
-BINARY += [f"tf.{name}" for name in "add atan2 divide divide_no_nan floordiv floormod multiply squared_difference subtract truediv".split()]
+BINARY = [
+    f"{module}.{name}"
+    for module in ("K", "tf")
+    for name in "equal greater greater_equal less less_equal maximum minimum not_equal pow".split()
+]
+BINARY += [
+    f"tf.{name}"
+    for name in "add atan2 divide divide_no_nan floordiv floormod multiply squared_difference subtract truediv".split()
+]
 OTHERS = """
 K.all(x > 0.2, axis=1) | K.any(x > 0.8, 1) & ~tf.reduce_all(x > 0.5, 1)
 tf.logical_or(tf.logical_and(x < 0.5, x >= 0.2), tf.logical_not(tf.reduce_any(x <= 0.8, 1, keepdims=True)))
@@ -41,10 +52,12 @@ K.gather(x, [1, 0]) + tf.gather(x, [0, 0, 1, 3], axis=2)
 K.one_hot(K.argmax(x), 4) + tf.one_hot(tf.argmax(x, 1), 4, 2.0, 0.5)
 K.permute_dimensions(x, (0, 2, 1, 3)) + tf.transpose(x, [0, 3, 1, 2])
 K.relu(x - 0.5, alpha=0.1, max_value=0.3) + K.switch(x[:, 0, 0, 0] > 0.5, x, -x) + tf.where(x > 0.5, x, 0)
-K.repeat(x[:, 0, 0], 8) + K.repeat_elements(x[:, 0], 2, 1) + K.tile(x[:, 0], [1, 2, 1]) + K.temporal_padding(x[:, 0], (1, 3))
+K.repeat(x[:, 0, 0], 8) + K.repeat_elements(x[:, 0], 2, 1)
+K.tile(x[:, 0], [1, 2, 1]) + K.temporal_padding(x[:, 0], (1, 3))
 tf.tile(x, [1, 2, 1, 1]) + tf.repeat(x, 2, axis=1) + tf.pad(x, [[0, 0], [3, 1], [0, 0], [0, 0]], "REFLECT")
 K.reshape(x, (K.shape(x)[0], -1)) + tf.reshape(x, tf.stack([tf.shape(x)[0], np.prod(tuple(x.shape[1:]))]))
-K.resize_images(x, 2, 3, "channels_last", "bilinear") + tf.image.resize(x, (8, 12)) + tf.image.resize(x, [8, 12], "nearest")
+K.resize_images(x, 2, 3, "channels_last", "bilinear")
+tf.image.resize(x, (8, 12)) + tf.image.resize(x, [8, 12], "nearest")
 tf.compat.v1.image.resize_bilinear(x, (7, 3), align_corners=True) + tf.image.resize_images(x, (7, 3), method=1)
 tf.compat.v1.where(x[:, 0, 0, 0] > 0.5, x, 2 * x)
 K.squeeze(x[:, :1], 1) + tf.squeeze(x[:, 1:2], [1]) + tf.slice(x, [0, 1, 0, 0], [-1, 1, 4, -1])[:, 0]
@@ -57,7 +70,12 @@ x[::-1, None, ..., 3:0:-2] * np.array([1, 2]) + np.reshape(np.asarray([1.0, 2.0]
 x * np.cos(1) * np.sin(1) * np.exp(1) * np.log(2) * np.log10(3) * np.log2(3) * np.power(2.0, 2) * np.sqrt(2)
 x * math.ceil(1.5) * math.floor(2.5) * math.exp(1) * math.log(3) * math.pow(2, 2) * math.sqrt(2) + K.epsilon()
 """.strip().splitlines()
-SOURCES = [f"{name}(x)" for name in UNARY] + [f"{name}(x, axis=2)" for name in REDUCTIONS] + [f"{name}(x, x[:, :1])" for name in BINARY] + OTHERS
+SOURCES = (
+    [f"{name}(x)" for name in UNARY]
+    + [f"{name}(x, axis=2)" for name in REDUCTIONS]
+    + [f"{name}(x, x[:, :1])" for name in BINARY]
+    + OTHERS
+)
 
 
 def recovered(source):
@@ -72,7 +90,7 @@ def test_equals_the_real_function(source):
 
 
 def test_every_allowed_function_is_translated_and_compared():
-    assert allowed.FUNCTIONS <= {*OPERATIONS, *RANDOM_OPERATIONS}
+    assert {*OPERATIONS, *RANDOM_OPERATIONS} >= allowed.FUNCTIONS
     compared = {name for source in SOURCES for name in allowed.FUNCTIONS if f'["{name}"' in recovered(source).steps}
     assert allowed.FUNCTIONS - compared == allowed.RANDOM
 
@@ -84,7 +102,10 @@ def test_the_shown_source_is_python(source):
 
 @pytest.mark.parametrize(
     ("source", "mean", "deviation"),
-    [("K.random_normal(K.shape(x), 2.0, 3.0)", 2.0, 3.0), ("tf.random.uniform(tf.shape(x), 1, maxval=4)", 2.5, 0.75**0.5)],
+    [
+        ("K.random_normal(K.shape(x), 2.0, 3.0)", 2.0, 3.0),
+        ("tf.random.uniform(tf.shape(x), 1, maxval=4)", 2.5, 0.75**0.5),
+    ],
 )
 def test_random_draws_are_fresh_and_have_their_distribution(source, mean, deviation):
     keras.utils.set_random_seed(0)

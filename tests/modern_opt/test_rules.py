@@ -19,7 +19,9 @@ def test_adabound_follows_the_authors_package(name):
     case = Trajectory(name)
     renamed = {"lr": "learning_rate", "final_lr": "final_learning_rate", "beta2": "beta_2"}
     optimizer = m.AdaBound(**{renamed.get(key, key): value for key, value in case.spec["optimizer"]["kwargs"].items()})
-    case.assert_followed(run_modern(optimizer, keras_variables(case.names, case.start), case.gradients, case.halve_before))
+    case.assert_followed(
+        run_modern(optimizer, keras_variables(case.names, case.start), case.gradients, case.halve_before)
+    )
 
 
 def test_lars_scales_by_trust_before_the_momentum():
@@ -30,7 +32,9 @@ def test_lars_scales_by_trust_before_the_momentum():
 
 
 def test_lars_gives_a_bias_plain_sgd():
-    np.testing.assert_allclose(one_step(m.LARSOptimizer(1.0, weight_decay=0.5), name="dense/bias"), [2.4, 3.2], rtol=1e-6)
+    np.testing.assert_allclose(
+        one_step(m.LARSOptimizer(1.0, weight_decay=0.5), name="dense/bias"), [2.4, 3.2], rtol=1e-6
+    )
 
 
 def test_adamw_decays_before_a_first_step_of_the_rate():
@@ -57,7 +61,9 @@ def test_a_registered_norm_is_used():
 def test_absent_rows_stand_still_even_with_a_dense_gradient():
     (table,) = keras_variables(["table/embeddings"], [np.zeros((2, 1), "float32")])
     gradients = [[np.array([[1.0], [1.0]], "float32")], [np.array([[1.0], [0.0]], "float32")]]
-    np.testing.assert_allclose(run_modern(m.SGD(1.0, 0.5, sparse_rows=True), [table], gradients)[-1][0], [[-2.5], [-1.0]])
+    np.testing.assert_allclose(
+        run_modern(m.SGD(1.0, 0.5, sparse_rows=True), [table], gradients)[-1][0], [[-2.5], [-1.0]]
+    )
 
 
 @pytest.mark.parametrize(

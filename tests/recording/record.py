@@ -1,4 +1,4 @@
-"""Records what a real old stack computes for the models in `cases.py`.
+"""Records what a real old stack computes for the models in `*_cases.py`.
 
 usage: OLD_PYTHON tests/recording/record.py STACK FOLDER [CASE...]
 
@@ -6,6 +6,7 @@ It runs on Python 3.6 and later. Each case becomes FOLDER/STACK-CASE, with the s
 model, `case.json` and `expected.npz`.
 """
 
+import importlib
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ import sys
 
 import numpy as np
 import tensorflow as tf
+from kit import CASES, Kit
 
 STACK = sys.argv[1]
 if STACK.startswith("k"):
@@ -20,7 +22,6 @@ if STACK.startswith("k"):
 else:
     keras = tf.keras
 
-import cases  # noqa: E402
 
 STEPS = 3
 
@@ -41,7 +42,13 @@ def without_race(optimizer):
 
 
 def as_list(value):
-    return [value[key] for key in sorted(value)] if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    return (
+        [value[key] for key in sorted(value)]
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, list)
+        else [value]
+    )
 
 
 def loss_of(model, method, x, t):
@@ -61,13 +68,18 @@ def save(model, container, folder):
 def record(case, folder):
     keras.backend.clear_session()
     random = np.random.RandomState(0)
-    made = case(cases.Kit(keras, tf, STACK, random))
+    made = case(Kit(keras, tf, STACK, random))
     model, x, t = made["model"], made["x"], made.get("t")
     for layer in model.layers if made.get("randomize", True) else ():
         if type(layer).__name__ == "Normalization":  # It would go on using the statistics that it adapted.
             continue
         values = layer.get_weights()
-        layer.set_weights([w + random.uniform(0, 0.4, w.shape) * (1 if w.ndim < 2 else random.choice([-1, 1], w.shape)) for w in values])
+        layer.set_weights(
+            [
+                w + random.uniform(0, 0.4, w.shape) * (1 if w.ndim < 2 else random.choice([-1, 1], w.shape))
+                for w in values
+            ]
+        )
     if t is not None:
         if STACK.startswith("k"):
             without_race(model.optimizer)
@@ -78,8 +90,16 @@ def record(case, folder):
     os.makedirs(folder)
     save(model, made.get("container", "model.h5"), folder)
 
-    arrays = {"x": as_list(x), "y": [np.asarray(y) for y in as_list(model.predict_on_batch(x))], "t": [] if t is None else as_list(t)}
-    arrays = {kind + str(i): a.astype(str) if a.dtype == object else a for kind, found in arrays.items() for i, a in enumerate(found)}
+    arrays = {
+        "x": as_list(x),
+        "y": [np.asarray(y) for y in as_list(model.predict_on_batch(x))],
+        "t": [] if t is None else as_list(t),
+    }
+    arrays = {
+        kind + str(i): a.astype(str) if a.dtype == object else a
+        for kind, found in arrays.items()
+        for i, a in enumerate(found)
+    }
     if t is not None:
         arrays["loss"] = loss_of(model, "test_on_batch", x, t)
         arrays["losses"] = [loss_of(model, "train_on_batch", x, t) for _ in range(STEPS)]
@@ -95,7 +115,9 @@ def record(case, folder):
 
 
 if __name__ == "__main__":
-    for case, stacks in cases.CASES:
+    for module in ("layer_cases", "optimizer_cases", "custom_cases"):
+        importlib.import_module(module)
+    for case, stacks in CASES:
         name = case.__name__.replace("_", "-")
         if STACK in stacks and name in (sys.argv[3:] or [name]):
             record(case, os.path.join(sys.argv[2], STACK + "-" + name))

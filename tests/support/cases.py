@@ -26,9 +26,15 @@ class Case:
         (self.folder,) = [path for group in ("models", "reported", "resume") if (path := DATA / group / name).exists()]
         self.spec = json.loads((self.folder / "case.json").read_text())
         self.data = dict(np.load(self.folder / "expected.npz"))
-        self.source = next(p for n in ("model.h5", "model.keras", "saved_model", "model.json", "model.yaml") if (p := self.folder / n).exists())
+        self.source = next(
+            p
+            for n in ("model.h5", "model.keras", "saved_model", "model.json", "model.yaml")
+            if (p := self.folder / n).exists()
+        )
         self.arguments = {
-            "weights": next((self.folder / n for n in ("weights.h5", "weights.ckpt") if any(self.folder.glob(n + "*"))), None),
+            "weights": next(
+                (self.folder / n for n in ("weights.h5", "weights.ckpt") if any(self.folder.glob(n + "*"))), None
+            ),
             "optimizer": as_config(self.spec.get("optimizer")),
             "loss": self.spec.get("loss"),
             "code": [self.folder / name for name in self.spec.get("needs", ())],
@@ -46,7 +52,9 @@ class Case:
         return dict(zip(keys, arrays, strict=True)) if keys else arrays[0] if len(arrays) == 1 else arrays
 
     def close(self, got, wanted):
-        return np.shape(got) == wanted.shape and np.allclose(got, wanted, self.spec.get("rtol", 1e-4), self.spec.get("atol", 1e-5))
+        return np.shape(got) == wanted.shape and np.allclose(
+            got, wanted, self.spec.get("rtol", 1e-4), self.spec.get("atol", 1e-5)
+        )
 
     def _loss(self, model, method, step=0):
         model.reset_metrics()
@@ -54,7 +62,13 @@ class Case:
 
     def assert_reproduced_by(self, model):
         got = model.predict_on_batch(self.batch("x"))
-        got = [got[key] for key in sorted(got)] if isinstance(got, dict) else got if isinstance(got, list | tuple) else [got]
+        got = (
+            [got[key] for key in sorted(got)]
+            if isinstance(got, dict)
+            else got
+            if isinstance(got, list | tuple)
+            else [got]
+        )
         for y, wanted in zip(got, self.arrays("y"), strict=True):
             assert self.close(np.asarray(y, float), wanted), "predictions"
         if "loss" in self.data and not self.arguments["weights"]:
@@ -83,7 +97,9 @@ def edited_h5(name, folder, edit, attribute="model_config"):
 def run_python(*arguments, cwd=ROOT, timeout=600, **environment):
     environment = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=timeout, check=False)
+    return subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=timeout, check=False
+    )
 
 
 def run_command(*arguments, **options):

@@ -13,17 +13,29 @@ OPTIMIZERS = {
     "Adamax": lambda rate=0.01, **kw: m.Adamax(rate, epsilon=1e-3, **kw),
     "Nadam": lambda rate=0.01, **kw: m.Nadam(rate, epsilon=1e-3, **kw),
     "Ftrl": lambda rate=0.1, **kw: m.Ftrl(rate, l1_regularization_strength=1e-3, **kw),
-    "AdaBound": lambda rate=0.01, **kw: m.AdaBound(rate, gamma=0.1, epsilon=1e-3, weight_decay=0.01, amsbound=True, **kw),
+    "AdaBound": lambda rate=0.01, **kw: m.AdaBound(
+        rate, gamma=0.1, epsilon=1e-3, weight_decay=0.01, amsbound=True, **kw
+    ),
     "AdamW": lambda rate=0.01, **kw: m.AdamW(rate, decay_var_list={"head/kernel": (0.1, 0.2)}, epsilon=1e-3, **kw),
     "LARSOptimizer": lambda rate=0.5, **kw: m.LARSOptimizer(rate, eeta=0.02, **kw),
-    "addons.AdamW": lambda rate=0.01, **kw: m.addons.AdamW(0.01, rate, epsilon=1e-3, exclude_from_weight_decay=["bias"], **kw),
-    "SGDW": lambda rate=0.05, **kw: m.SGDW(keras.optimizers.schedules.ExponentialDecay(0.02, 50, 1.0), rate, momentum=0.5, **kw),
-    "LAMB": lambda rate=0.01, **kw: m.LAMB(rate, epsilon=1e-3, weight_decay=0.1, exclude_from_weight_decay=["bias"], **kw),
-    "RectifiedAdam": lambda rate=0.05, **kw: m.RectifiedAdam(rate, beta_2=0.8, epsilon=1e-3, total_steps=20, sma_threshold=4.2, **kw),
+    "addons.AdamW": lambda rate=0.01, **kw: m.addons.AdamW(
+        0.01, rate, epsilon=1e-3, exclude_from_weight_decay=["bias"], **kw
+    ),
+    "SGDW": lambda rate=0.05, **kw: m.SGDW(
+        keras.optimizers.schedules.ExponentialDecay(0.02, 50, 1.0), rate, momentum=0.5, **kw
+    ),
+    "LAMB": lambda rate=0.01, **kw: m.LAMB(
+        rate, epsilon=1e-3, weight_decay=0.1, exclude_from_weight_decay=["bias"], **kw
+    ),
+    "RectifiedAdam": lambda rate=0.05, **kw: m.RectifiedAdam(
+        rate, beta_2=0.8, epsilon=1e-3, total_steps=20, sma_threshold=4.2, **kw
+    ),
     "AdaBelief": lambda rate=0.01, **kw: m.AdaBelief(rate, epsilon=1e-5, rectify=False, **kw),
     "Lookahead": lambda rate=0.01, **kw: m.Lookahead(keras.optimizers.Adam(rate, epsilon=1e-3), 2, **kw),
     "MovingAverage": lambda rate=0.05, **kw: m.MovingAverage(m.SGD(rate, 0.5), 0.7, **kw),
-    "OptimizerWrapper": lambda rate=0.01, **kw: m.OptimizerWrapper(keras.optimizers.AdamW(rate, 0.1, epsilon=1e-3, clipnorm=0.1), **kw),
+    "OptimizerWrapper": lambda rate=0.01, **kw: m.OptimizerWrapper(
+        keras.optimizers.AdamW(rate, 0.1, epsilon=1e-3, clipnorm=0.1), **kw
+    ),
     "NormalizedOptimizer": lambda rate=0.01, **kw: m.NormalizedOptimizer(keras.optimizers.SGD(rate, 0.5), "max", **kw),
     "ClippedOptimizer": lambda rate=0.01, **kw: m.ClippedOptimizer(m.Nadam(rate, epsilon=1e-3), "l1", 0.1, **kw),
     "LearningRateMultiplier": lambda rate=0.01, **kw: m.LearningRateMultiplier(
@@ -36,5 +48,9 @@ def small_model(dtype="float32", embedding=False):
     keras.utils.set_random_seed(0)
     first = [keras.layers.Embedding(6, 2, name="table"), keras.layers.Flatten()] if embedding else []
     hidden = keras.layers.Dense(4, "tanh", bias_initializer="random_normal", name="hidden", dtype=dtype)
-    head = keras.layers.Dense(2, bias_initializer="random_normal", name="head", dtype="float64" if dtype == "float64" else None)
-    return keras.Sequential([keras.Input((3,), dtype="int32" if embedding else "float32"), *first, hidden, head], name="small")
+    head = keras.layers.Dense(
+        2, bias_initializer="random_normal", name="head", dtype="float64" if dtype == "float64" else None
+    )
+    return keras.Sequential(
+        [keras.Input((3,), dtype="int32" if embedding else "float32"), *first, hidden, head], name="small"
+    )

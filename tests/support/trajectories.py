@@ -14,7 +14,9 @@ class Trajectory:
         data = np.load(DATA / "trajectories" / name / "expected.npz")
         self.names = self.spec["variables"]
         self.start = [data[f"start{index}"] for index in range(len(self.names))]
-        self.gradients, self.weights = (list(zip(*(data[f"{kind}{i}"] for i in range(len(self.names))), strict=True)) for kind in "gw")
+        self.gradients, self.weights = (
+            list(zip(*(data[f"{kind}{i}"] for i in range(len(self.names))), strict=True)) for kind in "gw"
+        )
         self.halve_before = self.spec.get("halve_lr_before_step")
 
     def assert_followed(self, weights):

@@ -47,7 +47,10 @@ FUNCTIONS = frozenset(
 )  # fmt: skip
 
 _ROOTS = (
-    (r"(tf|tensorflow)\.(python\.)?keras\.backend|keras\.backend(\.tensorflow_backend)?|backend|KB|kb|Kb|k|bk|KTF", "K"),
+    (
+        r"(tf|tensorflow)\.(python\.)?keras\.backend|keras\.backend(\.tensorflow_backend)?|backend|KB|kb|Kb|k|bk|KTF",
+        "K",
+    ),
     (r"K\.tf|tensorflow|ktf|math_ops|array_ops|gen_math_ops", "tf"),
     (r"nn|nn_ops", "tf.nn"),
     (r"numpy", "np"),
@@ -74,7 +77,13 @@ _SYNONYMS = {
        ("depth_to_space", "space_to_depth", "l2_normalize", "softmax", "log_softmax", "softplus", "softsign")},
 }  # fmt: skip
 _CHANGED_IN_TF2 = {"tf.image.resize": "tf.v1.image.resize_images", "tf.where": "tf.v1.where"}
-_OLD_ARGUMENTS = {"keep_dims": "keepdims", "reduction_indices": "axis", "dim": "axis", "dimension": "axis", "squeeze_dims": "axis"}
+_OLD_ARGUMENTS = {
+    "keep_dims": "keepdims",
+    "reduction_indices": "axis",
+    "dim": "axis",
+    "dimension": "axis",
+    "squeeze_dims": "axis",
+}
 _V1_RESIZES = {"tf.image.resize_bilinear": "bilinear", "tf.image.resize_nearest_neighbor": "nearest"}
 _V1_METHODS = ("bilinear", "nearest", "bicubic", "area")
 

@@ -25,7 +25,7 @@ class Recovered(NamedTuple):
 def _stored(config: dict[str, Any]) -> tuple[Any, Any, Any]:
     """The code, the defaults and the closure. Keras 1 stored the code alone."""
     function = config["function"]
-    return tuple(function) if isinstance(function, list) and len(function) == 3 else (function, None, None)  # type: ignore[return-value]
+    return tuple(function) if isinstance(function, list) and len(function) == 3 else (function, None, None)
 
 
 def _code(text: str) -> Code:

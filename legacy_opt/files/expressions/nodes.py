@@ -87,7 +87,7 @@ def to_source(result: Any, parameter: str = "x") -> str:
     uses = Counter(nodes_in([result, [[node.args, node.kwargs] for node in nodes]]))
     texts: dict[Node, str] = {}
     bare: set[Node] = set()
-    lines = []
+    lines: list[str] = []
 
     def show(value: Any, operand: bool = False) -> str:
         if isinstance(value, Node):
@@ -110,9 +110,12 @@ def to_source(result: Any, parameter: str = "x") -> str:
             text = _PREFIX[node.op] + show(node.args[0], True)
         elif node.op == "getitem":
             index = node.args[1]
-            text = f"{show(node.args[0], True)}[{', '.join(map(show, index)) if isinstance(index, list | tuple) else show(index)}]"
+            subscript = ", ".join(map(show, index)) if isinstance(index, list | tuple) else show(index)
+            text = f"{show(node.args[0], True)}[{subscript}]"
         else:
-            text = f"{node.op}({', '.join([*map(show, node.args), *(f'{k}={show(v)}' for k, v in node.kwargs.items())])})"
+            text = (
+                f"{node.op}({', '.join([*map(show, node.args), *(f'{k}={show(v)}' for k, v in node.kwargs.items())])})"
+            )
         if node.op != "input" and len(text) > 8 and (uses[node] > 1 or len(text) > 200):
             lines.append(f"t{len(lines) + 1} = {text}")
             text = f"t{len(lines)}"

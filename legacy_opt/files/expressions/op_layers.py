@@ -35,7 +35,9 @@ def _strided_slice(args: list[Any], attrs: Attributes) -> Node:
         raise UntranslatableError("slices with computed bounds only")
     index: list[Any] = []
     for axis in range(count):
-        start, stop, step = (bound[axis] if isinstance(bound, list) else Node("getitem", [bound, axis]) for bound in bounds)
+        start, stop, step = (
+            bound[axis] if isinstance(bound, list) else Node("getitem", [bound, axis]) for bound in bounds
+        )
         flags = {name for name, mask in attrs.items() if name.endswith("_mask") and mask >> axis & 1}
         whole = slice(None if "begin_mask" in flags else start, None if "end_mask" in flags else stop, step)
         special = {"ellipsis_mask": Ellipsis, "new_axis_mask": None, "shrink_axis_mask": start}
@@ -52,7 +54,9 @@ def _resize(method: str) -> Callable[[list[Any], Attributes], Node]:
     return lambda args, attrs: (
         Node("tf.image.resize", args, {"method": method})
         if attrs.get("half_pixel_centers")
-        else Node("tf.v1.image.resize_images", args, {"method": method, "align_corners": attrs.get("align_corners", False)})
+        else Node(
+            "tf.v1.image.resize_images", args, {"method": method, "align_corners": attrs.get("align_corners", False)}
+        )
     )
 
 
@@ -64,10 +68,16 @@ _WITH_ATTRIBUTES: dict[str, Callable[[list[Any], Attributes], Node]] = {
     "Cast": lambda args, attrs: Node("tf.cast", [*args, attrs["DstT"]]),
     "ConcatV2": lambda args, attrs: Node("tf.concat", [args[:-1], args[-1]]),
     "Cumsum": lambda args, attrs: Node("tf.cumsum", args, {key: attrs[key] for key in ("exclusive", "reverse")}),
-    "DepthToSpace": lambda args, attrs: Node("tf.nn.depth_to_space", [*args, attrs["block_size"], attrs["data_format"]]),
-    "SpaceToDepth": lambda args, attrs: Node("tf.nn.space_to_depth", [*args, attrs["block_size"], attrs["data_format"]]),
+    "DepthToSpace": lambda args, attrs: Node(
+        "tf.nn.depth_to_space", [*args, attrs["block_size"], attrs["data_format"]]
+    ),
+    "SpaceToDepth": lambda args, attrs: Node(
+        "tf.nn.space_to_depth", [*args, attrs["block_size"], attrs["data_format"]]
+    ),
     "Einsum": lambda args, attrs: Node("tf.einsum", [attrs["equation"], *args]),
-    "GatherV2": lambda args, attrs: Node("tf.gather", args[:2], {"axis": args[2], "batch_dims": attrs.get("batch_dims", 0)}),
+    "GatherV2": lambda args, attrs: Node(
+        "tf.gather", args[:2], {"axis": args[2], "batch_dims": attrs.get("batch_dims", 0)}
+    ),
     "LeakyRelu": lambda args, attrs: Node("tf.nn.leaky_relu", [*args, attrs["alpha"]]),
     "MirrorPad": lambda args, attrs: Node("tf.pad", [*args, attrs["mode"]]),
     "PadV2": lambda args, attrs: Node("tf.pad", args[:2], {"constant_values": args[2]}),
@@ -88,7 +98,11 @@ def _attribute(value: dict[str, Any]) -> Any:
     ((kind, item),) = value.items()
     if kind == "list":
         return [int(number) for number in item.get("i", ())]
-    readers: dict[str, Callable[[Any], Any]] = {"i": int, "type": _DTYPES.get, "s": lambda text: base64.b64decode(text).decode()}
+    readers: dict[str, Callable[[Any], Any]] = {
+        "i": int,
+        "type": _DTYPES.get,
+        "s": lambda text: base64.b64decode(text).decode(),
+    }
     return readers.get(kind, lambda same: same)(item)
 
 
@@ -108,7 +122,11 @@ def _graph_op(config: dict[str, Any], tensors: list[Any]) -> Node:
 
 def _index(value: Any) -> Any:
     if isinstance(value, dict):
-        return Ellipsis if value.get("class_name") == "__ellipsis__" else slice(value["start"], value["stop"], value["step"])
+        return (
+            Ellipsis
+            if value.get("class_name") == "__ellipsis__"
+            else slice(value["start"], value["stop"], value["step"])
+        )
     return [_index(item) for item in value] if isinstance(value, list) else value
 
 
@@ -126,10 +144,12 @@ def expression_of(call: Call, leaf: Callable[[Ref], Any]) -> Node:
         if kind == "TFOpLambda":
             if config["function"] == "einsum":
                 raise UntranslatableError("is `tf.einsum`, whose operands Keras did not save")
-            return allowed.call(allowed.rooted(f"tf.{config['function']}"), [first], kwargs, tf1=False)  # type: ignore[no-any-return]
+            return allowed.call(allowed.rooted(f"tf.{config['function']}"), [first], kwargs, tf1=False)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UntranslatableError("has a config that Keras does not write") from error
-    raise UntranslatableError(f"is a {kind} of `{config.get('function', config.get('attr_name'))}`, which is not translated")
+    raise UntranslatableError(
+        f"is a {kind} of `{config.get('function', config.get('attr_name'))}`, which is not translated"
+    )
 
 
 def _takes_list(config: dict[str, Any]) -> bool:

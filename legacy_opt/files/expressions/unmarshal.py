@@ -103,9 +103,13 @@ class _Reader:
         self.number()  # The first line's number, then the tables of lines and exceptions.
         if not all(isinstance(value, bytes) for value in (fields["code"], *[self.read(depth) for _ in range(tables)])):
             raise ValueError("not a code object")
-        names = {key: tuple(map(_text, fields.get(key, ()))) for key in ("names", "varnames", "cellvars", "freevars")}
+        names: dict[str, Any] = {
+            key: tuple(map(_text, fields.get(key, ()))) for key in ("names", "varnames", "cellvars", "freevars")
+        }
         if "kinds" in fields:
-            names["freevars"] = tuple(n for n, kind in zip(names["varnames"], fields["kinds"], strict=True) if kind & _FREE)
+            names["freevars"] = tuple(
+                n for n, kind in zip(names["varnames"], fields["kinds"], strict=True) if kind & _FREE
+            )
         counts = {"argcount": fields["argcount"], "kwonly": fields.get("kwonly", 0), "flags": fields["flags"]}
         return Code(
             self.layout, fields["code"], tuple(fields["consts"]), **names, **counts,

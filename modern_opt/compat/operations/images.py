@@ -18,7 +18,9 @@ def _sample_axis(x: Tensor, axis: int, size: Any, method: str, align_corners: bo
         nearest = ops.floor(places * scale + 0.5) if align_corners else ops.floor((places + 0.5 * half_pixel) * scale)
         return ops.take(x, ops.cast(ops.minimum(nearest, old - 1), "int32"), axis)
     places = (places + 0.5) * scale - 0.5 if half_pixel else places * scale
-    low, high = (ops.take(x, ops.cast(ops.clip(edge(places), 0, old - 1), "int32"), axis) for edge in (ops.floor, ops.ceil))
+    low, high = (
+        ops.take(x, ops.cast(ops.clip(edge(places), 0, old - 1), "int32"), axis) for edge in (ops.floor, ops.ceil)
+    )
     share = ops.reshape(places - ops.floor(places), [-1] + [1] * (-axis - 1))
     return low + (high - low) * ops.cast(share, x.dtype)
 
@@ -52,7 +54,9 @@ def resize(
     return ops.image.resize(images, as_shape(size), method, antialias, data_format="channels_last")
 
 
-def resize_by_factor(x: Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest") -> Tensor:
+def resize_by_factor(
+    x: Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest"
+) -> Tensor:
     """`K.resize_images` of standalone Keras."""
     first = data_format == "channels_first"
     x = ops.transpose(x, (0, 2, 3, 1)) if first else x

@@ -80,7 +80,9 @@ def where_by_rows(condition: Tensor, x: Any, y: Any) -> Tensor:
 
 def _pad_2d(x: Tensor, padding: Any = ((1, 1), (1, 1)), data_format: str | None = None) -> Tensor:
     rows, columns = map(as_shape, padding)
-    return ops.pad(x, [(0, 0), (0, 0), rows, columns] if data_format == "channels_first" else [(0, 0), rows, columns, (0, 0)])
+    return ops.pad(
+        x, [(0, 0), (0, 0), rows, columns] if data_format == "channels_first" else [(0, 0), rows, columns, (0, 0)]
+    )
 
 
 def alike(values: Any) -> list[Tensor]:
@@ -89,7 +91,10 @@ def alike(values: Any) -> list[Tensor]:
 
 
 def _stack(x: Any, axis: int = 0) -> Any:
-    is_shape = axis == 0 and all(isinstance(item, int) or (ops.is_tensor(item) and not len(item.shape) and "int" in str(item.dtype)) for item in x)
+    is_shape = axis == 0 and all(
+        isinstance(item, int) or (ops.is_tensor(item) and not len(item.shape) and "int" in str(item.dtype))
+        for item in x
+    )
     return list(x) if is_shape else ops.stack(alike(x), axis)
 
 
@@ -100,7 +105,13 @@ def _concatenate(tensors: Any, axis: int = -1) -> Any:
 
 
 def tile(x: Tensor, n: Any) -> Tensor:
-    as_shape([size * times for size, times in zip(x.shape[::-1], as_shape(n)[::-1], strict=False) if isinstance(size, int) and isinstance(times, int)])
+    as_shape(
+        [
+            size * times
+            for size, times in zip(x.shape[::-1], as_shape(n)[::-1], strict=False)
+            if isinstance(size, int) and isinstance(times, int)
+        ]
+    )
     return ops.tile(x, as_shape(n))
 
 
@@ -108,9 +119,19 @@ def _cast(x: Any, dtype: str) -> Tensor:
     return ops.cast(like(x, None), dtype)
 
 
-_SAME = {name: unary(getattr(ops, name)) for name in "abs cos exp log round sigmoid sign sin softplus softsign square tanh".split()}
+_SAME = {
+    name: unary(getattr(ops, name))
+    for name in "abs cos exp log round sigmoid sign sin softplus softsign square tanh".split()
+}
 _REDUCTIONS = {name: _reduction(getattr(ops, name)) for name in "all any logsumexp max min prod std sum var".split()}
-_COMPARISONS = {"equal": "eq", "not_equal": "ne", "greater": "gt", "greater_equal": "ge", "less": "lt", "less_equal": "le"}
+_COMPARISONS = {
+    "equal": "eq",
+    "not_equal": "ne",
+    "greater": "gt",
+    "greater_equal": "ge",
+    "less": "lt",
+    "less_equal": "le",
+}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_SAME,
     **_REDUCTIONS,
@@ -156,7 +177,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "squeeze": lambda x, axis: ops.squeeze(x, axis),
     "stack": _stack,
     "stop_gradient": lambda variables: keras.tree.map_structure(ops.stop_gradient, variables),
-    "switch": lambda condition, then_expression, else_expression: where_by_rows(condition, then_expression, else_expression),
+    "switch": lambda condition, then_expression, else_expression: where_by_rows(
+        condition, then_expression, else_expression
+    ),
     "temporal_padding": lambda x, padding=(1, 1): ops.pad(x, [(0, 0), as_shape(padding), (0, 0)]),
     "tile": tile,
     "transpose": ops.transpose,

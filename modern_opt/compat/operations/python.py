@@ -11,7 +11,21 @@ from keras import ops
 
 MAX_VALUES = 2**28
 _MAX_ITEMS = 10_000
-_NUMPY = ("array", "asarray", "cos", "exp", "float32", "log", "log10", "log2", "power", "prod", "reshape", "sin", "sqrt")
+_NUMPY = (
+    "array",
+    "asarray",
+    "cos",
+    "exp",
+    "float32",
+    "log",
+    "log10",
+    "log2",
+    "power",
+    "prod",
+    "reshape",
+    "sin",
+    "sqrt",
+)
 
 
 def like(value: Any, other: Any) -> Any:
@@ -21,7 +35,9 @@ def like(value: Any, other: Any) -> Any:
     if isinstance(value, list | tuple) and any(ops.is_tensor(item) for item in value):
         return ops.stack([like(item, next(filter(ops.is_tensor, value))) for item in value])
     if ops.is_tensor(other):
-        return ops.cast(ops.convert_to_tensor(np.asarray(value)), other.dtype) if np.ndim(value) else _scalar(value, other)
+        return (
+            ops.cast(ops.convert_to_tensor(np.asarray(value)), other.dtype) if np.ndim(value) else _scalar(value, other)
+        )
     array = np.asarray(value)
     return ops.convert_to_tensor(array.astype({"f": "float32", "i": "int32"}.get(array.dtype.kind, array.dtype)))
 

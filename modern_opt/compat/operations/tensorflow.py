@@ -16,7 +16,14 @@ from modern_opt.compat.operations.shapes import as_axes, as_shape
 from modern_opt.core.types import Tensor
 
 
-def _matmul(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, adjoint_a: bool = False, adjoint_b: bool = False) -> Tensor:
+def _matmul(
+    a: Any,
+    b: Any,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+) -> Tensor:
     a, b = like(a, b), like(b, a)
     a = ops.swapaxes(a, -1, -2) if transpose_a or adjoint_a else a
     return ops.matmul(a, ops.swapaxes(b, -1, -2) if transpose_b or adjoint_b else b)
@@ -34,7 +41,9 @@ def _cumsum(x: Tensor, axis: int = 0, exclusive: bool = False, reverse: bool = F
     return total - x if exclusive else total
 
 
-def _gather(params: Any, indices: Any, validate_indices: None = None, axis: int | None = None, batch_dims: int = 0) -> Tensor:
+def _gather(
+    params: Any, indices: Any, validate_indices: None = None, axis: int | None = None, batch_dims: int = 0
+) -> Tensor:
     if batch_dims:
         raise ValueError("tf.gather with `batch_dims` is not translated.")
     return ops.take(like(params, None), like(indices, None), axis or 0)
@@ -47,7 +56,14 @@ def _norm(tensor: Tensor, ord: Any = "euclidean", axis: Any = None, keepdims: bo
     return total if ord == 1 else ops.sqrt(total)
 
 
-def _one_hot(indices: Tensor, depth: int, on_value: Any = None, off_value: Any = None, axis: int | None = None, dtype: str | None = None) -> Tensor:
+def _one_hot(
+    indices: Tensor,
+    depth: int,
+    on_value: Any = None,
+    off_value: Any = None,
+    axis: int | None = None,
+    dtype: str | None = None,
+) -> Tensor:
     hot = ops.one_hot(ops.cast(indices, "int32"), as_shape(depth)[0], -1 if axis is None else axis, dtype or "float32")
     return hot * (1 if on_value is None else on_value) + (1 - hot) * (off_value or 0)
 
@@ -67,7 +83,12 @@ def _range(start: Any, limit: Any = None, delta: Any = 1, dtype: str | None = No
 
 def _slice(input_: Tensor, begin: Any, size: Any) -> Tensor:
     pairs = zip(as_shape(begin), as_shape(size), strict=True)
-    return input_[tuple(slice(start, None if isinstance(length, int) and length == -1 else start + length) for start, length in pairs)]
+    return input_[
+        tuple(
+            slice(start, None if isinstance(length, int) and length == -1 else start + length)
+            for start, length in pairs
+        )
+    ]
 
 
 def _reduce(name: str) -> Callable[..., Tensor]:
@@ -78,16 +99,29 @@ def _softmax(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda logits, axis=None: function(logits, -1 if axis is None else axis)
 
 
-_AS_IN_K = "abs cast cos equal exp greater greater_equal less less_equal log maximum minimum not_equal round sigmoid sign sin square tanh"
-_UNARY = {name: name for name in "ceil cosh erf expm1 floor log1p logical_not negative reciprocal rsqrt sinh sqrt tan".split()}
-_OPERATORS = {"add": "add", "subtract": "sub", "multiply": "mul", "divide": "truediv", "truediv": "truediv", "pow": "pow",
-              "floordiv": "floordiv", "floormod": "mod", "logical_and": "and", "logical_or": "or"}  # fmt: skip
+_AS_IN_K = (
+    "abs cast cos equal exp greater greater_equal less less_equal log maximum minimum not_equal round "
+    "sigmoid sign sin square tanh"
+)
+_UNARY = {
+    name: name for name in "ceil cosh erf expm1 floor log1p logical_not negative reciprocal rsqrt sinh sqrt tan".split()
+}
+_OPERATORS = {
+    "add": "add", "subtract": "sub", "multiply": "mul", "divide": "truediv", "truediv": "truediv", "pow": "pow",
+    "floordiv": "floordiv", "floormod": "mod", "logical_and": "and", "logical_or": "or",
+}  # fmt: skip
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: K[name] for name in _AS_IN_K.split()},
-    **{name: unary(getattr(ops, own)) for name, own in (_UNARY | {"acos": "arccos", "asin": "arcsin", "atan": "arctan"}).items()},
+    **{
+        name: unary(getattr(ops, own))
+        for name, own in (_UNARY | {"acos": "arccos", "asin": "arcsin", "atan": "arctan"}).items()
+    },
     **{name: OPERATORS[symbol] for name, symbol in _OPERATORS.items()},
     **{f"reduce_{name}": _reduce(name) for name in "all any logsumexp max mean min prod std sum".split()},
-    **{f"nn.{name}": lambda features, name=name: getattr(ops, name)(features) for name in "elu relu relu6 selu softplus softsign".split()},
+    **{
+        f"nn.{name}": lambda features, name=name: getattr(ops, name)(features)
+        for name in "elu relu relu6 selu softplus softsign".split()
+    },
     "reduce_variance": _reduce("var"),
     "add_n": lambda inputs: functools.reduce(ops.add, alike(inputs)),
     "argmax": lambda input, axis=None, output_type="int32": ops.argmax(input, axis or 0),
@@ -112,7 +146,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ones_like": lambda input, dtype=None: ops.ones_like(input, dtype),
     "pad": _pad,
     "range": _range,
-    "repeat": lambda input, repeats, axis=None: ops.repeat(input, as_shape(repeats)[0] if isinstance(repeats, int) else repeats, axis),
+    "repeat": lambda input, repeats, axis=None: ops.repeat(
+        input, as_shape(repeats)[0] if isinstance(repeats, int) else repeats, axis
+    ),
     "reshape": lambda tensor, shape: K["reshape"](tensor, shape),
     "reverse": lambda tensor, axis: K["reverse"](tensor, axis),
     "roll": lambda input, shift, axis: ops.roll(input, as_axes(shift), as_axes(axis)),
@@ -126,7 +162,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tensordot": lambda a, b, axes: ops.tensordot(like(a, b), like(b, a), axes),
     "tile": lambda input, multiples: K["tile"](like(input, None), multiples),
     "transpose": lambda a, perm=None, conjugate=False: ops.transpose(a, as_axes(perm)),
-    "unstack": lambda value, num=None, axis=0: list(ops.unstack(value, num, axis)) if ops.is_tensor(value) else list(value),
+    "unstack": lambda value, num=None, axis=0: (
+        list(ops.unstack(value, num, axis)) if ops.is_tensor(value) else list(value)
+    ),
     "where": lambda condition, x, y: ops.where(condition, like(x, y), like(y, x)),
     "zeros": lambda shape, dtype="float32": ops.zeros(as_shape(shape), dtype),
     "zeros_like": lambda input, dtype=None: ops.zeros_like(input, dtype),

@@ -1,39 +1,7 @@
-"""Small models for layers and options that bug reports did not reach. See `record.py`."""
-
-import os
+"""Small models for layers, losses and graphs that bug reports did not reach."""
 
 import numpy as np
-
-CASES = []
-HERE = os.path.dirname(os.path.abspath(__file__))
-
-
-def on(*stacks):
-    return lambda case: CASES.append((case, stacks)) or case
-
-
-class Kit:
-    def __init__(self, keras, tf, stack, random):
-        self.keras, self.tf, self.stack, self.random = keras, tf, stack, random
-        self.L, self.K, self.Input = keras.layers, keras.backend, keras.layers.Input
-
-    def floats(self, *shape):
-        return self.random.normal(size=shape).astype("float32")
-
-    def tokens(self):
-        return np.array([[3, 1, 2, 0, 0], [2, 2, 4, 1, 0], [4, 0, 0, 0, 0], [1, 3, 3, 2, 4]])
-
-    def chain(self, x, *layers, **options):
-        inputs = outputs = self.Input(x.shape[1:], dtype="string" if x.dtype == object else str(x.dtype).replace("64", "32"))
-        for layer in layers:
-            outputs = layer(outputs)
-        return self.finish(self.keras.models.Model(inputs, outputs), x, **options)
-
-    def finish(self, model, x, loss="mse", optimizer=None, t=None, metrics=None, **made):
-        if loss is not None:
-            model.compile(optimizer or self.keras.optimizers.SGD(0.05, 0.5), loss, metrics=metrics)
-            t = self.floats(*np.shape(model.predict_on_batch(x))) if t is None else t
-        return dict(model=model, x=x, t=t, **made)
+from kit import on
 
 
 @on("k122")
@@ -50,7 +18,9 @@ def convolutions(k):
     first = k.L.Convolution2D(3, 2, 3, dim_ordering="th", W_regularizer=penalty)
     rest = [k.L.ZeroPadding2D((1, 1), dim_ordering="tf"), k.L.AveragePooling2D(dim_ordering="tf"), k.L.Reshape((6, 2))]
     last = [k.L.Convolution1D(2, 3, W_constraint=limit), k.L.BatchNormalization(), k.L.MaxPooling1D(2), k.L.PReLU()]
-    return k.chain(k.floats(4, 2, 5, 4), first, k.L.Permute((2, 1, 3)), *rest[:2], k.L.Flatten(), k.L.Dense(12), rest[2], *last)
+    return k.chain(
+        k.floats(4, 2, 5, 4), first, k.L.Permute((2, 1, 3)), *rest[:2], k.L.Flatten(), k.L.Dense(12), rest[2], *last
+    )
 
 
 @on("k122")
@@ -91,14 +61,18 @@ def hinge_on_zeros(k):
 def saturated_binary(k):
     """Binary cross-entropy behind a saturated sigmoid and a reshape."""
     layers = [k.L.Dense(2, activation="sigmoid"), k.L.Reshape((2, 1))]
-    return k.chain(60 * k.floats(4, 3), *layers, loss="binary_crossentropy", t=np.eye(2, dtype="float32")[[0, 1, 1, 0], :, None])
+    return k.chain(
+        60 * k.floats(4, 3), *layers, loss="binary_crossentropy", t=np.eye(2, dtype="float32")[[0, 1, 1, 0], :, None]
+    )
 
 
 @on("k224", "k231", "tf113", "tf21", "tf24")
 def saturated_steps(k):
     """Sparse cross-entropy on a saturated softmax over time steps."""
     t = k.random.randint(0, 3, (4, 2, 1)).astype("float32")
-    return k.chain(40 * k.floats(4, 2, 3), k.L.Dense(3, activation="softmax"), loss="sparse_categorical_crossentropy", t=t)
+    return k.chain(
+        40 * k.floats(4, 2, 3), k.L.Dense(3, activation="softmax"), loss="sparse_categorical_crossentropy", t=t
+    )
 
 
 @on("k224", "tf113", "tf210")
@@ -126,9 +100,19 @@ def masked_batchnorm(k):
 @on("k224", "tf113", "tf21", "tf22", "tf210", "tf215")
 def masked_tagger(k):
     """A bidirectional tagger whose loss is masked."""
-    layers = [k.L.Bidirectional(k.L.GRU(2, return_sequences=True)), k.L.TimeDistributed(k.L.Dense(3, activation="softmax"))]
+    layers = [
+        k.L.Bidirectional(k.L.GRU(2, return_sequences=True)),
+        k.L.TimeDistributed(k.L.Dense(3, activation="softmax")),
+    ]
     t = np.eye(3, dtype="float32")[k.tokens() % 3]
-    return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), *layers, loss="categorical_crossentropy", t=t, metrics=["accuracy"])
+    return k.chain(
+        k.tokens(),
+        k.L.Embedding(5, 3, mask_zero=True),
+        *layers,
+        loss="categorical_crossentropy",
+        t=t,
+        metrics=["accuracy"],
+    )
 
 
 @on("k224", "tf210")
@@ -142,11 +126,19 @@ def time_distributed_statistics(k):
 def image_layers(k):
     """Cropping, padding, pooling and strided convolutions."""
     layers = [
-        k.L.Conv2D(3, 1, strides=2), k.L.ZeroPadding2D(((1, 0), (2, 1))), k.L.Cropping2D(((0, 1), (1, 0))),
-        k.L.AveragePooling2D(2, 1, "same"), k.L.Conv2DTranspose(2, 3, strides=2, padding="same"), k.L.LeakyReLU(0.1),
-        k.L.MaxPooling2D(3, 2, "same"), k.L.Conv2D(2, 2, dilation_rate=2, padding="same"), k.L.ReLU(1.5), k.L.UpSampling2D((1, 2)),
-        k.L.PReLU(shared_axes=[1, 2]), k.L.GlobalAveragePooling2D(),
-    ]  # fmt: skip
+        k.L.Conv2D(3, 1, strides=2),
+        k.L.ZeroPadding2D(((1, 0), (2, 1))),
+        k.L.Cropping2D(((0, 1), (1, 0))),
+        k.L.AveragePooling2D(2, 1, "same"),
+        k.L.Conv2DTranspose(2, 3, strides=2, padding="same"),
+        k.L.LeakyReLU(0.1),
+        k.L.MaxPooling2D(3, 2, "same"),
+        k.L.Conv2D(2, 2, dilation_rate=2, padding="same"),
+        k.L.ReLU(1.5),
+        k.L.UpSampling2D((1, 2)),
+        k.L.PReLU(shared_axes=[1, 2]),
+        k.L.GlobalAveragePooling2D(),
+    ]
     return k.chain(k.floats(4, 7, 8, 2), *layers)
 
 
@@ -154,10 +146,20 @@ def image_layers(k):
 def sequence_layers(k):
     """Causal and separable convolutions, a backward SimpleRNN, and three-dimensional layers."""
     layers = [
-        k.L.Conv1D(3, 2, padding="causal", dilation_rate=2), k.L.SeparableConv1D(4, 2), k.L.ELU(0.5), k.L.UpSampling1D(),
-        k.L.Cropping1D((1, 3)), k.L.SimpleRNN(4, go_backwards=True), k.L.RepeatVector(4), k.L.Reshape((2, 2, 2, 2)),
-        k.L.ZeroPadding3D(), k.L.Conv3D(2, 2), k.L.AveragePooling3D(), k.L.UpSampling3D(), k.L.GlobalMaxPooling3D(),
-    ]  # fmt: skip
+        k.L.Conv1D(3, 2, padding="causal", dilation_rate=2),
+        k.L.SeparableConv1D(4, 2),
+        k.L.ELU(0.5),
+        k.L.UpSampling1D(),
+        k.L.Cropping1D((1, 3)),
+        k.L.SimpleRNN(4, go_backwards=True),
+        k.L.RepeatVector(4),
+        k.L.Reshape((2, 2, 2, 2)),
+        k.L.ZeroPadding3D(),
+        k.L.Conv3D(2, 2),
+        k.L.AveragePooling3D(),
+        k.L.UpSampling3D(),
+        k.L.GlobalMaxPooling3D(),
+    ]
     return k.chain(k.floats(4, 6, 2), *layers)
 
 
@@ -171,7 +173,12 @@ def bilinear(k):
 def local_channels_first(k):
     """LocallyConnected2D and a separable convolution on channels_first."""
     first = {"data_format": "channels_first"}
-    return k.chain(k.floats(4, 2, 5, 4), k.L.LocallyConnected2D(3, (2, 2), **first), k.L.SeparableConv2D(2, 2, **first), k.L.Flatten(**first))
+    return k.chain(
+        k.floats(4, 2, 5, 4),
+        k.L.LocallyConnected2D(3, (2, 2), **first),
+        k.L.SeparableConv2D(2, 2, **first),
+        k.L.Flatten(**first),
+    )
 
 
 @on("k224", "tf210")
@@ -222,7 +229,7 @@ def stacked_bidirectional(k):
     x = k.Input((5,))
     h = k.L.Bidirectional(k.L.LSTM(2, return_sequences=True))(k.L.Embedding(5, 3, mask_zero=True)(x))
     sequences, *states = k.L.Bidirectional(k.L.GRU(2, return_sequences=True, return_state=True), merge_mode="sum")(h)
-    y = k.L.Concatenate()([k.L.SimpleRNN(2, go_backwards=True)(sequences)] + states)
+    y = k.L.Concatenate()([k.L.SimpleRNN(2, go_backwards=True)(sequences), *states])
     return k.finish(k.keras.models.Model(x, y), k.tokens())
 
 
@@ -271,7 +278,12 @@ def archived_nested(k):
     inner = k.keras.models.Sequential([k.L.Dense(3, input_shape=(2,)), k.L.BatchNormalization(), k.L.Dense(4)])
     cells = k.L.RNN([k.L.GRUCell(3), k.L.GRUCell(2)], return_sequences=True)
     layers = [statistics, k.L.TimeDistributed(inner), lambda h: k.L.MultiHeadAttention(2, 2)(h, h), cells]
-    return k.chain(x, *layers, container="model.keras", optimizer=k.keras.optimizers.AdamW(0.01, epsilon=1e-3, use_ema=True, ema_overwrite_frequency=3))
+    return k.chain(
+        x,
+        *layers,
+        container="model.keras",
+        optimizer=k.keras.optimizers.AdamW(0.01, epsilon=1e-3, use_ema=True, ema_overwrite_frequency=3),
+    )
 
 
 @on("tf215")
@@ -289,83 +301,3 @@ def filter_response(k):
     decay = k.keras.optimizers.schedules.ExponentialDecay(0.05, 2, 0.5)
     layers = [k.L.Conv2D(2, 2), tfa.layers.FilterResponseNormalization(learned_epsilon=True)]
     return k.chain(k.floats(4, 3, 3, 2), *layers, optimizer=tfa.optimizers.AdamW(decay, 0.01, epsilon=1e-3))
-
-
-def _embedding_case(name, make):
-    def case(k):
-        import tensorflow_addons as tfa
-
-        optimizer, first = make(k.keras.optimizers, tfa.optimizers), np.array([[5, 6, 6, 5, 1]] * 4)
-        made = k.chain(k.tokens(), k.L.Embedding(7, 2), k.L.Flatten(), k.L.Dense(2), optimizer=optimizer, steps=1)
-        # These rows get state, and are absent from the batch that resumes. The final weights show what became of them.
-        return dict(made, before_saving=lambda: [made["model"].train_on_batch(first, made["t"]) for _ in range(6)], final_weights=True)
-
-    case.__name__, case.__doc__ = name + "_embedding", "Sparse steps of " + name + "."
-    on("tf210")(case)
-
-
-_embedding_case("nadam", lambda stock, addons: stock.Nadam(0.02))
-_embedding_case("ftrl", lambda stock, addons: stock.Ftrl(0.1, l1_regularization_strength=0.01, l2_shrinkage_regularization_strength=0.1))
-_embedding_case("rmsprop_momentum", lambda stock, addons: stock.RMSprop(0.01, momentum=0.5, centered=True, epsilon=1e-3))
-_embedding_case("tfa_adamw", lambda stock, addons: addons.AdamW(0.05, 0.01))
-_embedding_case("tfa_sgdw", lambda stock, addons: addons.SGDW(0.05, 0.05))
-_embedding_case("tfa_adabelief", lambda stock, addons: addons.AdaBelief(0.05, beta_2=0.9, epsilon=1e-4, weight_decay=0.1))
-
-
-@on("tf210")
-def unfrozen_later(k):
-    """A layer that was unfrozen after some steps, whose slots therefore come last."""
-    first = k.L.Dense(3, trainable=False)
-    made = k.chain(k.floats(4, 3), first, k.L.Dense(3), optimizer=k.keras.optimizers.Adam(0.01, epsilon=1e-3))
-
-    def unfreeze():
-        first.trainable = True
-        made["model"].compile(made["model"].optimizer, "mse")
-        made["model"].train_on_batch(made["x"], made["t"])
-
-    return dict(made, before_saving=unfreeze)
-
-
-@on("tf22")
-def norm_then_value(k):
-    """Both kinds of clipping, in the order of TensorFlow 2.2."""
-    return k.chain(3 * k.floats(4, 3), k.L.Dense(3), optimizer=k.keras.optimizers.SGD(0.5, clipnorm=1.0, clipvalue=0.3))
-
-
-@on("tf210")
-def lookahead_checkpoint(k):
-    """Ranger, which is Lookahead around RectifiedAdam, in a TF checkpoint."""
-    import tensorflow_addons as tfa
-
-    optimizer = tfa.optimizers.Lookahead(tfa.optimizers.RectifiedAdam(0.05, beta_2=0.9), 3)
-    spec = {"optimizer": {"class": "Lookahead", "kwargs": {"optimizer": {"class": "RectifiedAdam", "kwargs": {}}, "sync_period": 3}}, "loss": "mse"}
-    return k.chain(k.floats(4, 3), k.L.Dense(3), k.L.Dense(2), optimizer=optimizer, container="checkpoint", steps=7, spec=spec)
-
-
-def _custom(k):
-    path = os.path.join(HERE, "custom_keras.py" if k.stack.startswith("k") else "custom_tf2.py")
-    module = __import__(os.path.basename(path)[:-3])
-    return module, {"code": path, "spec": {"needs": ["custom_objects.py"]}}
-
-
-@on("k224")
-def custom_everything(k):
-    """A custom layer, cell, activation, regularizer, constraint and Lambda helper, in Keras 2.2's style."""
-    own, made = _custom(k)
-    dense = k.L.Dense(3, activation=own.soft_clip, kernel_regularizer=own.Spread(0.1), kernel_constraint=own.Box(0.6))
-    layers = [k.L.Embedding(5, 3, mask_zero=True), own.Scale(), k.L.RNN(own.PlainCell(3)), dense, k.L.Lambda(own.repeat_tanh)]
-    return k.chain(k.tokens(), *layers, **made)
-
-
-@on("tf210")
-def subclassed(k):
-    """A subclassed model with a custom schedule, in a SavedModel."""
-    own, made = _custom(k)
-    return k.finish(own.Net(), k.floats(4, 3), optimizer=k.keras.optimizers.Adam(own.Warmup(0.02), epsilon=1e-3), container="saved_model", **made)
-
-
-@on("tf210")
-def custom_v2_optimizer(k):
-    """A user's OptimizerV2, and a custom layer that adds a loss and holds other layers."""
-    own, made = _custom(k)
-    return k.chain(k.floats(4, 3), own.Block(3), k.L.Dense(2), optimizer=own.SignMomentum(0.01), **made)

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+ON_EVERY_BACKEND = tests/modern_opt/test_contract.py tests/modern_opt/test_operations.py
+# Where PyPI would send a CUDA build, add PIP_EXTRA_INDEX_URL with PyTorch's index of CPU builds.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test test-slow test-torch test-install lint bench
+
+demo: $(VENV)/.installed
+	$(BIN)/keras-migrate convert examples/waves_2018.h5 --data examples/waves_2018.npz --force
+
+test: $(VENV)/.installed-test
+	KERAS_BACKEND=tensorflow $(PYTEST)
+	KERAS_BACKEND=jax $(PYTEST) $(ON_EVERY_BACKEND)
+
+test-slow: $(VENV)/.installed-test $(VENV)/.installed-third-party
+	KERAS_BACKEND=tensorflow THIRD_PARTY=$(VENV)/third-party $(PYTEST) --slow
+
+test-torch: $(VENV)/.installed-test
+	$(PIP) '$(TORCH)'
+	KERAS_BACKEND=torch $(PYTEST) $(ON_EVERY_BACKEND)
+
+# Also: make test-install FROM=sdist, and FROM=git.
+test-install: $(VENV)/.installed-lint
+	sh tests/install.sh $(abspath $(BIN))/python $(or $(FROM),wheel)
+
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(VENV)/.installed: setup.py
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) -e .
+	touch $@
+
+$(VENV)/.installed-test $(VENV)/.installed-lint: $(VENV)/.installed-%: $(VENV)/.installed
+	$(PIP) -e '.[$*]'
+	touch $@
+
+$(VENV)/.installed-third-party: tests/third-party.txt $(VENV)/.installed
+	$(PIP) --no-deps --upgrade --target $(VENV)/third-party -r $<
+	touch $@

@@ -1,0 +1,30 @@
+"""A folder of small models, verified by one worker. `FILES` sets how many."""
+
+import os
+import shutil
+import tempfile
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks.measuring import COMMAND, Cost, heading, row, run
+
+RECORDINGS = Path(__file__).parents[1] / "tests" / "data" / "resume"
+# The others lack state, which would make the exit code that of `partial`.
+SOURCES = sorted(
+    path for path in RECORDINGS.glob("*/model.h5") if '"partial"' not in path.with_name("case.json").read_text()
+)
+
+
+def convert(count: int) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        for index, source in enumerate(islice(cycle(SOURCES), count)):
+            shutil.copyfile(source, Path(folder, f"{index}.h5"))
+        return run(*COMMAND, "convert", folder)
+
+
+if __name__ == "__main__":
+    files = int(os.environ.get("FILES", 500))
+    one, some, many = convert(1), convert(files // 10), convert(files)
+    heading(f"A folder of {files} small models, verified")
+    row("each file after start-up, against three seconds", (many.seconds - one.seconds) / (files - 1), 3, "s", 1)
+    row(f"peak memory, against that for {files // 10} files", many.megabytes, some.megabytes, "MB", 1.1)

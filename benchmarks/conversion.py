@@ -1,0 +1,50 @@
+"""Converting ResNet-50 with Adam state, against what tf_keras needs for the same file.
+
+`OLD_PYTHON` may name a Python with Keras 2.2.4, which then writes the file.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measuring import COMMAND, heading, interleaved_runs, row, run
+
+LOAD = "import sys, numpy as np, tf_keras\nmodel = tf_keras.models.load_model(sys.argv[1])\n"
+SAVE = LOAD + "model.save(sys.argv[2])"
+TRAIN = (
+    LOAD
+    + """x = np.random.rand(2, 224, 224, 3)
+model.predict_on_batch(x)
+for _ in range(3):
+    model.train_on_batch(x, np.eye(2, 1000))"""
+)
+
+
+def write_checkpoint(path: Path, *what: object) -> Path:
+    run(os.environ.get("OLD_PYTHON", sys.executable), Path(__file__).with_name("checkpoints.py"), path, *what)
+    return path
+
+
+def main(folder: Path) -> None:
+    source = write_checkpoint(folder / "resnet.h5", "resnet")
+    costs = interleaved_runs(
+        {
+            "unchecked": (*COMMAND, "convert", source, "--force", "--no-verify"),
+            "save": (sys.executable, "-c", SAVE, source, folder / "again.h5"),
+            "verified": (*COMMAND, "convert", source, "--force"),
+            "train": (sys.executable, "-c", TRAIN, source),
+            "inspect": (*COMMAND, "inspect", source),
+        }
+    )
+    heading(f"ResNet-50 with Adam state ({source.stat().st_size / 1e6:.0f} MB), whole processes")
+    row("convert --no-verify, against load and save", costs["unchecked"].seconds, costs["save"].seconds, "s", 1)
+    row("  peak memory", costs["unchecked"].megabytes, costs["save"].megabytes, "MB", 1)
+    row("convert, against load, predict and three steps", costs["verified"].seconds, costs["train"].seconds, "s", 2)
+    row("  peak memory", costs["verified"].megabytes, costs["train"].megabytes, "MB")
+    row("inspect, against one second", costs["inspect"].seconds, 1, "s", 1)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

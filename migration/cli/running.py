@@ -1,0 +1,80 @@
+"""Runs the work of a command, and turns its result or refusal into output and an exit code."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from legacy_opt.errors import MigrationError, first_line
+from migration.cli.quiet import quiet_libraries
+from migration.options import Options
+from migration.report import Status
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def open_console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 10_000)
+
+
+def print_result(renderable: Any) -> None:
+    from migration.cli import render
+
+    if sys.stdout.isatty():
+        open_console().print(renderable)
+    else:
+        click.echo(render.as_plain_text(renderable))
+
+
+def show(result: Any, kind: str, as_json: bool) -> None:
+    from migration.cli import render
+
+    if as_json:
+        click.echo(json.dumps(result.to_dict(), indent=2))
+    else:
+        print_result(getattr(render, kind)(result))
+
+
+def finish(status: Status) -> NoReturn:
+    sys.exit(status.exit_code)
+
+
+def refuse(source: Path | str, error: MigrationError, as_json: bool) -> NoReturn:
+    from migration.archives.batch import refusal
+    from migration.cli.render import printable
+
+    if as_json:
+        show(refusal(Path(source), error.cause, error.remedy), "report", True)
+    else:
+        click.echo(f"refused: {printable(error)}", err=True)
+    finish(Status.REFUSED)
+
+
+def attempt(source: Path | str, doing: str, action: Callable[[], Any], as_json: bool) -> Any:
+    """Run `action` with a spinner and without the libraries' noise. A refusal ends the program."""
+    try:
+        with quiet_libraries(), open_console(stderr=True).status(doing):
+            return action()
+    except MigrationError as error:
+        refuse(source, error, as_json)
+    except Exception as error:
+        if os.environ.get("KERAS_MIGRATE_DEBUG"):
+            raise
+        cause = f"An internal error: {type(error).__name__}: {first_line(error)}"
+        refuse(
+            source,
+            MigrationError(cause, "Nothing was written. Please report it; KERAS_MIGRATE_DEBUG=1 shows the traceback."),
+            as_json,
+        )
+
+
+def as_options(arguments: dict[str, Any]) -> Options:
+    return Options(keep_optimizer=not arguments.pop("no_optimizer", False), **arguments)

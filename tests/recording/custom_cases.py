@@ -1,0 +1,46 @@
+"""Models that need their own source code."""
+
+import os
+
+from kit import HERE, on
+
+
+def _custom(k):
+    path = os.path.join(HERE, "custom_keras.py" if k.stack.startswith("k") else "custom_tf2.py")
+    module = __import__(os.path.basename(path)[:-3])
+    return module, {"code": path, "spec": {"needs": ["custom_objects.py"]}}
+
+
+@on("k224")
+def custom_everything(k):
+    """A custom layer, cell, activation, regularizer, constraint and Lambda helper, in Keras 2.2's style."""
+    own, made = _custom(k)
+    dense = k.L.Dense(3, activation=own.soft_clip, kernel_regularizer=own.Spread(0.1), kernel_constraint=own.Box(0.6))
+    layers = [
+        k.L.Embedding(5, 3, mask_zero=True),
+        own.Scale(),
+        k.L.RNN(own.PlainCell(3)),
+        dense,
+        k.L.Lambda(own.repeat_tanh),
+    ]
+    return k.chain(k.tokens(), *layers, **made)
+
+
+@on("tf210")
+def subclassed(k):
+    """A subclassed model with a custom schedule, in a SavedModel."""
+    own, made = _custom(k)
+    return k.finish(
+        own.Net(),
+        k.floats(4, 3),
+        optimizer=k.keras.optimizers.Adam(own.Warmup(0.02), epsilon=1e-3),
+        container="saved_model",
+        **made,
+    )
+
+
+@on("tf210")
+def custom_v2_optimizer(k):
+    """A user's OptimizerV2, and a custom layer that adds a loss and holds other layers."""
+    own, made = _custom(k)
+    return k.chain(k.floats(4, 3), own.Block(3), k.L.Dense(2), optimizer=own.SignMomentum(0.01), **made)

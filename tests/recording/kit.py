@@ -1,0 +1,38 @@
+"""What the cases build their models with, and the list that they join. See `record.py`."""
+
+import os
+
+import numpy as np
+
+CASES = []
+HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def on(*stacks):
+    return lambda case: CASES.append((case, stacks)) or case
+
+
+class Kit:
+    def __init__(self, keras, tf, stack, random):
+        self.keras, self.tf, self.stack, self.random = keras, tf, stack, random
+        self.L, self.K, self.Input = keras.layers, keras.backend, keras.layers.Input
+
+    def floats(self, *shape):
+        return self.random.normal(size=shape).astype("float32")
+
+    def tokens(self):
+        return np.array([[3, 1, 2, 0, 0], [2, 2, 4, 1, 0], [4, 0, 0, 0, 0], [1, 3, 3, 2, 4]])
+
+    def chain(self, x, *layers, **options):
+        inputs = outputs = self.Input(
+            x.shape[1:], dtype="string" if x.dtype == object else str(x.dtype).replace("64", "32")
+        )
+        for layer in layers:
+            outputs = layer(outputs)
+        return self.finish(self.keras.models.Model(inputs, outputs), x, **options)
+
+    def finish(self, model, x, loss="mse", optimizer=None, t=None, metrics=None, **made):
+        if loss is not None:
+            model.compile(optimizer or self.keras.optimizers.SGD(0.05, 0.5), loss, metrics=metrics)
+            t = self.floats(*np.shape(model.predict_on_batch(x))) if t is None else t
+        return dict(model=model, x=x, t=t, **made)
