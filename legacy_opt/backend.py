@@ -65,6 +65,20 @@ def _to_tensor(x: Any, dtype: Any) -> Any:
     return tf.convert_to_tensor(x, dtype=dtype)
 
 
+def switch_by_rows(condition: Any, then_expression: Any, else_expression: Any) -> Any:
+    """`K.switch` on TensorFlow 1, where a vector selects rows. Since then, it runs along the last axis."""
+    condition = tf.cast(condition, tf.bool)
+    if condition.shape.rank != 1:
+        return _keras.switch(condition, then_expression, else_expression)
+    x, y = (value() if callable(value) else value for value in (then_expression, else_expression))
+    return tf.compat.v1.where(condition, x, y)
+
+
+def _switch(condition: Any, then_expression: Any, else_expression: Any) -> Any:
+    switch = _keras.switch if tf.compat.v1.executing_eagerly_outside_functions() else switch_by_rows
+    return switch(condition, then_expression, else_expression)
+
+
 def _clear_session() -> None:
     if tf.compat.v1.get_default_session() is None:
         _keras.clear_session()
@@ -79,6 +93,7 @@ vars(K).update(
     symbolic=_unchanged,
     eager=_unchanged,
     slice=_slice,
+    switch=_switch,
     _to_tensor=_to_tensor,
     clear_session=_clear_session,
     get_variable_shape=_keras.int_shape,

@@ -167,7 +167,7 @@ def build_train_function(model: tf_keras.Model, params: Sequence[tf.Variable] | 
     """Have a graph-mode model call `get_updates` now, on `params` in that order."""
     model._recompile_weights_loss_and_weighted_metrics()
     if params is not None:
-        model._collected_trainable_weights = list(params)
+        vars(model)["_collected_trainable_weights"] = list(params)  # An assignment would make them the model's own.
     model._make_train_function()
 
 

@@ -6,6 +6,8 @@ The names of modules go with it, so nothing later can be led to import one.
 import math
 from typing import Any
 
+import numpy as np
+
 from legacy_opt.files import limits
 
 _BOOKKEEPING = ("module", "registered_name", "shared_object_id", "build_config", "compile_config")
@@ -20,6 +22,8 @@ def plain_config(config: Any) -> Any:
         if budget < 0 or depth > limits.CONFIG_DEPTH:
             limits.enforce(depth, limits.CONFIG_DEPTH, "levels of nesting")
             limits.enforce(limits.CONFIG_VALUES - budget, limits.CONFIG_VALUES, "or more config values")
+        if isinstance(value, np.generic | np.ndarray):  # In the config of an object in memory.
+            value = value.tolist()
         if isinstance(value, list | tuple):
             return [visit(item, depth + 1) for item in value]
         if isinstance(value, dict):

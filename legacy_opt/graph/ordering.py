@@ -21,6 +21,7 @@ import tensorflow as tf
 from legacy_opt import tf_private
 
 Edges = dict[tf.Operation, set[tf.Operation]]
+_INLINED = {"If", "Case", "While", "StatefulPartitionedCall"}
 
 
 @dataclass
@@ -113,6 +114,12 @@ def _sorted(ops: list[tf.Operation], added: Edges) -> list[tf.Operation]:
 
 def _copy(op: tf.Operation, waits_for: set[tf.Operation], copies: dict[tf.Operation, tf.Operation]) -> tf.Operation:
     inputs = [copies.get(tensor.op, tensor.op).outputs[tensor.value_index] for tensor in op.inputs]
-    controls = [*op.control_inputs, *sorted(waits_for, key=tf_private.creation_rank)]
-    with op.graph.control_dependencies([copies.get(control, control) for control in controls]):
+    awaited = [copies.get(other, other) for other in sorted(waits_for, key=tf_private.creation_rank)]
+    controls = [copies.get(control, control) for control in op.control_inputs]
+    with op.graph.control_dependencies([*controls, *awaited, *_results(awaited)]):
         return tf_private.copy_operation(op, inputs)
+
+
+def _results(ops: list[tf.Operation]) -> list[tf.Tensor]:
+    """Once a branch, a loop or a call is inlined, waiting for it no longer waits for the reads inside."""
+    return [tf.identity(y) for op in ops if op.type in _INLINED for y in op.outputs if y.dtype != tf.resource]

@@ -50,6 +50,7 @@ class TracedStep:
     def __init__(self, make_optimizer: Callable[[], Any], params: Sequence[tf.Variable]) -> None:
         self.params = list(params)
         self._late_values: list[tuple[tf.Variable, tf.Tensor]] = []
+        self._created: list[tf.Variable] = []  # The graph forgets those that the optimizer keeps no reference to.
         traced = self._trace(make_optimizer)
         for variable, value in self._late_values:
             variable.assign(traced.prune([], value)())
@@ -105,6 +106,7 @@ class TracedStep:
             if late is not None:
                 value = tf.zeros(late.shape, late.dtype)
             variable = tf_private.plain_variable(value, kwargs.get("dtype"), name)
+        self._created.append(variable)
         if late is not None:
             self._late_values.append((variable, late))
         return variable

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import tf_private
+from legacy_opt import backend, tf_private
 from legacy_opt.files import limits
 from legacy_opt.files.expressions import allowed
 
@@ -66,6 +66,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "K.int_shape": lambda x: x.shape.as_list(),
     "K.logsumexp": tf.reduce_logsumexp,
     "K.resize_images": resize_by_factor,
+    "K.v1.switch": backend.switch_by_rows,
     "K.cast_to_floatx": lambda x: tf.cast(x, "float32"),
     "tf.matmul": tf.matmul,
     "tf.v1.where": tf.compat.v1.where,

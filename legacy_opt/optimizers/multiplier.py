@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
+from legacy_opt.optimizers.nadam import Nadam
 
 
 class LearningRateMultiplier(Optimizer):
@@ -29,6 +30,8 @@ class LearningRateMultiplier(Optimizer):
         cls = lookup.find_class(optimizer) if isinstance(optimizer, str) else optimizer
         self._optimizer = cls(**kwargs)
         self._lr_multipliers = dict(lr_multipliers or {})
+        if isinstance(self._optimizer, Nadam):
+            self._optimizer.counter_skips = True
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -23,6 +23,9 @@ class Nadam(BuiltIn):
     recomputes it. Keras 2.2 restarted it at 1, which jolted a resumed run.
     """
 
+    counter_skips = False
+    """Set by a wrapper that makes the counter skip values. The product is then listed after it."""
+
     def __init__(
         self,
         lr: float = 0.002,
@@ -38,7 +41,7 @@ class Nadam(BuiltIn):
             self.m_schedule = K.variable(1.0, name="m_schedule")
 
     def _lists_product(self) -> bool:
-        return self._rate_key == "learning_rate"
+        return self.counter_skips or self._rate_key == "learning_rate"
 
     def get_updates(self, loss: tf.Tensor, params: Sequence[tf.Variable]) -> list[Any]:
         grads, rate, t = self.begin_step(loss, params)

@@ -15,7 +15,6 @@ import tensorflow as tf
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import outputs
 from legacy_opt.files.known_optimizers import Generation
-from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.training import read_optimizer_argument
 from legacy_opt.loading import optimizers as old_optimizers
@@ -150,7 +149,7 @@ def _on_its_own(result: Comparison, problem: Problem, trace: Trace, new: NewSide
 @contextmanager
 def _source_of(old: Any, options: Options, notes: list[str]) -> Iterator[Source]:
     if hasattr(old, "get_config"):
-        yield small_network(None, Origin("2.10.0", (2, 10)))
+        yield small_network(*live.describe("SGD"))  # To compile with. The object takes its place.
         return
     text = os.fspath(old) if isinstance(old, str | os.PathLike) else None
     is_name = text is not None and text.replace("Addons>", "").isidentifier() and not Path(text).exists()

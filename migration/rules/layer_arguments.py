@@ -111,6 +111,7 @@ RULES = (
         [f"SpatialDropout{rank}D" for rank in "123"],
         lambda draft: draft.drop("trainable", "noise_shape"),
     ),
+    Rule("random-generator", catalog.AUGMENTATIONS, lambda draft: draft.drop("rng_type")),
     Rule("softmax-masking", ["Softmax"], lambda draft: draft.drop("robust_masking")),
     Rule("preprocessing-arguments", _PREPROCESSING, _preprocessing),
     Rule("identity", ["Layer"], lambda draft: draft.become("keras.layers", "Identity")),

@@ -4,7 +4,7 @@ Keras offers no public way to reorder clipping, to drive one optimizer from
 another or to find the slots of a variable.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -141,6 +141,30 @@ def adopt_stock(optimizer: Any) -> None:
 
 def clip_with_stock(optimizer: Any, grads: Sequence[Tensor]) -> list[Tensor]:
     return list(optimizer._clip_gradients(grads))
+
+
+def _altered(optimizer: Any, **attributes: Any) -> Any:
+    """A stand-in with the same variables, of which Keras's tracking knows nothing."""
+    stand_in = object.__new__(type(optimizer))
+    vars(stand_in).update(vars(optimizer), **attributes)
+    return stand_in
+
+
+def has_known_slots(optimizer: Any) -> bool:
+    """False for a subclass, which may keep more, and for Adafactor, which pads its lists."""
+    return type(optimizer) in {*_STOCK_SLOTS, keras.optimizers.AdamW} - {keras.optimizers.Adafactor}
+
+
+def holding_only(optimizer: Any, slots: dict[str, Variable]) -> Any:
+    """A stock optimizer whose `update_step` takes `slots` for those of any variable."""
+    names = next(names for cls, names in _STOCK_SLOTS.items() if isinstance(optimizer, cls))
+    lists = {attribute: [slots.get(name)] for name, attribute in names.items()}
+    return _altered(optimizer, _get_variable_index=lambda variable: 0, **lists)
+
+
+def stepping_with(optimizer: Any, update_step: Callable[..., None]) -> Any:
+    """A stock optimizer that calls `update_step(gradient, variable, rate)` in place of its own."""
+    return _altered(optimizer, update_step=update_step)
 
 
 def update_with_stock(

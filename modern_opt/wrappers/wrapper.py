@@ -4,9 +4,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from modern_opt.core import gradients, keras_private
+from modern_opt.core import gradients, keras_private, stock
 from modern_opt.core.base import Optimizer, register
-from modern_opt.core.execution import compiled, for_each_variable
 from modern_opt.core.keras_private import HookedOptimizer
 from modern_opt.core.types import Rate, Tensor, Variable
 
@@ -94,22 +93,11 @@ class OptimizerWrapper(Optimizer):
         keras_private.counter_of(self.inner_optimizer).assign_add(1)
 
     def update_inner(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
-        inner, rate = self.inner_optimizer, ops.convert_to_tensor(learning_rate)
+        inner, rate = self.inner_optimizer, ops.convert_to_tensor(learning_rate) + 0  # The value, not the variable.
         if isinstance(inner, HookedOptimizer):
             inner.update(grads, variables, rate)
-            return
-
-        def decay(variable: Variable, _: Any, rate: Tensor) -> None:
-            w = ops.convert_to_tensor(variable)
-            self.assign(variable, w - w * inner.weight_decay * ops.cast(rate, variable.dtype))
-
-        def step(grads: list[Tensor], rate: Tensor) -> None:
-            decayed = [v for v in variables if keras_private.decays_weight(inner, v)]
-            if decayed:
-                for_each_variable(decay, decayed, [None] * len(decayed), rate)
-            keras_private.update_with_stock(inner, grads, variables, rate)
-
-        compiled(step, variables)(grads, rate)
+        else:
+            stock.update(inner, grads, variables, rate)
 
     def set_weights(self, weights: Sequence[Any]) -> None:
         if len(weights) != len(self.variables):

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import textwrap
 
@@ -11,7 +12,7 @@ import legacy_opt
 import migration
 from tests.support.cases import DATA, ROOT, names, run_command
 
-THIRD_PARTY = ROOT / ".venv" / "third-party"
+THIRD_PARTY = ROOT / os.environ.get("THIRD_PARTY", ".venv/third-party")
 
 
 def imported(folder, source, **options):

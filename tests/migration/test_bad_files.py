@@ -178,7 +178,8 @@ def test_split_attributes_and_accented_layer_names(tmp_path, out):
         group.move("first", "première couche")
         del group.attrs["layer_names"]
         group.attrs["layer_names0"], group.attrs["layer_names1"] = ["première couche".encode()], [b"second", b"head"]
-    assert migration.convert(path, out).status == "verified"
+    report = migration.convert(path, out)
+    assert report.status == "verified", report
     H5.assert_reproduced_by(migration.load_model(out))
 
 

@@ -24,7 +24,7 @@ ABSTRACT = {
     "Wrapper",
     "InputSpec",
     "Loss",
-    "Reduction",
+    "ReductionV2",
     "Metric",
     "Initializer",
     "Regularizer",

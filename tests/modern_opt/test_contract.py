@@ -121,5 +121,5 @@ def test_the_fast_path_equals_plain_operations(make, monkeypatch):
 @on_tensorflow
 def test_float64_stays_float64(make):
     model = trained(make(), dtype="float64")
-    assert {variable.dtype for variable in model.optimizer.variables if variable.shape} <= {"float64"}
+    assert {variable.dtype for variable in model.optimizer.variables if len(variable.shape)} == {"float64"}
     assert all(weight.dtype == np.float64 and np.isfinite(weight).all() for weight in model.get_weights())

@@ -1,6 +1,7 @@
 """Each translated function against the real one of TensorFlow or tf_keras, on any backend."""
 
 import ast
+import functools
 
 import keras
 import numpy as np
@@ -51,7 +52,8 @@ K.cast(x, K.dtype(x)) * K.ndim(x) * len(K.int_shape(x)) * float(max(x.shape[1], 
 K.gather(x, [1, 0]) + tf.gather(x, [0, 0, 1, 3], axis=2)
 K.one_hot(K.argmax(x), 4) + tf.one_hot(tf.argmax(x, 1), 4, 2.0, 0.5)
 K.permute_dimensions(x, (0, 2, 1, 3)) + tf.transpose(x, [0, 3, 1, 2])
-K.relu(x - 0.5, alpha=0.1, max_value=0.3) + K.switch(x[:, 0, 0, 0] > 0.5, x, -x) + tf.where(x > 0.5, x, 0)
+K.relu(x - 0.5, alpha=0.1, max_value=0.3) + K.switch(x[:, 0, 0] > 0.5, x, -x) + tf.where(x > 0.5, x, 0)
+K.switch(x[0, 0, 0] > 0.5, x, -x)
 K.repeat(x[:, 0, 0], 8) + K.repeat_elements(x[:, 0], 2, 1)
 K.tile(x[:, 0], [1, 2, 1]) + K.temporal_padding(x[:, 0], (1, 3))
 tf.tile(x, [1, 2, 1, 1]) + tf.repeat(x, 2, axis=1) + tf.pad(x, [[0, 0], [3, 1], [0, 0], [0, 0]], "REFLECT")
@@ -60,6 +62,7 @@ K.resize_images(x, 2, 3, "channels_last", "bilinear")
 tf.image.resize(x, (8, 12)) + tf.image.resize(x, [8, 12], "nearest")
 tf.compat.v1.image.resize_bilinear(x, (7, 3), align_corners=True) + tf.image.resize_images(x, (7, 3), method=1)
 tf.compat.v1.where(x[:, 0, 0, 0] > 0.5, x, 2 * x)
+K.switch(x[:, 0, 0, 0] > 0.5, x, -x)  # TensorFlow 1
 K.squeeze(x[:, :1], 1) + tf.squeeze(x[:, 1:2], [1]) + tf.slice(x, [0, 1, 0, 0], [-1, 1, 4, -1])[:, 0]
 K.stack(list(tf.unstack(x, axis=1)), 2) + tf.add_n([x, x]) + sum([x, x]) + tf.broadcast_to(x[:1], [2, 4, 4, 4])
 tf.split(x, [1, -1], 3)[1] + tf.cumsum(x, 2, exclusive=True, reverse=True)[..., 1:] + tf.cast(tf.range(3), "float32")
@@ -78,8 +81,9 @@ SOURCES = (
 )
 
 
+@functools.cache
 def recovered(source):
-    return lambdas.recover(lambda_config(f"lambda x: {source}"), tf1=False)
+    return lambdas.recover(lambda_config(f"lambda x: {source}"), tf1=source.endswith("# TensorFlow 1"))
 
 
 @pytest.mark.parametrize("source", SOURCES)

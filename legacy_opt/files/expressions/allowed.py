@@ -26,7 +26,7 @@ FUNCTIONS = frozenset(
         l2_normalize less less_equal log logsumexp max maximum mean min minimum ndim not_equal one_hot ones_like
         permute_dimensions pow prod relu repeat repeat_elements reshape resize_images reverse round shape sigmoid
         sign sin softmax softplus softsign spatial_2d_padding sqrt square squeeze stack std stop_gradient sum
-        switch tanh temporal_padding tile transpose var zeros_like
+        switch tanh temporal_padding tile transpose v1.switch var zeros_like
     """)
     | _under("tf.", """
         abs acos add add_n argmax argmin asin atan atan2 broadcast_to cast ceil clip_by_value concat constant
@@ -76,7 +76,7 @@ _SYNONYMS = {
     **{f"tf.{name}": f"tf.nn.{name}" for name in
        ("depth_to_space", "space_to_depth", "l2_normalize", "softmax", "log_softmax", "softplus", "softsign")},
 }  # fmt: skip
-_CHANGED_IN_TF2 = {"tf.image.resize": "tf.v1.image.resize_images", "tf.where": "tf.v1.where"}
+_CHANGED_IN_TF2 = {"tf.image.resize": "tf.v1.image.resize_images", "tf.where": "tf.v1.where", "K.switch": "K.v1.switch"}
 _OLD_ARGUMENTS = {
     "keep_dims": "keepdims",
     "reduction_indices": "axis",

@@ -78,6 +78,12 @@ def where_by_rows(condition: Tensor, x: Any, y: Any) -> Tensor:
     return ops.where(condition[(..., *[None] * extra)] if len(condition.shape) else condition, x, y)
 
 
+def _switch(condition: Tensor, then_expression: Any, else_expression: Any) -> Tensor:
+    """On TensorFlow 2, a vector selects along the last axis."""
+    x, y = like(then_expression, else_expression), like(else_expression, then_expression)
+    return ops.where(ops.cast(condition, "bool"), x, y) if len(condition.shape) == 1 else where_by_rows(condition, x, y)
+
+
 def _pad_2d(x: Tensor, padding: Any = ((1, 1), (1, 1)), data_format: str | None = None) -> Tensor:
     rows, columns = map(as_shape, padding)
     return ops.pad(
@@ -177,7 +183,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "squeeze": lambda x, axis: ops.squeeze(x, axis),
     "stack": _stack,
     "stop_gradient": lambda variables: keras.tree.map_structure(ops.stop_gradient, variables),
-    "switch": lambda condition, then_expression, else_expression: where_by_rows(
+    "switch": _switch,
+    "v1.switch": lambda condition, then_expression, else_expression: where_by_rows(
         condition, then_expression, else_expression
     ),
     "temporal_padding": lambda x, padding=(1, 1): ops.pad(x, [(0, 0), as_shape(padding), (0, 0)]),
