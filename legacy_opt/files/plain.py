@@ -47,7 +47,7 @@ def _unwrap(node: dict[str, Any]) -> Any:
         return config
     if name in ("Policy", "PolicyV1") and isinstance(config, dict):
         return config["name"]
-    if name == "legacy_opt>Corrected" and isinstance(config, dict):
+    if "legacy_opt>Corrected" in (name, node.get("registered_name")) and isinstance(config, dict):
         return config["original"]  # The origin's stamp brings the correction back.
     if ">" in (node.get("registered_name") or ""):
         node["class_name"] = node["registered_name"]

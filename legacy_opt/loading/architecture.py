@@ -16,7 +16,7 @@ from legacy_opt.files.architecture import SUBCLASS, all_layers
 from legacy_opt.files.holders import mismatch
 from legacy_opt.files.sharing import SHARED
 from legacy_opt.files.source import Config, Source, Weight
-from legacy_opt.loading import changed_layers, dropped_layers
+from legacy_opt.loading import changed_layers, dropped_layers, scopes
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.old_code.user_code import UserCode
 
@@ -152,6 +152,7 @@ def build(source: Source, code: UserCode, *, quiet: bool, within_budget: bool = 
     for foreign in catalog.foreign_names(config):
         if foreign.kind == "initializer" and not code.supplied.has(foreign.name):
             foreign.layer["config"][foreign.key] = "zeros"
+    scopes.make_names_legal(config)
     shared: dict[int, Any] = {}
     for layer in list(all_layers(config)):
         _correct(layer, source, code, quiet)
@@ -189,8 +190,8 @@ def find_variable(model: Any, address: tuple[str, ...]) -> Any:
                 else tf_private.own_weights(found)
             )
             found = listed[int(step[1:])] if int(step[1:]) < len(listed) else None
-        elif isinstance(found, tf_keras.Model) and (named := [layer for layer in found.layers if layer.name == step]):
-            found = named[0]
+        elif isinstance(found, tf_keras.Model) and (named := scopes.layer_named(found, step)) is not None:
+            found = named
         elif isinstance(found, Mapping):
             found = found.get(step)
         elif isinstance(found, list | tuple):

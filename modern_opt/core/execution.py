@@ -21,11 +21,6 @@ def for_each_variable(
         step(variable, value, shared)
 
 
-def native(variable: Variable) -> Variable:
-    """The form in which a `compiled` function takes a variable."""
-    return fast_path.native(variable) if ON_TENSORFLOW else variable
-
-
 def compiled(function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
     """`function`, compiled where the backend would not do that by itself."""
     return fast_path.compiled(function, variables) if ON_TENSORFLOW else function

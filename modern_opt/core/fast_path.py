@@ -36,11 +36,11 @@ def _fused_momentum(variable: Variable, gradient: Tensor, slots: dict[str, Varia
 FUSED_KERNELS = {"adam": _fused_adam, "momentum": _fused_momentum}
 
 
-def native(variable: Variable) -> Variable:
+def _native(variable: Variable) -> Variable:
     return variable.value if isinstance(variable, keras.Variable) else variable
 
 
-def _enabled() -> bool:
+def enabled() -> bool:
     return os.environ.get("MODERN_OPT_FAST_PATH") != "0" and not tf.distribute.has_strategy()
 
 
@@ -57,9 +57,9 @@ def _xla_serves(device: str) -> bool:
 def compiled(function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
     """`function` under XLA, if that speeds up a traced step over `variables`."""
     size = sum(math.prod(variable.shape) for variable in variables)
-    if not (_enabled() and tf.inside_function() and size >= MIN_PARAMETERS):
+    if not (enabled() and tf.inside_function() and size >= MIN_PARAMETERS):
         return function
-    devices = {native(variable).device for variable in variables}
+    devices = {_native(variable).device for variable in variables}
     if len(devices) > 1 or not _xla_serves(devices.pop()):
         return function
     # A new function object for each trace, as hyperparameters become constants in it.
@@ -70,12 +70,12 @@ def accelerate(
     run_rule: Callable[..., None], find_fused: Callable[..., Any], variables: Sequence[Variable]
 ) -> Callable[..., None]:
     """A faster equal of `run_rule(terms, variable, gradient, slots)`."""
-    if not _enabled():
+    if not enabled():
         return run_rule
     compiled_rule = compiled(run_rule, variables)
 
     def run(terms: dict[str, Any], variable: Variable, gradient: Tensor, slots: dict[str, Variable]) -> None:
-        slots = {name: native(slot) for name, slot in slots.items()}
+        slots = {name: _native(slot) for name, slot in slots.items()}
         fused = find_fused(terms) if variable.dtype == tf.float32 else None
         if fused:
             FUSED_KERNELS[fused[0]](variable, gradient, slots, **fused[1])
@@ -94,10 +94,10 @@ def on_rows(
 ) -> None:
     """Run a rule on the rows that `gradient` lists, none of them twice."""
     rows = gradient.indices
-    old = {name: tf.gather(native(slot), rows) for name, slot in slots.items()}
+    old = {name: tf.gather(_native(slot), rows) for name, slot in slots.items()}
     new_w, new = evaluate(terms, tf.gather(variable, rows), tf.cast(gradient.values, variable.dtype), old)
     for name, slot in slots.items():
-        native(slot).scatter_update(tf.IndexedSlices(new[name], rows))
+        _native(slot).scatter_update(tf.IndexedSlices(new[name], rows))
     variable.scatter_update(tf.IndexedSlices(new_w, rows))
 
 
@@ -105,7 +105,7 @@ def on_every_replica(
     step: Callable[..., None], variables: Sequence[Variable], values: Sequence[Any], shared: Any
 ) -> None:
     """Call `step(variable, value, shared)` on each device's copy of each variable."""
-    variables = [native(variable) for variable in variables]
+    variables = [_native(variable) for variable in variables]
 
     def run(strategy: Any, values: Sequence[Any], shared: Any) -> None:
         for variable, value in zip(variables, values, strict=True):

@@ -60,6 +60,10 @@ class HookedOptimizer(keras.optimizers.Optimizer):
         """Apply clipped gradients, weight decay included. Leaves the counter alone."""
         raise NotImplementedError
 
+    def clip_and_update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
+        """The whole step of the outermost optimizer."""
+        self.update(self.clip(grads, variables), variables, learning_rate)
+
     def slots_of(self, variable: Variable) -> dict[str, Variable]:
         """The state that this optimizer keeps for `variable`, by name."""
         return {}
@@ -79,7 +83,7 @@ class HookedOptimizer(keras.optimizers.Optimizer):
         if ON_TENSORFLOW:
             summed = self._all_reduce_sum_gradients(zip(grads, variables, strict=True))
             grads = [gradient for gradient, _ in summed]
-        self.update(self.clip(list(grads), variables), variables, learning_rate)
+        self.clip_and_update(list(grads), variables, learning_rate)
 
 
 def index_of(optimizer: Any, variable: Variable) -> int:

@@ -94,7 +94,7 @@ class RuleOptimizer(Optimizer):
         self.update([gradients.sum_repeated_rows(gradient)], [variable], learning_rate)
 
     def _shared_terms(self, learning_rate: Tensor, dtype: str) -> dict[str, Tensor]:
-        base_rate = ops.cast(ops.convert_to_tensor(learning_rate), dtype)
+        base_rate = ops.cast(ops.convert_to_tensor(learning_rate) + 0, dtype)  # The value, not the variable.
         done = ops.cast(self.iterations, dtype)
         rate = base_rate / (1 + self.decay * done) if self.decay else base_rate
         decay = self.weight_decay(self.iterations) if callable(self.weight_decay) else self.weight_decay

@@ -5,6 +5,7 @@ from typing import Any
 
 from keras import ops
 
+from modern_opt.core import keras_private, stock
 from modern_opt.core.base import register
 from modern_opt.core.execution import compiled
 from modern_opt.core.gradients import to_dense
@@ -39,15 +40,26 @@ class _Rescaling(OptimizerWrapper):
     def rescale(self, gradient: Tensor, norm: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def _transform(self, gradient: Tensor) -> Tensor:
+        return self.rescale(gradient, _NORMS[self.normalization](gradient))
+
+    def _compiles(self) -> bool:
+        """A user's norm or subclass may hold operations that XLA lacks."""
+        is_ours = type(self) in (NormalizedOptimizer, ClippedOptimizer)
+        return is_ours and _NORMS[self.normalization] in norms.BUILT_IN.values()
+
     def transform_gradients(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
-        norm = _NORMS[self.normalization]
-
-        def transform(gradient: Tensor) -> Tensor:
-            return self.rescale(gradient, norm(gradient))
-
-        # A user's norm may hold operations that XLA lacks.
-        run = compiled(transform, variables) if norm in norms.BUILT_IN.values() else transform
+        run = compiled(self._transform, variables) if self._compiles() else self._transform
         return [run(to_dense(g, v.shape)) for g, v in zip(grads, variables, strict=True)]
+
+    def clip_and_update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
+        inner = self.inner_optimizer
+        if isinstance(inner, keras_private.HookedOptimizer) or not self._compiles():
+            super().clip_and_update(grads, variables, learning_rate)
+            return
+        # Compiled together with the update, the rescaled gradient never goes to memory.
+        stock.update(inner, self.clip_both(grads, variables), variables, learning_rate, self._transform)
+        keras_private.counter_of(inner).assign_add(1)
 
 
 @register("modern_opt")
@@ -63,7 +75,7 @@ class NormalizedOptimizer(_Rescaling):
     """
 
     def rescale(self, gradient: Tensor, norm: Tensor) -> Tensor:
-        return gradient / norm
+        return gradient * (1 / norm)  # Far cheaper than a division for each value.
 
 
 @register("modern_opt")

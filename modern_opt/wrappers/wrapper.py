@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-from keras import ops
 
 from modern_opt.core import gradients, keras_private, stock
 from modern_opt.core.base import Optimizer, register
@@ -78,9 +77,12 @@ class OptimizerWrapper(Optimizer):
         return keras_private.slots_of(self.inner_optimizer, variable) | super().slots_of(variable)
 
     def clip(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
+        return self.transform_gradients(self.clip_both(grads, variables), variables)
+
+    def clip_both(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
         if any(getattr(self, kind) for kind in gradients.CLIPPERS):
             grads = super().clip(grads, variables)
-        return self.transform_gradients(self.clip_inner(grads, variables), variables)
+        return self.clip_inner(grads, variables)
 
     def clip_inner(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
         if isinstance(self.inner_optimizer, HookedOptimizer):
@@ -93,11 +95,10 @@ class OptimizerWrapper(Optimizer):
         keras_private.counter_of(self.inner_optimizer).assign_add(1)
 
     def update_inner(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
-        inner, rate = self.inner_optimizer, ops.convert_to_tensor(learning_rate) + 0  # The value, not the variable.
-        if isinstance(inner, HookedOptimizer):
-            inner.update(grads, variables, rate)
+        if isinstance(self.inner_optimizer, HookedOptimizer):
+            self.inner_optimizer.update(grads, variables, learning_rate)
         else:
-            stock.update(inner, grads, variables, rate)
+            stock.update(self.inner_optimizer, grads, variables, learning_rate)
 
     def set_weights(self, weights: Sequence[Any]) -> None:
         if len(weights) != len(self.variables):

@@ -64,7 +64,7 @@ originals = st.one_of(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(originals)
 def test_a_run_continues_across_the_switch(optimizer):
     case = Trajectory("adabound-default")

@@ -118,6 +118,25 @@ def test_the_fast_path_equals_plain_operations(make, monkeypatch):
     assert_same_steps(fast, trained(make()))
 
 
+STOCK = {
+    "Adam": {},
+    "AdamW": {"weight_decay": 0.5, "amsgrad": True},
+    "SGD": {"momentum": 0.5, "nesterov": True},
+    "RMSprop": {"momentum": 0.5, "centered": True},
+    **{name: {} for name in ("Adadelta", "Adafactor", "Adagrad", "Adamax", "Ftrl", "Lamb", "Lion", "Nadam")},
+}
+
+
+@on_tensorflow
+@pytest.mark.parametrize("name", STOCK)
+def test_a_wrapped_stock_optimizer_takes_its_own_steps_on_the_fast_path(name, monkeypatch):
+    from modern_opt.core import fast_path
+
+    monkeypatch.setattr(fast_path, "MIN_PARAMETERS", 0)
+    inner, alone = (getattr(keras.optimizers, name)(0.5 if name == "Adadelta" else 0.01, **STOCK[name]) for _ in "ab")
+    assert_same_steps(trained(modern_opt.OptimizerWrapper(inner), run_eagerly=False), trained(alone))
+
+
 @on_tensorflow
 def test_float64_stays_float64(make):
     model = trained(make(), dtype="float64")

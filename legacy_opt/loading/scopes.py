@@ -1,0 +1,35 @@
+"""Layer names that Theano and eager TensorFlow took, and that cannot name a scope in a graph."""
+
+import re
+from typing import Any
+
+from legacy_opt.files.architecture import Config, all_layers, name_of
+
+_ILLEGAL = re.compile(r"^[^A-Za-z0-9.]|[^A-Za-z0-9_.\-/>]")
+
+
+def legal(name: str) -> str:
+    """Each illegal character becomes its code, so that two names stay two."""
+    return _ILLEGAL.sub(lambda match: f"u{ord(match[0]):04x}", name)
+
+
+def layer_named(model: Any, name: str) -> Any:
+    names = (name, legal(name))
+    return next((layer for layer in model.layers if layer.name in names), None)
+
+
+def make_names_legal(model: Config) -> None:
+    layers = list(all_layers(model))
+    new = {name: legal(name) for name in map(name_of, layers) if legal(name) != name}
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [renamed(item) for item in value]
+        if isinstance(value, dict):
+            return {key: renamed(item) for key, item in value.items()}
+        return new.get(value, value) if isinstance(value, str) else value
+
+    for layer in layers if new else ():
+        for holder in (layer, layer["config"]):
+            keys = holder.keys() & {"name", "inbound_nodes", "input_layers", "output_layers"}
+            holder.update({key: renamed(holder[key]) for key in keys})
