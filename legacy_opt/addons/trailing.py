@@ -43,6 +43,8 @@ class TrailingWrapper(tf_keras.optimizers.legacy.Optimizer):
         return [*super().weights, *self.inner_optimizer.weights]
 
     def _create_slots(self, var_list: Sequence[tf.Variable]) -> None:
+        if not tf.compat.v1.executing_eagerly_outside_functions():
+            tf_private.backend.get_session()  # Initializes the weights, from which the copies start.
         tf_private.share_counter(self, self.inner_optimizer)
         tf_private.create_slots(self.inner_optimizer, var_list)
         for var in var_list:

@@ -138,6 +138,9 @@ class OldLayer(keras.layers.Layer):
             )
         return super().__call__(inputs, **kwargs)
 
+    def build(self, input_shape: Any = None) -> None:
+        """`__call__` has built the old layer."""
+
     def compute_output_spec(self, inputs: Any, training: Any = None, mask: Any = None, **kwargs: Any) -> Any:
         outputs = self._call_symbolically(inputs, kwargs)
         return tf.nest.map_structure(lambda y: keras.KerasTensor(y.shape.as_list(), y.dtype.name), outputs)

@@ -24,7 +24,7 @@ class TrailingWrapper(OptimizerWrapper):
         # The copy starts at the first step, since weights may be loaded after `build`.
         def start(variable: Variable, _: Any, done: Tensor) -> None:
             copy = self.slots_of(variable)[self.slot_name]
-            self.assign(copy, ops.where(ops.equal(done, 0), ops.convert_to_tensor(variable), copy))
+            self.assign(copy, ops.where(ops.equal(done, 0), *map(ops.convert_to_tensor, (variable, copy))))
 
         def follow(variable: Variable, _: Any, done: Tensor) -> None:
             self.follow(variable, self.slots_of(variable)[self.slot_name], done)

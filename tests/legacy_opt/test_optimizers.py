@@ -9,32 +9,13 @@ import legacy_opt
 from legacy_opt.backend import K
 from tests.support import legacy
 from tests.support.cases import names
+from tests.support.legacy import SIX, network
 from tests.support.trajectories import Trajectory
 
 RANDOM = np.random.default_rng(0)
 X, T = RANDOM.normal(size=(8, 3)).astype("float32"), RANDOM.normal(size=(8, 2)).astype("float32")
 ORIGINALS = [name for name in names("trajectories") if not name.startswith("paper")]
 EAGER_TOO = [name for name in ORIGINALS if name.startswith(("adamw", "lars"))]
-SIX = {
-    "multiplier": lambda: legacy_opt.LearningRateMultiplier(
-        legacy_opt.Nadam, {"head/bias": 0, "hidden/bias": 0.5}, lr=0.01
-    ),
-    "normalized": lambda: legacy_opt.NormalizedOptimizer(legacy_opt.AdaBound(0.01), "std"),
-    "clipped": lambda: legacy_opt.ClippedOptimizer(legacy_opt.RMSprop(0.01, decay=0.5), clipnorm=0.1),
-    "adabound": lambda: legacy_opt.AdaBound(0.01, gamma=0.5),
-    "adamw": lambda: legacy_opt.AdamW({"head/kernel:0": (0.1, 0.5)}, learning_rate=0.01),
-    "lars": lambda: legacy_opt.LARSOptimizer(0.1, eeta=0.1),
-}
-
-
-def network():
-    seeded = {"kernel_initializer": tf_keras.initializers.RandomNormal(seed=1), "bias_initializer": "ones"}
-    return tf_keras.Sequential(
-        [
-            tf_keras.layers.Dense(4, "tanh", input_shape=(3,), name="hidden", **seeded),
-            tf_keras.layers.Dense(2, name="head", **seeded),
-        ]
-    )
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ model.add(GRU(5, trainable=False))
 # Only the last layer trains: Keras 2.2.4 back-propagates through kernels that it may have updated already.
 model.add(Dense(3, activity_regularizer=l2(0.01)))
 model.add(Activation("softmax"))
+np.random.seed(8)  # Keras 2.2.4 drew the seeds of its initializers from NumPy.
 model.set_weights([np.random.uniform(-1, 1, w.shape) for w in model.get_weights()])
 model.compile(loss="categorical_crossentropy", optimizer=SGD(lr=0.1, momentum=0.9, clipnorm=0.2), metrics=["accuracy"])
 
