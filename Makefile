@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 4
-ON_EVERY_BACKEND = tests/modern_opt/test_contract.py tests/modern_opt/test_operations.py
+CONTRACT = tests/modern_opt/test_contract.py
+OPERATIONS = tests/modern_opt/test_operations.py
 # Where PyPI would send a CUDA build, add PIP_EXTRA_INDEX_URL with PyTorch's index of CPU builds.
 TORCH ?= torch==2.13.0
 
@@ -14,14 +15,15 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-test
 	KERAS_BACKEND=tensorflow $(PYTEST)
-	KERAS_BACKEND=jax $(PYTEST) $(ON_EVERY_BACKEND)
+	KERAS_BACKEND=jax $(PYTEST) $(CONTRACT)
 
 test-slow: $(VENV)/.installed-test $(VENV)/.installed-third-party
 	KERAS_BACKEND=tensorflow THIRD_PARTY=$(VENV)/third-party $(PYTEST) --slow
+	KERAS_BACKEND=jax $(PYTEST) $(OPERATIONS)
 
 test-torch: $(VENV)/.installed-test
 	$(PIP) '$(TORCH)'
-	KERAS_BACKEND=torch $(PYTEST) $(ON_EVERY_BACKEND)
+	KERAS_BACKEND=torch $(PYTEST) $(CONTRACT) $(OPERATIONS)
 
 # Also: make test-install FROM=sdist, and FROM=git.
 test-install: $(VENV)/.installed-lint

@@ -95,7 +95,7 @@ def _describe(source: Source, options: Options) -> Inspection:
         source.parameters,
         f"{spec} ({spec.generation})" if spec else None,
         str(becomes) if becomes else None,
-        len(source.state.arrays),
+        source.state.slot_count,
         source.state.steps,
         findings.expressions,
         findings.blockers,

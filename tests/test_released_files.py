@@ -27,7 +27,7 @@ def each(pattern):
 def test_every_registered_class_has_a_sample():
     configs = "".join(zipfile.Path(path, "config.json").read_text() for path in RELEASED.rglob("*.keras"))
     names = {name for name in keras.saving.get_custom_objects() if name.startswith(("modern_opt", "migration"))}
-    assert {name for name in names if f'"{name}"' not in configs} == set()
+    assert {name for name in names if f'"{name}"' not in configs} == {"modern_opt>_no_rate_of_its_own"}  # Never saved.
 
 
 @each("modern_opt/*.keras")

@@ -5,9 +5,13 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt.addons.common import matches, register, schedule_or_number, weight_decay_now
+from legacy_opt.optimizers.base import repeatable
 
 
 class _DecaysFirst(tf_keras.optimizers.legacy.Optimizer):
+    # The decay needs no gradient, so a graph could run it before the forward pass.
+    get_updates = repeatable(tf_keras.optimizers.legacy.Optimizer.get_updates)
+
     def __init__(
         self, weight_decay: Any, *args: Any, exclude_from_weight_decay: Sequence[str] | None = None, **kwargs: Any
     ) -> None:

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
+from legacy_opt.optimizers.base import repeatable
 
 
 class TrailingWrapper(tf_keras.optimizers.legacy.Optimizer):
@@ -17,6 +18,7 @@ class TrailingWrapper(tf_keras.optimizers.legacy.Optimizer):
 
     slot_name: ClassVar[str]
     checkpoint_name: ClassVar[str]
+    get_updates = repeatable(tf_keras.optimizers.legacy.Optimizer.get_updates)  # The inner one may decay first.
 
     def __init__(self, optimizer: Any, name: str, **kwargs: Any) -> None:
         super().__init__(name, **kwargs)

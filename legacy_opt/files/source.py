@@ -98,6 +98,10 @@ class OptimizerState:
         return [*self.listed, *(array for _, _, array in self.slots), *self.scalars.values()]
 
     @property
+    def slot_count(self) -> int:
+        return sum(array.shape != () for array in self.arrays)
+
+    @property
     def steps(self) -> int | None:
         """The step counter, if the file holds one."""
         first = self.listed[0] if self.listed and self.listed[0].shape == () else None

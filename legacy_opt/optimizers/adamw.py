@@ -4,6 +4,8 @@ from typing import Any
 import tensorflow as tf
 import tf_keras
 
+from legacy_opt.optimizers.base import repeatable
+
 
 class AdamW(tf_keras.optimizers.legacy.Adam):
     """The community AdamW for tf.keras 2.1 to 2.10 (arXiv:1711.05101).
@@ -16,6 +18,9 @@ class AdamW(tf_keras.optimizers.legacy.Adam):
         name: The optimizer's name.
         **kwargs: The arguments of OptimizerV2's Adam.
     """
+
+    # The decay needs no gradient, so a graph could run it before the forward pass.
+    get_updates = repeatable(tf_keras.optimizers.legacy.Adam.get_updates)
 
     def __init__(
         self, decay_var_list: Mapping[str, Sequence[float]] | None = None, name: str = "AdamW", **kwargs: Any

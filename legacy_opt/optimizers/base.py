@@ -21,7 +21,9 @@ def clip_norm(g: Any, c: float, n: tf.Tensor) -> Any:
     return g if c <= 0 else tf.scalar_mul(c / tf.maximum(n, c), g)
 
 
-def _repeatable(get_updates: Callable[..., Any]) -> Callable[..., Any]:
+def repeatable(get_updates: Callable[..., Any]) -> Callable[..., Any]:
+    """`get_updates`, with its reads and writes put in order."""
+
     @functools.wraps(get_updates)
     def outermost(self: Any, *args: Any, **kwargs: Any) -> Any:
         if _building_updates.get():  # A wrapper is asking, and expects the raw list.
@@ -61,7 +63,7 @@ class Optimizer(tf_private.V1Optimizer):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.get_updates = _repeatable(cls.get_updates)  # type: ignore[method-assign]
+        cls.get_updates = repeatable(cls.get_updates)  # type: ignore[method-assign]
 
     def __init__(self, **kwargs: Any) -> None:
         for key in kwargs.keys() - {"clipnorm", "clipvalue"}:

@@ -94,7 +94,6 @@ def convert_one(task: Task) -> Report:
 
 
 def _forget_models() -> None:
-
     for library in ("keras", "tf_keras"):
         if library in sys.modules:
             sys.modules[library].backend.clear_session()

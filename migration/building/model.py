@@ -163,7 +163,7 @@ def _optimizer(built: Built, source: Source, plan: Plan, stock: bool) -> Any:
         from migration.building.lifted import lift_saved  # It needs TensorFlow.
 
         optimizer = lift_saved(source, plan, trained, variables, model.trainable_variables)
-        built.optimizer, built.state_arrays = f"{spec}, lifted", len(source.state.listed)
+        built.optimizer, built.state_arrays = f"{spec}, lifted", source.state.slot_count
         return optimizer
     setting = setting_for(source, trained, variables)
     setting.findings = setting.findings if stock else plan.findings

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -16,9 +16,6 @@ from migration.cli.quiet import prepare_environment, quiet_libraries
 from migration.cli.running import as_options, attempt, finish, refuse, show
 from migration.options import DEFAULT_STEPS, Options
 from migration.report import Report
-
-if TYPE_CHECKING:
-    pass
 
 PATH = click.Path(path_type=Path, readable=False)
 

@@ -1,6 +1,7 @@
 """Results as text. Everything that came from a file goes through `printable`, and none of it is markup."""
 
 import io
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -61,13 +62,13 @@ def _rule(rule: AppliedRule) -> str:
 def _check(check: Check) -> str:
     if not check.largest:
         return f"{check.name}: identical"
-    verdict = "" if check.passed else "FAILED, " if check.decides else "drift, "
-    share = (
-        f"{check.difference / check.tolerance:.0%} of the tolerance"
-        if check.passed
-        else f"tolerance {check.tolerance:.2g} at {check.where}"
-    )
-    return f"{check.name}: {verdict}largest difference {check.largest:.2g} ({share})"
+    largest = f"largest difference {check.largest:.2g}"
+    if check.passed:
+        return (
+            f"{check.name}: {largest} (within {math.ceil(100 * check.difference / check.tolerance)}% of the tolerance)"
+        )
+    verdict = "FAILED" if check.decides else "drift"
+    return f"{check.name}: {verdict}, {largest} (tolerance {check.tolerance:.2g} at {check.where})"
 
 
 def _expressions(expressions: dict[str, str]) -> list[str]:
@@ -151,7 +152,7 @@ def comparison(found: "Comparison") -> Group:
         len(rows) < len(found.variables)
     )
     return Group(
-        _text(found.verdict[0].upper() + found.verdict[1:], "bold"),
+        _text(found.verdict, "bold"),
         *_section("Cause", found.causes or ["It is not one of the known ones."] * (not found.equal)),
         Text(),
         _text(f"On identical gradients{shown}", "bold"),
@@ -167,7 +168,7 @@ def summary(rows: Sequence[tuple[Status, object, str]], *, foreseen: bool = Fals
     ordered = sorted(rows, key=lambda row: (list(Status).index(row[0]), str(row[1])))
     table = _table(
         ("status", "source", "detail"),
-        [(_text(labels[s], _COLOURS[s]), name, " ".join(detail.split())) for s, name, detail in ordered],
+        [(_text(labels[s], _COLOURS[s]), name, detail.removeprefix(f"{name} ")) for s, name, detail in ordered],
     )
     counts = ", ".join(
         f"{sum(row[0] is status for row in rows)} {labels[status]}" for status in Status if status in labels

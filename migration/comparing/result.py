@@ -45,12 +45,11 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
+        sides = f"{self.old[:1].upper()}{self.old[1:]} and {self.new}"
         if self.equal:
-            return (
-                f"{self.old} and {self.new} take equal steps: all {len(self.distances)} agree on identical gradients."
-            )
+            return f"{sides} take equal steps: all {len(self.distances)} agree on identical gradients."
         where = f"step {self.first_step}, in {self.first_variable}"
-        return f"{self.old} and {self.new} follow different rules: they first differ at {where}."
+        return f"{sides} follow different rules: they first differ at {where}."
 
     def to_dict(self) -> dict[str, Any]:
         return as_json({"report_version": REPORT_VERSION, "verdict": self.verdict, **asdict(self)})

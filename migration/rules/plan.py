@@ -30,7 +30,6 @@ class Plan:
     """`model` is None if `findings.blockers` rule it out.
 
     Attributes:
-
         optimizer: The optimizer to carry over, if any.
         lifts: Whether that optimizer comes from the user's code.
     """

@@ -17,6 +17,9 @@ class Shared(keras.layers.Layer):
         super().__init__(**{**kwargs, "autocast": False})
         self.layer = layer
 
+    def build(self, input_shape: Any = None) -> None:
+        """The first call builds the layer."""
+
     def call(self, inputs: Any, **kwargs: Any) -> Any:
         return self.layer(inputs, **kwargs)
 

@@ -102,5 +102,6 @@ if __name__ == "__main__":
     os.makedirs(sys.argv[1], exist_ok=True)
     for number, seed in enumerate(globals()[f"{target}_seeds"]()):
         Path(sys.argv[1], f"seed-{number}").write_bytes(seed)
-    atheris.Setup(sys.argv, globals()[target])
+    # Valid files cover the same lines, and libFuzzer would keep only the smallest.
+    atheris.Setup([*sys.argv, "-keep_seed=1", "-len_control=0", "-timeout=30"], globals()[target])
     atheris.Fuzz()

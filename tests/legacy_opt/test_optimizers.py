@@ -51,6 +51,18 @@ def test_fits_with_a_callback_saves_resumes_and_converts(name, tmp_path, out):
     assert migration.convert(tmp_path / "again.h5", out).status == "verified"
 
 
+@pytest.mark.parametrize("name", ["adamw", "SGDW", "Lookahead"])
+def test_an_optimizer_v2_takes_the_same_steps_in_a_graph_as_eagerly(name):
+    def losses():
+        model = network()
+        model.compile(legacy.OPTIMIZERS[name](), "mse")
+        return [model.train_on_batch(X, T) for _ in range(30)]
+
+    with legacy_opt.graph_mode():
+        in_a_graph = losses()
+    np.testing.assert_allclose(in_a_graph, losses(), rtol=1e-5)
+
+
 class Swap(legacy_opt.Optimizer):
     """Two writes that each need the other's old value, and a read that asks for a new one."""
 

@@ -11,8 +11,8 @@ import migration
 from tests.support.cases import Case, names
 
 ALL = [name for group in ("resume", "reported", "models") for name in names(group)]
-# `make test` takes every sixth, and `make test-slow` the others.
-CASES = [pytest.param(name, marks=[pytest.mark.slow] * bool(index % 6)) for index, name in enumerate(ALL)]
+# `make test` takes every eighth, and `make test-slow` the others.
+CASES = [pytest.param(name, marks=[pytest.mark.slow] * bool(index % 8)) for index, name in enumerate(ALL)]
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -108,6 +108,7 @@ def test_sparse_gradients_in_a_traced_tape_loop_equal_dense_ones(make):
         np.testing.assert_allclose(sparse, dense, atol=1e-6)
 
 
+@pytest.mark.slow
 @on_tensorflow
 def test_the_fast_path_equals_plain_operations(make, monkeypatch):
     from modern_opt.core import fast_path
@@ -127,6 +128,7 @@ STOCK = {
 }
 
 
+@pytest.mark.slow
 @on_tensorflow
 @pytest.mark.parametrize("name", STOCK)
 def test_a_wrapped_stock_optimizer_takes_its_own_steps_on_the_fast_path(name, monkeypatch):

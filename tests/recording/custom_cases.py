@@ -44,3 +44,11 @@ def custom_v2_optimizer(k):
     """A user's OptimizerV2, and a custom layer that adds a loss and holds other layers."""
     own, made = _custom(k)
     return k.chain(k.floats(4, 3), own.Block(3), k.L.Dense(2), optimizer=own.SignMomentum(0.01), **made)
+
+
+@on("tf210")
+def custom_training(k):
+    """A custom loss, metric and schedule."""
+    own, made = _custom(k)
+    optimizer = k.keras.optimizers.SGD(own.Warmup(0.05), 0.5)
+    return k.chain(k.floats(4, 3), k.L.Dense(2), loss=own.quartic, metrics=[own.same_sign], optimizer=optimizer, **made)

@@ -59,3 +59,11 @@ class SignMomentum(keras.optimizers.Optimizer):
 
     def get_config(self):
         return dict(super().get_config(), learning_rate=self._serialize_hyperparameter("learning_rate"))
+
+
+def quartic(y_true, y_pred):
+    return tf.reduce_mean((y_true - y_pred) ** 4, axis=-1) / 10
+
+
+def same_sign(y_true, y_pred):
+    return tf.cast(y_true * y_pred > 0, "float32")

@@ -24,9 +24,10 @@ CONVERTED = """
     k224-frozen-batchnorm k224-hinge-on-zeros k224-lambda-closure k224-lstm-hard-sigmoid k224-saturated-crossentropy
     k224-upsampling-bilinear k231-activity-regularizer k231-bidirectional-masked k231-masked-concatenate
     k231-masked-loss k231-masked-softmax k231-timedistributed-model tf210-add-loss-add-metric tf210-custom-v2-optimizer
-    tf210-filter-response tf210-layer-shared-across-models tf210-locally-connected tf210-masked-add-positions
-    tf215-masked-attention tf24-masked-attention
+    tf210-custom-training tf210-filter-response tf210-layer-shared-across-models tf210-locally-connected
+    tf210-masked-add-positions tf215-masked-attention tf24-masked-attention
 """.split()
+TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()
 
 
@@ -66,7 +67,8 @@ def main(folder):
             legacy_model(name, STEPS).save(folder / "legacy_opt" / f"{name}.h5")
     for name in CONVERTED:
         case = Case(name)
-        migration.convert(case.source, folder / "converted" / f"{name}.keras", verify=False, **case.arguments)
+        arguments = case.arguments | TO_TRAIN.get(name, {})
+        migration.convert(case.source, folder / "converted" / f"{name}.keras", verify=False, **arguments)
     for name in SAVED_AGAIN:
         with legacy_opt.graph_mode():
             legacy_opt.load_model(Case(name).source).save(folder / "saved_again" / f"{name}.h5")
