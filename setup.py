@@ -24,12 +24,12 @@ setup(
         "click>=8.1",
         "google-crc32c>=1.5",
         "matplotlib>=3.7",
-        "protobuf>=5.28",
+        "protobuf>=6.31.1",
         "pyyaml>=6",
         "rich>=13",
     ],
     extras_require={
-        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.7", "import-linter>=2"],
+        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10", "import-linter>=2"],
         "lint": ["ruff", "mypy", "types-PyYAML", "build"],
     },
     classifiers=[

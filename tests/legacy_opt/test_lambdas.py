@@ -16,7 +16,13 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("python", names("bytecode"))
+def test_a_later_python_is_refused_and_not_misread():
+    for function in json.loads((DATA / "bytecode" / "3.13.json").read_text()).values():
+        with pytest.raises(UntranslatableError, match=r"3\.13 or later"):
+            lambdas.recover({"function": function}, tf1=False)
+
+
+@pytest.mark.parametrize("python", [name for name in names("bytecode") if name != "3.13.json"])
 def test_every_python_gives_the_same_expression(python):
     stored = json.loads((DATA / "bytecode" / python).read_text())
     assert {name: lambdas.recover({"function": stored[name]}, tf1=False).source for name in EXPECTED} == EXPECTED

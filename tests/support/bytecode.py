@@ -1,10 +1,15 @@
 import base64
 import marshal
+import sys
 import types
+
+import pytest
 
 
 def lambda_config(source, defaults=None, closure=None, **config):
     """The config that Keras would save for the function in `source`, which is compiled and never run."""
+    if sys.version_info >= (3, 13):
+        pytest.skip("the decoder reads the bytecode of Python 3.12 and earlier")
     (code,) = [item for item in compile(source, "model.py", "exec").co_consts if isinstance(item, types.CodeType)]
     return {
         "name": "custom",

@@ -38,6 +38,7 @@ _SINCE_311 = {
     166: "skip", 171: "call_311", 172: "keyword_names", 173: "intrinsic",
 }  # fmt: skip
 _BRANCHES = {110, 111, 112, 113, 114, 115, 117, 128, 129, 140, 175, 176}
+_RESUME = 151
 _LOOPS = {68, 93}
 _NESTED_FUNCTIONS = {132, 134, 135, 136}
 
@@ -66,6 +67,8 @@ def _has_variable_length(code: Code) -> bool:
 
 def instructions(code: Code) -> Iterator[Instruction]:
     if code.layout == "3.11":
+        if _RESUME not in code.code[::2]:  # Python 3.13 kept the record, and renumbered every instruction.
+            raise UntranslatableError("is bytecode of Python 3.13 or later, which is not translated")
         table = _SINCE_311
     else:
         table = _PYTHON_2 if code.layout == "2.7" else _VARIABLE_LENGTH if _has_variable_length(code) else _WORDS
