@@ -42,7 +42,8 @@ def run(*command: object) -> Cost:
     return Cost(elapsed, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
-def interleaved_runs(commands: Mapping[str, tuple[object, ...]], rounds: int = 3) -> dict[str, Cost]:
+def interleaved_runs(commands: Mapping[str, tuple[object, ...]]) -> dict[str, Cost]:
+    rounds = int(os.environ.get("ROUNDS", 3))
     costs = [{name: run(*command) for name, command in commands.items()} for _ in range(rounds)]
     return {
         name: Cost(*map(statistics.median, zip(*(found[name] for found in costs), strict=True))) for name in commands

@@ -7,7 +7,7 @@ from benchmarks.conversion import write_checkpoint
 from benchmarks.measuring import COMMAND, heading, row, run
 
 # The layers and the width of a small and a large file.
-PAIRS = {"1,000 layers against 100": ((100, 8), (1000, 8)), "3.1 GB against 310 MB": ((10, 1607), (100, 1607))}
+PAIRS = {"1,000 layers against 100": ((100, 8), (1000, 8)), "3.1 GB against 310 MB": ((10, 1607), (10, 5083))}
 MODES = {"convert --no-verify": ("--no-verify",), "convert": ()}
 
 

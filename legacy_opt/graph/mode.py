@@ -1,19 +1,31 @@
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import tensorflow as tf
 
 from legacy_opt import tf_private
 
 
-@contextmanager
-def graph_mode() -> Iterator[tf.compat.v1.Session]:
+def graph_mode() -> AbstractContextManager[tf.compat.v1.Session]:
     """Run the body in a new TF1 graph, and yield its session.
 
     Models and optimizers made inside live in that session and end with it.
     Eager execution stays on for the rest of the process.
     """
+    return _session(tf.compat.v1.ConfigProto(allow_soft_placement=True))
+
+
+def graph_for_a_few_runs() -> AbstractContextManager[tf.compat.v1.Session]:
+    """`graph_mode` without the optimization of the graph, which takes far longer than a few steps."""
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    config.graph_options.place_pruned_graph = True
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+    return _session(config)
+
+
+@contextmanager
+def _session(config: tf.compat.v1.ConfigProto) -> Iterator[tf.compat.v1.Session]:
     try:
         with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session, tf_private.differentiable_loops():
             yield session

@@ -18,6 +18,8 @@ from migration.checking.subject import Gradient, Rows
 from modern_opt import compat
 
 _NOISE = ("rate", "stddev", "dropout", "recurrent_dropout", "_dropout")
+_MOST_WEIGHTS_TO_TRACE = 100
+"""Beyond this, tracing a training step takes longer than a few eager ones."""
 
 
 def silence(model: keras.Model) -> None:
@@ -49,6 +51,8 @@ class Converted:
         self._params = [self.variables[weight] for weight in trained]
         everything = [*self.model.weights, *self.model.optimizer.variables]
         self._saved = [(variable, _to_numpy(variable).copy()) for variable in everything]
+        if len(trained) > _MOST_WEIGHTS_TO_TRACE and keras.backend.backend() == "tensorflow":
+            self.model.jit_compile, self.model.run_eagerly = False, True
 
     def _packed(self, structure: Any, arrays: Sequence[Any]) -> Any:
         return (

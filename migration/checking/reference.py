@@ -12,7 +12,7 @@ from legacy_opt.files import graph
 from legacy_opt.files.architecture import name_of
 from legacy_opt.files.known_optimizers import Generation
 from legacy_opt.files.source import Source, Weight
-from legacy_opt.graph.mode import graph_mode
+from legacy_opt.graph.mode import graph_for_a_few_runs
 from legacy_opt.graph.tracing import loss_with_gradients
 from legacy_opt.loading import expression, optimizers
 from legacy_opt.loading.load import load_source
@@ -30,7 +30,7 @@ def open_reference(source: Source, code: UserCode, *, compile: bool) -> Iterator
     in_graph = source.origin.ran_in_graph_mode or bool(spec and spec.generation is Generation.GET_UPDATES)
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with graph_mode() if in_graph else nullcontext():
+        with graph_for_a_few_runs() if in_graph else nullcontext():
             yield Reference(source, code, compile)
     finally:
         expression.fixed_draw.reset(token)
@@ -101,8 +101,10 @@ class Reference:
         self._reset_states()
         return float(np.ravel(self.model.train_on_batch(self._inputs(x), self._targets(targets)))[0])
 
-    def value_of(self, weight: Weight) -> np.ndarray:
-        return np.asarray(K.get_value(self._loaded.variables[weight]))
+    def values(self) -> dict[Weight, np.ndarray]:
+        """In one run, as a session prepares the whole graph anew for each set of results."""
+        variables = self._loaded.variables
+        return dict(zip(variables, map(np.asarray, K.batch_get_value(list(variables.values()))), strict=True))
 
     def trained_values(self) -> list[np.ndarray]:
         return list(K.batch_get_value(self._params))

@@ -118,9 +118,8 @@ class _Verification:
     def _record_reference(self, data: Data, new: Converted) -> Recording:
         with open_reference(self.source, self.code, compile=self.plan.compiles) as old:
             self.trained = old.trained
-            places = (
-                (w.label, old.value_of(w), new.value_of(w), 0.0) for w in new.variables if w.address[-1] != "count"
-            )
+            values = old.values()
+            places = ((w.label, values.pop(w), new.value_of(w), 0.0) for w in new.variables if w.address[-1] != "count")
             self._add(
                 measures.measure("weights", (place for place in places if not np.array_equal(place[1], place[2])))
             )
