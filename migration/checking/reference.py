@@ -1,18 +1,18 @@
 """The original file, run by `legacy_opt` on tf_keras."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from legacy_opt import tf_private
-from legacy_opt.files import graph
-from legacy_opt.files.architecture import name_of
+from legacy_opt.files import catalog, graph
+from legacy_opt.files.architecture import all_layers, name_of
 from legacy_opt.files.known_optimizers import Generation
 from legacy_opt.files.source import Source, Weight
-from legacy_opt.graph.mode import graph_for_a_few_runs
+from legacy_opt.graph.mode import graph_for_a_few_runs, graph_mode
 from legacy_opt.graph.tracing import loss_with_gradients
 from legacy_opt.loading import expression, optimizers
 from legacy_opt.loading.load import load_source
@@ -22,6 +22,13 @@ from migration.checking.data import Batch
 from migration.checking.subject import FIXED_DRAW, Gradient, Rows
 
 K = tf_private.backend
+_MANY_WEIGHTS = 100
+
+
+def _graph_for(source: Source) -> AbstractContextManager[Any]:
+    """Optimizing a large graph costs more than it saves, unless it has loops."""
+    has_loops = any(layer["class_name"] in (*catalog.RECURRENT, "RNN") for layer in all_layers(source.model))
+    return graph_for_a_few_runs() if len(source.weights) > _MANY_WEIGHTS and not has_loops else graph_mode()
 
 
 @contextmanager
@@ -30,7 +37,7 @@ def open_reference(source: Source, code: UserCode, *, compile: bool) -> Iterator
     in_graph = source.origin.ran_in_graph_mode or bool(spec and spec.generation is Generation.GET_UPDATES)
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with graph_for_a_few_runs() if in_graph else nullcontext():
+        with _graph_for(source) if in_graph else nullcontext():
             yield Reference(source, code, compile)
     finally:
         expression.fixed_draw.reset(token)
