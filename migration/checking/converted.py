@@ -1,6 +1,7 @@
 """The converted model, as Keras 3 reloaded it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -13,7 +14,7 @@ from legacy_opt.files import catalog
 from legacy_opt.files.source import Weight
 from legacy_opt.loading import architecture
 from migration import keras_private
-from migration.checking.data import Batch
+from migration.checking.data import Batch, is_long
 from migration.checking.subject import Gradient, Rows
 from modern_opt import compat
 
@@ -43,6 +44,7 @@ def _to_numpy(tensor: Any) -> np.ndarray:
 class Converted:
     def __init__(self, model: keras.Model, variables: dict[Weight, keras.Variable]) -> None:
         self.model, self.variables = model, variables
+        self._loops = any(isinstance(layer, keras.layers.RNN) for layer in keras_private.all_layers(model))
         self._params: list[keras.Variable] = []
         self._saved: list[tuple[keras.Variable, Any]] = []
 
@@ -51,7 +53,7 @@ class Converted:
         self._params = [self.variables[weight] for weight in trained]
         everything = [*self.model.weights, *self.model.optimizer.variables]
         self._saved = [(variable, _to_numpy(variable).copy()) for variable in everything]
-        if len(trained) > _MOST_WEIGHTS_TO_TRACE and keras.backend.backend() == "tensorflow":
+        if len(trained) > _MOST_WEIGHTS_TO_TRACE and not self._loops and keras.backend.backend() == "tensorflow":
             self.model.jit_compile, self.model.run_eagerly = False, True
 
     def _packed(self, structure: Any, arrays: Sequence[Any]) -> Any:
@@ -78,7 +80,8 @@ class Converted:
 
     def predict(self, x: Batch) -> Batch:
         self._reset()
-        return [_to_numpy(y) for y in keras.tree.flatten(self.model(self._inputs(x), training=False))]
+        run = self.model.predict_on_batch if self._loops and is_long(x) else partial(self.model, training=False)
+        return [_to_numpy(y) for y in keras.tree.flatten(run(self._inputs(x)))]
 
     def layer_outputs(self, x: Batch, names: dict[str, str]) -> dict[str, Batch]:
         """`names` maps the old names of layers to the new ones."""

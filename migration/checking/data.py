@@ -37,6 +37,11 @@ class Data:
     note: str | None = None
 
 
+def is_long(x: Batch) -> bool:
+    """Whether a recurrent model gets through these sequences sooner traced than eagerly."""
+    return any(array.ndim > 1 and array.shape[1] > 16 for array in x)
+
+
 def synthetic(
     source: Source, specs: Sequence[tuple[inputs.Shape, str]], predict: Callable[[Batch], Batch], errors: Any
 ) -> Data:

@@ -18,17 +18,20 @@ from legacy_opt.loading import expression, optimizers
 from legacy_opt.loading.load import load_source
 from legacy_opt.old_code.user_code import UserCode
 from legacy_opt.optimizers.base import Optimizer
-from migration.checking.data import Batch
+from migration.checking.data import Batch, is_long
 from migration.checking.subject import FIXED_DRAW, Gradient, Rows
 
 K = tf_private.backend
 _MANY_WEIGHTS = 100
 
 
+def _has_loops(source: Source) -> bool:
+    return any(layer["class_name"] in (*catalog.RECURRENT, "RNN") for layer in all_layers(source.model))
+
+
 def _graph_for(source: Source) -> AbstractContextManager[Any]:
     """Optimizing a large graph costs more than it saves, unless it has loops."""
-    has_loops = any(layer["class_name"] in (*catalog.RECURRENT, "RNN") for layer in all_layers(source.model))
-    return graph_for_a_few_runs() if len(source.weights) > _MANY_WEIGHTS and not has_loops else graph_mode()
+    return graph_for_a_few_runs() if len(source.weights) > _MANY_WEIGHTS and not _has_loops(source) else graph_mode()
 
 
 @contextmanager
@@ -84,7 +87,7 @@ class Reference:
 
     def predict(self, x: Batch) -> Batch:
         self._reset_states()
-        if not tf.executing_eagerly():
+        if not tf.executing_eagerly() or (is_long(x) and _has_loops(self._source)):
             return [np.asarray(y) for y in tf.nest.flatten(self.model.predict_on_batch(self._inputs(x)))]
         found = self.model(self._inputs([tf.constant(array) for array in x]), training=False)
         return [
