@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import keras
+from keras.src.saving import saving_lib
 
 
 def all_layers(model: Any) -> list[Any]:
@@ -42,6 +44,12 @@ def share_storage(layer: Any, native: Any, name: str, *, trainable: bool) -> Any
 
 def scale_variables(optimizer: Any) -> dict[str, Any]:
     return {"current_loss_scale": optimizer.dynamic_scale, "good_steps": optimizer.step_counter}
+
+
+def save_through_disk(model: Any, path: Path) -> None:
+    """Keras would first hold a second copy of all weights in memory."""
+    with mock.patch.object(saving_lib, "is_memory_sufficient", lambda model: False):
+        model.save(path)
 
 
 class OverBudgetError(Exception):

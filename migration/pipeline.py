@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from migration.building.model import Built
 
 _LARGE = 2**22
-"""Parameters from which it pays to collect garbage between the stages."""
+"""Parameters from which it pays to save through the disk, and to collect garbage between the stages."""
 
 
 @contextmanager
@@ -58,6 +58,17 @@ def _build(source: Source, plan: Plan, supplied: Supplied, options: Options) -> 
     return build(source, plan, supplied, stock=options.stock)
 
 
+def _save(built: "Built", path: Path, *, large: bool) -> None:
+    from migration import keras_private
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "__array__ implementation")  # Keras's own, with NumPy 2.
+        if large:
+            keras_private.save_through_disk(built.model, path)
+        else:
+            built.model.save(path)
+
+
 def convert(
     path: PathLike,
     target: PathLike | None,
@@ -76,9 +87,8 @@ def convert(
         output.check_output(target, [*source.files, *extras], force=force)
         with output.staging(target) as staged:
             built = _build(source, plan, supplied, options)
-            with output.writing(target), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "__array__ implementation")  # Keras's own, with NumPy 2.
-                built.model.save(staged)
+            with output.writing(target):
+                _save(built, staged, large=source.parameters > _LARGE)
             report = _describe(source, plan, built)
             del built
             if source.parameters > _LARGE:

@@ -82,8 +82,11 @@ def name_list(group: h5py.Group, name: str) -> list[str]:
 
 
 def lazy_array(group: h5py.Group, key: str, name: str | None = None) -> Array:
-    dataset = group.get(key)
-    if not isinstance(dataset, h5py.Dataset) or dataset.shape is None or dataset.dtype.kind not in "fiub":
+    try:
+        dataset = h5py.h5o.open(group.id, key.encode())  # Several times quicker than `group[key]`.
+    except KeyError:
+        dataset = None
+    if not isinstance(dataset, h5py.h5d.DatasetID) or dataset.shape is None or dataset.dtype.kind not in "fiub":
         raise MigrationError(
             f"The array {key!r} is missing from {group.name!r}, or holds no numbers.",
             "The file is damaged. Get a fresh copy.",
@@ -91,7 +94,7 @@ def lazy_array(group: h5py.Group, key: str, name: str | None = None) -> Array:
 
     def read() -> np.ndarray:
         try:
-            return np.asarray(dataset[()])
+            return np.asarray(h5py.Dataset(dataset, readonly=True)[()])
         except OSError as error:
             raise MigrationError(f"The array {key!r} is damaged ({first_line(error)}).", "Get a fresh copy.") from error
 
