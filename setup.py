@@ -29,8 +29,8 @@ setup(
         "rich>=13",
     ],
     extras_require={
-        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10", "import-linter>=2"],
-        "lint": ["ruff", "mypy", "types-PyYAML", "build"],
+        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10"],
+        "lint": ["import-linter>=2", "ruff", "mypy", "types-PyYAML", "build"],
     },
     classifiers=[
         "Intended Audience :: Science/Research",
