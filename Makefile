@@ -19,11 +19,12 @@ test: $(VENV)/.installed-test
 
 test-slow: $(VENV)/.installed-test $(VENV)/.installed-third-party
 	KERAS_BACKEND=tensorflow THIRD_PARTY=$(VENV)/third-party $(PYTEST) --slow
+	KERAS_BACKEND=jax $(PYTEST) --slow $(CONTRACT)
 	KERAS_BACKEND=jax $(PYTEST) $(OPERATIONS)
 
 test-torch: $(VENV)/.installed-test
 	$(PIP) '$(TORCH)'
-	KERAS_BACKEND=torch $(PYTEST) $(CONTRACT) $(OPERATIONS)
+	KERAS_BACKEND=torch $(PYTEST) --all $(CONTRACT) $(OPERATIONS)
 
 # Also: make test-install FROM=sdist, and FROM=git.
 test-install: $(VENV)/.installed-lint

@@ -1,5 +1,9 @@
-"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth stays below 10."""
+"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth stays below 10.
 
+`VERIFY=1` measures the check too, which takes long.
+"""
+
+import os
 import tempfile
 from pathlib import Path
 
@@ -8,7 +12,7 @@ from benchmarks.measuring import COMMAND, heading, row, run
 
 # The layers and the width of a small and a large file.
 PAIRS = {"1,000 layers against 100": ((100, 8), (1000, 8)), "3.1 GB against 310 MB": ((10, 1607), (10, 5083))}
-MODES = {"convert --no-verify": ("--no-verify",), "convert": ()}
+MODES = {"convert --no-verify": ("--no-verify",)} | ({"convert": ()} if os.environ.get("VERIFY") else {})
 
 
 def main(folder: Path) -> None:

@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="run the tests marked slow, and only those")
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
 
 
 def pytest_configure(config):
@@ -20,6 +21,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all"):
+        return
     chosen = [item for item in items if bool(item.get_closest_marker("slow")) == config.getoption("--slow")]
     config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
     items[:] = chosen

@@ -16,7 +16,11 @@ TOKENS = np.array([[1, 1, 2], [2, 1, 0]] * 4)
 on_tensorflow = pytest.mark.skipif(BACKEND != "tensorflow", reason="only TensorFlow has tapes and sparse gradients")
 
 
-@pytest.fixture(params=OPTIMIZERS)
+# `make test` takes these, and `make test-slow` the others.
+QUICK = "Adam AdaBound AdamW LARSOptimizer NormalizedOptimizer ClippedOptimizer LearningRateMultiplier".split()
+
+
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in OPTIMIZERS])
 def make(request):
     return OPTIMIZERS[request.param]
 
