@@ -21,10 +21,12 @@ else:
 
 
 def dense(layers: str, width: str) -> keras.Model:
-    x = inputs = keras.Input((int(width),))
-    for _ in range(int(layers)):
-        x = keras.layers.Dense(int(width), activation="tanh", kernel_initializer="identity")(x)
-    return keras.Model(inputs, x)
+    """In branches of ten, as Keras itself cannot build a chain of a thousand within Python's recursion limit."""
+    inputs, ends = keras.Input((int(width),)), []
+    for index in range(int(layers)):
+        layer = keras.layers.Dense(int(width), activation="tanh", kernel_initializer="identity")
+        ends.append(layer(ends.pop() if index % 10 else inputs))
+    return keras.Model(inputs, keras.layers.Average()(ends) if len(ends) > 1 else ends[0])
 
 
 def main(path: str, kind: str, *sizes: str) -> None:
