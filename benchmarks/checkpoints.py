@@ -30,9 +30,13 @@ def dense(layers: str, width: str) -> keras.Model:
 
 
 def main(path: str, kind: str, *sizes: str) -> None:
-    with graph_mode():
+    eagerly = kind == "dense" and int(sizes[0]) > 10 and sys.version_info >= (3, 11)  # Such a graph takes minutes.
+    with contextlib.nullcontext() if eagerly else graph_mode():
         model = keras.applications.ResNet50(weights=None) if kind == "resnet" else dense(*sizes)
-        model.compile(Adam(1e-5), "categorical_crossentropy" if kind == "resnet" else "mse")
+        if eagerly:
+            model.compile(keras.optimizers.legacy.Adam(1e-5), "mse", run_eagerly=True)
+        else:
+            model.compile(Adam(1e-5), "categorical_crossentropy" if kind == "resnet" else "mse")
         random = np.random.RandomState(0)
         model.train_on_batch(random.rand(2, *model.input_shape[1:]), np.eye(2, model.output_shape[1]))
         model.save(path)
