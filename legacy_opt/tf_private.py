@@ -171,6 +171,25 @@ def build_train_function(model: tf_keras.Model, params: Sequence[tf.Variable] | 
     model._make_train_function()
 
 
+def assign_all(pairs: Sequence[tuple[tf.Variable, Any]]) -> None:
+    """`K.batch_set_value`. In a graph it feeds the initializers, which spares a first value and new operations."""
+    in_graph = not tf.compat.v1.executing_eagerly_outside_functions()
+    starts = [v.initializer.inputs[1] for v, _ in pairs if in_graph and getattr(v, "initializer", None) is not None]
+    feedable = {id(start) for start in starts if start.graph.is_feedable(start) and len(start.consumers()) == 1}
+    if not pairs or len(feedable) < len(pairs):
+        backend.batch_set_value(pairs)
+        return
+    values = {start: value for start, (_, value) in zip(starts, pairs, strict=True)}
+    backend._get_session().run([variable.initializer for variable, _ in pairs], values)
+    for variable, _ in pairs:
+        variable._keras_initialized = True
+
+
+def continue_from(model: tf_keras.Sequential, tensor: Any) -> None:
+    """Have the next `add` take `tensor`, and with it all layers between the input and there."""
+    vars(model)["outputs"] = [tensor]
+
+
 def create_slots(optimizer: Any, variables: Sequence[tf.Variable]) -> None:
     optimizer._create_all_weights(list(variables))
 

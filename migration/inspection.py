@@ -68,7 +68,7 @@ def refused(path: PathLike, error: MigrationError) -> Inspection:
 def _describe(source: Source, options: Options) -> Inspection:
     plan = make_plan(source, Supplied())
     findings, spec = plan.findings, source.optimizer
-    tables = [weight.name for weight in trained_weights(source) if weight.address[-1] == "embeddings"]
+    tables = [weight.name for weight in trained_weights(source) if weight.is_table]
     becomes = plan.optimizer and rewrite_optimizer(plan.optimizer, Setting(source.origin, findings, tables))
     command = [
         "keras-migrate",

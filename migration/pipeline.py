@@ -2,21 +2,21 @@
 
 import gc
 import hashlib
-import json
 import warnings
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from legacy_opt.errors import IncompleteWarning, MigrationError, first_line
+from legacy_opt.errors import IncompleteWarning, MigrationError
 from legacy_opt.files import blockers
 from legacy_opt.files.architecture import all_layers, is_model
 from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.reader import MALFORMED, AlreadyKeras3Error, blaming
+from legacy_opt.files.graph import longest_chain
+from legacy_opt.files.reader import AlreadyKeras3Error, blaming
 from legacy_opt.files.source import Source
-from migration import environment, output
+from migration import environment, keras3_file, output
+from migration.checking.helper import Helper, helper_for
 from migration.options import Options, PathLike
 from migration.report import AppliedRule, Report, Status
 from migration.rules.plan import Plan, make_plan
@@ -58,17 +58,6 @@ def _build(source: Source, plan: Plan, supplied: Supplied, options: Options) -> 
     return build(source, plan, supplied, stock=options.stock)
 
 
-def _save(built: "Built", path: Path, *, large: bool) -> None:
-    from migration import keras_private
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "__array__ implementation")  # Keras's own, with NumPy 2.
-        if large:
-            keras_private.save_through_disk(built.model, path)
-        else:
-            built.model.save(path)
-
-
 def convert(
     path: PathLike,
     target: PathLike | None,
@@ -86,31 +75,41 @@ def convert(
         extras = [Path(file) for file in (options.data, *options.code) if file and Path(file).exists()]
         output.check_output(target, [*source.files, *extras], force=force)
         with output.staging(target) as staged:
-            built = _build(source, plan, supplied, options)
-            with output.writing(target):
-                _save(built, staged, large=source.parameters > _LARGE)
-            report = _describe(source, plan, built)
-            del built
-            if source.parameters > _LARGE:
-                gc.collect()
-            if verify:
-                _check(report, source, plan, staged, options)
+            with helper_for(source, options, compiles=plan.compiles) if verify else nullcontext() as helper:
+                report = _write(source, plan, supplied, options, staged, target)
+                if verify:
+                    _check(report, source, plan, staged, options, helper)
             if report.status is not Status.DIFFERS:
-                report.output, report.open_with = target, _open_with(staged, target, options)
+                report.output = target
+                report.open_with = keras3_file.opening_lines(staged, target, options, longest_chain(source.model))
                 if before_publishing:
                     before_publishing(report, staged)
                 output.publish(staged, target, force=force)
     return report
 
 
+def _write(source: Source, plan: Plan, supplied: Supplied, options: Options, staged: Path, target: Path) -> Report:
+    built, large = _build(source, plan, supplied, options), source.parameters > _LARGE
+    with output.writing(target):
+        keras3_file.save(built.model, staged, large=large)
+    report = _describe(source, plan, built)
+    del built
+    if large:
+        gc.collect()
+    return report
+
+
 def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
+    target = Path(converted)
     with options.open(path) as source, user_code(options) as supplied:
         plan = plan_or_refuse(source, supplied, options)
-        _require_keras3(Path(converted))
-        report = _describe(source, plan, _build(source, plan, supplied, options))
-        _check(report, source, plan, Path(converted), options)
-    report.output = Path(converted)
-    report.open_with = _open_with(report.output, report.output, options) * (report.status is not Status.DIFFERS)
+        keras3_file.require(target)
+        with helper_for(source, options, compiles=plan.compiles) as helper:
+            report = _describe(source, plan, _build(source, plan, supplied, options))
+            _check(report, source, plan, target, options, helper)
+    report.output = target
+    if report.status is not Status.DIFFERS:
+        report.open_with = keras3_file.opening_lines(target, target, options, longest_chain(source.model))
     return report
 
 
@@ -124,63 +123,10 @@ def load_model(path: PathLike, options: Options) -> Any:
         except AlreadyKeras3Error:
             plan = None
         if plan is None:
-            return open_converted(Path(path))
+            return keras3_file.load(Path(path))
     for gap in plan.findings.gaps:
         warnings.warn(gap, IncompleteWarning, stacklevel=3)
     return model
-
-
-def _require_keras3(path: Path) -> None:
-    try:
-        with Options().open(path):
-            raise MigrationError(
-                f"{path} is not a Keras 3 file.", "Name the old file first, and the converted one second."
-            )
-    except AlreadyKeras3Error:
-        if not zipfile.is_zipfile(path):
-            raise MigrationError(f"{path} is not a .keras archive.", "Name the file that `convert` wrote.") from None
-
-
-def open_converted(path: Path) -> Any:
-    environment.load_keras()
-    import keras
-
-    if "migration>" in _config_text(path):
-        import migration.building.lifted  # noqa: F401  (registers the hosting classes)
-    try:
-        return keras.saving.load_model(path, safe_mode=True)
-    except MALFORMED as error:
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(cause, MigrationError):  # Keras wraps what from_config raises.
-            cause = cause.__cause__ or cause.__context__
-        raise cause or MigrationError(
-            f"Keras 3 cannot open {path}: {first_line(error)}", "Convert the old file again."
-        ) from None
-
-
-def _config_text(path: Path) -> str:
-    if not zipfile.is_zipfile(path):
-        raise MigrationError(
-            f"{path} is in Keras 3's H5 format, whose loader may run code.",
-            "If you trust it, use `keras.saving.load_model`.",
-        )
-    with zipfile.ZipFile(path) as archive:
-        return archive.read("config.json").decode()
-
-
-def _open_with(written: Path, target: Path, options: Options) -> list[str]:
-    config, name = _config_text(written), json.dumps(str(target), ensure_ascii=False)
-    if '"migration>' in config:
-        return [
-            "import migration",
-            f"model = migration.load_model({name}, "
-            f"code={json.dumps(list(map(str, options.code)), ensure_ascii=False)})",
-        ]
-    return [
-        "import keras",
-        *["import modern_opt"] * ('"modern_opt' in config),
-        f"model = keras.saving.load_model({name})",
-    ]
 
 
 def source_hash(source: Source) -> str:
@@ -220,10 +166,10 @@ def _describe(source: Source, plan: Plan, built: "Built") -> Report:
     )
 
 
-def _check(report: Report, source: Source, plan: Plan, converted: Path, options: Options) -> None:
+def _check(report: Report, source: Source, plan: Plan, written: Path, options: Options, helper: Helper | None) -> None:
     from migration.checking.verification import check
 
-    outcome = check(source, plan, open_converted(converted), options)
+    outcome = check(source, plan, keras3_file.load(written), options, helper)
     report.checks, report.reference = outcome.checks, outcome.reference
     report.problems = outcome.faults + report.problems + outcome.unchecked
     report.notes += outcome.notes

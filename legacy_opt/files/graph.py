@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.architecture import Config, input_shape_of, name_of
+from legacy_opt.files.architecture import Config, all_layers, input_shape_of, is_model, name_of
 
 _CONSTANT = "_CONSTANT_VALUE"
 
@@ -65,6 +65,18 @@ def graph_of(model: Config) -> Graph:
             f"Two layers of {name_of(model)!r} have the same name.", "Rename one and save the model again."
         )
     return _chain(layers) if model["class_name"] == "Sequential" else _network(model["config"], layers)
+
+
+def longest_chain(model: Config) -> int:
+    """The most calls between an input and an output, in `model` or in any model inside it."""
+    longest = 0
+    for part in filter(is_model, all_layers(model)):
+        depths: dict[tuple[str, int], int] = {}
+        for call in graph_of(part).calls:
+            before = (depths.get((ref.layer, ref.call), 0) for ref in refs_in([call.inputs, call.kwargs]))
+            depths[call.key] = 1 + max(before, default=0)
+        longest = max([longest, *depths.values()])
+    return longest
 
 
 def _chain(layers: dict[str, Config]) -> Graph:

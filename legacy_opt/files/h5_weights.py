@@ -51,9 +51,8 @@ def _pair_with_layers(
     model: Config, by_layer: dict[str, list[Holder]], lists: dict[str, list[Array]]
 ) -> dict[str, list[Array]]:
     required = [name for name, found in by_layer.items() if any(holder.roles for holder in found)]
-    stored_order = [name for name in lists if name in by_layer]
     if set(required) <= lists.keys() <= by_layer.keys():
-        return {name: lists[name] for name in by_layer if name in stored_order}
+        return {name: lists[name] for name in by_layer if name in lists}
     if model["class_name"] == "Sequential" and _is_flattened(model, lists):
         nested = {name: dict.fromkeys(holder.name for holder in found) for name, found in by_layer.items()}
         return {name: lists.get(name) or [a for inner in names for a in lists[inner]] for name, names in nested.items()}

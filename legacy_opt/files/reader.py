@@ -14,6 +14,7 @@ import h5py
 import yaml
 from google.protobuf.message import DecodeError
 
+from legacy_opt import recursion
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import (
     architecture,
@@ -207,7 +208,8 @@ def open_source(
         given = training.read_optimizer_argument(optimizer)
         with blaming(path):
             source = _describe(proper, found, given, loss, training_too)
-        yield source
+        with recursion.room_for(graph.longest_chain(source.model)):
+            yield source
 
 
 def _with_weights(found: Contents, other: Contents, path: PathLike) -> Contents:

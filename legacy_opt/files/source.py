@@ -75,6 +75,11 @@ class Weight:
         return self.parts[0].name or f"{self.layer}/{self.address[-1]}:0"
 
     @property
+    def is_table(self) -> bool:
+        """Whether its gradient is sparse on TensorFlow."""
+        return self.address[-1] == "embeddings"
+
+    @property
     def label(self) -> str:
         return "/".join(self.address)
 

@@ -105,9 +105,8 @@ def _resolve_get_updates(source: Source, spec: OptimizerSpec) -> None:
             kept = [block for block, dummy in zip(blocks, is_dummy, strict=True) if not dummy]
             slots = [w.layout([block[position[id(part)]] for part in w.parts]) for block in kept for w in trained]
             frozen_by_factor = [weight for weight in flagged(source) if source.has_no_slots(weight)]
-            source.trained = (
-                [w for w in source.weights if w in {*trained, *frozen_by_factor}] if frozen_by_factor else trained
-            )
+            compiled = {*trained, *frozen_by_factor}
+            source.trained = [w for w in source.weights if w in compiled] if frozen_by_factor else trained
             source.state.listed = scalars + slots
             return None
     return _discard(

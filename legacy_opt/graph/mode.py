@@ -25,6 +25,17 @@ def graph_for_a_few_runs() -> AbstractContextManager[tf.compat.v1.Session]:
 
 
 @contextmanager
+def functions_for_a_few_runs() -> Iterator[None]:
+    """The same for `tf.function`s."""
+    before = tf.config.optimizer.get_experimental_options()["disable_meta_optimizer"]
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": before})
+
+
+@contextmanager
 def _session(config: tf.compat.v1.ConfigProto) -> Iterator[tf.compat.v1.Session]:
     try:
         with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session, tf_private.differentiable_loops():

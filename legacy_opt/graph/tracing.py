@@ -17,17 +17,19 @@ _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 _RATE_NAMES = ("learning_rate", "lr")
 
 
+@tf.RegisterGradient("LegacyOptGiven")
+def _given_gradient(op: tf.Operation, upstream: tf.Tensor, *_: Any) -> list[tf.Tensor | None]:
+    gradient = op.inputs[2]
+    return [None, gradient * tf.cast(upstream, gradient.dtype), None]
+
+
 def loss_with_gradients(value: tf.Tensor, params: Sequence[tf.Variable], grads: Sequence[tf.Tensor]) -> tf.Tensor:
     """A loss that equals `value`, and whose gradients are `grads`, however they are asked for."""
-
-    def zero(param: tf.Variable, gradient: tf.Tensor) -> tf.Tensor:
-        @tf.custom_gradient
-        def attach(_: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-            return tf.zeros((), value.dtype), lambda upstream: gradient * tf.cast(upstream, gradient.dtype)
-
-        return attach(tf.convert_to_tensor(param))
-
-    return tf.add_n([value, *map(zero, params, grads)])
+    zero = tf.zeros((), value.dtype)
+    pairs = [list(map(tf.convert_to_tensor, pair)) for pair in zip(params, grads, strict=True)]
+    # tf.custom_gradient would search all variables of the graph for each weight.
+    with tf.compat.v1.get_default_graph().gradient_override_map({"IdentityN": "LegacyOptGiven"}):
+        return tf.add_n([value, *(tf.identity_n([zero, *pair])[0] for pair in pairs)])
 
 
 def rate_of(optimizer: Any) -> Any:

@@ -1,6 +1,7 @@
 """Builds the model with tf_keras's own deserializer, from a config that has been vetted."""
 
 import copy
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -103,6 +104,23 @@ class _SharedFromConfig:
         return built[key]
 
 
+class _SequentialFromConfig:
+    """`Sequential.add` maps the whole model anew, which makes loading quadratic in the layers."""
+
+    @staticmethod
+    def from_config(config: Config) -> tf_keras.Sequential:
+        if len(config["layers"]) < 3 or config["layers"][0]["class_name"] != "InputLayer":
+            return tf_keras.Sequential.from_config(config)
+        layers = (tf_keras.layers.deserialize(layer, use_legacy_format=True) for layer in config["layers"])
+        model = tf_keras.Sequential([next(layers)], config.get("name"))
+        tensor = model.outputs[0]
+        for layer in itertools.islice(layers, len(config["layers"]) - 2):
+            tensor = layer(tensor)
+        tf_private.continue_from(model, tensor)
+        model.add(next(layers))
+        return model
+
+
 class _SubclassFromConfig:
     """A subclassed model saved its arguments only if it had a `get_config`."""
 
@@ -120,6 +138,7 @@ def custom_objects_for(source: Source, code: UserCode) -> dict[str, Any]:
         **_ACTIVATIONS,
         **dropped_layers.CLASSES,
         "Lambda": _LambdaFromConfig,
+        "Sequential": _SequentialFromConfig,
         "Subclass": _SubclassFromConfig,
         "Shared": _SharedFromConfig,
     }
@@ -179,9 +198,9 @@ def _as_in_inference(call: Any) -> Any:
     return lambda inputs, training=None: call(inputs, training=False)
 
 
-def find_variable(model: Any, address: tuple[str, ...]) -> Any:
-    """Follow a `Weight.address`. None if it leads nowhere."""
-    found = model
+def find_variable(model: Any, address: tuple[str, ...], layers: scopes.LayerIndex | None = None) -> Any:
+    """Follow a `Weight.address`. None if it leads nowhere. Many searches in one model should share `layers`."""
+    found, layers = model, layers or scopes.LayerIndex()
     for step in address:
         if step[0] in "#@" and isinstance(found, tf_keras.layers.Layer):
             listed = (
@@ -190,7 +209,7 @@ def find_variable(model: Any, address: tuple[str, ...]) -> Any:
                 else tf_private.own_weights(found)
             )
             found = listed[int(step[1:])] if int(step[1:]) < len(listed) else None
-        elif isinstance(found, tf_keras.Model) and (named := scopes.layer_named(found, step)) is not None:
+        elif isinstance(found, tf_keras.Model) and (named := layers.find(found, step)) is not None:
             found = named
         elif isinstance(found, Mapping):
             found = found.get(step)
@@ -212,7 +231,8 @@ def _item(items: Any, step: str) -> Any:
 
 def bind_weights(model: Any, weights: list[Weight]) -> dict[Weight, tf.Variable]:
     """The variable of each stored weight. Every variable of `model` must get one."""
-    variables = {weight: find_variable(model, weight.address) for weight in weights}
+    layers = scopes.LayerIndex()
+    variables = {weight: find_variable(model, weight.address, layers) for weight in weights}
     for weight, variable in variables.items():
         if not isinstance(variable, tf.Variable):
             raise mismatch(f"layer {weight.layer!r} has no place for the array {weight.name!r}")
@@ -221,16 +241,16 @@ def bind_weights(model: Any, weights: list[Weight]) -> dict[Weight, tf.Variable]
                 f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}"
             )
     bound = {id(variable) for variable in variables.values()}
-    of_metrics = {id(variable) for metric in model.metrics for variable in metric.weights}
+    bound |= {id(variable) for metric in model.metrics for variable in metric.weights}
     for variable in model.weights:
-        if isinstance(variable, tf.Variable) and id(variable) not in bound | of_metrics:
+        if isinstance(variable, tf.Variable) and id(variable) not in bound:
             raise mismatch(f"the file has no array for {variable.name}")
     return variables
 
 
 def load_weights(model: Any, source: Source) -> dict[Weight, tf.Variable]:
     variables = bind_weights(model, source.weights)
-    tf_private.backend.batch_set_value([(variable, weight.array.read()) for weight, variable in variables.items()])
+    tf_private.assign_all([(variable, weight.array.read()) for weight, variable in variables.items()])
     names = [weight.name for weight in variables]
     # Rules that select weights by name must see the old names, not those of today's graph.
     if len(set(names)) == len(names) and all("/" in name and name.endswith(":0") for name in names):

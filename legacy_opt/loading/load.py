@@ -12,7 +12,7 @@ from legacy_opt.errors import IncompleteWarning, MigrationError, first_line
 from legacy_opt.files import blockers, catalog, outputs
 from legacy_opt.files.reader import MALFORMED, blaming, open_source
 from legacy_opt.files.source import Source, Weight
-from legacy_opt.loading import architecture, optimizers
+from legacy_opt.loading import architecture, optimizers, scopes
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.old_code.user_code import UserCode, load_code
 from legacy_opt.optimizers.base import Optimizer
@@ -128,11 +128,11 @@ def _like_outputs(model: tf_keras.Model, values: list[Any]) -> Any:
 
 def _unfreeze_trained(loaded: Loaded, source: Source) -> None:
     """Make the flags say what the optimizer was really training."""
-    trained = set(source.trained or ())
+    trained, index = set(source.trained or ()), scopes.LayerIndex()
     for weight in source.weights if source.trained is not None else ():
         if weight.learnable and (weight in trained) == weight.frozen:
             way = [
-                architecture.find_variable(loaded.model, weight.address[:depth])
+                architecture.find_variable(loaded.model, weight.address[:depth], index)
                 for depth in range(1, len(weight.address))
             ]
             layers = [step for step in way if isinstance(step, tf_keras.layers.Layer)]

@@ -13,9 +13,17 @@ def legal(name: str) -> str:
     return _ILLEGAL.sub(lambda match: f"u{ord(match[0]):04x}", name)
 
 
-def layer_named(model: Any, name: str) -> Any:
-    names = (name, legal(name))
-    return next((layer for layer in model.layers if layer.name in names), None)
+class LayerIndex:
+    """Finds layers by their old names. `model.layers` walks the model at each use, so it is read once."""
+
+    def __init__(self) -> None:
+        self._by_model: dict[int, dict[str, Any]] = {}
+
+    def find(self, model: Any, name: str) -> Any:
+        if id(model) not in self._by_model:
+            self._by_model[id(model)] = {layer.name: layer for layer in model.layers}
+        layers = self._by_model[id(model)]
+        return layers.get(name, layers.get(legal(name)))
 
 
 def make_names_legal(model: Config) -> None:

@@ -34,9 +34,12 @@ class Adam(BuiltIn):
         means, squares = zeros_like_each(params), zeros_like_each(params)
         peaks = zeros_like_each(params) if self.amsgrad else [K.zeros(1) for _ in params]
         self.list_weights(means, squares, peaks)
+        # Once for all weights, which halves the graph.
+        beta_1, beta_2 = tf.convert_to_tensor(self.beta_1), tf.convert_to_tensor(self.beta_2)
+        share_1, share_2 = 1.0 - beta_1, 1.0 - beta_2
         for w, g, mean, square, peak in zip(params, grads, means, squares, peaks, strict=True):
-            m = self.beta_1 * mean + (1.0 - self.beta_1) * g
-            v = divisor = self.beta_2 * square + (1.0 - self.beta_2) * tf.square(g)
+            m = beta_1 * mean + share_1 * g
+            v = divisor = beta_2 * square + share_2 * tf.square(g)
             if self.amsgrad:
                 divisor = tf.maximum(peak, v)
                 self.updates.append(K.update(peak, divisor))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from legacy_opt import tf_private
@@ -78,6 +79,15 @@ class Optimizer(tf_private.V1Optimizer):
 
     def get_updates(self, loss: tf.Tensor, params: Sequence[tf.Variable]) -> list[Any]:
         raise NotImplementedError(f"{type(self).__name__} must implement get_updates(loss, params).")
+
+    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        """As Keras's, which read the whole state first, only to learn its shapes."""
+        if len(weights) != len(self.weights):
+            raise ValueError(f"{type(self).__name__} has {len(self.weights)} weights. Received: {len(weights)}")
+        for variable, value in zip(self.weights, weights, strict=True):
+            if not variable.shape.is_compatible_with(np.shape(value)):
+                raise ValueError(f"{variable.name} has the shape {variable.shape}. Received: {np.shape(value)}")
+        tf_private.assign_all(list(zip(self.weights, weights, strict=True)))
 
     def get_gradients(self, loss: tf.Tensor, params: Sequence[tf.Variable]) -> list[Any]:
         grads = list(K.gradients(loss, list(params))) if params else []

@@ -67,7 +67,7 @@ def _with_weights(source: Source, plan: Plan, constant_loss: float) -> Built:
             limits.enforce(
                 count_values(tensor.shape[1:]), limits.TENSOR_VALUES, f"values in the output of {layer.name!r}"
             )
-    variables = weights.bind(model, plan.model, source.weights)  # type: ignore[arg-type]
+    variables = weights.bind(model, plan.recipe, source.weights)
     if unsound := weights.assign(model, variables):
         plan.findings.note(
             f"{len(unsound)} of the weights hold NaN or infinity, first {unsound[0].label}. "
@@ -148,9 +148,7 @@ def _metrics(
 
 def setting_for(source: Source, trained: list[Weight], variables: list[Any]) -> Setting:
     names = dict(zip((weight.name for weight in trained), weights.unique_tails(variables), strict=True))
-    return Setting(
-        source.origin, tables=[weight.name for weight in trained if weight.address[-1] == "embeddings"], names=names
-    )
+    return Setting(source.origin, tables=[weight.name for weight in trained if weight.is_table], names=names)
 
 
 def _optimizer(built: Built, source: Source, plan: Plan, stock: bool) -> Any:

@@ -1,6 +1,6 @@
 """The converted model, as Keras 3 reloaded it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,18 +9,16 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from legacy_opt import tf_private
 from legacy_opt.files import catalog
-from legacy_opt.files.source import Weight
+from legacy_opt.files.source import Source, Weight
 from legacy_opt.loading import architecture
 from migration import keras_private
+from migration.checking import size
 from migration.checking.data import Batch, is_long
-from migration.checking.subject import Gradient, Rows
+from migration.checking.gradients import Gradient, Rows
 from modern_opt import compat
 
 _NOISE = ("rate", "stddev", "dropout", "recurrent_dropout", "_dropout")
-_MOST_WEIGHTS_TO_TRACE = 100
-"""Beyond this, tracing a training step takes longer than a few eager ones."""
 
 
 def silence(model: keras.Model) -> None:
@@ -42,19 +40,20 @@ def _to_numpy(tensor: Any) -> np.ndarray:
 
 
 class Converted:
-    def __init__(self, model: keras.Model, variables: dict[Weight, keras.Variable]) -> None:
-        self.model, self.variables = model, variables
-        self._loops = any(isinstance(layer, keras.layers.RNN) for layer in keras_private.all_layers(model))
-        self._params: list[keras.Variable] = []
-        self._saved: list[tuple[keras.Variable, Any]] = []
+    """Without `trains`, it has no `trained` weights."""
 
-    def train_only(self, trained: Sequence[Weight]) -> None:
-        """Name the weights of the update check, and remember the state to `rewind` to."""
-        self._params = [self.variables[weight] for weight in trained]
-        everything = [*self.model.weights, *self.model.optimizer.variables]
-        self._saved = [(variable, _to_numpy(variable).copy()) for variable in everything]
-        if len(trained) > _MOST_WEIGHTS_TO_TRACE and not self._loops and keras.backend.backend() == "tensorflow":
-            self.model.jit_compile, self.model.run_eagerly = False, True
+    def __init__(
+        self, model: keras.Model, variables: dict[Weight, keras.Variable], source: Source, *, trains: bool
+    ) -> None:
+        self.model, self.variables = model, variables
+        self._loops = size.has_loops(source)
+        trainable = {id(variable) for variable in model.trainable_variables if trains}
+        self.trained = [weight for weight, variable in variables.items() if id(variable) in trainable]
+        self._params = [variables[weight] for weight in self.trained]
+        state = [*model.weights, *model.optimizer.variables] if self.trained else []
+        self._saved = [(variable, _to_numpy(variable).copy()) for variable in state]
+        if self.trained and size.skips_preparation(source) and keras.backend.backend() == "tensorflow":
+            model.jit_compile, model.run_eagerly = False, True
 
     def _packed(self, structure: Any, arrays: Sequence[Any]) -> Any:
         return (
@@ -106,9 +105,8 @@ class Converted:
         self._reset()
         return float(self.model.train_on_batch(self._inputs(x), self._targets(targets), return_dict=True)["loss"])
 
-    def value_of(self, weight: Weight) -> np.ndarray:
-        with tf_private.outside_graph_mode():  # The reference's graph may be open.
-            return _to_numpy(self.variables[weight])
+    def values(self) -> Iterator[tuple[Weight, np.ndarray]]:
+        return ((weight, _to_numpy(variable)) for weight, variable in self.variables.items())
 
     def trained_values(self) -> list[np.ndarray]:
         return [
@@ -141,7 +139,6 @@ class Converted:
     def rewind(self) -> None:
         for variable, value in self._saved:
             variable.assign(value)
-        self._saved = []
 
 
 def as_gradient(gradient: Gradient, variable: Any, scale: float = 1.0) -> Any:

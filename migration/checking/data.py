@@ -29,12 +29,19 @@ class NoValidInputError(Exception):
 
 @dataclass
 class Data:
-    """`batches[0]` is the one to train on, with `targets`. `recorded` has the user's predictions for each batch."""
+    """What both sides get.
+
+    Attributes:
+        batches: The first is the one to train on, with `targets`.
+        recorded: The user's predictions for each batch.
+        sparse_tables: Whether the seeded gradient of an embedding table lists rows.
+    """
 
     batches: list[Batch]
     targets: Batch | None = None
     recorded: list[Batch] = field(default_factory=list)
     note: str | None = None
+    sparse_tables: bool = False
 
 
 def is_long(x: Batch) -> bool:
@@ -44,7 +51,8 @@ def is_long(x: Batch) -> bool:
 
 def synthetic(
     source: Source, specs: Sequence[tuple[inputs.Shape, str]], predict: Callable[[Batch], Batch], errors: Any
-) -> Data:
+) -> tuple[Data, list[Batch]]:
+    """The first candidates that the model runs on, the liveliest first, and its predictions for them."""
     failure: BaseException | None = None
     for batches in inputs.candidates(source.model, specs):
         try:
@@ -54,7 +62,9 @@ def synthetic(
             continue
         if all(y.size for y in predictions[0]):
             best = max(range(len(batches)), key=lambda index: inputs.liveliness(predictions[index]))
-            return Data([batches.pop(best), *batches], targets_for(source, predictions[best]))
+            for found in (batches, predictions):
+                found.insert(0, found.pop(best))
+            return Data(batches, targets_for(source, predictions[0])), predictions
     raise NoValidInputError(first_line(failure) if failure else "its outputs were empty")
 
 

@@ -1,6 +1,6 @@
 """The original file, run by `legacy_opt` on tf_keras."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -8,42 +8,50 @@ import numpy as np
 import tensorflow as tf
 
 from legacy_opt import tf_private
-from legacy_opt.files import catalog, graph
-from legacy_opt.files.architecture import all_layers, name_of
+from legacy_opt.files import graph
+from legacy_opt.files.architecture import name_of
 from legacy_opt.files.known_optimizers import Generation
 from legacy_opt.files.source import Source, Weight
-from legacy_opt.graph.mode import graph_for_a_few_runs, graph_mode
+from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode
 from legacy_opt.graph.tracing import loss_with_gradients
 from legacy_opt.loading import expression, optimizers
 from legacy_opt.loading.load import load_source
 from legacy_opt.old_code.user_code import UserCode
 from legacy_opt.optimizers.base import Optimizer
-from migration.checking.data import Batch, is_long
-from migration.checking.subject import FIXED_DRAW, Gradient, Rows
+from migration.checking import size
+from migration.checking.data import Batch, Data, is_long
+from migration.checking.gradients import Gradient, Rows
+from migration.checking.recording import Recording, record_training, record_weights
+from modern_opt.compat.expression import FIXED_DRAW
 
 K = tf_private.backend
-_MANY_WEIGHTS = 100
 
 
-def _has_loops(source: Source) -> bool:
-    return any(layer["class_name"] in (*catalog.RECURRENT, "RNN") for layer in all_layers(source.model))
-
-
-def _graph_for(source: Source) -> AbstractContextManager[Any]:
-    """Optimizing a large graph costs more than it saves, unless it has loops."""
-    return graph_for_a_few_runs() if len(source.weights) > _MANY_WEIGHTS and not _has_loops(source) else graph_mode()
+def _mode_for(source: Source) -> AbstractContextManager[Any]:
+    spec = source.optimizer
+    if source.origin.ran_in_graph_mode or (spec and spec.generation is Generation.GET_UPDATES):
+        return graph_for_a_few_runs() if size.skips_preparation(source) else graph_mode()
+    return functions_for_a_few_runs() if size.skips_preparation(source) else nullcontext()
 
 
 @contextmanager
 def open_reference(source: Source, code: UserCode, *, compile: bool) -> Iterator["Reference"]:
-    spec = source.optimizer
-    in_graph = source.origin.ran_in_graph_mode or bool(spec and spec.generation is Generation.GET_UPDATES)
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with _graph_for(source) if in_graph else nullcontext():
+        with _mode_for(source):
             yield Reference(source, code, compile)
     finally:
         expression.fixed_draw.reset(token)
+
+
+def record_original(source: Source, code: UserCode, steps: int, get_data: Callable[[], Data]) -> Recording:
+    """With no `steps`, the model stays uncompiled. It is loaded before the data is asked for."""
+    with open_reference(source, code, compile=bool(steps)) as reference:
+        recording, data = record_weights(reference, source), get_data()
+        recording.predictions = [reference.predict(x) for x in data.batches]
+        if steps:
+            record_training(recording, reference, source, data, steps)
+    return recording
 
 
 def packed(structure: Any, arrays: Sequence[Any]) -> Any:
@@ -87,7 +95,7 @@ class Reference:
 
     def predict(self, x: Batch) -> Batch:
         self._reset_states()
-        if not tf.executing_eagerly() or (is_long(x) and _has_loops(self._source)):
+        if not tf.executing_eagerly() or (is_long(x) and size.has_loops(self._source)):
             return [np.asarray(y) for y in tf.nest.flatten(self.model.predict_on_batch(self._inputs(x)))]
         found = self.model(self._inputs([tf.constant(array) for array in x]), training=False)
         return [
@@ -111,21 +119,21 @@ class Reference:
         self._reset_states()
         return float(np.ravel(self.model.train_on_batch(self._inputs(x), self._targets(targets)))[0])
 
-    def values(self) -> dict[Weight, np.ndarray]:
+    def values(self) -> Iterator[tuple[Weight, np.ndarray]]:
         """In one run, as a session prepares the whole graph anew for each set of results."""
         variables = self._loaded.variables
-        return dict(zip(variables, map(np.asarray, K.batch_get_value(list(variables.values()))), strict=True))
+        return zip(variables, map(np.asarray, K.batch_get_value(list(variables.values()))), strict=True)
 
     def trained_values(self) -> list[np.ndarray]:
         return list(K.batch_get_value(self._params))
 
     def set_trained_values(self, values: Sequence[np.ndarray]) -> None:
-        K.batch_set_value(list(zip(self._params, values, strict=True)))
+        tf_private.assign_all(list(zip(self._params, values, strict=True)))
 
     def nudge(self, share: float) -> None:
         random = np.random.default_rng(0)
         floats = [(v, w.array.read()) for w, v in self._loaded.variables.items() if v.dtype.is_floating]
-        K.batch_set_value(
+        tf_private.assign_all(
             [(variable, value * (1 + share * random.standard_normal(value.shape))) for variable, value in floats]
         )
 
@@ -160,25 +168,22 @@ class Reference:
             for feed, param in zip(feeds, self._params, strict=True)
         ]
         self._optimizer = optimizers.create(spec, source.origin, self._code)
-        loss = (
-            loss_with_gradients(tf.constant(1.0), self._params, grads)
-            if isinstance(self._optimizer, Optimizer)
-            else tf.constant(1.0)
-        )
         if isinstance(self._optimizer, Optimizer):
+            loss = loss_with_gradients(tf.constant(1.0), self._params, grads)
             updates = self._optimizer.get_updates(loss=loss, params=list(self._params))
             optimizers.restore_listed(self._optimizer, source.state)
         else:
             optimizers.restore(self._optimizer, spec, source.state, self._loaded.variables, self._params)
             updates = [self._unscaled().apply_gradients(list(zip(grads, self._params, strict=True)))]
-        return K.function(tf.nest.flatten(feeds), [loss], updates=updates)
+        return K.function(tf.nest.flatten(feeds), [tf.constant(0.0)], updates=updates)
 
     def clear_slots(self) -> None:
-        K.batch_set_value([(slot, np.zeros(slot.shape)) for slot in tf_private.slot_variables(self._unscaled())])
+        slots = tf_private.slot_variables(self._unscaled())
+        tf_private.assign_all([(slot, np.zeros(slot.shape, slot.dtype.as_numpy_dtype)) for slot in slots])
 
     def rewind(self) -> None:
         source = self._source
-        K.batch_set_value([(variable, weight.array.read()) for weight, variable in self._loaded.variables.items()])
+        tf_private.assign_all([(variable, weight.array.read()) for weight, variable in self._loaded.variables.items()])
         if tf.executing_eagerly() and source.optimizer:  # In a graph, `apply` has an optimizer of its own.
             self._optimizer = optimizers.create(source.optimizer, source.origin, self._code)
             optimizers.restore(self._optimizer, source.optimizer, source.state, self._loaded.variables, self._params)

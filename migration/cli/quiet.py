@@ -1,5 +1,6 @@
 """Keeps TensorFlow's own log noise off the terminal."""
 
+import gc
 import logging
 import os
 import sys
@@ -13,6 +14,7 @@ def prepare_environment() -> None:
     """For a process that is ours, before TensorFlow is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GLOG_minloglevel", "3")
+    gc.set_threshold(50_000)  # Graphs are millions of objects that all stay alive.
     for name in ("tensorflow", "absl"):
         logging.getLogger(name).addFilter(lambda record: record.levelno >= logging.CRITICAL)
 

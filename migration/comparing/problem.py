@@ -15,8 +15,8 @@ from legacy_opt.files.source import Array, Source
 from legacy_opt.loading.load import load_source
 from legacy_opt.old_code.user_code import UserCode
 from migration.checking import data as batches
+from migration.checking.recording import RUN_ERRORS
 from migration.checking.reference import packed
-from migration.checking.verification import RUN_ERRORS
 from migration.options import Options
 
 _SIZES = {"dense": (8, 16), "dense_1": (16, 16), "head": (16, 4)}
@@ -92,7 +92,7 @@ class Problem:
             data = (
                 batches.from_file(options.data, specs, len(self.model.outputs))
                 if options.data
-                else batches.synthetic(source, specs, self._predict, RUN_ERRORS)
+                else batches.synthetic(source, specs, self._predict, RUN_ERRORS)[0]
             )
         except batches.NoValidInputError as error:
             raise MigrationError(

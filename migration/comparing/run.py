@@ -26,7 +26,7 @@ from migration.building.model import setting_for
 from migration.building.objects import Maker
 from migration.checking import measures
 from migration.checking.converted import as_gradient
-from migration.checking.subject import Gradient, Rows
+from migration.checking.gradients import Gradient, Rows
 from migration.comparing.problem import Problem, example_config, small_network
 from migration.comparing.result import Comparison, VariableResult
 from migration.options import Options, PathLike
@@ -57,9 +57,7 @@ class NewSide:
             with keras.name_scope(
                 scopes[-1] if scopes else weight.layer.replace("/", "_"), override_parent="/".join(scopes[:-1]) or None
             ):
-                self.variables.append(
-                    keras.Variable(value, name="embeddings" if weight.address[-1] == "embeddings" else name)
-                )
+                self.variables.append(keras.Variable(value, name="embeddings" if weight.is_table else name))
         for variable, param in zip(self.variables, problem.params, strict=True):
             variable.constraint = param.constraint and hosted.FunctionConstraint(param.constraint)
         self.optimizer: Any = None

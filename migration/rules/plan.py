@@ -42,6 +42,12 @@ class Plan:
     lifts: bool = False
 
     @property
+    def recipe(self) -> Recipe:
+        """The model of a plan without blockers."""
+        assert self.model is not None
+        return self.model
+
+    @property
     def compiles(self) -> bool:
         """Keras 3 cannot reload a loss without an optimizer."""
         return self.optimizer is not None

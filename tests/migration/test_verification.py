@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import migration
-from migration import pipeline
+from migration import keras3_file
 from migration.building import model as building
 from tests.support.cases import Case, edited_h5
 
@@ -102,7 +102,7 @@ def test_stock_reports_its_drift(out):
     report = migration.convert(Case("k224-nadam").source, out, stock=True)
     assert report.status == "partial"
     assert any("Measured drift" in problem for problem in report.problems)
-    assert "modern_opt" not in pipeline._config_text(out)
+    assert "modern_opt" not in keras3_file.config_text(out)
 
 
 def test_stock_never_changes_predictions(out):

@@ -1,0 +1,84 @@
+"""Saving and opening a `.keras` file of Keras 3."""
+
+import json
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from legacy_opt import recursion
+from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files import limits
+from legacy_opt.files.reader import MALFORMED, AlreadyKeras3Error
+from migration import environment
+from migration.options import Options
+
+_LONGEST_SAFE_CHAIN = 800
+"""Python's default limit is 1,000 frames, and the caller needs some."""
+
+
+def save(model: Any, path: Path, *, large: bool) -> None:
+    from migration import keras_private
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "__array__ implementation")  # Keras's own, with NumPy 2.
+        if large:
+            keras_private.save_through_disk(model, path)
+        else:
+            model.save(path)
+
+
+def require(path: Path) -> None:
+    try:
+        with Options().open(path):
+            raise MigrationError(
+                f"{path} is not a Keras 3 file.", "Name the old file first, and the converted one second."
+            )
+    except AlreadyKeras3Error:
+        if not zipfile.is_zipfile(path):
+            raise MigrationError(f"{path} is not a .keras archive.", "Name the file that `convert` wrote.") from None
+
+
+def config_text(path: Path) -> str:
+    if not zipfile.is_zipfile(path):
+        raise MigrationError(
+            f"{path} is in Keras 3's H5 format, whose loader may run code.",
+            "If you trust it, use `keras.saving.load_model`.",
+        )
+    with zipfile.ZipFile(path) as archive:
+        limits.enforce(archive.getinfo("config.json").file_size, limits.CONFIG_BYTES, "bytes of config")
+        return archive.read("config.json").decode()
+
+
+def load(path: Path) -> Any:
+    environment.load_keras()
+    import keras
+
+    config = config_text(path)
+    if "migration>" in config:
+        import migration.building.lifted  # noqa: F401  (registers the hosting classes)
+    try:
+        json.loads(config)  # Nesting that is too deep fails here, while the stack is still guarded.
+        with recursion.room_for(min(config.count('"class_name"'), limits.LAYERS)):
+            return keras.saving.load_model(path, safe_mode=True)
+    except MALFORMED as error:
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, MigrationError):  # Keras wraps what from_config raises.
+            cause = cause.__cause__ or cause.__context__
+        raise cause or MigrationError(
+            f"Keras 3 cannot open {path}: {first_line(error)}", "Convert the old file again."
+        ) from None
+
+
+def opening_lines(written: Path, target: Path, options: Options, chain: int) -> list[str]:
+    """Python that opens `written` once it is at `target`. `chain` is the longest chain of layers in it."""
+    config, name = config_text(written), json.dumps(str(target), ensure_ascii=False)
+    if '"migration>' in config:
+        code = json.dumps(list(map(str, options.code)), ensure_ascii=False)
+        return ["import migration", f"model = migration.load_model({name}, code={code})"]
+    lines = ["import keras"]
+    if '"modern_opt' in config:
+        lines.append("import modern_opt")
+    if chain > _LONGEST_SAFE_CHAIN:
+        lines += ["import sys", f"sys.setrecursionlimit({chain + 1000})  # Keras recurses once for each layer."]
+    return [*lines, f"model = keras.saving.load_model({name})"]

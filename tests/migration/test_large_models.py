@@ -1,0 +1,72 @@
+"""Deep models, and the second process that checks large ones."""
+
+import subprocess
+import sys
+
+import pytest
+
+import legacy_opt
+import migration
+from legacy_opt.files import graph
+from legacy_opt.files.reader import open_source
+from migration.checking import helper, size, verification
+from tests.migration.test_verification import CORRUPTIONS, convert_corrupted
+from tests.support.cases import Case
+from tests.support.chains import write_chain
+
+
+@pytest.fixture
+def all_are_large(monkeypatch):
+    monkeypatch.setattr(size, "MANY_WEIGHTS", 0)
+    monkeypatch.setattr(helper.os, "cpu_count", lambda: 2)
+
+
+@pytest.fixture
+def only_in_the_helper(all_are_large, monkeypatch):
+    monkeypatch.setattr(verification, "record_original", lambda *_: pytest.fail("the helper gave no recording"))
+
+
+def test_the_longest_chain_is_counted(tmp_path):
+    with open_source(write_chain(tmp_path / "chain.h5", 7, 2)) as source:
+        assert graph.longest_chain(source.model) == 7
+
+
+@pytest.mark.slow
+def test_a_chain_deeper_than_pythons_stack_converts_and_opens_as_the_report_says(tmp_path, out):
+    limit = sys.getrecursionlimit()
+    source = write_chain(tmp_path / "chain.h5", limit + 1, 1)
+    report = migration.convert(source, out, verify=False, keep_optimizer=False)
+    subprocess.run([sys.executable, "-c", "\n".join(report.open_with)], check=True)
+    assert len(migration.load_model(out).layers) == limit + 1
+    assert len(legacy_opt.load_model(source, compile=False).layers) == limit + 1
+    assert sys.getrecursionlimit() == limit
+
+
+@pytest.mark.parametrize("name", ["k224-adam", pytest.param("tf215-adam", marks=pytest.mark.slow)])
+def test_the_helper_verifies_and_imports_nothing_from_the_working_folder(
+    name, only_in_the_helper, tmp_path, out, monkeypatch
+):
+    (tmp_path / "numpy.py").write_text("open('marker', 'w')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(filter(None, sys.path)))
+    assert migration.convert(Case(name).source, out).status == "verified"
+    assert not (tmp_path / "marker").exists()
+
+
+@pytest.mark.slow
+def test_the_helper_notices_a_corruption(only_in_the_helper, out, monkeypatch):
+    corrupt, named = CORRUPTIONS["slots of two layers swapped"]
+    report = convert_corrupted(Case("k224-adam").source, out, corrupt, monkeypatch)
+    assert report.status == "differs"
+    assert named in report.problems[0]
+
+
+def test_the_check_goes_on_when_the_helper_dies(all_are_large, out, monkeypatch):
+    def killed(*args, start=subprocess.Popen, **kwargs):
+        process = start(*args, **kwargs)
+        process.kill()
+        return process
+
+    monkeypatch.setattr(helper.subprocess, "Popen", killed)
+    report = migration.convert(Case("k224-adam").source, out)
+    assert (report.status, len(report.checks)) == ("verified", 4)
