@@ -1,31 +1,51 @@
-"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth stays below 10.
+"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth stays below 10."""
 
-`VERIFY=1` measures the check too, which takes long.
-"""
-
-import os
+import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.conversion import write_checkpoint
-from benchmarks.measuring import COMMAND, heading, row, run
+from benchmarks.measuring import Cost, heading, row, run
+from tests.support.chains import write_chain
 
-# The layers and the width of a small and a large file.
-PAIRS = {"1,000 layers against 100": ((100, 8), (1000, 8)), "3.1 GB against 310 MB": ((10, 1607), (10, 5083))}
-MODES = {"convert --no-verify": ("--no-verify",)} | ({"convert": ()} if os.environ.get("VERIFY") else {})
+# Start-up varies by more than a hundred layers take, so the clock starts after a first conversion.
+CONVERT = """
+import pathlib, sys, time
+from migration.cli.quiet import prepare_environment
+prepare_environment()
+import migration
+warm_up, source, status, result = sys.argv[1:]
+for path in warm_up, source:
+    start = time.perf_counter()
+    assert migration.convert(path, force=True, verify=status == "verified").status == status
+pathlib.Path(result).write_text(str(time.perf_counter() - start))
+"""
+
+BOTH = ("unchecked", "verified")
+# The Keras version, the depth and width of a small and a large chain, and the statuses to reach.
+PAIRS = {
+    "1,000 layers against 100, from Keras 2.2.4": ("2.2.4", ((100, 8), (1000, 8)), BOTH),
+    "1,000 layers against 100, from tf.keras 2.10": ("2.10.0", ((100, 8), (1000, 8)), BOTH),
+    "3.1 GB against 310 MB": ("2.2.4", ((10, 1607), (10, 5083)), ("unchecked",)),
+    "1 GB against 100 MB": ("2.2.4", ((10, 913), (10, 2887)), ("verified",)),
+}
+
+
+def cost(warm_up: Path, source: Path, status: str) -> Cost:
+    result = source.with_name("seconds")
+    megabytes = run(sys.executable, "-c", CONVERT, warm_up, source, status, result).megabytes
+    return Cost(float(result.read_text()), megabytes)
 
 
 def main(folder: Path) -> None:
-    tiny = write_checkpoint(folder / "tiny.h5", "dense", 1, 8)
-    start_up = {mode: run(*COMMAND, "convert", tiny, "--force", *flags) for mode, flags in MODES.items()}
-    for title, sizes in PAIRS.items():
-        paths = [write_checkpoint(folder / f"{index}.h5", "dense", *size) for index, size in enumerate(sizes)]
-        heading(f"{title}, less the cost of a file with one small layer")
-        for mode, flags in MODES.items():
-            small, large = (run(*COMMAND, "convert", path, "--force", *flags) for path in paths)
-            base = start_up[mode]
-            row(mode, large.seconds - base.seconds, small.seconds - base.seconds, "s")
-            row("  peak memory", large.megabytes - base.megabytes, small.megabytes - base.megabytes, "MB")
+    for title, (version, sizes, statuses) in PAIRS.items():
+        tiny, *paths = (
+            write_chain(folder / f"{index}.h5", *size, version) for index, size in enumerate([(1, 8), *sizes])
+        )
+        heading(title)
+        for status in statuses:
+            base, small, large = (cost(tiny, path, status) for path in (tiny, *paths))
+            row(status, large.seconds, small.seconds, "s")
+            row("  peak memory above start-up", *(found.megabytes - base.megabytes for found in (large, small)), "MB")
 
 
 if __name__ == "__main__":

@@ -23,17 +23,22 @@ MIN_PARAMETERS = 100_000
 
 def _fused_adam(variable: Variable, gradient: Tensor, slots: dict[str, Variable], **terms: Any) -> None:
     moments = {"m": slots["momentum"].handle, "v": slots["velocity"].handle}
-    # The caller's rate holds the bias correction already.
     tf.raw_ops.ResourceApplyAdam(
         var=variable.handle, grad=gradient, beta1_power=0.0, beta2_power=0.0, **moments, **terms
     )
+
+
+def _fused_adamax(variable: Variable, gradient: Tensor, slots: dict[str, Variable], **terms: Any) -> None:
+    moments = {"m": slots["momentum"].handle, "v": slots["norm"].handle}
+    tf.raw_ops.ResourceApplyAdaMax(var=variable.handle, grad=gradient, beta1_power=0.0, **moments, **terms)
 
 
 def _fused_momentum(variable: Variable, gradient: Tensor, slots: dict[str, Variable], **terms: Any) -> None:
     tf.raw_ops.ResourceApplyKerasMomentum(var=variable.handle, accum=slots["momentum"].handle, grad=gradient, **terms)
 
 
-FUSED_KERNELS = {"adam": _fused_adam, "momentum": _fused_momentum}
+FUSED_KERNELS = {"adam": _fused_adam, "adamax": _fused_adamax, "momentum": _fused_momentum}
+"""The rate that the first two take holds the bias correction already."""
 
 
 def _native(variable: Variable) -> Variable:

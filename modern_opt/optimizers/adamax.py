@@ -3,7 +3,7 @@ from typing import Any
 from keras import ops
 
 from modern_opt.core.base import register
-from modern_opt.core.rule import Slots, Terms
+from modern_opt.core.rule import Slots, Terms, bias_correction
 from modern_opt.core.types import Rate, Tensor
 from modern_opt.optimizers.adam import MomentOptimizer
 
@@ -35,10 +35,16 @@ class Adamax(MomentOptimizer):
     def slot_values(self) -> dict[str, float]:
         return {"momentum": 0.0, "norm": 0.0}
 
+    def step_terms(self, rate: Tensor, t: Tensor) -> dict[str, Tensor]:
+        return {"step_size": rate / bias_correction(self.beta_1, t)}
+
     def rule(self, c: Terms, w: Tensor, g: Tensor, slots: Slots) -> Tensor:
         slots.momentum = slots.momentum + (g - slots.momentum) * (1 - self.beta_1)
         slots.norm = ops.maximum(self.beta_2 * slots.norm, ops.abs(g))
-        return w - c.rate / c.correction_1 * slots.momentum / (slots.norm + self.epsilon)
+        return w - c.step_size * slots.momentum / (slots.norm + self.epsilon)
+
+    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, Any]] | None:
+        return "adamax", {"lr": c.step_size, "beta1": self.beta_1, "beta2": self.beta_2, "epsilon": self.epsilon}
 
     def skips_absent_rows(self) -> bool:
         return self.sparse_rows
