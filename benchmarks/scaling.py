@@ -10,7 +10,7 @@ from tests.support.chains import write_chain
 # Start-up varies by more than a hundred layers take, so the clock starts after a first conversion.
 CONVERT = """
 import pathlib, sys, time
-from migration.cli.quiet import prepare_environment
+from migration.quiet import prepare_environment
 prepare_environment()
 import migration
 warm_up, source, status, result = sys.argv[1:]

@@ -20,6 +20,13 @@ class IncompleteWarning(UserWarning):
     """A model was loaded, but something that training needs was not in its file."""
 
 
+def internal_error(error: BaseException) -> MigrationError:
+    return MigrationError(
+        f"An internal error: {type(error).__name__}: {first_line(error)}",
+        "Nothing was written. Please report it; KERAS_MIGRATE_DEBUG=1 shows the traceback.",
+    )
+
+
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, without its advice and its listing of arguments."""
     lines = [line.strip() for line in str(error).replace("\x1b[1m", "").replace("\x1b[0m", "").splitlines()]

@@ -23,7 +23,7 @@ from tf_keras.src.utils import version_utils
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 V1Optimizer: Any = optimizer_v1.Optimizer
-V1Model: Any = training_v1.Model
+
 TFOptimizer: Any = optimizer_v1.TFOptimizer
 backend: Any = keras_backend
 """All of `K`. The public module leaves out `get_session` and others."""
@@ -192,10 +192,6 @@ def continue_from(model: tf_keras.Sequential, tensor: Any) -> None:
 
 def create_slots(optimizer: Any, variables: Sequence[tf.Variable]) -> None:
     optimizer._create_all_weights(list(variables))
-
-
-def hyperparameters(optimizer: Any) -> dict[str, Any]:
-    return {name: optimizer._get_hyper(name) for name in optimizer._hyper}
 
 
 def momentum_product(optimizer: Any) -> tf.Variable | None:

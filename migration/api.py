@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from legacy_opt.paths import PathLike
 from migration.environment import load_keras
-from migration.options import DEFAULT_STEPS, Options, PathLike, as_paths
+from migration.options import DEFAULT_STEPS, Options, as_paths
 from migration.report import Report
 
 if TYPE_CHECKING:

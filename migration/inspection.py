@@ -10,9 +10,10 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files import blockers
 from legacy_opt.files.architecture import all_layers, is_model
 from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.reader import blaming
+from legacy_opt.files.containers import blaming
 from legacy_opt.files.source import Source
-from migration.options import Options, PathLike
+from legacy_opt.paths import PathLike
+from migration.options import Options
 from migration.report import REPORT_VERSION, AppliedRule, Status, as_json
 from migration.rules.optimizers import Setting, rewrite_optimizer
 from migration.rules.plan import make_plan, trained_weights
@@ -50,7 +51,7 @@ class Inspection:
         return as_json({"report_version": REPORT_VERSION, **asdict(self)})
 
     def __str__(self) -> str:
-        from migration.cli import render
+        from migration import render
 
         return render.as_plain_text(render.inspection(self))
 

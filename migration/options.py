@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.paths import PathLike
 
 if TYPE_CHECKING:
     from legacy_opt.files.source import Source
 
-PathLike = str | os.PathLike[str]
 DEFAULT_STEPS = 3
 
 

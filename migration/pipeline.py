@@ -12,12 +12,13 @@ from legacy_opt.errors import IncompleteWarning, MigrationError
 from legacy_opt.files import blockers
 from legacy_opt.files.architecture import all_layers, is_model
 from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.containers import AlreadyKeras3Error, blaming
 from legacy_opt.files.graph import longest_chain
-from legacy_opt.files.reader import AlreadyKeras3Error, blaming
 from legacy_opt.files.source import Source
+from legacy_opt.paths import PathLike
 from migration import environment, keras3_file, output
 from migration.checking.helper import Helper, helper_for
-from migration.options import Options, PathLike
+from migration.options import Options
 from migration.report import AppliedRule, Report, Status
 from migration.rules.plan import Plan, make_plan
 

@@ -7,6 +7,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from legacy_opt.errors import MigrationError
+from migration import environment
+
 REPORT_VERSION = 1
 
 
@@ -109,9 +112,13 @@ class Report:
         return cls(**fields)
 
     def __str__(self) -> str:
-        from migration.cli import render
+        from migration import render
 
         return render.as_plain_text(render.report(self))
+
+
+def refusal(source: Path, error: MigrationError) -> Report:
+    return Report(Status.REFUSED, source, problems=[str(error)], versions=environment.versions())
 
 
 def as_json(value: Any) -> Any:

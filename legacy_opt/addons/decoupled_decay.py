@@ -5,13 +5,10 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt.addons.common import matches, register, schedule_or_number, weight_decay_now
-from legacy_opt.optimizers.base import repeatable
+from legacy_opt.optimizers.decay_first import DecayFirstV2
 
 
-class _DecaysFirst(tf_keras.optimizers.legacy.Optimizer):
-    # The decay needs no gradient, so a graph could run it before the forward pass.
-    get_updates = repeatable(tf_keras.optimizers.legacy.Optimizer.get_updates)
-
+class _DecaysFirst(DecayFirstV2):
     def __init__(
         self, weight_decay: Any, *args: Any, exclude_from_weight_decay: Sequence[str] | None = None, **kwargs: Any
     ) -> None:
@@ -29,16 +26,6 @@ class _DecaysFirst(tf_keras.optimizers.legacy.Optimizer):
         if indices is None:
             return [var.assign_sub(decay * var)]
         return [self._resource_scatter_add(var, indices, -decay * tf.gather(var, indices))]
-
-    def _resource_apply_dense(self, grad: tf.Tensor, var: tf.Variable, apply_state: Any = None) -> Any:
-        with tf.control_dependencies(self._decay(var)):
-            return super()._resource_apply_dense(grad, var, apply_state)
-
-    def _resource_apply_sparse(
-        self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, apply_state: Any = None
-    ) -> Any:
-        with tf.control_dependencies(self._decay(var, indices)):
-            return super()._resource_apply_sparse(grad, var, indices, apply_state)
 
     def get_config(self) -> dict[str, Any]:
         return {

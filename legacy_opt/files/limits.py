@@ -1,5 +1,7 @@
 """Limits on what a file may declare. All lie far above real models."""
 
+from collections.abc import Sequence
+
 from legacy_opt.errors import MigrationError
 
 CONFIG_BYTES = 64 * 2**20
@@ -15,6 +17,13 @@ UNCOMPRESSED_BYTES = 64 * 2**20
 """What a file may expand to beyond 20 times its size."""
 TENSOR_VALUES = 2**28
 """For one sample of one layer, and for any array that a config makes from nothing."""
+_SLACK = 2**22
+"""Values that a model may allocate beyond its stored ones, such as the states of an RNN."""
+
+
+def weight_budget(stored_sizes: Sequence[int]) -> tuple[int, int]:
+    """The values that building a model may allocate: in one array, and in all."""
+    return max(stored_sizes, default=0) + _SLACK, 3 * sum(stored_sizes) + 16 * _SLACK
 
 
 def enforce(amount: int, limit: int, what: str) -> None:

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -13,10 +13,10 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import blockers, catalog, limits
-from legacy_opt.files.architecture import SUBCLASS, all_layers
+from legacy_opt.files.architecture import SUBCLASS, Config, all_layers
 from legacy_opt.files.holders import mismatch
 from legacy_opt.files.sharing import SHARED
-from legacy_opt.files.source import Config, Source, Weight
+from legacy_opt.files.source import Source
 from legacy_opt.loading import changed_layers, dropped_layers, scopes
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.old_code.user_code import UserCode
@@ -29,8 +29,6 @@ _ACTIVATIONS = {
     "softmax_v2": tf.nn.softmax,
 }
 _NOISE_KEYS = ("dropout", "recurrent_dropout", "stddev")
-_SLACK = 2**22
-"""Values that a model may allocate beyond its stored ones, such as the states of an RNN."""
 
 
 def _correct(layer: Config, source: Source, code: UserCode, quiet: bool) -> None:
@@ -149,15 +147,14 @@ def custom_objects_for(source: Source, code: UserCode) -> dict[str, Any]:
 @contextmanager
 def _within_budget(source: Source) -> Iterator[None]:
     """Refuse a variable that the file cannot fill, before it is allocated."""
-    largest = max((weight.array.size for weight in source.weights), default=0)
-    left = 3 * source.parameters + 16 * _SLACK
+    largest, left = limits.weight_budget([weight.array.size for weight in source.weights])
 
     def create(next_creator: Any, **kwargs: Any) -> tf.Variable:
         nonlocal left
         shape = tf.TensorShape(kwargs.get("shape"))
         size = math.prod(shape.as_list()) if shape.is_fully_defined() else 0
         left -= size
-        if size > largest + _SLACK or left < 0:
+        if size > largest or left < 0:
             raise mismatch(f"it asks for an array of shape {shape}, which is more than the file holds")
         return next_creator(**kwargs)
 
@@ -196,70 +193,6 @@ def silence(model: Any) -> None:
 
 def _as_in_inference(call: Any) -> Any:
     return lambda inputs, training=None: call(inputs, training=False)
-
-
-def find_variable(model: Any, address: tuple[str, ...], layers: scopes.LayerIndex | None = None) -> Any:
-    """Follow a `Weight.address`. None if it leads nowhere. Many searches in one model should share `layers`."""
-    found, layers = model, layers or scopes.LayerIndex()
-    for step in address:
-        if step[0] in "#@" and isinstance(found, tf_keras.layers.Layer):
-            listed = (
-                found.trainable_weights + found.non_trainable_weights
-                if step[0] == "#"
-                else tf_private.own_weights(found)
-            )
-            found = listed[int(step[1:])] if int(step[1:]) < len(listed) else None
-        elif isinstance(found, tf_keras.Model) and (named := layers.find(found, step)) is not None:
-            found = named
-        elif isinstance(found, Mapping):
-            found = found.get(step)
-        elif isinstance(found, list | tuple):
-            found = _item(found, step)
-        elif found is not None:
-            found = getattr(found, step, None) if hasattr(found, step) else tf_private.tracked_child(found, step)
-    return found
-
-
-def _item(items: Any, step: str) -> Any:
-    """A checkpoint numbers the items of a list; an archive names them by class, as in `dense_1`."""
-    if step.isdigit():
-        return items[int(step)] if int(step) < len(items) else None
-    kind, _, number = step.rpartition("_") if step.rpartition("_")[2].isdigit() else (step, "", "0")
-    alike = [item for item in items if type(item).__name__.lower() == kind.replace("_", "")]
-    return alike[int(number)] if int(number) < len(alike) else None
-
-
-def bind_weights(model: Any, weights: list[Weight]) -> dict[Weight, tf.Variable]:
-    """The variable of each stored weight. Every variable of `model` must get one."""
-    layers = scopes.LayerIndex()
-    variables = {weight: find_variable(model, weight.address, layers) for weight in weights}
-    for weight, variable in variables.items():
-        if not isinstance(variable, tf.Variable):
-            raise mismatch(f"layer {weight.layer!r} has no place for the array {weight.name!r}")
-        if tuple(variable.shape) != weight.array.shape:
-            raise mismatch(
-                f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}"
-            )
-    bound = {id(variable) for variable in variables.values()}
-    bound |= {id(variable) for metric in model.metrics for variable in metric.weights}
-    for variable in model.weights:
-        if isinstance(variable, tf.Variable) and id(variable) not in bound:
-            raise mismatch(f"the file has no array for {variable.name}")
-    return variables
-
-
-def load_weights(model: Any, source: Source) -> dict[Weight, tf.Variable]:
-    variables = bind_weights(model, source.weights)
-    tf_private.assign_all([(variable, weight.array.read()) for weight, variable in variables.items()])
-    names = [weight.name for weight in variables]
-    # Rules that select weights by name must see the old names, not those of today's graph.
-    if len(set(names)) == len(names) and all("/" in name and name.endswith(":0") for name in names):
-        for weight, variable in variables.items():
-            tf_private.rename(variable, weight.name)
-    for layer in tf_private.all_layers(model):
-        if isinstance(layer, tf_keras.layers.Normalization):
-            layer.finalize_state()
-    return variables
 
 
 def check_activation_sizes(model: Any) -> None:

@@ -1,4 +1,3 @@
-import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,15 +9,16 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, first_line
 from legacy_opt.files import blockers, catalog, outputs
-from legacy_opt.files.reader import MALFORMED, blaming, open_source
+from legacy_opt.files.containers import MALFORMED, blaming
+from legacy_opt.files.reader import open_source
 from legacy_opt.files.source import Source, Weight
 from legacy_opt.loading import architecture, optimizers, scopes
 from legacy_opt.loading.old_model import adopt
+from legacy_opt.loading.weights import find_variable, load_weights
 from legacy_opt.old_code.user_code import UserCode, load_code
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
-
-PathLike = str | os.PathLike[str]
+from legacy_opt.paths import PathLike
 
 
 @dataclass
@@ -77,7 +77,7 @@ def load_source(source: Source, code: UserCode, *, compile: bool = True, quiet: 
         architecture.check_activation_sizes(model)
         if quiet and tf.executing_eagerly():  # A graph is built already.
             architecture.silence(model)
-        loaded = Loaded(model, architecture.load_weights(model, source))
+        loaded = Loaded(model, load_weights(model, source))
         if compile and source.training is not None:
             with tf_keras.utils.custom_object_scope(code.objects):
                 _compile(loaded, source, code, quiet)
@@ -132,8 +132,7 @@ def _unfreeze_trained(loaded: Loaded, source: Source) -> None:
     for weight in source.weights if source.trained is not None else ():
         if weight.learnable and (weight in trained) == weight.frozen:
             way = [
-                architecture.find_variable(loaded.model, weight.address[:depth], index)
-                for depth in range(1, len(weight.address))
+                find_variable(loaded.model, weight.address[:depth], index) for depth in range(1, len(weight.address))
             ]
             layers = [step for step in way if isinstance(step, tf_keras.layers.Layer)]
             for layer in layers if weight in trained else layers[-1:]:

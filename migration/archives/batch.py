@@ -1,19 +1,21 @@
 """Converts discovered jobs, and remembers what is done so that a rerun can skip it."""
 
 import json
+import os
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.errors import MigrationError, internal_error
 from migration import environment, output, pipeline
 from migration.archives import workers
 from migration.archives.discovery import Job
-from migration.cli.quiet import quiet_libraries
 from migration.options import Options
-from migration.report import Report, Status, as_json
+from migration.quiet import quiet_libraries
+from migration.report import Report, as_json, refusal
 
 
 class Task(NamedTuple):
@@ -22,12 +24,6 @@ class Task(NamedTuple):
     options: Options
     verify: bool
     force: bool
-
-
-def refusal(source: Path, cause: str, remedy: str = "") -> Report:
-    return Report(
-        Status.REFUSED, source, problems=[str(MigrationError(cause, remedy))], versions=environment.versions()
-    )
 
 
 def _receipt(task: Task) -> Path:
@@ -84,11 +80,11 @@ def convert_one(task: Task) -> Report:
                 before_publishing=write_receipt,
             )
     except MigrationError as error:
-        return refusal(task.source, error.cause, error.remedy)
+        return refusal(task.source, error)
     except Exception as error:  # One file must not stop the rest; the report says what happened.
-        return refusal(
-            task.source, f"An internal error: {type(error).__name__}: {first_line(error)}", "Please report it."
-        )
+        if os.environ.get("KERAS_MIGRATE_DEBUG"):
+            traceback.print_exc()
+        return refusal(task.source, internal_error(error))
     finally:
         _forget_models()
 
@@ -113,9 +109,6 @@ def convert_all(
             tasks.append(task)
     for task, result in workers.run_all(convert_one, tasks, jobs):
         if isinstance(result, workers.Crash):
-            result = refusal(
-                task.source,
-                f"The worker died with status {result.exit_code}, perhaps for lack of memory.",
-                "Try this file alone.",
-            )
+            cause = f"The worker died with status {result.exit_code}, perhaps for lack of memory."
+            result = refusal(task.source, MigrationError(cause, "Try this file alone."))
         yield result, False

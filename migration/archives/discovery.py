@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.reader import AlreadyKeras3Error, open_source, read_contents
+from legacy_opt.files.containers import AlreadyKeras3Error, read_contents
+from legacy_opt.files.reader import open_source
 from legacy_opt.files.sniff import sniff
 
 _MODEL_SUFFIXES = (".h5", ".hdf5", ".hd5", ".hdf", ".keras", ".model")

@@ -21,6 +21,7 @@ from legacy_opt.files import blockers, catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.loading import architecture
+from legacy_opt.loading.weights import find_variable
 from legacy_opt.old_code.user_code import UserCode
 from migration import keras_private
 
@@ -96,7 +97,7 @@ class OldLayer(keras.layers.Layer):
         return self._old.value
 
     def variable_at(self, address: tuple[str, ...]) -> keras.Variable | None:
-        return self._hosted.value.get(id(architecture.find_variable(self.old_layer, address)))
+        return self._hosted.value.get(id(find_variable(self.old_layer, address)))
 
     def _call_symbolically(self, inputs: Any, kwargs: dict[str, Any]) -> Any:
         """Builds the old layer, which only a call does in full."""

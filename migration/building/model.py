@@ -6,21 +6,20 @@ from typing import Any
 import keras
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files import catalog, graph, limits, outputs
+from legacy_opt.files import limits
 from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.containers import MALFORMED
 from legacy_opt.files.holders import mismatch
 from legacy_opt.files.plain import count_values
-from legacy_opt.files.reader import MALFORMED
 from legacy_opt.files.source import Source, Weight
 from migration import keras_private
 from migration.building import state, weights
+from migration.building.objectives import compile_arguments
 from migration.building.objects import Maker
-from migration.rules import inexact, losses
+from migration.rules import inexact
 from migration.rules.optimizers import Setting, rewrite_optimizer
 from migration.rules.plan import Plan, trained_weights
 from migration.rules.recipe import Recipe
-
-_SLACK = 2**22
 
 
 @dataclass
@@ -45,7 +44,8 @@ def build(source: Source, plan: Plan, supplied: Supplied, *, stock: bool = False
                 )
                 built = _with_weights(source, plan, penalty)
         if plan.compiles:
-            _compile(built, source, plan, supplied, stock)
+            arguments = compile_arguments(built.model, source, plan, supplied, stock)
+            built.model.compile(_optimizer(built, source, plan, stock), auto_scale_loss=False, **arguments)
     except MigrationError:
         raise
     except keras_private.OverBudgetError as error:
@@ -59,8 +59,7 @@ def build(source: Source, plan: Plan, supplied: Supplied, *, stock: bool = False
 
 
 def _with_weights(source: Source, plan: Plan, constant_loss: float) -> Built:
-    largest = max((weight.array.size for weight in source.weights), default=0)
-    with keras_private.weights_from_file(largest + _SLACK, 3 * source.parameters + 16 * _SLACK):
+    with keras_private.weights_from_file(*limits.weight_budget([weight.array.size for weight in source.weights])):
         model = Maker(constant_loss).make(plan.model)
     for layer in model.layers:
         for tensor in keras_private.last_outputs(layer):
@@ -79,71 +78,6 @@ def _with_weights(source: Source, plan: Plan, constant_loss: float) -> Built:
 def _frozen_penalties(model: keras.Model) -> float:
     frozen = [variable for variable in model.non_trainable_weights if variable.regularizer is not None]
     return sum(float(keras.ops.convert_to_numpy(variable.regularizer(variable))) for variable in frozen)
-
-
-def _like_outputs(model: keras.Model, values: list[Any], by_name: bool) -> Any:
-    if len(values) == 1 and not isinstance(keras_private.output_structure(model), dict):
-        return values[0]
-    names = getattr(model, "output_names", [])
-    if (
-        by_name
-        and isinstance(keras_private.output_structure(model), list)
-        and len(set(names)) == len(values)
-        and all(values)
-    ):
-        return dict(zip(names, values, strict=True))
-    return keras.tree.pack_sequence_as(keras_private.output_structure(model), values)
-
-
-def _compile(built: Built, source: Source, plan: Plan, supplied: Supplied, stock: bool) -> None:
-    model, training, findings = built.model, source.training or {}, plan.findings
-    refs = list(graph.refs_in(graph.graph_of(source.model).outputs))
-    endings = [
-        losses.Ending(losses.final_activation(source.model, ref), masked, tuple(tensor.shape))
-        for ref, masked, tensor in zip(refs, plan.masked_outputs, model.outputs, strict=True)
-    ]
-    saved = outputs.per_output(training["loss"], source.model)
-    recipes = [
-        losses.rewrite_loss(loss, end, source.origin, supplied, findings, stock=stock)
-        for loss, end in zip(saved, endings, strict=True)
-    ]
-
-    by_name = isinstance(training["loss"], dict)
-    arguments = {"loss": _like_outputs(model, Maker().make(recipes), by_name) if any(recipes) else None}
-    if training["loss_weights"] is not None:
-        factors = [
-            1.0 if factor is None else float(factor)
-            for factor in outputs.per_output(training["loss_weights"], source.model)
-        ]
-        arguments["loss_weights"] = _like_outputs(model, factors, isinstance(arguments["loss"], dict))
-    for key in ("metrics", "weighted_metrics"):
-        lists = _metrics(training[key], saved, endings, source, supplied)
-        if any(lists):
-            arguments[key] = (
-                lists[0]
-                if len(lists) == 1
-                else dict(zip(sorted(keras_private.output_structure(model)), lists, strict=True))
-                if isinstance(keras_private.output_structure(model), dict)
-                else lists
-            )
-    model.compile(optimizer=_optimizer(built, source, plan, stock), auto_scale_loss=False, **arguments)
-
-
-def _metrics(
-    saved: Any, loss_list: list[Any], endings: list[losses.Ending], source: Source, supplied: Supplied
-) -> list[list[Any]]:
-    names = outputs.output_names(source.model)
-    rows = zip(outputs.metrics_per_output(saved, source.model), loss_list, endings, names, strict=True)
-    return [
-        [
-            Maker().make(
-                losses.rewrite_metric(metric, loss, ending, source.origin, supplied, f"{name}_" * (len(names) > 1))
-            )
-            for metric in found
-            if loss is not None and outputs.is_available(metric, catalog.METRICS, supplied)
-        ]
-        for found, loss, ending, name in rows
-    ]
 
 
 def setting_for(source: Source, trained: list[Weight], variables: list[Any]) -> Setting:

@@ -11,8 +11,8 @@ import numpy as np
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import catalog, outputs
 from legacy_opt.files.source import Source
+from legacy_opt.paths import PathLike
 from migration.checking import inputs
-from migration.options import PathLike
 
 Batch = list[np.ndarray]
 _SAMPLES_A_BATCH = 32

@@ -96,7 +96,7 @@ def _serve() -> None:
     os.dup2(2, 1)  # The user's code may print.
     path, options, compiles = pickle.load(sys.stdin.buffer)
 
-    from migration.cli.quiet import prepare_environment
+    from migration.quiet import prepare_environment
 
     prepare_environment()
     from legacy_opt.old_code.user_code import load_code

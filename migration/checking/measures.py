@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legacy_opt.files.architecture import all_layers
-from legacy_opt.files.source import Config
+from legacy_opt.files.architecture import Config, all_layers
 from migration.report import Check
 
 Place = tuple[str, np.ndarray, np.ndarray, np.ndarray | float]

@@ -12,9 +12,9 @@ import click
 import migration
 from legacy_opt.errors import MigrationError
 from migration.cli.many import convert_many, inspect_many, is_one_model
-from migration.cli.quiet import prepare_environment, quiet_libraries
 from migration.cli.running import as_options, attempt, finish, refuse, show
 from migration.options import DEFAULT_STEPS, Options
+from migration.quiet import prepare_environment, quiet_libraries
 from migration.report import Report
 
 PATH = click.Path(path_type=Path, readable=False)

@@ -42,7 +42,7 @@ def _discover(sources: tuple[Path, ...], output: Path | None, arguments: dict[st
 def _show_many(
     results: list[Any], rows: Sequence[tuple[Status, object, str]], as_json: bool, *, foreseen: bool = False
 ) -> NoReturn:
-    from migration.cli import render
+    from migration import render
 
     status = Status.worst(result.status for result in results)
     if as_json:
@@ -70,7 +70,7 @@ def convert_many(
     from rich.progress import MofNCompleteColumn, Progress
 
     from migration.archives import batch
-    from migration.cli.render import printable
+    from migration.render import printable
 
     found = _discover(sources, output, arguments, as_json)
     options = attempt(sources[0], "Checking the options", lambda: as_options(arguments), as_json)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from legacy_opt.errors import MigrationError, first_line
-from migration.cli.quiet import quiet_libraries
+from legacy_opt.errors import MigrationError, internal_error
 from migration.options import Options
-from migration.report import Status
+from migration.quiet import quiet_libraries
+from migration.report import Status, refusal
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -26,7 +26,7 @@ def open_console(*, stderr: bool = False) -> "Console":
 
 
 def print_result(renderable: Any) -> None:
-    from migration.cli import render
+    from migration import render
 
     if sys.stdout.isatty():
         open_console().print(renderable)
@@ -35,7 +35,7 @@ def print_result(renderable: Any) -> None:
 
 
 def show(result: Any, kind: str, as_json: bool) -> None:
-    from migration.cli import render
+    from migration import render
 
     if as_json:
         click.echo(json.dumps(result.to_dict(), indent=2))
@@ -48,11 +48,10 @@ def finish(status: Status) -> NoReturn:
 
 
 def refuse(source: Path | str, error: MigrationError, as_json: bool) -> NoReturn:
-    from migration.archives.batch import refusal
-    from migration.cli.render import printable
+    from migration.render import printable
 
     if as_json:
-        show(refusal(Path(source), error.cause, error.remedy), "report", True)
+        show(refusal(Path(source), error), "report", True)
     else:
         click.echo(f"refused: {printable(error)}", err=True)
     finish(Status.REFUSED)
@@ -68,12 +67,7 @@ def attempt(source: Path | str, doing: str, action: Callable[[], Any], as_json: 
     except Exception as error:
         if os.environ.get("KERAS_MIGRATE_DEBUG"):
             raise
-        cause = f"An internal error: {type(error).__name__}: {first_line(error)}"
-        refuse(
-            source,
-            MigrationError(cause, "Nothing was written. Please report it; KERAS_MIGRATE_DEBUG=1 shows the traceback."),
-            as_json,
-        )
+        refuse(source, internal_error(error), as_json)
 
 
 def as_options(arguments: dict[str, Any]) -> Options:

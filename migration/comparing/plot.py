@@ -9,8 +9,8 @@ import numpy as np
 
 from legacy_opt.errors import MigrationError
 from migration import output
-from migration.cli.render import printable
 from migration.comparing.result import Comparison
+from migration.render import printable
 
 _OLD, _NEW = "#1f77b4", "#d95f02"
 _MOST_LAYERS = 20

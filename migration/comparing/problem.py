@@ -1,78 +1,18 @@
 """The model and the batch that two optimizers are compared on."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.holders import holders
-from legacy_opt.files.optimizer_spec import OptimizerSpec, describe_optimizer
-from legacy_opt.files.origin import Origin
-from legacy_opt.files.source import Array, Source
+from legacy_opt.files.source import Source
 from legacy_opt.loading.load import load_source
 from legacy_opt.old_code.user_code import UserCode
 from migration.checking import data as batches
 from migration.checking.recording import RUN_ERRORS
 from migration.checking.reference import packed
 from migration.options import Options
-
-_SIZES = {"dense": (8, 16), "dense_1": (16, 16), "head": (16, 4)}
-# Settings with which a bare name shows what its class is about.
-_EXAMPLES: dict[str, dict[str, Any]] = {
-    "LearningRateMultiplier": {"optimizer": "Adam", "lr_multipliers": {"dense_1": 0.1}},
-    "NormalizedOptimizer": {"optimizer": "Adam"},
-    "ClippedOptimizer": {"optimizer": "SGD", "clipnorm": 0.1},
-    "AdamW": {"decay_var_list": {"dense/kernel:0": [0.01, 0.1]}},
-    "LARSOptimizer": {"learning_rate": 0.1},
-    "Addons>Lookahead": {"optimizer": "Adam"},
-    "Addons>MovingAverage": {"optimizer": "Adam"},
-}
-
-
-def example_config(name: str) -> tuple[dict[str, Any], str | None]:
-    """A config for a bare class name, and a note if it is not just the defaults."""
-    name = describe_optimizer({"class_name": name}).name
-    config = _EXAMPLES.get(name, {})
-    return {
-        "class_name": name,
-        "config": config,
-    }, f"{name} is compared with the settings {json.dumps(config)}." if config else None
-
-
-def small_network(spec: OptimizerSpec | None, origin: Origin) -> Source:
-    """Three dense layers with seeded weights, for an optimizer that comes without a model."""
-    random = np.random.default_rng(0)
-    layers = [
-        {"class_name": "InputLayer", "config": {"name": "input", "batch_input_shape": [32, 8], "dtype": "float32"}}
-    ]
-    layers += [
-        {
-            "class_name": "Dense",
-            "config": {"name": name, "units": units, "activation": "linear" if name == "head" else "tanh"},
-        }
-        for name, (_, units) in _SIZES.items()
-    ]
-    source = Source(
-        Path("a small dense network"),
-        "",
-        origin,
-        {"class_name": "Sequential", "config": {"name": "small", "layers": layers}},
-    )
-    for holder in holders(source.model):
-        values = {
-            "kernel": random.normal(0, 0.3, _SIZES[holder.name]),
-            "bias": random.normal(0, 0.1, _SIZES[holder.name][1]),
-        }
-        source.weights += [
-            holder.weight(role, Array.holding(f"{holder.name}/{role}:0", v.astype("float32")))
-            for role, v in values.items()
-        ]
-    source.training = {"loss": "mse", "loss_weights": None, "metrics": None, "weighted_metrics": None}
-    source.optimizer = spec
-    return source
 
 
 class Problem:

@@ -55,6 +55,6 @@ class Comparison:
         return as_json({"report_version": REPORT_VERSION, "verdict": self.verdict, **asdict(self)})
 
     def __str__(self) -> str:
-        from migration.cli import render
+        from migration import render
 
         return render.as_plain_text(render.comparison(self))

@@ -4,8 +4,6 @@ from legacy_opt.files import catalog
 from legacy_opt.files.origin import ALL
 from migration.rules.recipe import COMPAT, Draft, Recipe, Rule, recipes_in
 
-_LAYERS_WITH_BATCH_STATISTICS = ("BatchNormalization",)
-
 
 def _hard_sigmoid(draft: Draft) -> bool:
     keys = [
@@ -94,7 +92,7 @@ def _folded_time(draft: Draft) -> bool:
             "Embedding",
             "Masking",
             "ActivityRegularization",
-            *_LAYERS_WITH_BATCH_STATISTICS,
+            "BatchNormalization",
         )
         and not (recipe.config or {}).get("activity_regularizer")
         for recipe in inner

@@ -9,7 +9,7 @@ _KNOWN = {"initializer": catalog.INITIALIZERS, "regularizer": catalog.REGULARIZE
 _ACTIVATION_NAMES = {"softmax_v2": "softmax", "swish": "silu"}
 
 
-def _activation(value: Any, draft: Draft) -> Any:
+def _activation(value: Any) -> Any:
     if not isinstance(value, dict):
         return _ACTIVATION_NAMES.get(value, value)
     config = {key: item for key, item in value["config"].items() if key not in ("name", "dtype", "trainable")}
@@ -25,7 +25,7 @@ def _part(kind: str, value: Any, draft: Draft) -> Any:
     if kind != "initializer" and draft.supplied.has(name):
         return Recipe(HOSTED, f"Old{kind.capitalize()}", {"saved": value})
     if kind == "activation":
-        return _activation(value, draft)
+        return _activation(value)
     if name == "RadialConstraint":
         raise NotConvertibleError("has a RadialConstraint, which Keras 3 dropped")
     return Recipe(f"keras.{kind}s", name, dict(value["config"])) if name in _KNOWN[kind] else None

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from keras import ops
 
-from modern_opt.core.execution import for_each_variable
+from modern_opt.core.execution import for_each_variable, snapshot
 from modern_opt.core.types import Tensor, Variable
 from modern_opt.wrappers.wrapper import OptimizerWrapper
 
@@ -29,7 +29,7 @@ class TrailingWrapper(OptimizerWrapper):
         def follow(variable: Variable, _: Any, done: Tensor) -> None:
             self.follow(variable, self.slots_of(variable)[self.slot_name], done)
 
-        done, nothing = self.iterations + 0, [None] * len(variables)
+        done, nothing = snapshot(self.iterations), [None] * len(variables)
         for_each_variable(start, variables, nothing, done)
         super().update(grads, variables, learning_rate)
         for_each_variable(follow, variables, nothing, done)

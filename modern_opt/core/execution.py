@@ -3,11 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from keras import ops
+
 from modern_opt.core.keras_private import ON_TENSORFLOW
-from modern_opt.core.types import Variable
+from modern_opt.core.types import Tensor, Variable
 
 if ON_TENSORFLOW:
     from modern_opt.core import fast_path
+
+
+def snapshot(value: Variable | Tensor) -> Tensor:
+    """The value as it is now. `convert_to_tensor` alone may return a variable's own storage."""
+    return ops.convert_to_tensor(value) + 0
 
 
 def for_each_variable(

@@ -9,7 +9,7 @@ from keras import ops
 
 from modern_opt.core import gradients
 from modern_opt.core.base import Optimizer
-from modern_opt.core.execution import for_each_variable
+from modern_opt.core.execution import for_each_variable, snapshot
 from modern_opt.core.keras_private import ON_TENSORFLOW, decays_weight, index_of
 from modern_opt.core.types import Rate, Tensor, Variable
 
@@ -94,7 +94,7 @@ class RuleOptimizer(Optimizer):
         self.update([gradients.sum_repeated_rows(gradient)], [variable], learning_rate)
 
     def _shared_terms(self, learning_rate: Tensor, dtype: str) -> dict[str, Tensor]:
-        base_rate = ops.cast(ops.convert_to_tensor(learning_rate) + 0, dtype)  # The value, not the variable.
+        base_rate = ops.cast(snapshot(learning_rate), dtype)
         done = ops.cast(self.iterations, dtype)
         rate = base_rate / (1 + self.decay * done) if self.decay else base_rate
         decay = self.weight_decay(self.iterations) if callable(self.weight_decay) else self.weight_decay

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from modern_opt.core import keras_private
-from modern_opt.core.execution import for_each_variable
+from modern_opt.core.execution import for_each_variable, snapshot
 from modern_opt.core.rule import bias_correction
 from modern_opt.core.types import Tensor, Variable
 
@@ -55,7 +55,7 @@ def update(
     optimizer: Any, grads: list[Tensor], variables: list[Variable], rate: Tensor, transform: Transform | None = None
 ) -> None:
     """Apply weight decay and dense, clipped gradients, each after `transform`. The counter is left alone."""
-    rate = ops.convert_to_tensor(rate) + 0  # The value, not the variable.
+    rate = snapshot(rate)
     if keras_private.ON_TENSORFLOW and fast_path.enabled() and keras_private.has_known_slots(optimizer):
         optimizer = _on_the_fast_path(optimizer, variables, rate, transform)
     else:

@@ -2,10 +2,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from keras import ops
-
 from modern_opt.core import keras_private, names
 from modern_opt.core.base import register
+from modern_opt.core.execution import snapshot
 from modern_opt.core.types import Tensor, Variable
 from modern_opt.wrappers.wrapper import OptimizerWrapper
 
@@ -87,7 +86,7 @@ class LearningRateMultiplier(OptimizerWrapper):
         inner = self.inner_optimizer
         # State that all weights share, such as Nadam's product, must advance only once.
         shared = keras_private.shared_state(inner) if len(groups) > 1 else []
-        before = [ops.convert_to_tensor(variable) + 0 for variable in shared]
+        before = [snapshot(variable) for variable in shared]
         for factor, group in groups.items():
             for variable, value in zip(shared, before, strict=True):
                 variable.assign(value)

@@ -56,7 +56,7 @@ _ROOTS = (
     (r"numpy", "np"),
     (r"(tf\.)?keras\.activations|activations", "K"),
 )
-MODULES = ("K", "tf", "np", "math", "keras")
+
 _CONSTANTS: dict[str, Any] = {
     **{f"{module}.{name}": getattr(math, name) for module in ("np", "math") for name in ("pi", "e", "inf")},
     **{f"{module}.newaxis": None for module in ("np", "tf")},

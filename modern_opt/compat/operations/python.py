@@ -47,10 +47,6 @@ def _scalar(value: Any, other: Any) -> Any:
     return ops.convert_to_tensor(np.asarray(value).item() if "float" not in dtype else float(value), dtype)
 
 
-def _holds_tensor(value: Any) -> bool:
-    return bool(ops.is_tensor(value)) or (isinstance(value, list | tuple) and any(map(ops.is_tensor, value)))
-
-
 def binary(on_tensors: Callable[..., Any], on_numbers: Callable[..., Any] | None = None) -> Callable[..., Any]:
     """Numbers stay numbers, so that shapes stay static on JAX."""
 
