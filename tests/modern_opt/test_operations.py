@@ -73,6 +73,32 @@ x[::-1, None, ..., 3:0:-2] * np.array([1, 2]) + np.reshape(np.asarray([1.0, 2.0]
 x * np.cos(1) * np.sin(1) * np.exp(1) * np.log(2) * np.log10(3) * np.log2(3) * np.power(2.0, 2) * np.sqrt(2)
 x * math.ceil(1.5) * math.floor(2.5) * math.exp(1) * math.log(3) * math.pow(2, 2) * math.sqrt(2) + K.epsilon()
 """.strip().splitlines()
+# The sizes of the first two axes are unknown while a model is built.
+ON_SIZES = """
+K.reshape(x, (K.shape(x)[0], K.shape(x)[1] * 2, 2, 4))
+K.reshape(x, K.concatenate([K.shape(x)[:2], [16]]))
+K.reshape(x, [-1, K.prod(K.shape(x)[2:])])
+tf.reshape(x, [tf.reduce_prod(tf.shape(x)[:2]), 16])
+tf.reshape(x, tf.stack([tf.shape(x)[0], tf.shape(x)[1], -1]))
+tf.reshape(x, [tf.cast(tf.shape(x)[0], tf.int32), -1])
+x + tf.ones(tf.shape(x)) + tf.zeros([tf.shape(x)[0], 1, 1, 1]) + tf.fill(tf.shape(x), 2.0)
+K.sum(x, 1) / K.cast(K.shape(x)[1], "float32") + K.sqrt(K.cast_to_floatx(K.shape(x)[0]))
+K.tile(x[:1], [K.shape(x)[0], 1, 1, 1]) + tf.broadcast_to(x[:1], tf.shape(x))
+K.repeat(x[:, 0, 0], K.shape(x)[1]) + tf.repeat(x[:, :1, 0], tf.shape(x)[1], axis=1)
+x[:, :, 0, 0] + tf.cast(tf.range(tf.shape(x)[1]), "float32")
+x[:, K.shape(x)[1] - 1] + tf.slice(x, [0, 0, 0, 0], [tf.shape(x)[0], 1, -1, -1])[:, 0]
+x[:, : K.shape(x)[1] // 2]
+K.argmax(x, 1) * 0 + K.cast(K.shape(x)[1], "int64")
+tf.pad(x, [[0, 0], [0, tf.shape(x)[1]], [0, 0], [0, 0]])
+tf.image.resize(x, [tf.shape(x)[1] * 2, 8])
+tf.compat.v1.image.resize_bilinear(x, tf.shape(x)[1:3] * 2)
+K.resize_images(x, 2, 2, "channels_last")
+tf.image.resize(x, tf.shape(x)[1:3] // [2, 1] + 1)
+tf.image.resize(x, tf.stack([tf.shape(x)[1], 3]) + tf.shape(x)[2:])
+x * K.cast(2 * K.shape(x) + [1, 2, 3, 4], "float32") + K.cast(K.shape(x) * tf.constant([1, 0, 1, 0]), "float32")
+x * K.cast(K.shape(x) / 8, "float32") + K.cast(K.shape(x) - K.shape(x)[1], "float32")
+K.reshape(x, [-1] + list(K.int_shape(x)[2:]) + [1] * 2)
+""".strip().splitlines()
 SOURCES = (
     [f"{name}(x)" for name in UNARY]
     + [f"{name}(x, axis=2)" for name in REDUCTIONS]
@@ -90,6 +116,13 @@ def recovered(source):
 def test_equals_the_real_function(source):
     steps = recovered(source).steps
     got = keras.ops.convert_to_numpy(compat.Expression(steps)(X))
+    np.testing.assert_allclose(got, evaluate(steps, tf.constant(X)), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("source", ON_SIZES)
+def test_sizes_may_be_unknown_in_a_compiled_model(source):
+    steps, inputs = recovered(source).steps, keras.Input((None, 4, 4))
+    got = keras.Model(inputs, compat.Expression(steps)(inputs)).predict_on_batch(X)
     np.testing.assert_allclose(got, evaluate(steps, tf.constant(X)), rtol=1e-4, atol=1e-5)
 
 

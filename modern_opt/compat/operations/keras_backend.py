@@ -1,5 +1,6 @@
 """Keras 2's `K`."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from modern_opt.compat.operations.images import resize_by_factor
 from modern_opt.compat.operations.python import OPERATIONS as OPERATORS
 from modern_opt.compat.operations.python import binary, like
 from modern_opt.compat.operations.shapes import as_axes, as_shape
+from modern_opt.compat.operations.sizes import ON_JAX, Sizes, is_static
 from modern_opt.core.types import Tensor
 
 
@@ -98,15 +100,14 @@ def alike(values: Any) -> list[Tensor]:
 
 def _stack(x: Any, axis: int = 0) -> Any:
     is_shape = axis == 0 and all(
-        isinstance(item, int) or (ops.is_tensor(item) and not len(item.shape) and "int" in str(item.dtype))
-        for item in x
+        is_static(item) or (ops.is_tensor(item) and not len(item.shape) and "int" in str(item.dtype)) for item in x
     )
-    return list(x) if is_shape else ops.stack(alike(x), axis)
+    return Sizes(x) if is_shape else ops.stack(alike(x), axis)
 
 
 def _concatenate(tensors: Any, axis: int = -1) -> Any:
     if all(isinstance(part, list | tuple) for part in tensors):  # Pieces of a shape.
-        return [size for part in tensors for size in part]
+        return Sizes(size for part in tensors for size in part)
     return ops.concatenate(alike(tensors), axis)
 
 
@@ -122,14 +123,22 @@ def tile(x: Tensor, n: Any) -> Tensor:
 
 
 def _cast(x: Any, dtype: str) -> Tensor:
+    if ON_JAX and is_static(x) and dtype in ("int32", "int64"):
+        return x
     return ops.cast(like(x, None), dtype)
+
+
+def _prod(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    if ON_JAX and isinstance(x, Sizes) and is_static(x) and not keepdims:
+        return math.prod(x)
+    return _reduction(ops.prod)(x, axis, keepdims)
 
 
 _SAME = {
     name: unary(getattr(ops, name))
     for name in "abs cos exp log round sigmoid sign sin softplus softsign square tanh".split()
 }
-_REDUCTIONS = {name: _reduction(getattr(ops, name)) for name in "all any logsumexp max min prod std sum var".split()}
+_REDUCTIONS = {name: _reduction(getattr(ops, name)) for name in "all any logsumexp max min std sum var".split()}
 _COMPARISONS = {
     "equal": "eq",
     "not_equal": "ne",
@@ -170,13 +179,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ones_like": lambda x, dtype=None: ops.ones_like(x, dtype),
     "permute_dimensions": lambda x, pattern: ops.transpose(x, tuple(pattern)),
     "pow": lambda x, a: OPERATORS["pow"](like(x, a), a),
+    "prod": _prod,
     "relu": lambda x, alpha=0.0, max_value=None, threshold=0.0: keras.activations.relu(x, alpha, max_value, threshold),
     "repeat": lambda x, n: tile(ops.expand_dims(x, 1), (1, n, 1)),
     "repeat_elements": lambda x, rep, axis: ops.repeat(x, as_shape(rep)[0], axis),
     "reshape": lambda x, shape: ops.reshape(like(x, None), as_shape(shape)),
     "resize_images": resize_by_factor,
     "reverse": lambda x, axes: ops.flip(x, as_axes(axes)),
-    "shape": lambda x: list(ops.shape(x)),
+    "shape": lambda x: Sizes(ops.shape(x)),
     "softmax": lambda x, axis=-1: ops.softmax(x, axis),
     "spatial_2d_padding": _pad_2d,
     "sqrt": lambda x: ops.sqrt(clip(x, 0.0, None)),

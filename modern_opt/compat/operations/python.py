@@ -9,6 +9,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from modern_opt.compat.operations.sizes import Sizes, is_static, is_symbol, item_by_item
+
 MAX_VALUES = 2**28
 _MAX_ITEMS = 10_000
 _NUMPY = (
@@ -32,6 +34,10 @@ def like(value: Any, other: Any) -> Any:
     """`value` as a tensor. As in TensorFlow, a constant takes the type of the tensor beside it."""
     if ops.is_tensor(value):
         return value
+    if is_symbol(value):
+        return ops.convert_to_tensor(value, other.dtype if ops.is_tensor(other) else "int32")
+    if isinstance(value, list | tuple) and any(map(is_symbol, value)):
+        return ops.stack([like(item, other) for item in value])
     if isinstance(value, list | tuple) and any(ops.is_tensor(item) for item in value):
         return ops.stack([like(item, next(filter(ops.is_tensor, value))) for item in value])
     if ops.is_tensor(other):
@@ -55,7 +61,7 @@ def binary(on_tensors: Callable[..., Any], on_numbers: Callable[..., Any] | None
             return on_numbers(x, y)
         return on_tensors(like(x, y), like(y, x))
 
-    return apply
+    return item_by_item(apply) if on_numbers else apply
 
 
 def _add(x: Any, y: Any) -> Any:
@@ -84,17 +90,19 @@ def _power(x: Any, y: Any) -> Any:
 
 def _divide_as_python_2(x: Any, y: Any) -> Any:
     def is_integer(value: Any) -> bool:
-        return "int" in keras.backend.standardize_dtype(value.dtype) if ops.is_tensor(value) else isinstance(value, int)
+        return "int" in keras.backend.standardize_dtype(value.dtype) if ops.is_tensor(value) else is_static(value)
 
     return OPERATIONS["floordiv" if is_integer(x) and is_integer(y) else "truediv"](x, y)
 
 
 def _getitem(x: Any, index: Any) -> Any:
+    if isinstance(x, Sizes) and isinstance(index, slice):
+        return Sizes(x[index])
     if not ops.is_tensor(x):
         return x[tuple(index) if isinstance(index, list) else index]
     index = tuple(index) if isinstance(index, list) else (index,)
     if keras.backend.backend() != "torch":
-        return x[index]
+        return x[tuple(like(part, None) if is_symbol(part) else part for part in index)]
     for place, part in enumerate(index):  # PyTorch has no negative steps.
         if isinstance(part, slice) and (part.step or 1) < 0:
             before = [item for item in index[:place] if item is not None]
@@ -124,7 +132,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "sub": binary(ops.subtract, operator.sub),
     "mul": binary(ops.multiply, _multiply),
     "truediv": binary(ops.divide, operator.truediv),
-    "div": _divide_as_python_2,
+    "div": item_by_item(_divide_as_python_2),
     "floordiv": binary(ops.floor_divide, operator.floordiv),
     "mod": binary(ops.mod, operator.mod),
     "pow": binary(ops.power, _power),

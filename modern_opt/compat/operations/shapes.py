@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from modern_opt.compat.operations.python import MAX_VALUES
+from modern_opt.compat.operations.sizes import is_symbol
 
 
 def as_shape(shape: Any) -> tuple[Any, ...]:
@@ -14,7 +15,7 @@ def as_shape(shape: Any) -> tuple[Any, ...]:
     if ops.is_tensor(shape):
         return tuple(ops.unstack(shape)) if len(shape.shape) else (shape,)
     sizes = tuple(shape) if isinstance(shape, list | tuple | np.ndarray) else (shape,)
-    sizes = tuple(size if ops.is_tensor(size) else int(size) for size in sizes)
+    sizes = tuple(size if ops.is_tensor(size) or is_symbol(size) else int(size) for size in sizes)
     if abs(math.prod(size for size in sizes if isinstance(size, int))) > MAX_VALUES:
         raise ValueError(f"An expression asks for an array of shape {sizes}, which is too large.")
     return sizes
