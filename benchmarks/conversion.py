@@ -21,13 +21,9 @@ for _ in range(3):
 )
 
 
-def write_checkpoint(path: Path, *what: object) -> Path:
-    run(os.environ.get("OLD_PYTHON", sys.executable), Path(__file__).with_name("checkpoints.py"), path, *what)
-    return path
-
-
 def main(folder: Path) -> None:
-    source = write_checkpoint(folder / "resnet.h5", "resnet")
+    source = folder / "resnet.h5"
+    run(os.environ.get("OLD_PYTHON", sys.executable), Path(__file__).with_name("resnet.py"), source)
     costs = interleaved_runs(
         {
             "unchecked": (*COMMAND, "convert", source, "--force", "--no-verify"),
@@ -41,7 +37,7 @@ def main(folder: Path) -> None:
     row("convert --no-verify, against load and save", costs["unchecked"].seconds, costs["save"].seconds, "s", 1)
     row("  peak memory", costs["unchecked"].megabytes, costs["save"].megabytes, "MB", 1)
     row("convert, against load, predict and three steps", costs["verified"].seconds, costs["train"].seconds, "s", 2)
-    row("  peak memory", costs["verified"].megabytes, costs["train"].megabytes, "MB")
+    row("  peak memory of the larger of its two processes", costs["verified"].megabytes, costs["train"].megabytes, "MB")
     row("inspect, against one second", costs["inspect"].seconds, 1, "s", 1)
 
 

@@ -1,5 +1,6 @@
-"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth stays below 10."""
+"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth gives a ratio near 10, or less."""
 
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -43,7 +44,8 @@ def main(folder: Path) -> None:
         )
         heading(title)
         for status in statuses:
-            base, small, large = (cost(tiny, path, status) for path in (tiny, *paths))
+            base, before, large, after = (cost(tiny, path, status) for path in (tiny, *paths, paths[0]))
+            small = Cost(*map(statistics.mean, zip(before, after, strict=True)))
             row(status, large.seconds, small.seconds, "s")
             row("  peak memory above start-up", *(found.megabytes - base.megabytes for found in (large, small)), "MB")
 
