@@ -46,6 +46,11 @@ def scale_variables(optimizer: Any) -> dict[str, Any]:
     return {"current_loss_scale": optimizer.dynamic_scale, "good_steps": optimizer.step_counter}
 
 
+def leave_jit_to_the_loader(model: Any) -> None:
+    """Keras saves what "auto" came to on this machine. False, from a CPU, would make JAX run operation by operation."""
+    model._compile_config.config["jit_compile"] = "auto"
+
+
 def save_through_disk(model: Any, path: Path) -> None:
     """Keras would first hold a second copy of all weights in memory."""
     with mock.patch.object(saving_lib, "is_memory_sufficient", lambda model: False):

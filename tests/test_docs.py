@@ -49,9 +49,10 @@ def test_the_snippets_of_a_page_run(page, folder):
     for language, text in blocks(page):
         if language == "python":
             program.append(text)
-        for line in re.findall(r"^keras-migrate (.*)", text, re.MULTILINE) if language == "sh" else ():
+            continue
+        for backend, line in re.findall(r"^(?:KERAS_BACKEND=(\w+) )?keras-migrate (.*)", text, re.MULTILINE):
             flush()
-            result = run_command(*shlex.split(line, comments=True), cwd=folder)
+            result = run_command(*shlex.split(line, comments=True), cwd=folder, KERAS_BACKEND=backend or "tensorflow")
             assert result.returncode == int(line.partition("# exits ")[2] or 0), line + result.stdout + result.stderr
     flush()
 

@@ -44,8 +44,7 @@ def build(source: Source, plan: Plan, supplied: Supplied, *, stock: bool = False
                 )
                 built = _with_weights(source, plan, penalty)
         if plan.compiles:
-            arguments = compile_arguments(built.model, source, plan, supplied, stock)
-            built.model.compile(_optimizer(built, source, plan, stock), auto_scale_loss=False, **arguments)
+            _compile(built, source, plan, supplied, stock)
     except MigrationError:
         raise
     except keras_private.OverBudgetError as error:
@@ -78,6 +77,16 @@ def _with_weights(source: Source, plan: Plan, constant_loss: float) -> Built:
 def _frozen_penalties(model: keras.Model) -> float:
     frozen = [variable for variable in model.non_trainable_weights if variable.regularizer is not None]
     return sum(float(keras.ops.convert_to_numpy(variable.regularizer(variable))) for variable in frozen)
+
+
+def _compile(built: Built, source: Source, plan: Plan, supplied: Supplied, stock: bool) -> None:
+    arguments = compile_arguments(built.model, source, plan, supplied, stock)
+    arguments |= {"optimizer": _optimizer(built, source, plan, stock), "auto_scale_loss": False}
+    if plan.lifts or supplied.names:  # Old code may hold operations that XLA lacks.
+        built.model.compile(**arguments, jit_compile=False)
+    else:
+        built.model.compile(**arguments)
+        keras_private.leave_jit_to_the_loader(built.model)
 
 
 def setting_for(source: Source, trained: list[Weight], variables: list[Any]) -> Setting:

@@ -49,7 +49,7 @@ class Comparison:
         if self.equal:
             return f"{sides} take equal steps: all {len(self.distances)} agree on identical gradients."
         where = f"step {self.first_step}, in {self.first_variable}"
-        return f"{sides} follow different rules: they first differ at {where}."
+        return f"{sides} take different steps: they first differ at {where}."
 
     def to_dict(self) -> dict[str, Any]:
         return as_json({"report_version": REPORT_VERSION, "verdict": self.verdict, **asdict(self)})
