@@ -1,4 +1,4 @@
-"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth gives a ratio near 10, or less."""
+"""Time and memory for ten times the layers, and for ten times the bytes. Linear growth gives about 10, or less."""
 
 import statistics
 import sys
