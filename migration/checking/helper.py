@@ -40,7 +40,9 @@ class Helper:
 
     def _send(self, message: bytes) -> None:
         assert self._process.stdin is not None
-        self._process.stdin.write(message)
+        rest = memoryview(message)
+        while rest:  # Suspending the command, as Ctrl-Z does, cuts a write short.
+            rest = rest[self._process.stdin.write(rest) :]
 
     def _exchange(self, message: bytes) -> "Recording":
         assert self._process.stdout is not None

@@ -1,7 +1,11 @@
 """Deep models, and the second process that checks large ones."""
 
+import io
+import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -70,3 +74,16 @@ def test_the_check_goes_on_when_the_helper_dies(all_are_large, out, monkeypatch)
     monkeypatch.setattr(helper.subprocess, "Popen", killed)
     report = migration.convert(Case("k224-adam").source, out)
     assert (report.status, len(report.checks)) == ("verified", 4)
+
+
+def test_the_helper_gets_whole_messages_through_interrupted_writes():
+    class Interrupted(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:3])
+
+    process = SimpleNamespace(stdin=Interrupted(), stdout=io.BytesIO(pickle.dumps("recording")))
+    with ThreadPoolExecutor(1) as thread:
+        started = helper.Helper(process, thread, b"request")
+        started.give("data")
+        assert started.recording() == "recording"
+    assert process.stdin.getvalue() == b"request" + pickle.dumps("data")
