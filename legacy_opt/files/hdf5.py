@@ -1,5 +1,6 @@
 """Opening HDF5 files so that nothing outside them is read."""
 
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -57,7 +58,7 @@ def _checked_bytes(name: bytes, item: Any) -> int:
     filters = {plan.get_filter(index)[0] for index in range(plan.get_nfilters())}
     if filters - _BUILT_IN_FILTERS:
         raise _reaches_out(name, "compressed by a plug-in")
-    declared = int(np.prod(item.shape or (), dtype=object)) * item.dtype.itemsize
+    declared = math.prod(item.shape or ()) * item.dtype.itemsize
     held = item.get_storage_size() * (limits.COMPRESSION_RATIO if filters else 1)
     limits.enforce(declared, held, f"bytes for the array {name.decode(errors='replace')!r}")
     return declared

@@ -1,5 +1,7 @@
 """Runs the work of a command, and turns its result or refusal into output and an exit code."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -44,6 +46,7 @@ def show(result: Any, kind: str, as_json: bool) -> None:
 
 
 def finish(status: Status) -> NoReturn:
+    atexit.register(gc.freeze)  # Collecting a model's objects on the way out takes seconds.
     sys.exit(status.exit_code)
 
 
