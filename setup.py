@@ -30,7 +30,8 @@ setup(
         "rich>=15",
     ],
     extras_require={
-        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10"],
+        # Keras imports SciPy on JAX, and JAX 0.12 does not bring it.
+        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10", "scipy"],
         "lint": ["import-linter>=2", "ruff", "mypy", "types-PyYAML", "build"],
     },
     classifiers=[
