@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from legacy_opt.paths import PathLike
 from migration.environment import load_keras
 from migration.options import DEFAULT_STEPS, Options, as_paths
-from migration.report import Report
+from migration.reporting.report import Report
 
 if TYPE_CHECKING:
     import keras
 
-    from migration.comparing.result import Comparison
-    from migration.inspection import Inspection
+    from migration.reporting.comparison import Comparison
+    from migration.reporting.inspection import Inspection
 
 Code = PathLike | Iterable[PathLike]
 
@@ -151,9 +151,9 @@ def convert_optimizer(old: Any, variables: Sequence[Any] | None = None) -> "kera
             Embedding, for which the stock classes are not exact.
     """
     load_keras()
-    from migration import live
+    from migration import optimizer_objects
 
-    return live.convert_optimizer(old, variables)
+    return optimizer_objects.convert_optimizer(old, variables)
 
 
 def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_variables: Sequence[Any]) -> None:
@@ -166,9 +166,9 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
         new_variables: The Keras 3 variable for each of them.
     """
     load_keras()
-    from migration import live
+    from migration import optimizer_objects
 
-    live.transfer_state(old, new, old_variables, new_variables)
+    optimizer_objects.transfer_state(old, new, old_variables, new_variables)
 
 
 def lift(old: Any, **kwargs: Any) -> "keras.optimizers.Optimizer":
@@ -177,6 +177,6 @@ def lift(old: Any, **kwargs: Any) -> "keras.optimizers.Optimizer":
     It needs the TensorFlow backend. `kwargs` are those of `keras.optimizers.Optimizer`.
     """
     load_keras()
-    from migration.building import lifted
+    from migration.custom_code import lifted
 
     return lifted.lift(old, **kwargs)

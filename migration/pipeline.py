@@ -16,11 +16,12 @@ from legacy_opt.files.containers import AlreadyKeras3Error, blaming
 from legacy_opt.files.graph import longest_chain
 from legacy_opt.files.source import Source
 from legacy_opt.paths import PathLike
-from migration import environment, keras3_file, output
+from migration import environment
 from migration.checking.helper import Helper, helper_for
 from migration.options import Options
-from migration.report import AppliedRule, Report, Status
+from migration.reporting.report import AppliedRule, Report, Status
 from migration.rules.plan import Plan, make_plan
+from migration.writing import keras3_file, output
 
 if TYPE_CHECKING:
     from migration.building.model import Built
@@ -37,7 +38,7 @@ def user_code(options: Options) -> Iterator[Supplied]:
         return
     environment.load_keras()
     from legacy_opt.old_code.user_code import load_code
-    from migration.building import hosted
+    from migration.custom_code import hosted
 
     code = load_code(options.code)
     with hosted.using(code):

@@ -10,9 +10,9 @@ import pytest
 
 import legacy_opt
 import migration
-import migration.building.lifted  # Registers the classes that host old code.
-from migration.comparing.result import Comparison
-from migration.inspection import Inspection
+import migration.custom_code.lifted  # Registers the classes that host old code.
+from migration.reporting.comparison import Comparison
+from migration.reporting.inspection import Inspection
 from tests.support import samples
 from tests.support.cases import DATA, Case
 

@@ -101,7 +101,7 @@ def _optimizer(built: Built, source: Source, plan: Plan, stock: bool) -> Any:
     trained = [weight for weight in trained_weights(source) if built.variables[weight].trainable]
     variables = [built.variables[weight] for weight in trained]
     if plan.lifts:
-        from migration.building.lifted import lift_saved  # It needs TensorFlow.
+        from migration.custom_code.lifted import lift_saved  # It needs TensorFlow.
 
         optimizer = lift_saved(source, plan, trained, variables, model.trainable_variables)
         built.optimizer, built.state_arrays = f"{spec}, lifted", source.state.slot_count

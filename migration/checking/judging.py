@@ -17,7 +17,7 @@ from migration.checking.old_stack import Remote
 from migration.checking.outcome import Outcome
 from migration.checking.recording import RUN_ERRORS, Recording, record_losses
 from migration.checking.reference import open_reference
-from migration.report import Check
+from migration.reporting.report import Check
 from migration.rules.architecture import wiring_of
 from migration.rules.plan import Plan
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from legacy_opt.files.architecture import Config, all_layers
-from migration.report import Check
+from migration.reporting.report import Check
 
 Place = tuple[str, np.ndarray, np.ndarray, np.ndarray | float]
 """A name, the reference's values, the converted ones, and the difference allowed."""

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from migration.report import Check
+from migration.reporting.report import Check
 
 
 @dataclass

@@ -15,7 +15,7 @@ from migration.cli.many import convert_many, inspect_many, is_one_model
 from migration.cli.running import as_options, attempt, finish, refuse, show
 from migration.options import DEFAULT_STEPS, Options
 from migration.quiet import prepare_environment, quiet_libraries
-from migration.report import Report
+from migration.reporting.report import Report
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -132,8 +132,8 @@ def convert(
         convert_many(sources, output, arguments, not no_verify, force, jobs, as_json)
 
     def action() -> Report:
-        from migration import output as outputs
         from migration import pipeline
+        from migration.writing import output as outputs
 
         target = output / outputs.default_output(sources[0]).name if output and output.is_dir() else output
         return pipeline.convert(sources[0], target, as_options(arguments), verify=not no_verify, force=force)

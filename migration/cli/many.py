@@ -11,10 +11,10 @@ import click
 from legacy_opt.errors import MigrationError
 from migration.cli.running import as_options, attempt, finish, open_console, print_result
 from migration.options import Options
-from migration.report import REPORT_VERSION, Status
+from migration.reporting.report import REPORT_VERSION, Status
 
 if TYPE_CHECKING:
-    from migration.archives.discovery import Job
+    from migration.batch.discovery import Job
 
 
 def is_one_model(sources: tuple[Path, ...], output: Path | None) -> bool:
@@ -23,7 +23,7 @@ def is_one_model(sources: tuple[Path, ...], output: Path | None) -> bool:
 
 
 def _discover(sources: tuple[Path, ...], output: Path | None, arguments: dict[str, Any], as_json: bool) -> list["Job"]:
-    from migration.archives import discovery
+    from migration.batch import discovery
 
     def action() -> list["Job"]:
         if arguments["weights"]:
@@ -42,7 +42,7 @@ def _discover(sources: tuple[Path, ...], output: Path | None, arguments: dict[st
 def _show_many(
     results: list[Any], rows: Sequence[tuple[Status, object, str]], as_json: bool, *, foreseen: bool = False
 ) -> NoReturn:
-    from migration import render
+    from migration.reporting import rendering as render
 
     status = Status.worst(result.status for result in results)
     if as_json:
@@ -69,8 +69,8 @@ def convert_many(
 ) -> NoReturn:
     from rich.progress import MofNCompleteColumn, Progress
 
-    from migration.archives import batch
-    from migration.render import printable
+    from migration.batch import jobs as batch
+    from migration.reporting.rendering import printable
 
     found = _discover(sources, output, arguments, as_json)
     options = attempt(sources[0], "Checking the options", lambda: as_options(arguments), as_json)

@@ -14,7 +14,7 @@ import click
 from legacy_opt.errors import MigrationError, internal_error
 from migration.options import Options
 from migration.quiet import quiet_libraries
-from migration.report import Status, refusal
+from migration.reporting.report import Status, refusal
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -28,7 +28,7 @@ def open_console(*, stderr: bool = False) -> "Console":
 
 
 def print_result(renderable: Any) -> None:
-    from migration import render
+    from migration.reporting import rendering as render
 
     if sys.stdout.isatty():
         open_console().print(renderable)
@@ -37,7 +37,7 @@ def print_result(renderable: Any) -> None:
 
 
 def show(result: Any, kind: str, as_json: bool) -> None:
-    from migration import render
+    from migration.reporting import rendering as render
 
     if as_json:
         click.echo(json.dumps(result.to_dict(), indent=2))
@@ -51,7 +51,7 @@ def finish(status: Status) -> NoReturn:
 
 
 def refuse(source: Path | str, error: MigrationError, as_json: bool) -> NoReturn:
-    from migration.render import printable
+    from migration.reporting.rendering import printable
 
     if as_json:
         show(refusal(Path(source), error), "report", True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from migration import output
-from migration.comparing.result import Comparison
-from migration.render import printable
+from migration.reporting.comparison import Comparison
+from migration.reporting.rendering import printable
+from migration.writing import output
 
 _OLD, _NEW = "#1f77b4", "#d95f02"
 _MOST_LAYERS = 20

@@ -14,15 +14,16 @@ from legacy_opt.files.source import Source
 from legacy_opt.old_code.user_code import load_code
 from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.paths import PathLike
-from migration import live
-from migration.building import hosted, state
+from migration import optimizer_objects
+from migration.building import state
 from migration.building.model import setting_for
 from migration.building.objects import Maker
 from migration.comparing.problem import Problem
-from migration.comparing.result import Comparison
 from migration.comparing.sources import source_of
 from migration.comparing.stepping import NewSide, Trace, on_identical_gradients, on_its_own, run_old
+from migration.custom_code import hosted
 from migration.options import Options
+from migration.reporting.comparison import Comparison
 from migration.rules import inexact
 from migration.rules.optimizers import rewrite_optimizer
 from migration.rules.recipe import Recipe
@@ -44,7 +45,7 @@ def compare(old: Any, new: Any, options: Options, against: str, plot: PathLike |
         problem = Problem(source, code, options)
         optimizer = problem.model.optimizer
         if hasattr(old, "get_config"):
-            source.optimizer, source.origin = live.describe(old) if new is None else (None, source.origin)
+            source.optimizer, source.origin = optimizer_objects.describe(old) if new is None else (None, source.origin)
             optimizer = old if hasattr(old, "apply_gradients") else EagerAdapter.around(old, problem.params)
         result = _Run(source, problem, run_old(problem, optimizer, options.steps)).against(new, against)
     result.old, result.notes = f"the old {source.optimizer or type(old).__name__}", notes

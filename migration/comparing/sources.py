@@ -18,7 +18,7 @@ from legacy_opt.files.source import Array, Source
 from legacy_opt.files.training import read_optimizer_argument
 from legacy_opt.loading import optimizers as old_optimizers
 from legacy_opt.old_code.user_code import load_code
-from migration import live
+from migration import optimizer_objects
 from migration.options import Options
 
 _SIZES = {"dense": (8, 16), "dense_1": (16, 16), "head": (16, 4)}
@@ -80,7 +80,7 @@ def small_network(spec: OptimizerSpec | None, origin: Origin) -> Source:
 @contextmanager
 def source_of(old: Any, options: Options, notes: list[str]) -> Iterator[Source]:
     if hasattr(old, "get_config"):
-        yield small_network(*live.describe("SGD"))  # To compile with. The object takes its place.
+        yield small_network(*optimizer_objects.describe("SGD"))  # To compile with. The object takes its place.
         return
     text = os.fspath(old) if isinstance(old, str | os.PathLike) else None
     is_name = text is not None and text.replace("Addons>", "").isidentifier() and not Path(text).exists()
@@ -89,7 +89,7 @@ def source_of(old: Any, options: Options, notes: list[str]) -> Iterator[Source]:
         old, note = example_config(str(text))
         notes += filter(None, [note])
     if is_name or is_config:
-        yield small_network(*live.describe(read_optimizer_argument(old)))
+        yield small_network(*optimizer_objects.describe(read_optimizer_argument(old)))
         return
     with options.open(old) as source:
         code = load_code(options.code)

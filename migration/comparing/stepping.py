@@ -8,12 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from legacy_opt.optimizers.eager import EagerAdapter
-from migration.building import hosted
 from migration.checking import measures
 from migration.checking.converted import as_gradient
 from migration.checking.gradients import Gradient, Rows
 from migration.comparing.problem import Problem
-from migration.comparing.result import Comparison, VariableResult
+from migration.custom_code import hosted
+from migration.reporting.comparison import Comparison, VariableResult
 
 
 @dataclass

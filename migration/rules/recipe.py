@@ -8,7 +8,7 @@ from legacy_opt.files.blockers import Supplied
 from legacy_opt.files.origin import Origin
 
 COMPAT = "modern_opt.compat"
-HOSTED = "migration.building.hosted"
+HOSTED = "migration.custom_code.hosted"
 
 
 @dataclass(eq=False)

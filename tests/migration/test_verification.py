@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import migration
-from migration import keras3_file
 from migration.building import model as building
+from migration.writing import keras3_file
 from tests.support.cases import Case, edited_h5
 
 CASE = Case("k224-adam")

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from legacy_opt.errors import MigrationError, internal_error
-from migration import environment, output, pipeline
-from migration.archives import workers
-from migration.archives.discovery import Job
+from migration import environment, pipeline
+from migration.batch import workers
+from migration.batch.discovery import Job
 from migration.options import Options
 from migration.quiet import quiet_libraries
-from migration.report import Report, as_json, refusal
+from migration.reporting.report import Report, as_json, refusal
+from migration.writing import output
 
 
 class Task(NamedTuple):

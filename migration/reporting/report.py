@@ -112,7 +112,7 @@ class Report:
         return cls(**fields)
 
     def __str__(self) -> str:
-        from migration import render
+        from migration.reporting import rendering as render
 
         return render.as_plain_text(render.report(self))
 

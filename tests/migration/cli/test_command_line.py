@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from migration.archives import workers
-from migration.archives.discovery import discover
+from migration.batch import workers
+from migration.batch.discovery import discover
 from tests.support.cases import Case, edited_h5, run_command, run_python
 
 SOURCE = Case("k224-adam").source

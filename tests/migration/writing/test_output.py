@@ -10,7 +10,8 @@ import keras
 import pytest
 
 import migration
-from migration import output, pipeline
+from migration import pipeline
+from migration.writing import output
 from tests.support.cases import Case, run_python
 
 SOURCE = Case("tf215-adam-keras").source

@@ -56,7 +56,7 @@ def load(path: Path) -> Any:
 
     config = config_text(path)
     if "migration>" in config:
-        import migration.building.lifted  # noqa: F401  (registers the hosting classes)
+        import migration.custom_code.lifted  # noqa: F401  (registers the hosting classes)
     try:
         json.loads(config)  # Nesting that is too deep fails here, while the stack is still guarded.
         with recursion.room_for(min(config.count('"class_name"'), limits.LAYERS)):

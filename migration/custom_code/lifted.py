@@ -18,8 +18,8 @@ from legacy_opt.graph.tracing import TracedStep, rate_of
 from legacy_opt.loading import optimizers as old_optimizers
 from legacy_opt.optimizers import lookup
 from migration import keras_private
-from migration.building import hosted
 from migration.building.weights import unique_tails
+from migration.custom_code import hosted
 from migration.rules.plan import Plan
 from modern_opt.core import keras_private as optimizer_private
 from modern_opt.core import names

@@ -1,7 +1,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from migration.report import REPORT_VERSION, as_json
+from migration.reporting.report import REPORT_VERSION, as_json
 
 
 @dataclass
@@ -55,6 +55,6 @@ class Comparison:
         return as_json({"report_version": REPORT_VERSION, "verdict": self.verdict, **asdict(self)})
 
     def __str__(self) -> str:
-        from migration import render
+        from migration.reporting import rendering as render
 
         return render.as_plain_text(render.comparison(self))

@@ -10,11 +10,11 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from migration.report import AppliedRule, Check, Report, Status
+from migration.reporting.report import AppliedRule, Check, Report, Status
 
 if TYPE_CHECKING:
-    from migration.comparing.result import Comparison
-    from migration.inspection import Inspection
+    from migration.reporting.comparison import Comparison
+    from migration.reporting.inspection import Inspection
 
 _COLOURS = {
     Status.VERIFIED: "green",
