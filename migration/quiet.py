@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 
 def prepare_environment() -> None:
-    """For a process that is ours, before TensorFlow is imported."""
+    """Set up a process that is ours. This must come before TensorFlow is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GLOG_minloglevel", "3")
     gc.set_threshold(50_000)  # Graphs are millions of objects that all stay alive.
@@ -21,8 +21,9 @@ def prepare_environment() -> None:
 
 @contextmanager
 def quiet_libraries() -> Iterator[None]:
-    """Native code logs straight to the standard error descriptor, and old code prints where results belong.
+    """Discard what native code logs, and keep what old code prints away from the results.
 
+    Native code writes straight to the standard error descriptor.
     Python's `sys.stderr` still reaches the terminal, and takes what is printed too.
     """
     if os.environ.get("KERAS_MIGRATE_DEBUG"):

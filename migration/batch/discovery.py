@@ -4,6 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from enum import Enum, auto
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,32 +19,50 @@ _TEXT_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 class Job(NamedTuple):
-    """`relative` is the output's place below the output folder."""
+    """One model to convert. `relative` is its output's place below the output folder."""
 
     source: Path
     weights: Path | None
     relative: Path
 
 
+class _Role(Enum):
+    """What a file can contribute to a job."""
+
+    MODEL = auto()
+    ARCHITECTURE = auto()
+    WEIGHTS = auto()
+    UNRELATED = auto()
+
+
+class _Found(NamedTuple):
+    """A job whose output has no name yet, but a `stem` that it would prefer."""
+
+    source: Path
+    weights: Path | None
+    stem: str
+
+
 def _is_saved_model(folder: Path) -> bool:
     return (folder / "saved_model.pb").exists()
 
 
-def _role(path: Path, *, named: bool) -> tuple[str | None, Path]:
-    """`model`, `architecture` or `weights`. A broken file counts as a model, so that it is reported."""
+def _role(path: Path, *, named: bool) -> tuple[_Role, Path]:
+    """The role of a file, and its proper path. A broken file counts as a model, so that it is reported."""
     try:
         with ExitStack() as stack:
             found, proper = read_contents(path, stack)
     except AlreadyKeras3Error:
-        return "model" if named else None, path
+        return _Role.MODEL if named else _Role.UNRELATED, path
     except MigrationError:
-        return "model" if named or _should_be_a_model(path) else None, path
+        return _Role.MODEL if named or _should_be_a_model(path) else _Role.UNRELATED, path
     if found.model is None:
-        return "weights", proper
+        return _Role.WEIGHTS, proper
     if found.weights is None:
-        is_architecture = isinstance(config := found.model.get("config"), list) or "layers" in (config or ())
-        return "architecture" if is_architecture or named else None, proper
-    return "model", proper
+        config = found.model.get("config")
+        has_layers = isinstance(config, list) or (isinstance(config, dict) and "layers" in config)
+        return _Role.ARCHITECTURE if has_layers or named else _Role.UNRELATED, proper
+    return _Role.MODEL, proper
 
 
 def _should_be_a_model(path: Path) -> bool:
@@ -64,37 +84,40 @@ def _fits(architecture: Path, weights: Path) -> bool:
         return False
 
 
-def _pair(entries: Sequence[Path], *, named: bool) -> Iterator[tuple[Path, Path | None, str]]:
-    """For the entries of one folder: each source, its weights, and the stem of its output."""
-    roles: dict[str | None, dict[Path, None]] = {"model": {}, "architecture": {}, "weights": {}, None: {}}
-    for entry in entries:
-        role, proper = _role(entry, named=named)
-        roles[role][proper] = None
-    yield from ((path, None, _stem(path)) for path in roles["model"])
-    pairs = {}
-    for weights in roles["weights"]:
-        fitting = [architecture for architecture in roles["architecture"] if _fits(architecture, weights)]
-        namesakes = [
-            architecture for architecture in roles["architecture"] if _stem(weights).startswith(architecture.stem)
-        ]
-        # Equal shapes do not make equal models, so among several only a name decides.
-        chosen = fitting if len(fitting) == 1 else sorted(namesakes, key=lambda path: len(path.stem))[-1:]
-        pairs[weights] = chosen[0] if chosen else None
+def _architecture_for(weights: Path, architectures: Sequence[Path]) -> Path | None:
+    fitting = [path for path in architectures if _fits(path, weights)]
+    if len(fitting) == 1:
+        return fitting[0]
+    # Equal shapes do not make equal models, so among several only a name decides.
+    namesakes = [path for path in architectures if _stem(weights).startswith(_stem(path))]
+    return max(reversed(namesakes), key=lambda path: len(_stem(path)), default=None)
+
+
+def _pair(entries: Sequence[Path], *, named: bool) -> Iterator[_Found]:
+    """Yield the models that the entries of one folder make."""
+    roles: dict[_Role, list[Path]] = {role: [] for role in _Role}
+    for role, proper in dict.fromkeys(_role(entry, named=named) for entry in entries):
+        roles[role].append(proper)
+    for model in roles[_Role.MODEL]:
+        yield _Found(model, None, _stem(model))
+    pairs = {weights: _architecture_for(weights, roles[_Role.ARCHITECTURE]) for weights in roles[_Role.WEIGHTS]}
     uses = Counter(pairs.values())
     for weights, architecture in pairs.items():
-        yield (
-            (architecture, weights, _stem(architecture if uses[architecture] == 1 else weights))
-            if architecture
-            else (weights, None, _stem(weights))
-        )
-    yield from ((path, None, _stem(path)) for path in roles["architecture"] if not uses[path])
+        if architecture is None:
+            yield _Found(weights, None, _stem(weights))
+        else:
+            yield _Found(architecture, weights, _stem(architecture if uses[architecture] == 1 else weights))
+    for architecture in roles[_Role.ARCHITECTURE]:
+        if not uses[architecture]:
+            yield _Found(architecture, None, _stem(architecture))
 
 
 def _stem(path: Path) -> str:
     return path.stem if path.is_file() else path.name
 
 
-def _walk(root: Path, skip: Path | None) -> Iterator[tuple[Path, list[Path]]]:
+def _walk(root: Path, skip: Path | None) -> Iterator[_Found]:
+    """Yield the models of a tree, apart from hidden ones and those in the folder `skip`."""
     for folder, folders, files in os.walk(root):
         inside = [
             Path(folder, name)
@@ -107,34 +130,40 @@ def _walk(root: Path, skip: Path | None) -> Iterator[tuple[Path, list[Path]]]:
             for name in sorted(files)
             if not name.startswith(".") and name != "checkpoint" and ".data-0" not in name
         ]
-        yield Path(folder), [*filter(_is_saved_model, inside), *visible]
+        yield from _pair([*filter(_is_saved_model, inside), *visible], named=False)
+
+
+def _output_names(found: _Found) -> Iterator[str]:
+    """The names that an output may take, best first and without end."""
+    names = [f"{found.stem}.keras"]
+    if found.source.suffix.lower() == ".keras":
+        names.append(f"{found.stem}.keras3.keras")
+    whole = (found.weights or found.source).name
+    return chain(names, [f"{whole}.keras"], (f"{whole}.{number}.keras" for number in count(2)))
 
 
 def discover(paths: Sequence[Path], output: Path | None = None) -> list[Job]:
-    """The output mirrors the tree below the deepest folder that holds all of `paths`."""
+    """The jobs among `paths`. Their outputs mirror the tree below the deepest folder that holds all of them."""
     trees = [path for path in paths if path.is_dir() and not _is_saved_model(path)]
     named = [path for path in paths if path not in trees]
     base = Path(os.path.commonpath([os.path.abspath(path if path in trees else path.parent) for path in paths]))
-    found = [
-        entry
-        for folder in dict.fromkeys(path.parent for path in named)
-        for entry in _pair([p for p in named if p.parent == folder], named=True)
-    ]
+    real_output = output.resolve() if output else None
+    found: list[_Found] = []
+    for parent in dict.fromkeys(path.parent for path in named):
+        found += _pair([path for path in named if path.parent == parent], named=True)
     for tree in trees:
-        found += [
-            entry for _, entries in _walk(tree, output and output.resolve()) for entry in _pair(entries, named=False)
-        ]
-    jobs, taken = [], set()
-    for source, weights, stem in dict.fromkeys(found):
-        folder = Path(os.path.abspath(source)).parent.relative_to(base)
-        names = [f"{stem}.keras", f"{stem}.keras3.keras"] if source.suffix.lower() == ".keras" else [f"{stem}.keras"]
-        names += [
-            f"{(weights or source).name}.keras",
-            *(f"{(weights or source).name}.{number}.keras" for number in range(2, len(found) + 2)),
-        ]
-        in_place = output is None or output.resolve() == base.resolve()
-        sources = {entry[0].name.lower() for entry in found if in_place and entry[0].parent == source.parent}
-        name = next(name for name in names if (folder, name.lower()) not in taken and name.lower() not in sources)
+        found += _walk(tree, real_output)
+
+    def folder_of(entry: _Found) -> Path:
+        return Path(os.path.abspath(entry.source)).parent.relative_to(base)
+
+    taken: set[tuple[Path, str]] = set()
+    if real_output in (None, base.resolve()):  # The outputs land among the sources.
+        taken = {(folder_of(entry), entry.source.name.lower()) for entry in found}
+    jobs = []
+    for entry in dict.fromkeys(found):
+        folder = folder_of(entry)
+        name = next(name for name in _output_names(entry) if (folder, name.lower()) not in taken)
         taken.add((folder, name.lower()))
-        jobs.append(Job(source, weights, (folder if output else source.parent) / name))
+        jobs.append(Job(entry.source, entry.weights, (folder if output else entry.source.parent) / name))
     return jobs

@@ -1,4 +1,4 @@
-"""Converts discovered jobs, and remembers what is done so that a rerun can skip it."""
+"""Inspects or converts discovered jobs, and remembers what is converted so that a rerun can skip it."""
 
 import json
 import os
@@ -7,19 +7,22 @@ import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from legacy_opt.errors import MigrationError, internal_error
-from migration import environment, pipeline
+from migration import environment, inspection, pipeline
 from migration.batch import workers
 from migration.batch.discovery import Job
 from migration.options import Options
 from migration.quiet import quiet_libraries
 from migration.reporting.report import Report, as_json, refusal
+from migration.reporting.summary import Row
 from migration.writing import output
 
 
 class Task(NamedTuple):
+    """All that a worker needs to convert one model."""
+
     source: Path
     output: Path
     options: Options
@@ -31,8 +34,8 @@ def _receipt(task: Task) -> Path:
     return task.output.with_name(f".{task.output.name}.json")
 
 
-def _fingerprint(task: Task) -> Any:
-    """What must be unchanged for an earlier result to stand."""
+def _fingerprint(task: Task) -> object:
+    """What must be unchanged for an earlier result to stand, as it reads back from JSON."""
     named = [task.source, task.options.weights, task.options.data, *task.options.code]
     places = [Path(path) for path in named if path]
     files = [
@@ -61,7 +64,7 @@ def _earlier_result(task: Task) -> Report | None:
 
 
 def convert_one(task: Task) -> Report:
-    """Runs in a worker."""
+    """Convert one model, and leave its receipt. This runs in a worker."""
 
     def write_receipt(report: Report, staged: Path) -> None:
         # Before the output appears, so that an interruption never leaves an output without one.
@@ -98,18 +101,26 @@ def _forget_models() -> None:
 
 def convert_all(
     found: Sequence[Job], folder: Path | None, options: Options, *, verify: bool, force: bool, jobs: int
-) -> Iterator[tuple[Report, bool]]:
-    """Yield each report, and whether it is from an earlier run."""
+) -> Iterator[Row]:
+    """Yield the result of each job as it finishes."""
     tasks = []
     for job in found:
         task = Task(job.source, (folder or Path()) / job.relative, replace(options, weights=job.weights), verify, force)
         earlier = _earlier_result(task)
         if earlier and not force:
-            yield earlier, True
+            yield Row(earlier, earlier=True)
         else:
             tasks.append(task)
     for task, result in workers.run_all(convert_one, tasks, jobs):
         if isinstance(result, workers.Crash):
             cause = f"The worker died with status {result.exit_code}, perhaps for lack of memory."
             result = refusal(task.source, MigrationError(cause, "Try this file alone."))
-        yield result, False
+        yield Row(result)
+
+
+def inspect_all(found: Sequence[Job], options: Options) -> Iterator[Row]:
+    for job in found:
+        try:
+            yield Row(inspection.inspect(job.source, replace(options, weights=job.weights)))
+        except MigrationError as error:
+            yield Row(inspection.refused(job.source, error))

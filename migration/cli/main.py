@@ -129,7 +129,7 @@ def convert(
       keras-migrate convert archive/ -o converted/ --jobs 2
     """
     if not is_one_model(sources, output):
-        convert_many(sources, output, arguments, not no_verify, force, jobs, as_json)
+        convert_many(sources, output, arguments, verify=not no_verify, force=force, jobs=jobs, as_json=as_json)
 
     def action() -> Report:
         from migration import pipeline
@@ -139,7 +139,7 @@ def convert(
         return pipeline.convert(sources[0], target, as_options(arguments), verify=not no_verify, force=force)
 
     report = attempt(sources[0], "Converting" if no_verify else "Converting and checking", action, as_json)
-    show(report, "report", as_json)
+    show(report, as_json)
     finish(report.status)
 
 
@@ -161,7 +161,7 @@ def verify(source: Path, converted: Path, as_json: bool, **arguments: Any) -> No
     from migration import pipeline
 
     report = attempt(source, "Checking", lambda: pipeline.verify(source, converted, as_options(arguments)), as_json)
-    show(report, "report", as_json)
+    show(report, as_json)
     finish(report.status)
 
 
@@ -181,7 +181,7 @@ def inspect(sources: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
 
     if is_one_model(sources, None):
         found = attempt(sources[0], "Reading", lambda: inspection.inspect(sources[0], Options(**arguments)), as_json)
-        show(found, "inspection", as_json)
+        show(found, as_json)
         finish(found.status)
     inspect_many(sources, arguments, as_json)
 
@@ -204,7 +204,7 @@ def compare(source: str, as_json: bool, **arguments: Any) -> None:
       keras-migrate compare model.h5 --against stock
       keras-migrate compare '{"class_name": "RMSprop", "config": {"lr": 0.01, "decay": 0.1}}' --against stock
     """
-    show(attempt(source, "Comparing", lambda: migration.compare(source, **arguments), as_json), "comparison", as_json)
+    show(attempt(source, "Comparing", lambda: migration.compare(source, **arguments), as_json), as_json)
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})

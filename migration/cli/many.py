@@ -1,17 +1,15 @@
 """`convert` and `inspect` for many files."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from legacy_opt.errors import MigrationError
-from migration.cli.running import as_options, attempt, finish, open_console, print_result
+from migration.cli.running import as_options, attempt, finish, open_console, show
 from migration.options import Options
-from migration.reporting.report import REPORT_VERSION, Status
+from migration.reporting.rendering import printable
+from migration.reporting.summary import Row, Summary
 
 if TYPE_CHECKING:
     from migration.batch.discovery import Job
@@ -39,29 +37,17 @@ def _discover(sources: tuple[Path, ...], output: Path | None, arguments: dict[st
     return attempt(sources[0], "Looking for models", action, as_json)
 
 
-def _show_many(
-    results: list[Any], rows: Sequence[tuple[Status, object, str]], as_json: bool, *, foreseen: bool = False
-) -> NoReturn:
-    from migration.reporting import rendering as render
-
-    status = Status.worst(result.status for result in results)
-    if as_json:
-        ordered = sorted(results, key=lambda result: result.source)
-        click.echo(
-            json.dumps(
-                {"report_version": REPORT_VERSION, "status": status, "reports": [r.to_dict() for r in ordered]},
-                indent=2,
-            )
-        )
-    else:
-        print_result(render.summary(rows, foreseen=foreseen))
-    finish(status)
+def _conclude(rows: list[Row], as_json: bool) -> NoReturn:
+    summary = Summary(rows)
+    show(summary, as_json)
+    finish(summary.status)
 
 
 def convert_many(
     sources: tuple[Path, ...],
     output: Path | None,
     arguments: dict[str, Any],
+    *,
     verify: bool,
     force: bool,
     jobs: int,
@@ -69,42 +55,26 @@ def convert_many(
 ) -> NoReturn:
     from rich.progress import MofNCompleteColumn, Progress
 
-    from migration.batch import jobs as batch
-    from migration.reporting.rendering import printable
+    from migration.batch.jobs import convert_all
 
     found = _discover(sources, output, arguments, as_json)
     options = attempt(sources[0], "Checking the options", lambda: as_options(arguments), as_json)
-    reports, rows, console = [], [], open_console(stderr=True)
+    rows, console = [], open_console(stderr=True)
     with Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal
     ) as progress:
         bar = progress.add_task("Converting", total=len(found))
-        for report, earlier in batch.convert_all(found, output, options, verify=verify, force=force, jobs=jobs):
-            reports.append(report)
-            detail = report.problems[0] if report.problems else f"-> {report.output}"
-            rows.append((report.status, report.source, detail + " (from an earlier run)" * earlier))
+        for row in convert_all(found, output, options, verify=verify, force=force, jobs=jobs):
+            rows.append(row)
             progress.advance(bar)
             if not console.is_terminal:
-                click.echo(printable(f"[{len(reports)}/{len(found)}] {report.status}: {report.source}"), err=True)
-    _show_many(reports, rows, as_json)
+                click.echo(printable(f"[{len(rows)}/{len(found)}] {row.result.label}: {row.result.source}"), err=True)
+    _conclude(rows, as_json)
 
 
 def inspect_many(sources: tuple[Path, ...], arguments: dict[str, Any], as_json: bool) -> NoReturn:
-    from migration import inspection
+    from migration.batch.jobs import inspect_all
 
-    results = []
-    for job in _discover(sources, None, arguments, as_json):
-        try:
-            results.append(inspection.inspect(job.source, replace(Options(**arguments), weights=job.weights)))
-        except MigrationError as error:
-            results.append(inspection.refused(job.source, error))
-    details = [
-        [*r.blockers, *r.gaps, f"{r.saved_by}, {r.parameters or 0:,} parameters, {r.optimizer or 'no optimizer'}"][0]
-        for r in results
-    ]
-    _show_many(
-        results,
-        [(r.status, r.source, detail) for r, detail in zip(results, details, strict=True)],
-        as_json,
-        foreseen=True,
-    )
+    found = _discover(sources, None, arguments, as_json)
+    rows = attempt(sources[0], "Reading", lambda: list(inspect_all(found, Options(**arguments))), as_json)
+    _conclude(rows, as_json)

@@ -7,17 +7,28 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 import click
 
 from legacy_opt.errors import MigrationError, internal_error
 from migration.options import Options
 from migration.quiet import quiet_libraries
+from migration.reporting.rendering import Block, as_plain_text, for_rich, printable
 from migration.reporting.report import Status, refusal
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+T = TypeVar("T")
+
+
+class Result(Protocol):
+    """What a command prints."""
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+    def render(self) -> list[Block]: ...
 
 
 def open_console(*, stderr: bool = False) -> "Console":
@@ -27,22 +38,13 @@ def open_console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 10_000)
 
 
-def print_result(renderable: Any) -> None:
-    from migration.reporting import rendering as render
-
-    if sys.stdout.isatty():
-        open_console().print(renderable)
-    else:
-        click.echo(render.as_plain_text(renderable))
-
-
-def show(result: Any, kind: str, as_json: bool) -> None:
-    from migration.reporting import rendering as render
-
+def show(result: Result, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(result.to_dict(), indent=2))
+    elif sys.stdout.isatty():
+        open_console().print(for_rich(result.render()))
     else:
-        print_result(getattr(render, kind)(result))
+        click.echo(as_plain_text(result.render()))
 
 
 def finish(status: Status) -> NoReturn:
@@ -51,16 +53,14 @@ def finish(status: Status) -> NoReturn:
 
 
 def refuse(source: Path | str, error: MigrationError, as_json: bool) -> NoReturn:
-    from migration.reporting.rendering import printable
-
     if as_json:
-        show(refusal(Path(source), error), "report", True)
+        show(refusal(Path(source), error), True)
     else:
         click.echo(f"refused: {printable(error)}", err=True)
     finish(Status.REFUSED)
 
 
-def attempt(source: Path | str, doing: str, action: Callable[[], Any], as_json: bool) -> Any:
+def attempt(source: Path | str, doing: str, action: Callable[[], T], as_json: bool) -> T:
     """Run `action` with a spinner and without the libraries' noise. A refusal ends the program."""
     try:
         with quiet_libraries(), open_console(stderr=True).status(doing):

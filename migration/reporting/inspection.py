@@ -4,7 +4,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from migration.reporting.rendering import Block, Styled, as_plain_text, section
 from migration.reporting.report import REPORT_VERSION, AppliedRule, Status, as_json
+
+_OUTLOOKS = {
+    Status.UNCHECKED: "should convert",
+    Status.PARTIAL: "will convert in part",
+    Status.REFUSED: "will be refused",
+}
 
 
 @dataclass
@@ -35,10 +42,50 @@ class Inspection:
     rules: list[AppliedRule] = field(default_factory=list)
     next_command: str | None = None
 
+    @property
+    def label(self) -> str:
+        """The status in words, as a forecast."""
+        return _OUTLOOKS[self.status]
+
+    @property
+    def gist(self) -> str:
+        """The one thing to say about this file in a table of many."""
+        if problems := self.blockers or self.gaps:
+            return problems[0]
+        return f"{self.saved_by}, {self.parameters or 0:,} parameters, {self.optimizer or 'no optimizer'}"
+
     def to_dict(self) -> dict[str, Any]:
         return as_json({"report_version": REPORT_VERSION, **asdict(self)})
 
-    def __str__(self) -> str:
-        from migration.reporting import rendering as render
+    def render(self) -> list[Block]:
+        return [
+            [Styled(f"{self.source} "), Styled(self.label, f"bold {self.status.colour}")],
+            *section("Blockers", [*self.blockers, self.remedy] if self.remedy else self.blockers),
+            *section("Would be left behind", self.gaps),
+            *section(f"Saved by {self.saved_by} ({self.container})", self._contents() if self.saved_by else []),
+            *section("Rules", (rule.describe() for rule in self.rules)),
+            *section("Lambda layers, as recovered", (f"{name}: {source}" for name, source in self.expressions.items())),
+            *section("Next", [self.next_command] if self.next_command else []),
+        ]
 
-        return render.as_plain_text(render.inspection(self))
+    def _contents(self) -> list[str]:
+        classes = ", ".join(f"{count} {name}" for name, count in self.layers.items())
+        return [
+            f"{sum(self.layers.values())} layers: {classes}",
+            f"{self.parameters or 0:,} parameters",
+            self._optimizer_line(),
+        ]
+
+    def _optimizer_line(self) -> str:
+        state = f"{self.state_arrays} state arrays" if self.state_arrays else "no state"
+        if not self.optimizer:
+            return f"no optimizer config, {state}"
+        line = f"optimizer: {self.optimizer}, {state}"
+        if self.steps is not None:
+            line += f", at step {self.steps:,}"
+        if self.becomes:
+            line += f"; becomes {self.becomes}"
+        return line
+
+    def __str__(self) -> str:
+        return as_plain_text(self.render())

@@ -9,12 +9,14 @@ from typing import Any
 
 from legacy_opt.errors import MigrationError
 from migration import environment
+from migration.reporting.rendering import Block, Styled, as_plain_text, section
 
 REPORT_VERSION = 1
+_MOST_NAMES = 3
 
 
 class Status(StrEnum):
-    """From best to worst."""
+    """How a conversion or a check ended. The members run from best to worst."""
 
     VERIFIED = "verified"
     UNCHECKED = "unchecked"
@@ -25,6 +27,10 @@ class Status(StrEnum):
     @property
     def exit_code(self) -> int:
         return {Status.DIFFERS: 1, Status.REFUSED: 2, Status.PARTIAL: 3}.get(self, 0)
+
+    @property
+    def colour(self) -> str:
+        return {Status.VERIFIED: "green", Status.UNCHECKED: "cyan", Status.PARTIAL: "yellow"}.get(self, "red")
 
     @classmethod
     def worst(cls, statuses: Iterable["Status"]) -> "Status":
@@ -57,12 +63,33 @@ class Check:
         fields: dict[str, Any] = {key: math.inf if data[key] is None else data[key] for key in cls.__dataclass_fields__}
         return cls(**fields)
 
+    def describe(self) -> str:
+        if not self.largest:
+            return f"{self.name}: identical"
+        largest = f"largest difference {self.largest:.2g}"
+        if self.passed:
+            percent = math.ceil(100 * self.difference / self.tolerance)
+            return f"{self.name}: {largest} (within {percent}% of the tolerance)"
+        verdict = "FAILED" if self.decides else "drift"
+        return f"{self.name}: {verdict}, {largest} (tolerance {self.tolerance:.2g} at {self.where})"
+
 
 @dataclass
 class AppliedRule:
+    """A rule that changed something, and the layers `where` it did."""
+
     name: str
     reason: str
     where: list[str]
+
+    def describe(self) -> str:
+        names = list(dict.fromkeys(self.where))
+        if not names:
+            return f"{self.name}: {self.reason}"
+        listed = ", ".join(names[:_MOST_NAMES])
+        if len(names) > _MOST_NAMES:
+            listed += f" and {len(names) - _MOST_NAMES} more"
+        return f"{self.name}: {self.reason} ({listed})"
 
 
 @dataclass
@@ -93,6 +120,16 @@ class Report:
     open_with: list[str] = field(default_factory=list)
     versions: dict[str, str | None] = field(default_factory=dict)
 
+    @property
+    def label(self) -> str:
+        """The status in words."""
+        return self.status.value
+
+    @property
+    def gist(self) -> str:
+        """The one thing to say about this file in a table of many."""
+        return self.problems[0] if self.problems else f"-> {self.output}"
+
     def to_dict(self) -> dict[str, Any]:
         data = {"report_version": REPORT_VERSION, **asdict(self)}
         data["checks"] = [asdict(check) | {"passed": check.passed} for check in self.checks]
@@ -111,10 +148,29 @@ class Report:
         )
         return cls(**fields)
 
-    def __str__(self) -> str:
-        from migration.reporting import rendering as render
+    def render(self) -> list[Block]:
+        files = str(self.source)
+        if self.output:
+            files += f" -> {self.output}"
+        elif self.status is Status.DIFFERS:
+            files += ", nothing was written"
+        carried = [] if self.status is Status.DIFFERS else self.carried
+        return [
+            [Styled(self.label, f"bold {self.status.colour}"), Styled(f": {files}")],
+            *section("Problems", self.problems),
+            *section(f"Carried over from {self.saved_by} ({self.container})", carried),
+            *section("Rules", (rule.describe() for rule in self.rules)),
+            *section(
+                "Lambda layers, as recovered (both sides of the check rest on this, so read it)",
+                (f"{name}: {source}" for name, source in self.expressions.items()),
+            ),
+            *section(f"Checked against {self.reference}", (check.describe() for check in self.checks)),
+            *section("Notes", self.notes),
+            *section("Open it with", self.open_with),
+        ]
 
-        return render.as_plain_text(render.report(self))
+    def __str__(self) -> str:
+        return as_plain_text(self.render())
 
 
 def refusal(source: Path, error: MigrationError) -> Report:
@@ -122,7 +178,7 @@ def refusal(source: Path, error: MigrationError) -> Report:
 
 
 def as_json(value: Any) -> Any:
-    """Paths become text, and numbers that JSON lacks become None."""
+    """The value with its paths as text, and with None for the numbers that JSON lacks."""
     if isinstance(value, dict):
         return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

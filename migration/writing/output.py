@@ -1,4 +1,4 @@
-"""Writing the result so that no file is ever lost or left half written."""
+"""Writes the result so that no file is ever lost or left half written."""
 
 import os
 import shutil
@@ -62,7 +62,7 @@ def staging(output: Path) -> Iterator[Path]:
 
 
 def publish(staged: Path, output: Path, *, force: bool) -> None:
-    """In one step, so that `output` is always either the old file or the whole new one."""
+    """Move the file into place in one step, so that `output` is always either the old file or the whole new one."""
     with writing(output):
         with staged.open("rb+") as file:
             os.fsync(file.fileno())

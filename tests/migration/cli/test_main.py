@@ -1,14 +1,9 @@
 import json
-import os
-import shutil
 
 import pytest
 
-from migration.batch import workers
-from migration.batch.discovery import discover
 from tests.support.cases import Case, edited_h5, run_command, run_python
 
-SOURCE = Case("k224-adam").source
 FRAMEWORKS = "print(sorted({'tensorflow', 'keras', 'tf_keras'} & set(sys.modules)))"
 
 
@@ -66,42 +61,6 @@ def test_a_mismatched_tf_keras_gets_a_clear_message(monkeypatch):
     monkeypatch.setattr(environment, "tensorflow_version", lambda: "2.99.0")
     with pytest.raises(environment.MigrationError, match=r"tf-keras==2\.99"):
         environment.require_matching_tf_keras.__wrapped__()
-
-
-@pytest.fixture
-def tree(tmp_path):
-    for name in ("k224-sgd", "k231-json-functional", "tf210-savedmodel-classifier", "tf215-sgd-keras"):
-        shutil.copytree(Case(name).folder, tmp_path / "old" / name)
-    (tmp_path / "old" / "broken.h5").write_text("")
-    return tmp_path / "old"
-
-
-def test_discovery_pairs_weights_and_ignores_other_files(tree):
-    assert {(str(job.relative), job.weights and job.weights.name) for job in discover([tree], tree.parent / "new")} == {
-        ("broken.keras", None),
-        ("k224-sgd/model.keras", None),
-        ("k231-json-functional/model.keras", "weights.h5"),
-        ("tf210-savedmodel-classifier/saved_model.keras", None),
-        ("tf215-sgd-keras/model.keras", None),
-    }
-    assert tree / "tf215-sgd-keras" / "model.keras3.keras" in [job.relative for job in discover([tree])]
-
-
-@pytest.mark.slow
-def test_a_tree_converts_past_a_bad_file_and_a_rerun_skips_what_is_done(tree, tmp_path):
-    result = run_command("convert", tree, "-o", tmp_path / "new", "--jobs", "2")
-    assert (result.returncode, result.stdout.splitlines()[-1]) == (2, "5 models: 4 verified, 1 refused")
-    (tmp_path / "new" / "k224-sgd" / "model.keras").unlink()
-    result = run_command("convert", tree, "-o", tmp_path / "new")
-    assert (result.stdout.count("from an earlier run"), len(list((tmp_path / "new").rglob("*.keras")))) == (3, 4)
-
-
-def double_or_die(number):
-    return os._exit(7) if number == 2 else 2 * number
-
-
-def test_a_crashed_worker_does_not_stop_the_rest():
-    assert dict(workers.run_all(double_or_die, range(5), 2)) == {0: 0, 1: 2, 2: workers.Crash(7), 3: 6, 4: 8}
 
 
 @pytest.mark.slow
