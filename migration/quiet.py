@@ -7,7 +7,11 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+
+
+def is_debugging() -> bool:
+    return bool(os.environ.get("KERAS_MIGRATE_DEBUG"))
 
 
 def prepare_environment() -> None:
@@ -26,8 +30,9 @@ def quiet_libraries() -> Iterator[None]:
     Native code writes straight to the standard error descriptor.
     Python's `sys.stderr` still reaches the terminal, and takes what is printed too.
     """
-    if os.environ.get("KERAS_MIGRATE_DEBUG"):
-        yield
+    if is_debugging():
+        with redirect_stdout(sys.stderr):
+            yield
         return
     prepare_environment()
     streams, terminal = (sys.stdout, sys.stderr), os.dup(2)

@@ -19,11 +19,17 @@ _TEXT_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 class Job(NamedTuple):
-    """One model to convert. `relative` is its output's place below the output folder."""
+    """One model to convert.
+
+    Attributes:
+        relative: Its output's place below the output folder.
+        error: What kept discovery from finding out what the source is. It is to be reported.
+    """
 
     source: Path
     weights: Path | None
     relative: Path
+    error: Exception | None = None
 
 
 class _Role(Enum):
@@ -41,6 +47,7 @@ class _Found(NamedTuple):
     source: Path
     weights: Path | None
     stem: str
+    error: Exception | None = None
 
 
 def _is_saved_model(folder: Path) -> bool:
@@ -84,23 +91,37 @@ def _fits(architecture: Path, weights: Path) -> bool:
         return False
 
 
-def _architecture_for(weights: Path, architectures: Sequence[Path]) -> Path | None:
+def _architecture_for(weights: Path, architectures: Sequence[Path], unread: Sequence[Path]) -> Path | None:
+    """The architecture that the weights belong to. It may be among the `unread` files, and is then unknown."""
+    rivals = [path for path in unread if path.suffix.lower() in _TEXT_SUFFIXES]
     fitting = [path for path in architectures if _fits(path, weights)]
-    if len(fitting) == 1:
+    if len(fitting) == 1 and not rivals:
         return fitting[0]
     # Equal shapes do not make equal models, so among several only a name decides.
-    namesakes = [path for path in architectures if _stem(weights).startswith(_stem(path))]
-    return max(reversed(namesakes), key=lambda path: len(_stem(path)), default=None)
+    namesakes = [path for path in (*architectures, *rivals) if _stem(weights).startswith(_stem(path))]
+    closest = max(reversed(namesakes), key=lambda path: len(_stem(path)), default=None)
+    return None if closest in rivals else closest
 
 
 def _pair(entries: Sequence[Path], *, named: bool) -> Iterator[_Found]:
-    """Yield the models that the entries of one folder make."""
-    roles: dict[_Role, list[Path]] = {role: [] for role in _Role}
-    for role, proper in dict.fromkeys(_role(entry, named=named) for entry in entries):
-        roles[role].append(proper)
+    """Yield the models that the entries of one folder make. An error concerns its own entry only."""
+    roles: dict[_Role, dict[Path, None]] = {role: {} for role in _Role}  # Ordered sets of proper paths.
+    unread = []
+    for entry in entries:
+        try:
+            role, proper = _role(entry, named=named)
+            roles[role][proper] = None
+        except Exception as error:
+            unread.append(entry)
+            yield _Found(entry, None, _stem(entry), error)
     for model in roles[_Role.MODEL]:
         yield _Found(model, None, _stem(model))
-    pairs = {weights: _architecture_for(weights, roles[_Role.ARCHITECTURE]) for weights in roles[_Role.WEIGHTS]}
+    pairs = {}
+    for weights in roles[_Role.WEIGHTS]:
+        try:
+            pairs[weights] = _architecture_for(weights, list(roles[_Role.ARCHITECTURE]), unread)
+        except Exception as error:
+            yield _Found(weights, None, _stem(weights), error)
     uses = Counter(pairs.values())
     for weights, architecture in pairs.items():
         if architecture is None:
@@ -165,5 +186,5 @@ def discover(paths: Sequence[Path], output: Path | None = None) -> list[Job]:
         folder = folder_of(entry)
         name = next(name for name in _output_names(entry) if (folder, name.lower()) not in taken)
         taken.add((folder, name.lower()))
-        jobs.append(Job(entry.source, entry.weights, (folder if output else entry.source.parent) / name))
+        jobs.append(Job(entry.source, entry.weights, (folder if output else entry.source.parent) / name, entry.error))
     return jobs

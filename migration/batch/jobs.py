@@ -1,21 +1,21 @@
 """Inspects or converts discovered jobs, and remembers what is converted so that a rerun can skip it."""
 
 import json
-import os
 import sys
-import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from legacy_opt.errors import MigrationError, internal_error
+from legacy_opt.errors import MigrationError
 from migration import environment, inspection, pipeline
 from migration.batch import workers
 from migration.batch.discovery import Job
 from migration.options import Options
 from migration.quiet import quiet_libraries
-from migration.reporting.report import Report, as_json, refusal
+from migration.reporting.failures import bug_report, failed_inspection, failed_report, how_it_ended
+from migration.reporting.inspection import Inspection
+from migration.reporting.report import Report, as_json
 from migration.reporting.summary import Row
 from migration.writing import output
 
@@ -84,11 +84,7 @@ def convert_one(task: Task) -> Report:
                 before_publishing=write_receipt,
             )
     except MigrationError as error:
-        return refusal(task.source, error)
-    except Exception as error:  # One file must not stop the rest; the report says what happened.
-        if os.environ.get("KERAS_MIGRATE_DEBUG"):
-            traceback.print_exc()
-        return refusal(task.source, internal_error(error))
+        return failed_report(task.source, error)
     finally:
         _forget_models()
 
@@ -106,21 +102,34 @@ def convert_all(
     tasks = []
     for job in found:
         task = Task(job.source, (folder or Path()) / job.relative, replace(options, weights=job.weights), verify, force)
-        earlier = _earlier_result(task)
-        if earlier and not force:
+        try:
+            if job.error:
+                raise job.error
+            earlier = None if force else _earlier_result(task)
+        except Exception as error:  # One file must not stop the rest; its report says what happened.
+            yield Row(failed_report(job.source, error))
+            continue
+        if earlier:
             yield Row(earlier, earlier=True)
         else:
             tasks.append(task)
     for task, result in workers.run_all(convert_one, tasks, jobs):
-        if isinstance(result, workers.Crash):
-            cause = f"The worker died with status {result.exit_code}, perhaps for lack of memory."
-            result = refusal(task.source, MigrationError(cause, "Try this file alone."))
-        yield Row(result)
+        yield Row(_as_report(task, result))
 
 
-def inspect_all(found: Sequence[Job], options: Options) -> Iterator[Row]:
-    for job in found:
-        try:
-            yield Row(inspection.inspect(job.source, replace(options, weights=job.weights)))
-        except MigrationError as error:
-            yield Row(inspection.refused(job.source, error))
+def _as_report(task: Task, result: Report | workers.Bug | workers.Crash) -> Report:
+    if isinstance(result, workers.Bug):
+        return bug_report(task.source, result.message)
+    if isinstance(result, workers.Crash):
+        cause = f"The worker {how_it_ended(result.exit_code)}."
+        return failed_report(task.source, MigrationError(cause, "Try this file alone."))
+    return result
+
+
+def inspect_one(job: Job, options: Options) -> Inspection:
+    if job.error:
+        return failed_inspection(job.source, job.error)
+    try:
+        return inspection.inspect(job.source, replace(options, weights=job.weights))
+    except Exception as error:  # One file must not stop the rest; its result says what happened.
+        return failed_inspection(job.source, error)

@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,9 @@ import click
 import migration
 from legacy_opt.errors import MigrationError
 from migration.cli.many import convert_many, inspect_many, is_one_model
-from migration.cli.running import as_options, attempt, finish, refuse, show
-from migration.options import DEFAULT_STEPS, Options
+from migration.cli.running import as_options, fail, finish, reporting_failure, show, working
+from migration.options import DEFAULT_STEPS
 from migration.quiet import prepare_environment, quiet_libraries
-from migration.reporting.report import Report
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -84,7 +84,7 @@ def main() -> None:
       keras-migrate compare AdaBound --against paper
 
     \b
-    Exit codes: 0 verified or unchecked, 1 differs, 2 refused, 3 partial.
+    Exit codes: 0 verified or unchecked, 1 differs, 2 refused, 3 partial, 4 a bug of ours.
     """
     prepare_environment()
     if threading.current_thread() is threading.main_thread():
@@ -128,19 +128,18 @@ def convert(
       keras-migrate convert model.h5 --code my_layers.py --data batch.npz
       keras-migrate convert archive/ -o converted/ --jobs 2
     """
-    if not is_one_model(sources, output):
-        convert_many(sources, output, arguments, verify=not no_verify, force=force, jobs=jobs, as_json=as_json)
+    with reporting_failure(sources[0], as_json):
+        options = as_options(arguments)
+        if not is_one_model(sources, output):
+            convert_many(sources, output, options, verify=not no_verify, force=force, jobs=jobs, as_json=as_json)
+        with working("Converting" if no_verify else "Converting and checking"):
+            from migration import pipeline
+            from migration.writing.output import default_output
 
-    def action() -> Report:
-        from migration import pipeline
-        from migration.writing import output as outputs
-
-        target = output / outputs.default_output(sources[0]).name if output and output.is_dir() else output
-        return pipeline.convert(sources[0], target, as_options(arguments), verify=not no_verify, force=force)
-
-    report = attempt(sources[0], "Converting" if no_verify else "Converting and checking", action, as_json)
-    show(report, as_json)
-    finish(report.status)
+            target = output / default_output(sources[0]).name if output and output.is_dir() else output
+            report = pipeline.convert(sources[0], target, options, verify=not no_verify, force=force)
+        show(report, as_json)
+        finish(report.status)
 
 
 @main.command()
@@ -158,11 +157,13 @@ def verify(source: Path, converted: Path, as_json: bool, **arguments: Any) -> No
       keras-migrate verify model.h5 model.keras --steps 10
       keras-migrate verify model.h5 model.keras --reference ~/envs/tf1/bin/python
     """
-    from migration import pipeline
+    with reporting_failure(source, as_json):
+        with working("Checking"):
+            from migration import pipeline
 
-    report = attempt(source, "Checking", lambda: pipeline.verify(source, converted, as_options(arguments)), as_json)
-    show(report, as_json)
-    finish(report.status)
+            report = pipeline.verify(source, converted, as_options(arguments))
+        show(report, as_json)
+        finish(report.status)
 
 
 @main.command()
@@ -177,13 +178,13 @@ def inspect(sources: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
       keras-migrate inspect model.h5
       keras-migrate inspect archive/ --json
     """
-    from migration import inspection
-
-    if is_one_model(sources, None):
-        found = attempt(sources[0], "Reading", lambda: inspection.inspect(sources[0], Options(**arguments)), as_json)
+    with reporting_failure(sources[0], as_json):
+        if not is_one_model(sources, None):
+            inspect_many(sources, as_options(arguments), as_json)
+        with working("Reading"):
+            found = migration.inspect(sources[0], **arguments)
         show(found, as_json)
         finish(found.status)
-    inspect_many(sources, arguments, as_json)
 
 
 @main.command()
@@ -204,7 +205,10 @@ def compare(source: str, as_json: bool, **arguments: Any) -> None:
       keras-migrate compare model.h5 --against stock
       keras-migrate compare '{"class_name": "RMSprop", "config": {"lr": 0.01, "decay": 0.1}}' --against stock
     """
-    show(attempt(source, "Comparing", lambda: migration.compare(source, **arguments), as_json), as_json)
+    with reporting_failure(source, as_json):
+        with working("Comparing"):
+            comparison = migration.compare(source, **arguments)
+        show(comparison, as_json)
 
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
@@ -228,5 +232,17 @@ def run(script: Path, arguments: tuple[str, ...], era: str | None) -> None:
             require_matching_tf_keras()
             from legacy_opt.old_code.script import run_script
         run_script(script, arguments, era)
-    except MigrationError as error:
-        refuse(script, error, False)
+    except Exception as error:
+        if _is_the_scripts_own(error, script):
+            raise
+        fail(script, error, as_json=False)
+
+
+def _is_the_scripts_own(error: Exception, script: Path) -> bool:
+    """Whether Python could not compile the script, or the error came out of it. It runs as `__main__`."""
+    if isinstance(error, MigrationError):
+        return False
+    if isinstance(error, SyntaxError) and error.filename == str(script):
+        return True
+    modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return "__main__" in modules

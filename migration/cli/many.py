@@ -1,12 +1,12 @@
 """`convert` and `inspect` for many files."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from legacy_opt.errors import MigrationError
-from migration.cli.running import as_options, attempt, finish, open_console, show
+from migration.cli.running import finish, open_console, show, working
 from migration.options import Options
 from migration.reporting.rendering import printable
 from migration.reporting.summary import Row, Summary
@@ -20,21 +20,20 @@ def is_one_model(sources: tuple[Path, ...], output: Path | None) -> bool:
     return len(sources) == 1 and (names_a_file or not sources[0].is_dir() or (sources[0] / "saved_model.pb").exists())
 
 
-def _discover(sources: tuple[Path, ...], output: Path | None, arguments: dict[str, Any], as_json: bool) -> list["Job"]:
-    from migration.batch import discovery
+def _discover(sources: tuple[Path, ...], output: Path | None, options: Options) -> list["Job"]:
+    from migration.batch.discovery import discover
 
-    def action() -> list["Job"]:
-        if arguments["weights"]:
-            raise MigrationError(
-                "--weights goes with one source.", "In a folder, architectures are paired with their weights for you."
-            )
-        if output and (output.is_file() or output.suffix == ".keras"):
-            raise MigrationError(f"For many sources, -o must name a folder, not {output}.")
-        if not (found := discovery.discover(sources, output)):
-            raise MigrationError(f"There is no old Keras model in {', '.join(map(str, sources))}.", "Check the path.")
-        return found
-
-    return attempt(sources[0], "Looking for models", action, as_json)
+    if options.weights:
+        raise MigrationError(
+            "--weights goes with one source.", "In a folder, architectures are paired with their weights for you."
+        )
+    if output and (output.is_file() or output.suffix == ".keras"):
+        raise MigrationError(f"For many sources, -o must name a folder, not {output}.")
+    with working("Looking for models"):
+        found = discover(sources, output)
+    if not found:
+        raise MigrationError(f"There is no old Keras model in {', '.join(map(str, sources))}.", "Check the path.")
+    return found
 
 
 def _conclude(rows: list[Row], as_json: bool) -> NoReturn:
@@ -46,7 +45,7 @@ def _conclude(rows: list[Row], as_json: bool) -> NoReturn:
 def convert_many(
     sources: tuple[Path, ...],
     output: Path | None,
-    arguments: dict[str, Any],
+    options: Options,
     *,
     verify: bool,
     force: bool,
@@ -57,8 +56,7 @@ def convert_many(
 
     from migration.batch.jobs import convert_all
 
-    found = _discover(sources, output, arguments, as_json)
-    options = attempt(sources[0], "Checking the options", lambda: as_options(arguments), as_json)
+    found = _discover(sources, output, options)
     rows, console = [], open_console(stderr=True)
     with Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal
@@ -72,9 +70,10 @@ def convert_many(
     _conclude(rows, as_json)
 
 
-def inspect_many(sources: tuple[Path, ...], arguments: dict[str, Any], as_json: bool) -> NoReturn:
-    from migration.batch.jobs import inspect_all
+def inspect_many(sources: tuple[Path, ...], options: Options, as_json: bool) -> NoReturn:
+    from migration.batch.jobs import inspect_one
 
-    found = _discover(sources, None, arguments, as_json)
-    rows = attempt(sources[0], "Reading", lambda: list(inspect_all(found, Options(**arguments))), as_json)
+    found = _discover(sources, None, options)
+    with working("Reading"):
+        rows = [Row(inspect_one(job, options)) for job in found]
     _conclude(rows, as_json)

@@ -1,26 +1,24 @@
-"""Runs the work of a command, and turns its result or refusal into output and an exit code."""
+"""Runs the work of a command, and turns its result or failure into output and an exit code."""
 
 import atexit
 import gc
 import json
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import click
 
-from legacy_opt.errors import MigrationError, internal_error
 from migration.options import Options
 from migration.quiet import quiet_libraries
+from migration.reporting.failures import failed_report
 from migration.reporting.rendering import Block, as_plain_text, for_rich, printable
-from migration.reporting.report import Status, refusal
+from migration.reporting.report import Status
 
 if TYPE_CHECKING:
     from rich.console import Console
-
-T = TypeVar("T")
 
 
 class Result(Protocol):
@@ -52,25 +50,30 @@ def finish(status: Status) -> NoReturn:
     sys.exit(status.exit_code)
 
 
-def refuse(source: Path | str, error: MigrationError, as_json: bool) -> NoReturn:
+def fail(source: Path | str, error: Exception, as_json: bool) -> NoReturn:
+    """End the program with a refusal, or with the admission of a bug."""
+    report = failed_report(Path(source), error)
     if as_json:
-        show(refusal(Path(source), error), True)
+        show(report, as_json)
     else:
-        click.echo(f"refused: {printable(error)}", err=True)
-    finish(Status.REFUSED)
+        click.echo(f"{report.label}: {printable(report.gist)}", err=True)
+    finish(report.status)
 
 
-def attempt(source: Path | str, doing: str, action: Callable[[], T], as_json: bool) -> T:
-    """Run `action` with a spinner and without the libraries' noise. A refusal ends the program."""
+@contextmanager
+def reporting_failure(source: Path | str, as_json: bool) -> Iterator[None]:
+    """Enclose the whole of a command: left to Python, an exception would exit with 1, which means `differs`."""
     try:
-        with quiet_libraries(), open_console(stderr=True).status(doing):
-            return action()
-    except MigrationError as error:
-        refuse(source, error, as_json)
+        yield
     except Exception as error:
-        if os.environ.get("KERAS_MIGRATE_DEBUG"):
-            raise
-        refuse(source, internal_error(error), as_json)
+        fail(source, error, as_json)
+
+
+@contextmanager
+def working(doing: str) -> Iterator[None]:
+    """Show a spinner in place of the libraries' noise."""
+    with quiet_libraries(), open_console(stderr=True).status(doing):
+        yield
 
 
 def as_options(arguments: dict[str, Any]) -> Options:

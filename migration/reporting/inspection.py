@@ -11,6 +11,7 @@ _OUTLOOKS = {
     Status.UNCHECKED: "should convert",
     Status.PARTIAL: "will convert in part",
     Status.REFUSED: "will be refused",
+    Status.INTERNAL_ERROR: "internal error",
 }
 
 
@@ -23,6 +24,7 @@ class Inspection:
         layers: How many there are of each class.
         blockers: What would be refused, and `remedy` the way forward.
         gaps: What would be left behind.
+        internal_error: The message, if a bug of ours stopped the inspection of one file among many.
     """
 
     source: Path
@@ -41,6 +43,7 @@ class Inspection:
     gaps: list[str] = field(default_factory=list)
     rules: list[AppliedRule] = field(default_factory=list)
     next_command: str | None = None
+    internal_error: str | None = None
 
     @property
     def label(self) -> str:
@@ -50,6 +53,8 @@ class Inspection:
     @property
     def gist(self) -> str:
         """The one thing to say about this file in a table of many."""
+        if self.internal_error:
+            return self.internal_error
         if problems := self.blockers or self.gaps:
             return problems[0]
         return f"{self.saved_by}, {self.parameters or 0:,} parameters, {self.optimizer or 'no optimizer'}"

@@ -7,8 +7,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from legacy_opt.errors import MigrationError
-from migration import environment
 from migration.reporting.rendering import Block, Styled, as_plain_text, section
 
 REPORT_VERSION = 1
@@ -23,10 +21,12 @@ class Status(StrEnum):
     PARTIAL = "partial"
     REFUSED = "refused"
     DIFFERS = "differs"
+    INTERNAL_ERROR = "internal_error"
+    """A bug of ours. Only the command gives this status; in Python, the exception is raised."""
 
     @property
     def exit_code(self) -> int:
-        return {Status.DIFFERS: 1, Status.REFUSED: 2, Status.PARTIAL: 3}.get(self, 0)
+        return {Status.DIFFERS: 1, Status.REFUSED: 2, Status.PARTIAL: 3, Status.INTERNAL_ERROR: 4}.get(self, 0)
 
     @property
     def colour(self) -> str:
@@ -123,7 +123,7 @@ class Report:
     @property
     def label(self) -> str:
         """The status in words."""
-        return self.status.value
+        return self.status.replace("_", " ")
 
     @property
     def gist(self) -> str:
@@ -171,10 +171,6 @@ class Report:
 
     def __str__(self) -> str:
         return as_plain_text(self.render())
-
-
-def refusal(source: Path, error: MigrationError) -> Report:
-    return Report(Status.REFUSED, source, problems=[str(error)], versions=environment.versions())
 
 
 def as_json(value: Any) -> Any:

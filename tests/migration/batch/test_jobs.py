@@ -1,6 +1,35 @@
 import pytest
 
+from migration import inspection
+from migration.batch import discovery, jobs
+from migration.options import Options
+from migration.reporting.summary import Row, Summary
 from tests.support.cases import run_command
+
+
+@pytest.mark.parametrize(("module", "name"), [(discovery, "_role"), (inspection, "inspect")])
+def test_a_bug_on_one_file_does_not_stop_the_inspection_of_a_folder(tree, monkeypatch, module, name):
+    real = getattr(module, name)
+
+    def buggy(path, *args, **kwargs):
+        return path.shape if path.name == "model.h5" else real(path, *args, **kwargs)
+
+    monkeypatch.setattr(module, name, buggy)
+    summary = Summary([Row(jobs.inspect_one(job, Options())) for job in discovery.discover([tree])])
+    (failed,) = [report for report in summary.to_dict()["reports"] if report["status"] == "internal_error"]
+    assert (len(summary.rows), summary.status.exit_code, failed["blockers"]) == (5, 4, [])
+    assert "bug in keras-migrate (AttributeError" in failed["internal_error"]
+
+
+def convert_with_a_bug(task):
+    return task.shape
+
+
+def test_bugs_in_discovery_and_in_a_worker_are_not_refusals(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "convert_one", convert_with_a_bug)
+    found = [discovery.Job(tmp_path / "a.h5", None, tmp_path / "a.keras", error) for error in (KeyError(), None)]
+    rows = jobs.convert_all(found, None, Options(), verify=True, force=False, jobs=1)
+    assert [row.result.status for row in rows] == ["internal_error", "internal_error"]
 
 
 @pytest.mark.slow
