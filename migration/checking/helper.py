@@ -5,19 +5,27 @@ Both halves of a check are bound by Python, so threads would gain nothing.
 
 import os
 import pickle
+import queue
+import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from legacy_opt.files.plain import plain_config
 from legacy_opt.files.source import Source
 from legacy_opt.files.training import read_optimizer_argument
 from migration.checking import size
 from migration.options import Options
+from migration.quiet import is_debugging, prepare_environment
+from migration.reporting.failures import error_line, how_it_ended
+from migration.reporting.rendering import printable
 
 if TYPE_CHECKING:
     from migration.checking.data import Data
@@ -28,34 +36,52 @@ _DEFAULT_ENVIRONMENT = {
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # The caller needs the GPU too.
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Page faults would take a fifth of its time.
 }
+_LENGTH_BYTES = 8
+"""Each message to the helper comes after its length, so that it can be received without being unpickled."""
+_RAISED = 1
+"""The exit code of a helper that met an exception, which is then the last line of its log. Python uses it too."""
 
 
 class Helper:
-    """Loads the original at once, and runs it when it gets the data."""
+    """The second process. It loads the original at once, and runs it when it gets the data."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", thread: ThreadPoolExecutor, request: bytes) -> None:
-        self._process, self._thread = process, thread
-        self._answer: Future[Recording] | None = None
-        thread.submit(self._send, request)
+    def __init__(
+        self, process: "subprocess.Popen[bytes]", thread: ThreadPoolExecutor, request: bytes, log: IO[bytes]
+    ) -> None:
+        self._process, self._thread, self._log = process, thread, log
+        self._answer: Future[bytes] | None = None
+        self._requested = thread.submit(self._send, request)
 
     def _send(self, message: bytes) -> None:
         assert self._process.stdin is not None
-        rest = memoryview(message)
-        while rest:  # Suspending the command, as Ctrl-Z does, cuts a write short.
-            rest = rest[self._process.stdin.write(rest) :]
+        with suppress(BrokenPipeError):  # The helper has ended, and `recording` says why.
+            for part in (len(message).to_bytes(_LENGTH_BYTES), message):
+                rest = memoryview(part)
+                while rest:  # Suspending the command, as Ctrl-Z does, cuts a write short.
+                    rest = rest[self._process.stdin.write(rest) :]
 
-    def _exchange(self, message: bytes) -> "Recording":
+    def _exchange(self, message: bytes) -> bytes:
         assert self._process.stdout is not None
+        self._requested.result()
         self._send(message)
-        return pickle.loads(self._process.stdout.read())
+        return self._process.stdout.read()
 
     def give(self, data: "Data") -> None:
         self._answer = self._thread.submit(self._exchange, pickle.dumps(data))
 
-    def recording(self) -> "Recording | None":
-        """None if it failed. The caller then runs the original itself, and so learns why."""
+    def recording(self, note: Callable[[str], None]) -> "Recording | None":
+        """The helper's recording. If it has none, `note` gets the cause, and the caller must run the original."""
         assert self._answer is not None
-        return None if self._answer.exception() else self._answer.result()
+        answer, exit_code = self._answer.result(), self._process.wait()
+        if exit_code == 0 and answer:
+            return pickle.loads(answer)
+        self._log.seek(0)
+        log = self._log.read().decode(errors="replace").strip()
+        if is_debugging():
+            print(f"The second process of the check wrote:\n{printable(log)}", file=sys.stderr)
+        cause = f"failed ({log.splitlines()[-1]})" if exit_code == _RAISED and log else how_it_ended(exit_code)
+        note(f"The second process of the check {cause}, so the first ran the original itself.")
+        return None
 
 
 def _request(source: Source, options: Options, compiles: bool) -> bytes:
@@ -73,41 +99,63 @@ def _request(source: Source, options: Options, compiles: bool) -> bytes:
 
 @contextmanager
 def helper_for(source: Source, options: Options, *, compiles: bool) -> Iterator[Helper | None]:
-    """None where importing TensorFlow again would cost more than it saves."""
+    """Start a helper, or give None where importing TensorFlow again would cost more than it saves."""
     if not (size.is_large(source) and sys.executable and (os.cpu_count() or 1) > 1):
         yield None
         return
-    environment = {**_DEFAULT_ENVIRONMENT, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],  # -P, or a `keras.py` beside the model would be imported.
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=environment,
-    )
-    with process, ThreadPoolExecutor(1) as thread:
+    request = _request(source, options, compiles)
+    with tempfile.TemporaryFile() as log, _start(log) as process, ThreadPoolExecutor(1) as thread:
         try:
-            yield Helper(process, thread, _request(source, options, compiles))
+            yield Helper(process, thread, request, log)
         finally:
             process.kill()
 
 
-def _serve() -> None:
-    answer = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # The user's code may print.
-    path, options, compiles = pickle.load(sys.stdin.buffer)
+def _start(log: IO[bytes]) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],  # -P, or a `keras.py` beside the model would be imported.
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+        env={**_DEFAULT_ENVIRONMENT, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+    )
 
-    from migration.quiet import prepare_environment
 
+def _receive(pipe: IO[bytes], messages: "queue.SimpleQueue[bytes]") -> None:
+    """Pass on what the first process sends. It keeps the pipe open, so the end of the pipe means that it is gone."""
+    while length := int.from_bytes(pipe.read(_LENGTH_BYTES)):
+        messages.put(pipe.read(length))
+    os._exit(0)
+
+
+def _record(messages: "queue.SimpleQueue[bytes]") -> "Recording":
+    path, options, compiles = pickle.loads(messages.get())
     prepare_environment()
     from legacy_opt.old_code.user_code import load_code
     from migration.checking.reference import record_original
 
-    with options.open(path) as source, answer:
+    with options.open(path) as source:
         steps = options.steps if compiles else 0
-        recording = record_original(source, load_code(options.code), steps, lambda: pickle.load(sys.stdin.buffer))
-        pickle.dump(recording, answer)
+        return record_original(source, load_code(options.code), steps, lambda: pickle.loads(messages.get()))
+
+
+def _serve() -> None:
+    """Be the helper. It ends with `os._exit`, because the first process waits, and TensorFlow is slow to unload."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first process decides.
+    requests, answer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # The user's code may read and print.
+    os.dup2(2, 1)
+    messages: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(requests, messages), daemon=True).start()
+    try:
+        pickle.dump(_record(messages), answer)
+        answer.flush()
+    except Exception as error:
+        traceback.print_exc()
+        print(error_line(error), file=sys.stderr, flush=True)  # A traceback of TensorFlow's ends in advice.
+        os._exit(_RAISED)
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -62,7 +62,8 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
     code, steps = load_code(options.code), options.steps * plan.compiles
     old: Recording | None = None
     try:
-        old = (helper and helper.recording()) or record_original(source, code, steps, lambda: data)
+        old = helper.recording(outcome.notes.append) if helper else None
+        old = old or record_original(source, code, steps, lambda: data)
     except (MigrationError, *RUN_ERRORS) as error:
         outcome.unchecked.append(
             f"The optimizer's updates were not checked: the original does not run on tf_keras ({first_line(error)})."
