@@ -13,6 +13,7 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files.containers import AlreadyKeras3Error, read_contents
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.sniff import sniff
+from migration.writing.output import stem
 
 _MODEL_SUFFIXES = (".h5", ".hdf5", ".hd5", ".hdf", ".keras", ".model")
 _TEXT_SUFFIXES = (".json", ".yaml", ".yml")
@@ -98,8 +99,8 @@ def _architecture_for(weights: Path, architectures: Sequence[Path], unread: Sequ
     if len(fitting) == 1 and not rivals:
         return fitting[0]
     # Equal shapes do not make equal models, so among several only a name decides.
-    namesakes = [path for path in (*architectures, *rivals) if _stem(weights).startswith(_stem(path))]
-    closest = max(reversed(namesakes), key=lambda path: len(_stem(path)), default=None)
+    namesakes = [path for path in (*architectures, *rivals) if stem(weights).startswith(stem(path))]
+    closest = max(reversed(namesakes), key=lambda path: len(stem(path)), default=None)
     return None if closest in rivals else closest
 
 
@@ -113,28 +114,24 @@ def _pair(entries: Sequence[Path], *, named: bool) -> Iterator[_Found]:
             roles[role][proper] = None
         except Exception as error:
             unread.append(entry)
-            yield _Found(entry, None, _stem(entry), error)
+            yield _Found(entry, None, stem(entry), error)
     for model in roles[_Role.MODEL]:
-        yield _Found(model, None, _stem(model))
+        yield _Found(model, None, stem(model))
     pairs = {}
     for weights in roles[_Role.WEIGHTS]:
         try:
             pairs[weights] = _architecture_for(weights, list(roles[_Role.ARCHITECTURE]), unread)
         except Exception as error:
-            yield _Found(weights, None, _stem(weights), error)
+            yield _Found(weights, None, stem(weights), error)
     uses = Counter(pairs.values())
     for weights, architecture in pairs.items():
         if architecture is None:
-            yield _Found(weights, None, _stem(weights))
+            yield _Found(weights, None, stem(weights))
         else:
-            yield _Found(architecture, weights, _stem(architecture if uses[architecture] == 1 else weights))
+            yield _Found(architecture, weights, stem(architecture if uses[architecture] == 1 else weights))
     for architecture in roles[_Role.ARCHITECTURE]:
         if not uses[architecture]:
-            yield _Found(architecture, None, _stem(architecture))
-
-
-def _stem(path: Path) -> str:
-    return path.stem if path.is_file() else path.name
+            yield _Found(architecture, None, stem(architecture))
 
 
 def _walk(root: Path, skip: Path | None) -> Iterator[_Found]:

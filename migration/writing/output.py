@@ -9,12 +9,25 @@ from pathlib import Path
 
 from legacy_opt.errors import MigrationError, first_line
 
+_EXTENSIONS = frozenset(
+    ".h5 .hdf5 .hd5 .hdf .he5 .h5py .keras .kerasmodel .krs .model .mdl .mod .net .nn .json .yaml .yml .txt .zip "
+    ".pb .tf .ckpt .chkpt .checkpoint .weights .wts .bin .dat .sav .pkl".split()
+)
+
+
+def stem(path: Path) -> str:
+    """The name without its file extension.
+
+    Any other ending tells models apart, as in `ckpt.01-0.53` or `model.v1.2`, and stays.
+    A folder or the prefix of a checkpoint has no extension.
+    """
+    return path.stem if path.suffix.lower() in _EXTENSIONS and os.path.isfile(path) else path.name
+
 
 def default_output(source: Path) -> Path:
-    source = source.absolute() if source.name in ("", "..") else source
-    stem = source.name if source.is_dir() else source.stem
-    output = source.with_name(f"{stem}.keras")
-    return source.with_name(f"{stem}.keras3.keras") if output.name.lower() == source.name.lower() else output
+    source = Path(os.path.abspath(source)) if source.name in ("", "..") else source
+    name = f"{stem(source)}.keras"
+    return source.with_name(f"{stem(source)}.keras3.keras" if name.lower() == source.name.lower() else name)
 
 
 def check_output(output: Path, sources: Sequence[Path], *, force: bool) -> None:

@@ -72,3 +72,18 @@ os.fsync = lambda _: os.kill(os.getpid(), 9)
 migration.convert(*sys.argv[1:], verify=False, force=True)"""
     assert run_python("-c", program, SOURCE, out).returncode == -signal.SIGKILL
     assert out.read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("ckpt.01-0.53", "ckpt.01-0.53.keras"),
+        ("model.v1.2", "model.v1.2.keras"),
+        ("model.best", "model.best.keras"),
+        ("weights.01-0.53.hdf5", "weights.01-0.53.keras"),
+        ("Model.H5", "Model.keras"),
+    ],
+)
+def test_only_a_file_extension_is_dropped(tmp_path, name, wanted):
+    (tmp_path / name).touch()
+    assert output.default_output(tmp_path / name) == tmp_path / wanted
