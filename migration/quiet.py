@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -37,7 +36,7 @@ def quiet_libraries() -> Iterator[None]:
     prepare_environment()
     streams, terminal = (sys.stdout, sys.stderr), os.dup(2)
     with (
-        tempfile.TemporaryFile() as sink,
+        open(os.devnull, "wb") as sink,
         open(terminal, "w", buffering=1, errors="backslashreplace") as real,
         warnings.catch_warnings(),
     ):

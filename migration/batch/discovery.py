@@ -9,10 +9,11 @@ from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
+import h5py
+
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.containers import AlreadyKeras3Error, read_contents
 from legacy_opt.files.reader import open_source
-from legacy_opt.files.sniff import sniff
 from migration.writing.output import stem
 
 _MODEL_SUFFIXES = (".h5", ".hdf5", ".hd5", ".hdf", ".keras", ".model")
@@ -52,7 +53,12 @@ class _Found(NamedTuple):
 
 
 def _is_saved_model(folder: Path) -> bool:
-    return (folder / "saved_model.pb").exists()
+    return os.path.exists(folder / "saved_model.pb")  # Unlike `Path.exists`, this never raises. Reading will.
+
+
+def _unreadable(path: Path, error: OSError) -> MigrationError:
+    remedy = "Check its permissions." if isinstance(error, PermissionError) else "Check the path."
+    return MigrationError(f"{path} cannot be read: {error.strerror}.", remedy)
 
 
 def _role(path: Path, *, named: bool) -> tuple[_Role, Path]:
@@ -63,7 +69,7 @@ def _role(path: Path, *, named: bool) -> tuple[_Role, Path]:
     except AlreadyKeras3Error:
         return _Role.MODEL if named else _Role.UNRELATED, path
     except MigrationError:
-        return _Role.MODEL if named or _should_be_a_model(path) else _Role.UNRELATED, path
+        return _Role.MODEL if _should_be_a_model(path) or named else _Role.UNRELATED, path
     if found.model is None:
         return _Role.WEIGHTS, proper
     if found.weights is None:
@@ -74,14 +80,18 @@ def _role(path: Path, *, named: bool) -> tuple[_Role, Path]:
 
 
 def _should_be_a_model(path: Path) -> bool:
-    if path.is_dir() or path.suffix.lower() in (*_MODEL_SUFFIXES, ".index"):
-        return True
+    """Whether a file that holds no model was meant to. If it cannot even be read, nobody can tell, and this raises."""
+    suffix = path.suffix.lower()
+    has_a_models_name = suffix in (*_MODEL_SUFFIXES, ".index")
     try:
-        return sniff(path)[0] == "h5" or (
-            path.suffix.lower() in _TEXT_SUFFIXES and b"keras_version" in path.read_bytes()[-4096:]
-        )
-    except MigrationError:
-        return False  # Some other kind of file, which nobody took for a model.
+        if not path.is_file():
+            return path.is_dir() or has_a_models_name
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - 4096, 0))
+            tail = file.read(4096)
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    return has_a_models_name or h5py.is_hdf5(path) or (suffix in _TEXT_SUFFIXES and b"keras_version" in tail)
 
 
 def _fits(architecture: Path, weights: Path) -> bool:
@@ -134,13 +144,14 @@ def _pair(entries: Sequence[Path], *, named: bool) -> Iterator[_Found]:
             yield _Found(architecture, None, stem(architecture))
 
 
-def _walk(root: Path, skip: Path | None) -> Iterator[_Found]:
-    """Yield the models of a tree, apart from hidden ones and those in the folder `skip`."""
-    for folder, folders, files in os.walk(root):
+def _walk(root: Path, skip: str | None) -> Iterator[_Found]:
+    """Yield the models of a tree, apart from hidden ones and those in the folder `skip`, and its unreadable folders."""
+    errors: list[OSError] = []
+    for folder, folders, files in os.walk(root, onerror=errors.append):
         inside = [
             Path(folder, name)
             for name in sorted(folders)
-            if not name.startswith(".") and Path(folder, name).resolve() != skip
+            if not name.startswith(".") and os.path.realpath(Path(folder, name)) != skip
         ]
         folders[:] = [path.name for path in inside if not _is_saved_model(path)]
         visible = [
@@ -149,6 +160,9 @@ def _walk(root: Path, skip: Path | None) -> Iterator[_Found]:
             if not name.startswith(".") and name != "checkpoint" and ".data-0" not in name
         ]
         yield from _pair([*filter(_is_saved_model, inside), *visible], named=False)
+    for error in errors:
+        path = Path(error.filename)
+        yield _Found(path, None, path.name, _unreadable(path, error))
 
 
 def _output_names(found: _Found) -> Iterator[str]:
@@ -162,10 +176,10 @@ def _output_names(found: _Found) -> Iterator[str]:
 
 def discover(paths: Sequence[Path], output: Path | None = None) -> list[Job]:
     """The jobs among `paths`. Their outputs mirror the tree below the deepest folder that holds all of them."""
-    trees = [path for path in paths if path.is_dir() and not _is_saved_model(path)]
+    trees = [path for path in paths if os.path.isdir(path) and not _is_saved_model(path)]
     named = [path for path in paths if path not in trees]
     base = Path(os.path.commonpath([os.path.abspath(path if path in trees else path.parent) for path in paths]))
-    real_output = output.resolve() if output else None
+    real_output = os.path.realpath(output) if output else None
     found: list[_Found] = []
     for parent in dict.fromkeys(path.parent for path in named):
         found += _pair([path for path in named if path.parent == parent], named=True)
@@ -173,10 +187,11 @@ def discover(paths: Sequence[Path], output: Path | None = None) -> list[Job]:
         found += _walk(tree, real_output)
 
     def folder_of(entry: _Found) -> Path:
-        return Path(os.path.abspath(entry.source)).parent.relative_to(base)
+        source = Path(os.path.abspath(entry.source))
+        return Path() if source == base else source.parent.relative_to(base)  # The base itself may be unreadable.
 
     taken: set[tuple[Path, str]] = set()
-    if real_output in (None, base.resolve()):  # The outputs land among the sources.
+    if real_output in (None, os.path.realpath(base)):  # The outputs land among the sources.
         taken = {(folder_of(entry), entry.source.name.lower()) for entry in found}
     jobs = []
     for entry in dict.fromkeys(found):

@@ -1,6 +1,8 @@
 """Inspects or converts discovered jobs, and remembers what is converted so that a rerun can skip it."""
 
+import hashlib
 import json
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -19,6 +21,9 @@ from migration.reporting.report import Report, as_json
 from migration.reporting.summary import Row
 from migration.writing import output
 
+_LONGEST_NAME = 255
+"""Bytes in a file's name, on the common file systems."""
+
 
 class Task(NamedTuple):
     """All that a worker needs to convert one model."""
@@ -31,7 +36,10 @@ class Task(NamedTuple):
 
 
 def _receipt(task: Task) -> Path:
-    return task.output.with_name(f".{task.output.name}.json")
+    name = f".{task.output.name}.json"
+    if len(os.fsencode(name)) > _LONGEST_NAME:
+        name = f".{hashlib.sha256(os.fsencode(task.output.name)).hexdigest()}.keras.json"
+    return task.output.with_name(name)
 
 
 def _fingerprint(task: Task) -> object:
@@ -41,8 +49,8 @@ def _fingerprint(task: Task) -> object:
     files = [
         file
         for place in places
-        for file in (sorted(place.rglob("*")) if place.is_dir() else [place, Path(f"{place}.index")])
-        if file.is_file()
+        for file in (sorted(place.rglob("*")) if os.path.isdir(place) else [place, Path(f"{place}.index")])
+        if os.path.isfile(file)
     ]
     stats = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.suffix != ".pyc"]
     settings = asdict(task.options) | dict.fromkeys(("weights", "code", "data"))
@@ -68,10 +76,9 @@ def convert_one(task: Task) -> Report:
 
     def write_receipt(report: Report, staged: Path) -> None:
         # Before the output appears, so that an interruption never leaves an output without one.
+        receipt = json.dumps({"of": _fingerprint(task), "output": _stamp(staged), "report": report.to_dict()})
         with output.writing(task.output):
-            _receipt(task).write_text(
-                json.dumps({"of": _fingerprint(task), "output": _stamp(staged), "report": report.to_dict()})
-            )
+            _receipt(task).write_text(receipt)
 
     try:
         with quiet_libraries():

@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import os
 import signal
 import sys
 import threading
@@ -136,7 +137,7 @@ def convert(
             from migration import pipeline
             from migration.writing.output import default_output
 
-            target = output / default_output(sources[0]).name if output and output.is_dir() else output
+            target = output / default_output(sources[0]).name if output and os.path.isdir(output) else output
             report = pipeline.convert(sources[0], target, options, verify=not no_verify, force=force)
         show(report, as_json)
         finish(report.status)
@@ -226,6 +227,7 @@ def run(script: Path, arguments: tuple[str, ...], era: str | None) -> None:
     """
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Scripts catch KeyboardInterrupt to save.
     try:
+        _require_readable(script)
         with quiet_libraries():
             from legacy_opt.environment import require_matching_tf_keras
 
@@ -236,6 +238,16 @@ def run(script: Path, arguments: tuple[str, ...], era: str | None) -> None:
         if _is_the_scripts_own(error, script):
             raise
         fail(script, error, as_json=False)
+
+
+def _require_readable(script: Path) -> None:
+    try:
+        if script.is_file():
+            script.open("rb").close()
+    except OSError as error:
+        raise MigrationError(
+            f"{script} cannot be read: {error.strerror}.", "Check its path and permissions."
+        ) from error
 
 
 def _is_the_scripts_own(error: Exception, script: Path) -> bool:

@@ -1,5 +1,6 @@
 """`convert` and `inspect` for many files."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -10,6 +11,7 @@ from migration.cli.running import finish, open_console, show, working
 from migration.options import Options
 from migration.reporting.rendering import printable
 from migration.reporting.summary import Row, Summary
+from migration.writing.output import check_folder
 
 if TYPE_CHECKING:
     from migration.batch.discovery import Job
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 
 def is_one_model(sources: tuple[Path, ...], output: Path | None) -> bool:
     names_a_file = output is not None and output.suffix == ".keras"
-    return len(sources) == 1 and (names_a_file or not sources[0].is_dir() or (sources[0] / "saved_model.pb").exists())
+    # Unlike the methods of `Path`, these do not raise for an unreadable folder or too long a name. Reading says why.
+    is_a_tree = os.path.isdir(sources[0]) and not os.path.exists(sources[0] / "saved_model.pb")
+    return len(sources) == 1 and (names_a_file or not is_a_tree)
 
 
 def _discover(sources: tuple[Path, ...], output: Path | None, options: Options) -> list["Job"]:
@@ -27,7 +31,7 @@ def _discover(sources: tuple[Path, ...], output: Path | None, options: Options) 
         raise MigrationError(
             "--weights goes with one source.", "In a folder, architectures are paired with their weights for you."
         )
-    if output and (output.is_file() or output.suffix == ".keras"):
+    if output and (os.path.isfile(output) or output.suffix == ".keras"):
         raise MigrationError(f"For many sources, -o must name a folder, not {output}.")
     with working("Looking for models"):
         found = discover(sources, output)
@@ -57,6 +61,8 @@ def convert_many(
     from migration.batch.jobs import convert_all
 
     found = _discover(sources, output, options)
+    if output and not any(os.path.lexists(output / job.relative.parts[0]) for job in found):
+        check_folder(output)  # Every model needs a new entry in it, so one refusal speaks for all.
     rows, console = [], open_console(stderr=True)
     with Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal

@@ -1,6 +1,8 @@
 """Writes the result so that no file is ever lost or left half written."""
 
+import errno
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -13,6 +15,15 @@ _EXTENSIONS = frozenset(
     ".h5 .hdf5 .hd5 .hdf .he5 .h5py .keras .kerasmodel .krs .model .mdl .mod .net .nn .json .yaml .yml .txt .zip "
     ".pb .tf .ckpt .chkpt .checkpoint .weights .wts .bin .dat .sav .pkl".split()
 )
+_STAGING_PREFIX = ".keras-migrate-"
+_OR_ELSEWHERE = "or choose another output with -o."
+_REMEDIES = {
+    errno.ENOSPC: f"Free some space, {_OR_ELSEWHERE}",
+    errno.EDQUOT: f"Free some space, {_OR_ELSEWHERE}",
+    errno.EACCES: f"Check the folder's permissions, {_OR_ELSEWHERE}",
+    errno.EPERM: f"Check the folder's permissions, {_OR_ELSEWHERE}",
+    errno.ENAMETOOLONG: "Choose a shorter name with -o.",
+}
 
 
 def stem(path: Path) -> str:
@@ -31,19 +42,37 @@ def default_output(source: Path) -> Path:
 
 
 def check_output(output: Path, sources: Sequence[Path], *, force: bool) -> None:
-    if output.exists() and any(output.samefile(source) for source in sources):
+    with writing(output):
+        exists = _is_taken(output)
+    if os.path.exists(output) and any(output.samefile(source) for source in sources):
         raise MigrationError(
             f"{output} is the source itself, which is never overwritten.", "Choose another output with -o."
         )
-    if output.is_dir():
+    if os.path.isdir(output):
         raise MigrationError(f"{output} is a folder.", "Name a .keras file with -o.")
     if output.suffix != ".keras":
         raise MigrationError(
             f"Keras 3 opens only files whose name ends in .keras, and {output} does not.",
             "Choose another output with -o.",
         )
-    if os.path.lexists(output) and not force:
+    if exists and not force:
         raise _exists(output)
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be written in, or cannot be made. Nothing is left behind."""
+    with writing(folder):
+        nearest = next(path for path in (folder, *folder.parents) if _is_taken(path))
+        os.rmdir(tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=nearest))
+
+
+def _is_taken(path: Path) -> bool:
+    """Whether something has this name. Unlike `os.path.lexists`, this raises if it is impossible to tell."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _exists(output: Path) -> MigrationError:
@@ -52,14 +81,27 @@ def _exists(output: Path) -> MigrationError:
 
 @contextmanager
 def writing(output: Path) -> Iterator[None]:
-    """Turn a full disk or a read-only folder into a refusal."""
+    """Turn a full disk or a read-only folder into a refusal, with the remedy that fits."""
     try:
         yield
     except (OSError, RuntimeError) as error:  # h5py raises either.
-        reason = getattr(error, "strerror", None) or first_line(error)
-        raise MigrationError(
-            f"{output} cannot be written: {reason}.", "Free some space, or choose another output with -o."
-        ) from error
+        number = _error_number(error)
+        if number is None and isinstance(error, RuntimeError):
+            raise  # The file system had no part in it.
+        reason = os.strerror(number) if number else first_line(error)
+        remedy = _REMEDIES.get(number or 0, "Choose another output with -o.")
+        raise MigrationError(f"{output} cannot be written: {reason}.", remedy) from error
+
+
+def _error_number(error: BaseException | None) -> int | None:
+    """The errno behind an error. HDF5 gives it in words, and fails again when it closes the file."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno:
+            return error.errno
+        if match := re.search(r"errno = (\d+)", str(error)):
+            return int(match[1])
+        error = error.__context__
+    return None
 
 
 @contextmanager
@@ -67,7 +109,8 @@ def staging(output: Path) -> Iterator[Path]:
     """A private path on the output's file system. Whatever is still there afterwards is removed."""
     with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.mkdtemp(prefix=".keras-migrate-", dir=output.parent)
+        _is_taken(output)  # A name that is too long shows only once its folder exists.
+        folder = tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=output.parent)
     try:
         yield Path(folder, "unfinished.keras")
     finally:

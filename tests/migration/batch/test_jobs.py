@@ -1,10 +1,12 @@
+import shutil
+
 import pytest
 
 from migration import inspection
 from migration.batch import discovery, jobs
 from migration.options import Options
 from migration.reporting.summary import Row, Summary
-from tests.support.cases import run_command
+from tests.support.cases import Case, run_command
 
 
 @pytest.mark.parametrize(("module", "name"), [(discovery, "_role"), (inspection, "inspect")])
@@ -39,3 +41,12 @@ def test_a_tree_converts_past_a_bad_file_and_a_rerun_skips_what_is_done(tree, tm
     (tmp_path / "new" / "k224-sgd" / "model.keras").unlink()
     result = run_command("convert", tree, "-o", tmp_path / "new")
     assert (result.stdout.count("from an earlier run"), len(list((tmp_path / "new").rglob("*.keras")))) == (3, 4)
+
+
+def test_an_output_whose_name_just_fits_still_gets_a_receipt(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "_forget_models", lambda: None)
+    monkeypatch.setenv("KERAS_MIGRATE_DEBUG", "1")  # Otherwise this process would be set up like a worker.
+    source = shutil.copyfile(Case("k224-sgd").source, tmp_path / f"{'x' * 249}.h5")
+    task = jobs.Task(source, source.with_suffix(".keras"), Options(), verify=False, force=False)
+    assert jobs.convert_one(task).status == "unchecked"
+    assert jobs._earlier_result(task).output == task.output

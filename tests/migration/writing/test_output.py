@@ -87,3 +87,20 @@ migration.convert(*sys.argv[1:], verify=False, force=True)"""
 def test_only_a_file_extension_is_dropped(tmp_path, name, wanted):
     (tmp_path / name).touch()
     assert output.default_output(tmp_path / name) == tmp_path / wanted
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (OSError(errno.EROFS, "whatever"), "Read-only file system. Choose another output with -o."),
+        (RuntimeError("Can't close (file write failed: errno = 28, ...)"), "No space left on device. Free some space"),
+    ],
+)
+def test_the_remedy_fits_the_error(out, error, message):
+    with pytest.raises(migration.MigrationError, match=message), output.writing(out):
+        raise error
+
+
+def test_a_bug_while_saving_is_not_blamed_on_the_disk(out):
+    with pytest.raises(NotImplementedError), output.writing(out):
+        raise NotImplementedError
