@@ -15,6 +15,7 @@ import migration
 from legacy_opt.errors import MigrationError
 from migration.cli.many import convert_many, inspect_many, is_one_model
 from migration.cli.running import as_options, fail, finish, reporting_failure, show, working
+from migration.cli.streams import printing
 from migration.options import DEFAULT_STEPS
 from migration.quiet import prepare_environment, quiet_libraries
 
@@ -73,7 +74,17 @@ _checking = _options(
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with printing():  # Click prints --help and --version from here.
+            return super().parse_args(ctx, args)
+
+
+class _Group(_Command, click.Group):
+    command_class = _Command
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="keras-migrate", message="keras-migrate %(version)s")
 def main() -> None:
     """Move old Keras models to Keras 3, so that training continues where it stopped.
@@ -85,7 +96,8 @@ def main() -> None:
       keras-migrate compare AdaBound --against paper
 
     \b
-    Exit codes: 0 verified or unchecked, 1 differs, 2 refused, 3 partial, 4 a bug of ours.
+    Exit codes: 0 verified or unchecked, 1 differs, 2 refused, 3 partial, 4 a bug of ours,
+    5 the result could not be printed.
     """
     prepare_environment()
     if threading.current_thread() is threading.main_thread():

@@ -4,12 +4,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-import click
-
 from legacy_opt.errors import MigrationError
-from migration.cli.running import finish, open_console, show, working
+from migration.cli.running import finish, show, working
+from migration.cli.streams import open_console, tell
 from migration.options import Options
-from migration.reporting.rendering import printable
 from migration.reporting.summary import Row, Summary
 from migration.writing.output import check_folder
 
@@ -72,7 +70,7 @@ def convert_many(
             rows.append(row)
             progress.advance(bar)
             if not console.is_terminal:
-                click.echo(printable(f"[{len(rows)}/{len(found)}] {row.result.label}: {row.result.source}"), err=True)
+                tell(f"[{len(rows)}/{len(found)}] {row.result.label}: {row.result.source}")
     _conclude(rows, as_json)
 
 

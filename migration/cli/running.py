@@ -1,48 +1,48 @@
 """Runs the work of a command, and turns its result or failure into output and an exit code."""
 
 import atexit
+import errno
 import gc
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import click
 
+from migration.cli.streams import open_console, printing, tell
 from migration.options import Options
 from migration.quiet import quiet_libraries
 from migration.reporting.failures import failed_report
-from migration.reporting.rendering import Block, as_plain_text, for_rich, printable
+from migration.reporting.rendering import Block, as_plain_text, for_rich
 from migration.reporting.report import Status
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 
 class Result(Protocol):
     """What a command prints."""
+
+    @property
+    def outcome(self) -> str:
+        """The result in one sentence, for when the whole cannot be printed."""
 
     def to_dict(self) -> dict[str, Any]: ...
 
     def render(self) -> list[Block]: ...
 
 
-def open_console(*, stderr: bool = False) -> "Console":
-    from rich.console import Console
-
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=None if is_terminal else 10_000)
-
-
 def show(result: Result, as_json: bool) -> None:
-    if as_json:
-        click.echo(json.dumps(result.to_dict(), indent=2))
-    elif sys.stdout.isatty():
-        open_console().print(for_rich(result.render()))
-    else:
-        click.echo(as_plain_text(result.render()))
+    with printing(result.outcome):
+        if sys.stdout is None:  # The command was started with it closed, and Click would print nothing.
+            raise OSError(errno.EBADF, os.strerror(errno.EBADF))
+        if as_json:
+            click.echo(json.dumps(result.to_dict(), indent=2))
+        elif sys.stdout.isatty():
+            open_console().print(for_rich(result.render()))
+        else:
+            click.echo(as_plain_text(result.render()))
 
 
 def finish(status: Status) -> NoReturn:
@@ -56,7 +56,7 @@ def fail(source: Path | str, error: Exception, as_json: bool) -> NoReturn:
     if as_json:
         show(report, as_json)
     else:
-        click.echo(f"{report.label}: {printable(report.gist)}", err=True)
+        tell(f"{report.label}: {report.gist}")
     finish(report.status)
 
 

@@ -60,6 +60,10 @@ class Comparison:
         where = f"step {self.first_step}, in {self.first_variable}"
         return f"{sides} take different steps: they first differ at {where}."
 
+    @property
+    def outcome(self) -> str:
+        return self.verdict
+
     def to_dict(self) -> dict[str, Any]:
         return as_json({"report_version": REPORT_VERSION, "verdict": self.verdict, **asdict(self)})
 

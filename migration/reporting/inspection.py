@@ -59,6 +59,10 @@ class Inspection:
             return problems[0]
         return f"{self.saved_by}, {self.parameters or 0:,} parameters, {self.optimizer or 'no optimizer'}"
 
+    @property
+    def outcome(self) -> str:
+        return f"{self.source} {self.label}."
+
     def to_dict(self) -> dict[str, Any]:
         return as_json({"report_version": REPORT_VERSION, **asdict(self)})
 

@@ -130,6 +130,11 @@ class Report:
         """The one thing to say about this file in a table of many."""
         return self.problems[0] if self.problems else f"-> {self.output}"
 
+    @property
+    def outcome(self) -> str:
+        written = f"the converted file is {self.output}" if self.output else "nothing was written"
+        return f"The status is {self.status}, and {written}."
+
     def to_dict(self) -> dict[str, Any]:
         data = {"report_version": REPORT_VERSION, **asdict(self)}
         data["checks"] = [asdict(check) | {"passed": check.passed} for check in self.checks]

@@ -35,15 +35,22 @@ class Summary:
     def status(self) -> Status:
         return Status.worst(row.result.status for row in self.rows)
 
+    @property
+    def outcome(self) -> str:
+        return f"{self._tally()}."
+
     def to_dict(self) -> dict[str, Any]:
         ordered = sorted(self.rows, key=lambda row: row.result.source)
         reports = [row.result.to_dict() for row in ordered]
         return as_json({"report_version": REPORT_VERSION, "status": self.status, "reports": reports})
 
     def render(self) -> list[Block]:
-        ordered = sorted(self.rows, key=lambda row: (list(Status).index(row.result.status), str(row.result.source)))
-        counts = ", ".join(f"{count} {label}" for label, count in Counter(row.result.label for row in ordered).items())
-        return [
-            Table(("status", "source", "detail"), [row.cells() for row in ordered]),
-            *heading(f"{len(ordered)} models: {counts}"),
-        ]
+        rows = [row.cells() for row in self._from_best_to_worst()]
+        return [Table(("status", "source", "detail"), rows), *heading(self._tally())]
+
+    def _from_best_to_worst(self) -> list[Row]:
+        return sorted(self.rows, key=lambda row: (list(Status).index(row.result.status), str(row.result.source)))
+
+    def _tally(self) -> str:
+        counts = Counter(row.result.label for row in self._from_best_to_worst())
+        return f"{len(self.rows)} models: " + ", ".join(f"{count} {label}" for label, count in counts.items())
