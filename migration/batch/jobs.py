@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -75,6 +75,7 @@ def convert_one(task: Task) -> Report:
     """Convert one model, and leave its receipt. This runs in a worker."""
 
     def write_receipt(report: Report, staged: Path) -> None:
+        workers.stop_if_told()
         # Before the output appears, so that an interruption never leaves an output without one.
         receipt = json.dumps({"of": _fingerprint(task), "output": _stamp(staged), "report": report.to_dict()})
         with output.writing(task.output):
@@ -104,7 +105,7 @@ def _forget_models() -> None:
 
 def convert_all(
     found: Sequence[Job], folder: Path | None, options: Options, *, verify: bool, force: bool, jobs: int
-) -> Iterator[Row]:
+) -> Generator[Row, None, None]:
     """Yield the result of each job as it finishes."""
     tasks = []
     for job in found:

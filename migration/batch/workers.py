@@ -1,19 +1,26 @@
 """A pool of warm worker processes that outlives the crash of any of them."""
 
 import multiprocessing
+import os
 import pickle
 import signal
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
+from types import FrameType
 from typing import Generic, NamedTuple, TypeVar
 
 from migration.reporting.failures import admit_bug
 
 TASKS_A_WORKER = 40
 """TensorFlow keeps some memory for every graph that it has run, so workers are replaced in time."""
+_SECONDS_TO_UNWIND = 10
+"""A worker that takes longer to stop is stuck in native code, and is ended by force."""
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -31,15 +38,40 @@ class Bug(NamedTuple):
     message: str
 
 
+_told_to_stop = threading.Event()
+
+
+def stop_if_told() -> None:
+    """Work calls this before a step that cannot be undone: a library may have swallowed the first `SystemExit`."""
+    parent = multiprocessing.parent_process()
+    if _told_to_stop.is_set() or (parent is not None and not parent.is_alive()):
+        sys.exit(128 + signal.SIGTERM)
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    """Leave through `SystemExit`, so that unfinished files are removed. A second signal must not cut that short."""
+    if not _told_to_stop.is_set():
+        _told_to_stop.set()
+        sys.exit(128 + number)
+
+
+def _end_with_the_parent() -> None:
+    """Wait for the parent to die, and then do what it would have done: SIGKILL gives it no chance."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_SECONDS_TO_UNWIND)
+    os._exit(128 + signal.SIGTERM)
+
+
 def _serve(connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides, and sends SIGTERM.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    while True:
-        try:
-            request = connection.recv_bytes()
-        except EOFError:  # The parent is done, or gone.
-            return
-        connection.send_bytes(_answer(request))
+    signal.signal(signal.SIGTERM, _unwind)
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):  # The parent is done, or gone.
+        while True:
+            connection.send_bytes(_answer(connection.recv_bytes()))
 
 
 def _answer(request: bytes) -> bytes:
@@ -48,6 +80,29 @@ def _answer(request: bytes) -> bytes:
         return pickle.dumps(work(task))
     except Exception as error:
         return pickle.dumps(Bug(admit_bug(error)))
+
+
+@contextmanager
+def _holding_back_ctrl_c() -> Iterator[None]:
+    """Delay Ctrl-C in this process, and block it for good in those that it starts meanwhile.
+
+    The terminal sends it to the workers too, and a Python that is still starting answers with a traceback.
+    """
+    if not hasattr(signal, "pthread_sigmask") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # The first worker would start it, and that lifts the block.
+    arrived: list[int] = []
+    # The block holds for this thread only, and Python runs a handler here whichever thread got the signal.
+    handler = signal.signal(signal.SIGINT, lambda number, frame: arrived.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if arrived:
+        signal.raise_signal(signal.SIGINT)
 
 
 class _Worker(Generic[Task, Result]):
@@ -81,10 +136,12 @@ class _Worker(Generic[Task, Result]):
             return Crash(self.process.exitcode)
 
     def stop(self) -> None:
-        self.connection.close()
         if self.is_busy:
             self.process.terminate()
-        self.process.join(10)
+        self.connection.close()
+
+    def join(self) -> None:
+        self.process.join(_SECONDS_TO_UNWIND)
         self.process.kill()
 
 
@@ -97,7 +154,8 @@ def run_all(
     try:
         while pending or workers:
             while pending and len(workers) < jobs:
-                workers.append(_Worker(work))
+                with _holding_back_ctrl_c():
+                    workers.append(_Worker(work))
                 workers[-1].give(pending.popleft())
             ready = wait([worker.connection for worker in workers])
             for worker in [worker for worker in workers if worker.connection in ready]:
@@ -107,7 +165,10 @@ def run_all(
                 else:
                     workers.remove(worker)
                     worker.stop()
+                    worker.join()
                 yield task, result
     finally:
-        for worker in workers:
+        for worker in workers:  # All at once, or one could publish while another is waited for.
             worker.stop()
+        for worker in workers:
+            worker.join()

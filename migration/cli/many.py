@@ -1,6 +1,7 @@
 """`convert` and `inspect` for many files."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -62,11 +63,14 @@ def convert_many(
     if output and not any(os.path.lexists(output / job.relative.parts[0]) for job in found):
         check_folder(output)  # Every model needs a new entry in it, so one refusal speaks for all.
     rows, console = [], open_console(stderr=True)
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=console, disable=not console.is_terminal
-    ) as progress:
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with (
+        Progress(*columns, console=console, disable=not console.is_terminal) as progress,
+        # Closing stops the workers, also if an interruption comes between two results.
+        closing(convert_all(found, output, options, verify=verify, force=force, jobs=jobs)) as results,
+    ):
         bar = progress.add_task("Converting", total=len(found))
-        for row in convert_all(found, output, options, verify=verify, force=force, jobs=jobs):
+        for row in results:
             rows.append(row)
             progress.advance(bar)
             if not console.is_terminal:
