@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
-from types import FrameType
 from typing import Generic, NamedTuple, TypeVar
 
+from migration.batch.signals import ExitOnSignal
 from migration.reporting.failures import admit_bug
 
 TASKS_A_WORKER = 40
@@ -38,21 +38,14 @@ class Bug(NamedTuple):
     message: str
 
 
-_told_to_stop = threading.Event()
+_on_sigterm = ExitOnSignal(once=True)
 
 
 def stop_if_told() -> None:
     """Work calls this before a step that cannot be undone: a library may have swallowed the first `SystemExit`."""
     parent = multiprocessing.parent_process()
-    if _told_to_stop.is_set() or (parent is not None and not parent.is_alive()):
+    if _on_sigterm.received or (parent is not None and not parent.is_alive()):
         sys.exit(128 + signal.SIGTERM)
-
-
-def _unwind(number: int, frame: FrameType | None) -> None:
-    """Leave through `SystemExit`, so that unfinished files are removed. A second signal must not cut that short."""
-    if not _told_to_stop.is_set():
-        _told_to_stop.set()
-        sys.exit(128 + number)
 
 
 def _end_with_the_parent() -> None:
@@ -67,7 +60,7 @@ def _end_with_the_parent() -> None:
 
 def _serve(connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides, and sends SIGTERM.
-    signal.signal(signal.SIGTERM, _unwind)
+    _on_sigterm.install(signal.SIGTERM)
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):  # The parent is done, or gone.
         while True:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 import traceback
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import click
 
 import migration
 from legacy_opt.errors import MigrationError
+from migration.batch.signals import ExitOnSignal
 from migration.cli.many import convert_many, inspect_many, is_one_model
 from migration.cli.running import as_options, fail, finish, reporting_failure, show, working
 from migration.cli.streams import printing
@@ -101,8 +101,7 @@ def main() -> None:
     """
     prepare_environment()
     if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGTERM, signal.SIGINT):  # Unwind, so that unfinished files are removed.
-            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+        ExitOnSignal().install(signal.SIGTERM, signal.SIGINT)
 
 
 @main.command()
