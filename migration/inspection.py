@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import blockers
-from legacy_opt.files.architecture import all_layers, is_model
-from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.containers import blaming
+from legacy_opt.files.config import blockers
+from legacy_opt.files.config.blockers import Supplied
+from legacy_opt.files.config.tree import all_layers, is_model
+from legacy_opt.files.containers.contents import blaming
 from legacy_opt.files.source import Source
 from legacy_opt.paths import PathLike
 from migration.options import Options

@@ -11,12 +11,12 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.known_optimizers import DEFAULTS, Generation
-from legacy_opt.files.optimizer_spec import OptimizerSpec, describe_optimizer
+from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.plain import plain_config
 from legacy_opt.files.source import Array, OptimizerState
-from legacy_opt.files.training import check_types
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec, describe_optimizer
+from legacy_opt.files.training.optimizers import DEFAULTS, Generation
+from legacy_opt.files.training.settings import check_types
 from legacy_opt.optimizers.eager import EagerAdapter
 from migration.building import state
 from migration.building.objects import Maker

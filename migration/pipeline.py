@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from legacy_opt.errors import IncompleteWarning, MigrationError
-from legacy_opt.files import blockers
-from legacy_opt.files.architecture import all_layers, is_model
-from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.containers import AlreadyKeras3Error, blaming
-from legacy_opt.files.graph import longest_chain
+from legacy_opt.files.config import blockers
+from legacy_opt.files.config.blockers import Supplied
+from legacy_opt.files.config.graph import longest_chain
+from legacy_opt.files.config.tree import all_layers, is_model
+from legacy_opt.files.containers.contents import AlreadyKeras3Error, blaming
 from legacy_opt.files.source import Source
 from legacy_opt.paths import PathLike
 from migration import environment

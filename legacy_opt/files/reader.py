@@ -8,24 +8,18 @@ from typing import Any
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import (
-    architecture,
-    graph,
-    h5_weights,
-    inputs,
-    keras1,
-    layouts,
-    sharing,
-    spellings,
-    state,
-    training,
-    vocabulary,
-)  # fmt: skip
-from legacy_opt.files.architecture import Config
-from legacy_opt.files.containers import Contents, blaming, read_contents
+from legacy_opt.files.config import graph, inputs, keras1, spellings
+from legacy_opt.files.config import tree as architecture
+from legacy_opt.files.config.tree import Config
+from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.containers.contents import Contents, blaming, read_contents
 from legacy_opt.files.origin import STAMP, Origin, identify
-from legacy_opt.files.plain import plain_config
 from legacy_opt.files.source import OptimizerState, Source
+from legacy_opt.files.training import matching as state
+from legacy_opt.files.training import settings as training
+from legacy_opt.files.weights import binding as h5_weights
+from legacy_opt.files.weights import layouts, sharing
+from legacy_opt.files.weights import vocabularies as vocabulary
 from legacy_opt.paths import PathLike
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from legacy_opt.files.architecture import Config
-from legacy_opt.files.optimizer_spec import OptimizerSpec
+from legacy_opt.files.config.tree import Config
 from legacy_opt.files.origin import Origin
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,12 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, first_line
-from legacy_opt.files import blockers, catalog, outputs
-from legacy_opt.files.containers import MALFORMED, blaming
+from legacy_opt.files.config import blockers, catalog, outputs
+from legacy_opt.files.containers.contents import MALFORMED, blaming
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.source import Source, Weight
-from legacy_opt.loading import architecture, optimizers, scopes
+from legacy_opt.loading import layers as architecture
+from legacy_opt.loading import optimizers, scopes
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.weights import find_variable, load_weights
 from legacy_opt.old_code.user_code import UserCode, load_code

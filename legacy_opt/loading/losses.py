@@ -7,7 +7,7 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files import catalog
+from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import ALL, NONE, Origin
 
 Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]

@@ -10,11 +10,11 @@ import tf_keras
 
 from legacy_opt import addons, tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog
-from legacy_opt.files.known_optimizers import Generation
-from legacy_opt.files.optimizer_spec import OptimizerSpec
+from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import ALL, NONE, Origin
 from legacy_opt.files.source import OptimizerState, Weight
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.old_code.user_code import UserCode
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.adamw import AdamW

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from legacy_opt.files.architecture import Config, all_layers, name_of
+from legacy_opt.files.config.tree import Config, all_layers, name_of
 
 _ILLEGAL = re.compile(r"^[^A-Za-z0-9.]|[^A-Za-z0-9_.\-/>]")
 

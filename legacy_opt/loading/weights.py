@@ -7,8 +7,8 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files.holders import mismatch
 from legacy_opt.files.source import Source, Weight
+from legacy_opt.files.weights.owners import mismatch
 from legacy_opt.loading import scopes
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.config.blockers import Supplied
 from legacy_opt.old_code.importer import import_file
 from legacy_opt.old_code.keras_modules import REGISTERED
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import h5py
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.containers import AlreadyKeras3Error, read_contents
+from legacy_opt.files.containers.contents import AlreadyKeras3Error, read_contents
 from legacy_opt.files.reader import open_source
 from migration.writing.output import stem
 

@@ -7,11 +7,11 @@ import keras
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import limits
-from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.containers import MALFORMED
-from legacy_opt.files.holders import mismatch
-from legacy_opt.files.plain import count_values
+from legacy_opt.files.config.blockers import Supplied
+from legacy_opt.files.config.unwrapping import count_values
+from legacy_opt.files.containers.contents import MALFORMED
 from legacy_opt.files.source import Source, Weight
+from legacy_opt.files.weights.owners import mismatch
 from migration import keras_private
 from migration.building import state, weights
 from migration.building.objectives import compile_arguments

@@ -4,8 +4,8 @@ from typing import Any
 
 import keras
 
-from legacy_opt.files import catalog, graph, outputs
-from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.config import catalog, graph, outputs
+from legacy_opt.files.config.blockers import Supplied
 from legacy_opt.files.source import Source
 from migration import keras_private
 from migration.building.objects import Maker

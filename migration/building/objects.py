@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 
-from legacy_opt.files.graph import Ref, map_refs, refs_in
-from migration.rules.architecture import Wiring, wiring_of
+from legacy_opt.files.config.graph import Ref, map_refs, refs_in
+from migration.rules.models import Wiring, wiring_of
 from migration.rules.recipe import Recipe
 from modern_opt import compat
 

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.source import OptimizerState, Weight
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from migration import keras_private
 from migration.rules import slots
 from migration.rules.slots import Slot

@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from legacy_opt.files.holders import mismatch
 from legacy_opt.files.source import Weight
+from legacy_opt.files.weights.owners import mismatch
 from migration import keras_private
-from migration.rules.architecture import wiring_of
+from migration.rules.models import wiring_of
 from migration.rules.recipe import Recipe
 from modern_opt import compat
 

@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from legacy_opt.files import catalog
+from legacy_opt.files.config import catalog
 from legacy_opt.files.source import Source, Weight
-from legacy_opt.loading import architecture
+from legacy_opt.loading import layers as architecture
 from migration import keras_private
 from migration.checking import size
 from migration.checking.data import Batch, is_long

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files import catalog, outputs
+from legacy_opt.files.config import catalog, outputs
 from legacy_opt.files.source import Source
 from legacy_opt.paths import PathLike
 from migration.checking import inputs

@@ -18,9 +18,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING
 
-from legacy_opt.files.plain import plain_config
+from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.source import Source
-from legacy_opt.files.training import read_optimizer_argument
+from legacy_opt.files.training.settings import read_optimizer_argument
 from migration.checking import size
 from migration.options import Options
 from migration.quiet import is_debugging, prepare_environment

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from legacy_opt.files import catalog, graph
-from legacy_opt.files.architecture import Config, children, is_model
-from legacy_opt.files.holders import ROLES
-from legacy_opt.files.plain import count_values
+from legacy_opt.files.config import catalog, graph
+from legacy_opt.files.config.tree import Config, children, is_model
+from legacy_opt.files.config.unwrapping import count_values
+from legacy_opt.files.weights.owners import ROLES
 
 Shape = tuple[int | None, ...]
 _SAMPLES = 4

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from legacy_opt.errors import first_line
-from legacy_opt.files import outputs
+from legacy_opt.files.config import outputs
 from legacy_opt.files.source import Source
 from legacy_opt.old_code.user_code import UserCode
 from migration.checking import gradients, measures
@@ -18,7 +18,7 @@ from migration.checking.outcome import Outcome
 from migration.checking.recording import RUN_ERRORS, Recording, record_losses
 from migration.checking.reference import open_reference
 from migration.reporting.report import Check
-from migration.rules.architecture import wiring_of
+from migration.rules.models import wiring_of
 from migration.rules.plan import Plan
 
 _NUDGE = 3e-7

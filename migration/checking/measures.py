@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legacy_opt.files.architecture import Config, all_layers
+from legacy_opt.files.config.tree import Config, all_layers
 from migration.reporting.report import Check
 
 Place = tuple[str, np.ndarray, np.ndarray, np.ndarray | float]

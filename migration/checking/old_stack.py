@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.architecture import all_layers
-from legacy_opt.files.known_optimizers import Generation
+from legacy_opt.files.config.tree import all_layers
 from legacy_opt.files.source import Source
+from legacy_opt.files.training.optimizers import Generation
 from migration.checking.data import Batch, Data
 from migration.options import Options
 from migration.rules.plan import Plan

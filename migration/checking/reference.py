@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from legacy_opt import tf_private
-from legacy_opt.files import graph
-from legacy_opt.files.architecture import name_of
-from legacy_opt.files.known_optimizers import Generation
+from legacy_opt.files.config import graph
+from legacy_opt.files.config.tree import name_of
 from legacy_opt.files.source import Source, Weight
+from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode
 from legacy_opt.graph.tracing import loss_with_gradients
 from legacy_opt.loading import expression, optimizers

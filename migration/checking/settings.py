@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from legacy_opt.files.architecture import all_layers
+from legacy_opt.files.config.tree import all_layers
 from legacy_opt.files.source import Source
 from migration import keras_private
 

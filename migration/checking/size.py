@@ -1,7 +1,7 @@
 """What makes a model costly to check."""
 
-from legacy_opt.files import catalog
-from legacy_opt.files.architecture import all_layers
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import all_layers
 from legacy_opt.files.source import Source
 
 MANY_WEIGHTS = 100

@@ -5,7 +5,7 @@ import warnings
 import keras
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files import outputs
+from legacy_opt.files.config import outputs
 from legacy_opt.files.source import Source
 from legacy_opt.old_code.user_code import load_code
 from migration.building import weights

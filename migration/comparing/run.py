@@ -9,8 +9,8 @@ from typing import Any
 import keras
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.known_optimizers import Generation
 from legacy_opt.files.source import Source
+from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.old_code.user_code import load_code
 from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.paths import PathLike

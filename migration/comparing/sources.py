@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import outputs
-from legacy_opt.files.holders import holders
-from legacy_opt.files.optimizer_spec import OptimizerSpec, describe_optimizer
+from legacy_opt.files.config import outputs
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Array, Source
-from legacy_opt.files.training import read_optimizer_argument
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec, describe_optimizer
+from legacy_opt.files.training.settings import read_optimizer_argument
+from legacy_opt.files.weights.owners import holders
 from legacy_opt.loading import optimizers as old_optimizers
 from legacy_opt.old_code.user_code import load_code
 from migration import optimizer_objects

@@ -17,10 +17,10 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import blockers, catalog
+from legacy_opt.files.config import blockers, catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
-from legacy_opt.loading import architecture
+from legacy_opt.loading import layers as architecture
 from legacy_opt.loading.weights import find_variable
 from legacy_opt.old_code.user_code import UserCode
 from migration import keras_private

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from legacy_opt.files import graph
+from legacy_opt.files.config import graph
 from legacy_opt.files.expressions import nodes, op_layers
 from legacy_opt.files.expressions.nodes import Node
 from migration.rules.recipe import COMPAT, Recipe

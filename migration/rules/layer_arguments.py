@@ -1,6 +1,6 @@
 """Rules for arguments that Keras 3 renamed or dropped. The mathematics stays the same."""
 
-from legacy_opt.files import catalog
+from legacy_opt.files.config import catalog
 from migration.rules.recipe import COMPAT, Draft, NotConvertibleError, Rule
 
 _CONVOLUTIONS_WITHOUT_GROUPS = (

@@ -1,6 +1,6 @@
 """Rules for layers whose numbers would silently change in Keras 3."""
 
-from legacy_opt.files import catalog
+from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import ALL
 from migration.rules.recipe import COMPAT, Draft, Recipe, Rule, recipes_in
 

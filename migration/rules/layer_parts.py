@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from legacy_opt.files import catalog
+from legacy_opt.files.config import catalog
 from migration.rules.recipe import HOSTED, Draft, NotConvertibleError, Recipe, Rule
 
 _KNOWN = {"initializer": catalog.INITIALIZERS, "regularizer": catalog.REGULARIZERS, "constraint": catalog.CONSTRAINTS}

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from legacy_opt.files import catalog, graph, outputs
-from legacy_opt.files.architecture import Config, is_model
-from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.config import catalog, graph, outputs
+from legacy_opt.files.config.blockers import Supplied
+from legacy_opt.files.config.tree import Config, is_model
 from legacy_opt.files.origin import ALL, NONE, Origin
 from migration.rules.recipe import COMPAT, HOSTED, Findings, Recipe
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from legacy_opt.files import catalog, graph
-from legacy_opt.files.architecture import Config, children, is_model
+from legacy_opt.files.config import catalog, graph
+from legacy_opt.files.config.tree import Config, children, is_model
 
 _PASSES_MASKS = catalog.MERGES | {
     "Activation", "ActivityRegularization", "AdditiveAttention", "AlphaDropout", "Attention", "BatchNormalization",

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from legacy_opt.files import catalog
-from legacy_opt.files.known_optimizers import Generation
-from legacy_opt.files.optimizer_spec import OptimizerSpec
+from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import ALL, NONE, Origin
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizers import Generation
 from migration.rules.recipe import HOSTED, Findings, Recipe
 
 STOCK, OURS, ADDONS = "keras.optimizers", "modern_opt", "modern_opt.addons"

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from legacy_opt.files import blockers, catalog, outputs, state
-from legacy_opt.files.architecture import all_layers, children, name_of
-from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.known_optimizers import Generation
-from legacy_opt.files.optimizer_spec import OptimizerSpec
+from legacy_opt.files.config import blockers, catalog, outputs
+from legacy_opt.files.config.blockers import Supplied
+from legacy_opt.files.config.tree import all_layers, children, name_of
 from legacy_opt.files.source import Source, Weight
+from legacy_opt.files.training import matching as state
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizers import Generation
 from migration.rules import slots
-from migration.rules.architecture import Planner, all_recipes, apply_rules
+from migration.rules.models import Planner, all_recipes, apply_rules
 from migration.rules.recipe import Draft, Findings, Recipe
 
 _LAYOUT_REASONS = {

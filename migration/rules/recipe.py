@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.config.blockers import Supplied
 from legacy_opt.files.origin import Origin
 
 COMPAT = "modern_opt.compat"

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legacy_opt.files.known_optimizers import Generation
-from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.source import Array, OptimizerState
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizers import Generation
 
 Shape = tuple[int, ...]
 Groups = list[tuple[str, ...]]

@@ -9,7 +9,7 @@ from typing import Any
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import limits
-from legacy_opt.files.containers import MALFORMED, AlreadyKeras3Error
+from legacy_opt.files.containers.contents import MALFORMED, AlreadyKeras3Error
 from migration import environment
 from migration.options import Options
 

@@ -4,7 +4,7 @@ A converted model uses one only where no stock construct gives the old numbers.
 """
 
 from modern_opt.compat.activations import hard_sigmoid
-from modern_opt.compat.dense_kin import Highway, LocallyConnected, MaxoutDense
+from modern_opt.compat.dropped_layers import Highway, LocallyConnected, MaxoutDense
 from modern_opt.compat.expression import Expression
 from modern_opt.compat.losses import ClippedCrossentropy, CosineProximity, MeanOverAllSteps, PlainHinge
 from modern_opt.compat.masking import MaskBlindMultiHeadAttention, MaskBlindSoftmax, MaskKeepingMultiHeadAttention

@@ -18,8 +18,8 @@ with atheris.instrument_imports(include=["legacy_opt", "migration"]):
     import h5py
 
     from legacy_opt.errors import MigrationError
-    from legacy_opt.files import bundle
-    from legacy_opt.files.architecture import all_layers
+    from legacy_opt.files.config.tree import all_layers
+    from legacy_opt.files.containers import tensor_bundle as bundle
     from legacy_opt.files.expressions import lambdas
     from legacy_opt.files.expressions.nodes import UntranslatableError
     from legacy_opt.files.reader import open_source

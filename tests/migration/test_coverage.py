@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import migration
-from legacy_opt.files import catalog
-from legacy_opt.files.blockers import Supplied, find_blockers
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.blockers import Supplied, find_blockers
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from migration.building.objects import Maker
 from migration.rules import losses
-from migration.rules.architecture import apply_rules
+from migration.rules.models import apply_rules
 from migration.rules.recipe import Draft, Findings
 
 ORIGIN = Origin("2.15.0", (2, 15))
@@ -79,7 +79,7 @@ def saved(cls):
         if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
     ]
     instance = cls(**{name: ARGUMENTS[name] for name in needed}, **EXTRA.get(cls.__name__, {}))
-    from legacy_opt.files.plain import plain_config
+    from legacy_opt.files.config.unwrapping import plain_config
 
     return plain_config({"class_name": cls.__name__, "config": instance.get_config()})
 

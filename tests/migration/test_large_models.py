@@ -11,7 +11,7 @@ import pytest
 
 import legacy_opt
 import migration
-from legacy_opt.files import graph
+from legacy_opt.files.config import graph
 from legacy_opt.files.reader import open_source
 from migration.checking import helper, size, verification
 from migration.options import Options

@@ -4,9 +4,9 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
+from legacy_opt.files.config.graph import Call, Ref, map_refs, refs_in
 from legacy_opt.files.expressions import allowed
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
-from legacy_opt.files.graph import Call, Ref, map_refs, refs_in
 
 Attributes = dict[str, Any]
 _DTYPES = {"DT_FLOAT": "float32", "DT_DOUBLE": "float64", "DT_HALF": "float16", "DT_INT32": "int32",

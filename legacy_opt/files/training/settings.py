@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import text
-from legacy_opt.files.architecture import Config
-from legacy_opt.files.known_optimizers import DEFAULTS, Generation
-from legacy_opt.files.optimizer_spec import OptimizerSpec, describe_optimizer
+from legacy_opt.files.config.tree import Config
+from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.containers import text
 from legacy_opt.files.origin import ALL
-from legacy_opt.files.plain import plain_config
 from legacy_opt.files.source import Array, Source
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec, describe_optimizer
+from legacy_opt.files.training.optimizers import DEFAULTS, Generation
 
 _EXAMPLE = """For example: --optimizer '{"class_name": "Adam", "config": {"learning_rate": 0.001}}'"""
 _KEYS = ("loss", "loss_weights", "metrics", "weighted_metrics")

@@ -1,8 +1,8 @@
 """The input of a Sequential model, which old configs leave implicit or leave out."""
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog
-from legacy_opt.files.architecture import Config, children, input_shape_of, is_model, name_of
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import Config, children, input_shape_of, is_model, name_of
 from legacy_opt.files.source import Weight
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog, graph
-from legacy_opt.files.architecture import Config, all_layers, is_model, name_of
+from legacy_opt.files.config import catalog, graph
+from legacy_opt.files.config.tree import Config, all_layers, is_model, name_of
+from legacy_opt.files.containers.saved_model import inference_only_advice
 from legacy_opt.files.expressions import lambdas, op_layers
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
-from legacy_opt.files.saved_model import inference_only_advice
 from legacy_opt.files.source import Source
 
 _REFUSED = {

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.architecture import Config, all_layers
-from legacy_opt.files.holders import STATISTICS, Holder, holders, mismatch
+from legacy_opt.files.config.tree import Config, all_layers
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Array, Weight
+from legacy_opt.files.weights.owners import STATISTICS, Holder, holders, mismatch
 
 Transform = Callable[[np.ndarray], np.ndarray]
 _CONVOLUTIONS = ("Conv1D", "Conv2D", "Conv3D", "Conv2DTranspose", "ConvLSTM2D", "SeparableConv2D", "DepthwiseConv2D")

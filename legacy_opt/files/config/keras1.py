@@ -3,8 +3,8 @@
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog
-from legacy_opt.files.architecture import Config, all_layers, input_shape_of, name_of
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import Config, all_layers, input_shape_of, name_of
 
 _CLASSES = {
     "Convolution1D": "Conv1D", "Convolution2D": "Conv2D", "Convolution3D": "Conv3D",

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from legacy_opt.files.architecture import Config, all_layers, children, is_model, name_of
-from legacy_opt.files.holders import holders, mismatch
+from legacy_opt.files.config.tree import Config, all_layers, children, is_model, name_of
 from legacy_opt.files.source import Weight
+from legacy_opt.files.weights.owners import holders, mismatch
 
 SHARED = "shared_object_id"
 

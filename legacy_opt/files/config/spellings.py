@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from legacy_opt.files import catalog
-from legacy_opt.files.architecture import Config, all_layers
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import Config, all_layers
 
 _CLASSES = {
     "BatchNormalizationV1": "BatchNormalization",

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog, graph
-from legacy_opt.files.architecture import Config
-from legacy_opt.files.blockers import Supplied
+from legacy_opt.files.config import catalog, graph
+from legacy_opt.files.config.blockers import Supplied
+from legacy_opt.files.config.tree import Config
 from legacy_opt.files.source import Source
 
 

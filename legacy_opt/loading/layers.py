@@ -12,11 +12,12 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import blockers, catalog, limits
-from legacy_opt.files.architecture import SUBCLASS, Config, all_layers
-from legacy_opt.files.holders import mismatch
-from legacy_opt.files.sharing import SHARED
+from legacy_opt.files import limits
+from legacy_opt.files.config import blockers, catalog
+from legacy_opt.files.config.tree import SUBCLASS, Config, all_layers
 from legacy_opt.files.source import Source
+from legacy_opt.files.weights.owners import mismatch
+from legacy_opt.files.weights.sharing import SHARED
 from legacy_opt.loading import changed_layers, dropped_layers, scopes
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.old_code.user_code import UserCode

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from legacy_opt.files.known_optimizers import Generation
-from legacy_opt.files.optimizer_spec import OptimizerSpec
 from legacy_opt.files.source import Array, OptimizerState, Source, Weight
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizers import Generation
 
 _KINDS_OF_SLOT = {
     "SGD": (1,), "RMSprop": (1,), "Adagrad": (1,), "Adadelta": (2,), "Adamax": (2,), "Nadam": (2,),

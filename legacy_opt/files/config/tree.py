@@ -5,7 +5,7 @@ from typing import Any
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
-from legacy_opt.files.plain import count_values
+from legacy_opt.files.config.unwrapping import count_values
 
 Config = dict[str, Any]
 MODELS = ("Functional", "Sequential")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog
-from legacy_opt.files.known_optimizers import DEFAULTS, SHARED_KEYS, Generation
+from legacy_opt.files.config import catalog
+from legacy_opt.files.training.optimizers import DEFAULTS, SHARED_KEYS, Generation
 
 _SPELLINGS = {"lr": "learning_rate", "weight_decay_rate": "weight_decay", "sequential_update": None}
 _WITHOUT_EFFECT = ("name", "is_legacy_optimizer", "jit_compile", "use_locking", None)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import limits, text
-from legacy_opt.files.sniff import require_part
+from legacy_opt.files import limits
+from legacy_opt.files.containers import text
+from legacy_opt.files.containers.detect import require_part
+from legacy_opt.files.containers.protobuf import Message
 from legacy_opt.files.source import Array
-from legacy_opt.files.wire import Message
 
 _MAX_PROTOBUF_BYTES = 2**31
 _DTYPES = {1: "float32", 2: "float64", 3: "int32", 4: "uint8", 7: "string", 9: "int64", 10: "bool", 19: "float16"}

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from legacy_opt.files import blockers, catalog, graph
-from legacy_opt.files.architecture import Config, all_layers, children, input_shape_of, is_model, name_of
-from legacy_opt.files.blockers import Supplied
-from legacy_opt.files.graph import Ref
-from legacy_opt.files.sharing import SHARED
+from legacy_opt.files.config import blockers, catalog, graph
+from legacy_opt.files.config.blockers import Supplied
+from legacy_opt.files.config.graph import Ref
+from legacy_opt.files.config.tree import Config, all_layers, children, input_shape_of, is_model, name_of
 from legacy_opt.files.source import Source
+from legacy_opt.files.weights.sharing import SHARED
 from migration.rules import expressions, layer_arguments, layer_mathematics, layer_parts, masks
 from migration.rules.recipe import COMPAT, HOSTED, Draft, Findings, NotConvertibleError, Recipe, recipes_in
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog, text
-from legacy_opt.files.architecture import Config, all_layers, name_of
-from legacy_opt.files.plain import plain_config
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import Config, all_layers, name_of
+from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.containers import text
 from legacy_opt.files.source import Array
 
 

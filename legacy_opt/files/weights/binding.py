@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 import h5py
 
-from legacy_opt.files import hdf5, layouts
-from legacy_opt.files.architecture import Config, children, name_of
-from legacy_opt.files.holders import STATISTICS, Holder, holders, mismatch
+from legacy_opt.files.config.tree import Config, children, name_of
+from legacy_opt.files.containers import hdf5
 from legacy_opt.files.source import Array, Weight
+from legacy_opt.files.weights import layouts
+from legacy_opt.files.weights.owners import STATISTICS, Holder, holders, mismatch
 
 _STORED_AS = {
     "adapt_mean": "mean", "adapt_variance": "variance", "carry_kernel": "W_carry", "carry_bias": "b_carry",

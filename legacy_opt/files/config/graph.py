@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.architecture import Config, all_layers, input_shape_of, is_model, name_of
+from legacy_opt.files.config.tree import Config, all_layers, input_shape_of, is_model, name_of
 
 _CONSTANT = "_CONSTANT_VALUE"
 

@@ -14,17 +14,14 @@ import yaml
 from google.protobuf.message import DecodeError
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files import (
-    h5_weights,
-    hdf5,
-    text,
-)  # fmt: skip
-from legacy_opt.files.archive import Archive, WeightTree
-from legacy_opt.files.checkpoint import Checkpoint
+from legacy_opt.files.containers import hdf5, text
+from legacy_opt.files.containers.checkpoint import Checkpoint
+from legacy_opt.files.containers.detect import sniff
+from legacy_opt.files.containers.keras_zip import Archive, WeightTree
+from legacy_opt.files.containers.saved_model import read_metadata
 from legacy_opt.files.origin import parse_version
-from legacy_opt.files.saved_model import read_metadata
-from legacy_opt.files.sniff import sniff
 from legacy_opt.files.source import Array
+from legacy_opt.files.weights import binding as h5_weights
 from legacy_opt.paths import PathLike
 
 # What the parsers raise on data of the wrong form.

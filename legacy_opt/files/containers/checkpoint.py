@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog, vocabulary
-from legacy_opt.files.architecture import Config, children, name_of
-from legacy_opt.files.bundle import Bundle
-from legacy_opt.files.holders import Holder, Store, holders, mismatch
-from legacy_opt.files.saved_model import Metadata
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import Config, children, name_of
+from legacy_opt.files.containers.protobuf import Message
+from legacy_opt.files.containers.saved_model import Metadata
+from legacy_opt.files.containers.tensor_bundle import Bundle
 from legacy_opt.files.source import Array, OptimizerState, Weight
-from legacy_opt.files.wire import Message
+from legacy_opt.files.weights import vocabularies as vocabulary
+from legacy_opt.files.weights.owners import Holder, Store, holders, mismatch
 
 _GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _OTHER_NAMES = {"adapt_mean": "mean", "adapt_variance": "variance"}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from legacy_opt.files.architecture import SUBCLASS, Config, all_layers, name_of
+from legacy_opt.files.config.tree import SUBCLASS, Config, all_layers, name_of
 
 
 def _names(text: str) -> frozenset[str]:

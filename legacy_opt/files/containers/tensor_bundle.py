@@ -9,9 +9,9 @@ import numpy as np
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
-from legacy_opt.files.sniff import require_part
+from legacy_opt.files.containers.detect import require_part
+from legacy_opt.files.containers.protobuf import Message, varint
 from legacy_opt.files.source import Array
-from legacy_opt.files.wire import Message, varint
 
 _FOOTER_BYTES = 48
 _STRING = 7

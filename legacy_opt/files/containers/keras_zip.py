@@ -17,10 +17,13 @@ import h5py
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog, hdf5, limits, text, vocabulary
-from legacy_opt.files.architecture import Config, children, name_of
-from legacy_opt.files.holders import Holder, Store, holders, mismatch
+from legacy_opt.files import limits
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import Config, children, name_of
+from legacy_opt.files.containers import hdf5, text
 from legacy_opt.files.source import Array, OptimizerState, Weight
+from legacy_opt.files.weights import vocabularies as vocabulary
+from legacy_opt.files.weights.owners import Holder, Store, holders, mismatch
 
 _WEIGHTS = "model.weights.h5"
 _LAYER_GROUPS = ("layers", "_layer_checkpoint_dependencies")

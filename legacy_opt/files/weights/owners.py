@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import catalog
-from legacy_opt.files.architecture import SUBCLASS, Config, children, is_model, name_of
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.tree import SUBCLASS, Config, children, is_model, name_of
 from legacy_opt.files.source import Array, Weight
 
 STATISTICS = frozenset({

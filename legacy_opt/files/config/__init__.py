@@ -1,0 +1,1 @@
+"""The architecture: a typed tree of layers, in the spelling of late Keras 2."""

@@ -1,0 +1,1 @@
+"""Which arrays a model must have, and which stored array is which."""
