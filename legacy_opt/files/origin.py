@@ -4,9 +4,8 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
-Version = tuple[int, ...]
-ALL: Version = (99,)
-NONE: Version = ()
+from legacy_opt.files.changes import Change, Version
+
 STAMP = "legacy_opt_origin"
 """The key of a model config under which `legacy_opt` keeps the origin when it saves again."""
 
@@ -37,13 +36,10 @@ class Origin:
     def keras(self) -> Version:
         return parse_version(self.keras_version or "1.0")
 
-    @property
-    def ran_in_graph_mode(self) -> bool:
-        return self.before(standalone=ALL, tensorflow=(2, 0))
-
-    def before(self, *, standalone: Version, tensorflow: Version) -> bool:
-        """Whether it predates a change that reached the two lines of Keras in these releases."""
-        return self.keras < standalone if self.tensorflow is None else self.tensorflow < tensorflow
+    def has(self, change: Change) -> bool:
+        if self.tensorflow is None:
+            return self.keras in change.standalone
+        return self.tensorflow in change.tensorflow
 
     def stamp(self) -> dict[str, Any]:
         # A saved file has TensorFlow's kernel layout, whatever the first backend was.

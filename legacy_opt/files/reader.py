@@ -8,6 +8,7 @@ from typing import Any
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import graph, inputs, keras1, spellings
 from legacy_opt.files.config import tree as architecture
 from legacy_opt.files.config.tree import Config
@@ -105,7 +106,7 @@ def _describe(path: Path, found: Contents, optimizer: Config | None, loss: Any, 
     stamp = model["config"].pop(STAMP, None)
     source = Source(path, found.container, Origin.from_stamp(stamp) if stamp else written_by, model, files=found.files)
     source.container = "legacy_opt H5" if stamp and found.container == "H5" else found.container
-    is_keras1 = written_by.standalone and written_by.keras < (2,)
+    is_keras1 = written_by.has(changes.KERAS_1_SPELLING)
     if is_keras1:
         keras1.upgrade(model)
     source.layouts = ["keras1-config"] * is_keras1 + spellings.modernize(model)

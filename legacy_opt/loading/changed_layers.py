@@ -10,7 +10,8 @@ import tf_keras
 from tf_keras import layers
 
 from legacy_opt import tf_private
-from legacy_opt.files.origin import ALL, NONE, Origin
+from legacy_opt.files import changes
+from legacy_opt.files.origin import Origin
 from legacy_opt.loading.expression import resize_by_factor
 
 
@@ -57,9 +58,6 @@ def _bidirectional_of_early_tf2() -> type:
                 layer.zero_output_for_mask = False
 
     return Bidirectional
-
-
-_EARLY_TF2 = {"Bidirectional": _bidirectional_of_early_tf2()}
 
 
 class Softmax(layers.Softmax):
@@ -134,23 +132,22 @@ _WITH_CHANNELS = [f"{kind}{rank}D" for rank in "123" for kind in ("MaxPooling", 
 _WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose"]
 _ALWAYS = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
 _ALWAYS |= {name: _subsampling_first(_ALWAYS[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
-_CHANGES = (
-    # The class, and the first releases of standalone Keras and of TensorFlow that were as tf_keras is.
-    (ActivityRegularization, ALL, NONE),
-    (UpSampling2D, ALL, (1, 14)),
-    (Bidirectional, ALL, (1, 13)),
-    (Softmax, ALL, (2, 3)),
-    (MultiHeadAttention, ALL, (2, 10)),
-    (_batch_normalization(frozen_uses_batch=False), ALL, (2, 12)),
-    (_batch_normalization(frozen_uses_batch=True), ALL, (2, 0)),
+_BEFORE = (
+    (changes.ACTIVITY_PENALTY_IS_AVERAGED, ActivityRegularization),
+    (changes.HALF_PIXEL_UPSAMPLING, UpSampling2D),
+    (changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS, Bidirectional),
+    (changes.SOFTMAX_TAKES_MASK, Softmax),
+    (changes.ATTENTION_TAKES_MASK, MultiHeadAttention),
+    (changes.BATCH_STATISTICS_TAKE_MASK, _batch_normalization(frozen_uses_batch=False)),
+    (changes.FROZEN_BATCHNORM_INFERS, _batch_normalization(frozen_uses_batch=True)),
 )
+"""For each change that tf_keras has, the class for releases that lacked it. Of two with one name, the later wins."""
+_WHILE = ((changes.CUDNN_PATH_CARRIES_OUTPUTS, _bidirectional_of_early_tf2()),)
+"""For each change that tf_keras lacks, the class for releases that had it."""
 
 
 def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
-    changed = {
-        cls.__name__: cls
-        for cls, keras, tensorflow in _CHANGES
-        if origin.before(standalone=keras, tensorflow=tensorflow)
-    }
-    return _ALWAYS | changed | (_EARLY_TF2 if origin.tensorflow in ((2, 0), (2, 1)) else {})
+    classes = [cls for change, cls in _BEFORE if not origin.has(change)]
+    classes += [cls for change, cls in _WHILE if origin.has(change)]
+    return _ALWAYS | {cls.__name__: cls for cls in classes}

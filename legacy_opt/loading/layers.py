@@ -12,7 +12,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import limits
+from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, catalog
 from legacy_opt.files.config.tree import SUBCLASS, Config, all_layers
 from legacy_opt.files.source import Source
@@ -41,7 +41,7 @@ def _correct(layer: Config, source: Source, code: UserCode, quiet: bool) -> None
         layer["class_name"], layer["config"] = "Subclass", {"cls": code.find(kind), "config": config}
     if kind not in catalog.LAYERS:
         return
-    if source.origin.standalone and config.get("activity_regularizer"):
+    if not source.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED) and config.get("activity_regularizer"):
         config["activity_regularizer"] = {
             "class_name": "legacy_opt>Corrected",
             "config": {"original": config["activity_regularizer"]},

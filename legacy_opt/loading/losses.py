@@ -7,8 +7,9 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
-from legacy_opt.files.origin import ALL, NONE, Origin
+from legacy_opt.files.origin import Origin
 
 Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 _EPSILON = 1e-7
@@ -70,17 +71,17 @@ def _logits_if_last_op(loss: Any) -> Formula:
 
 
 def _old_formula(loss: Any, origin: Origin) -> Formula | None:
-    kind, always_clipped = type(loss).__name__, origin.before(standalone=(2, 3), tensorflow=(1, 14))
+    kind = type(loss).__name__
     if kind in _LAST_OP and not loss.get_config().get("from_logits"):
-        if always_clipped:
+        if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
             return _binary_through_clipped_logits(loss) if kind == "BinaryCrossentropy" else _without_logits(loss)
-        return _logits_if_last_op(loss) if origin.before(standalone=ALL, tensorflow=(2, 4)) else None
-    if kind in ("Hinge", "SquaredHinge") and always_clipped:
+        return None if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else _logits_if_last_op(loss)
+    if kind in ("Hinge", "SquaredHinge") and not origin.has(changes.HINGE_CONVERTS_LABELS):
         power = 1 if kind == "Hinge" else 2
         return lambda y_true, y_pred: tf.reduce_mean(tf.maximum(1.0 - y_true * y_pred, 0.0) ** power, -1)
-    if kind == "CosineSimilarity" and origin.before(standalone=(2, 0, 9), tensorflow=NONE):
+    if kind == "CosineSimilarity" and origin.has(changes.COSINE_IS_AVERAGED):
         return lambda y_true, y_pred: loss.call(y_true, y_pred) / y_pred.shape[-1]
-    if kind == "CosineSimilarity" and origin.tensorflow in ((1, 14), (1, 15)):
+    if kind == "CosineSimilarity" and origin.has(changes.COSINE_IS_POSITIVE):
         return lambda y_true, y_pred: -loss.call(y_true, y_pred)
     return None
 
@@ -103,10 +104,7 @@ def corrected(loss: Any, origin: Origin, *, masked: bool) -> Any:
         return loss
     stock = _as_object(loss)
     formula = _old_formula(stock, origin)
-    by_all_steps = not origin.before(standalone=(2, 3), tensorflow=(1, 14)) and origin.before(
-        standalone=ALL, tensorflow=(2, 11)
-    )
-    if masked and by_all_steps and stock.reduction != _Reduction.SUM:
+    if masked and origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) and stock.reduction != _Reduction.SUM:
         per_step = formula or stock.call
 
         def shares(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:

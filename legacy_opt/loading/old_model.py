@@ -9,7 +9,8 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files.origin import ALL, NONE, STAMP, Origin
+from legacy_opt.files import changes
+from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading import losses
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
@@ -39,14 +40,14 @@ class _OldModel:
         self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any
     ) -> None:
         if isinstance(optimizer, str):
-            if self.origin.before(standalone=ALL, tensorflow=(1, 14)):
+            if not self.origin.has(changes.OPTIMIZER_V2):
                 optimizer = lookup.get(optimizer)
-                optimizer.clips_each_tensor = not self.origin.standalone
-            elif self.origin.before(standalone=NONE, tensorflow=(2, 11)):
+                optimizer.clips_each_tensor = self.origin.has(changes.CLIPNORM_IS_PER_TENSOR)
+            elif not self.origin.has(changes.KERAS_211_OPTIMIZERS):
                 optimizer = tf_keras.optimizers.get(optimizer, use_legacy_optimizer=True)
         if isinstance(optimizer, Optimizer) and tf.executing_eagerly():
             optimizer = EagerAdapter.around(optimizer, self.trainable_weights)
-        if self.origin.before(standalone=(2, 3), tensorflow=(2, 0)):  # The logs said `acc` and `val_acc`.
+        if self.origin.has(changes.LOGS_SAY_ACC):
             metrics = tf.nest.map_structure(lambda metric: "acc" if metric == "accuracy" else metric, metrics)
         masked = any(tf_private.has_mask(output) for output in self.outputs or ())
         loss = _map_losses(functools.partial(losses.corrected, origin=self.origin, masked=masked), loss)
@@ -70,7 +71,9 @@ class _OldModel:
 
     def save(self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any) -> None:
         # H5 was the only format, whatever the name, and is the only one that takes these optimizers.
-        if self.origin.ran_in_graph_mode or isinstance(getattr(self, "optimizer", None), Optimizer | EagerAdapter):
+        if not self.origin.has(changes.EAGER_EXECUTION) or isinstance(
+            getattr(self, "optimizer", None), Optimizer | EagerAdapter
+        ):
             include = args[0] if args else kwargs.get("include_optimizer", True)
             path = os.path.abspath(filepath) if isinstance(filepath, str | os.PathLike) else filepath
             tf_private.internal_module("saving.legacy.hdf5_format").save_model_to_hdf5(self, path, overwrite, include)
@@ -80,7 +83,7 @@ class _OldModel:
     def save_weights(
         self, filepath: Any, overwrite: bool = True, save_format: str | None = None, **kwargs: Any
     ) -> None:
-        save_format = save_format or ("h5" if self.origin.standalone else None)
+        save_format = save_format or ("h5" if self.origin.has(changes.SAVES_WEIGHTS_AS_H5) else None)
         super().save_weights(filepath, overwrite, save_format, **kwargs)  # type: ignore[misc]
 
 

@@ -10,8 +10,9 @@ import tf_keras
 
 from legacy_opt import addons, tf_private
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
-from legacy_opt.files.origin import ALL, NONE, Origin
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import OptimizerState, Weight
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
@@ -78,16 +79,16 @@ def _create_get_updates(spec: OptimizerSpec, settings: dict[str, Any], origin: O
     if spec.name in ("AdaBound", "Nadam") and not settings.get("decay"):
         settings.pop("decay", None)
     optimizer = lookup.find_built_in(spec.name)(**settings)
-    if origin.before(standalone=NONE, tensorflow=(2, 0)):
+    if origin.has(changes.CLIPNORM_IS_PER_TENSOR):
         optimizer.clips_each_tensor = True
     return optimizer
 
 
 def _create_v2(spec: OptimizerSpec, settings: dict[str, Any], origin: Origin, code: UserCode) -> Any:
-    if not origin.ran_in_graph_mode and origin.before(standalone=NONE, tensorflow=(2, 2)) and not spec.given_by_user:
+    if origin.has(changes.IGNORES_CLIPPING) and not spec.given_by_user:
         for key in ("clipnorm", "clipvalue"):  # Saved, but never applied.
             settings.pop(key, None)
-    elif {"clipnorm", "clipvalue"} <= settings.keys() and origin.before(standalone=ALL, tensorflow=(2, 4)):
+    elif {"clipnorm", "clipvalue"} <= settings.keys() and not origin.has(changes.CLIPS_VALUES_FIRST):
         return _norm_first(create(_without_clipping(spec), origin, code), settings["clipnorm"], settings["clipvalue"])
     if spec.inner:
         settings["optimizer"] = create(spec.inner, origin, code)

@@ -10,7 +10,8 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.backend import K
-from legacy_opt.files.origin import ALL, STAMP, Origin
+from legacy_opt.files import changes
+from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.old_code import layers
 from legacy_opt.old_code.proxy import Proxy
@@ -57,10 +58,13 @@ def _per_tensor(cls: type) -> type:
 
 
 def _optimizers(name: str, origin: Origin) -> Proxy:
-    if not origin.before(standalone=ALL, tensorflow=(1, 14)):
+    if origin.has(changes.OPTIMIZER_V2):
         get = functools.partial(tf_keras.optimizers.get, use_legacy_optimizer=True)
         return Proxy(name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=_seeing_registered, get=get)
-    classes = {cls.__name__: cls if origin.standalone else _per_tensor(cls) for cls in (Optimizer, *lookup.BUILT_INS)}
+    classes = {
+        cls.__name__: _per_tensor(cls) if origin.has(changes.CLIPNORM_IS_PER_TENSOR) else cls
+        for cls in (Optimizer, *lookup.BUILT_INS)
+    }
     return Proxy(
         name,
         **classes,

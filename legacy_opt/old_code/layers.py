@@ -9,7 +9,8 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files.origin import ALL, Origin
+from legacy_opt.files import changes
+from legacy_opt.files.origin import Origin
 from legacy_opt.loading import changed_layers, dropped_layers
 from legacy_opt.loading.old_model import adopt
 
@@ -56,7 +57,7 @@ def _settable(name: str, trainable: bool) -> property:
 
 def _old_defaults(name: str, origin: Origin) -> dict[str, Any]:
     defaults: dict[str, Any] = {"reset_after": False} if name in ("GRU", "GRUCell") else {}
-    if name in ("LSTM", "GRU", "LSTMCell", "GRUCell") and origin.before(standalone=(2, 3), tensorflow=(2, 0)):
+    if name in ("LSTM", "GRU", "LSTMCell", "GRUCell") and not origin.has(changes.SIGMOID_GATES):
         defaults |= {"recurrent_activation": "hard_sigmoid", "implementation": 1}
     return defaults
 
@@ -64,7 +65,9 @@ def _old_defaults(name: str, origin: Origin) -> dict[str, Any]:
 @functools.cache
 def old_layer(stock: Any, origin: Origin) -> Any:
     """The stand-in for a tf_keras layer class. Anything else is returned as it is."""
-    if not (isinstance(stock, type) and issubclass(stock, tf_keras.layers.Layer) and origin.ran_in_graph_mode):
+    if not (isinstance(stock, type) and issubclass(stock, tf_keras.layers.Layer)) or origin.has(
+        changes.EAGER_EXECUTION
+    ):
         return stock
     base: Any = changed_layers.classes_for(origin).get(stock.__name__, stock)
 
@@ -89,11 +92,10 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                 and isinstance(args[2], int)
                 and "strides" not in kwargs
                 and args[1] == args[2]
-                and origin.standalone
+                and origin.has(changes.TAKES_KERAS_1_KERNEL_SIZE)
             ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
-            if origin.standalone:
-                _as_standalone(type(self), kwargs)
+            _as_in(origin, type(self), kwargs)
             super().__init__(*args, **{**_old_defaults(stock.__name__, origin), **kwargs})
             if masking:  # Old layers often set this before calling the base class.
                 self.supports_masking = True
@@ -110,11 +112,11 @@ def old_layer(stock: Any, origin: Origin) -> Any:
     return Old
 
 
-def _as_standalone(cls: type, kwargs: dict[str, Any]) -> None:
-    if not kwargs.get("name"):  # Names counted from 1.
+def _as_in(origin: Origin, cls: type, kwargs: dict[str, Any]) -> None:
+    if not kwargs.get("name") and origin.has(changes.NAMES_COUNT_FROM_ONE):
         prefix = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", cls.__name__).lower().lstrip("_")
         kwargs["name"] = f"{prefix}_{tf_private.backend.get_uid(f'standalone {prefix}')}"
-    if kwargs.get("activity_regularizer") is not None:
+    if kwargs.get("activity_regularizer") is not None and not origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
         regularizer = tf_keras.regularizers.get(kwargs["activity_regularizer"])
         is_summed = isinstance(regularizer, changed_layers.SummedOverBatch)
         kwargs["activity_regularizer"] = regularizer if is_summed else changed_layers.SummedOverBatch(regularizer)
@@ -140,4 +142,4 @@ def old_model(stock: Any, origin: Origin) -> type:
             return adopt(stock(*args, **kwargs), origin)
 
     Old.__name__ = Old.__qualname__ = stock.__name__
-    return Old if origin.before(standalone=ALL, tensorflow=(2, 11)) else stock
+    return stock if origin.has(changes.KERAS_211_OPTIMIZERS) else Old

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from legacy_opt import tf_private
+from legacy_opt.files import changes
 from legacy_opt.files.config import graph
 from legacy_opt.files.config.tree import name_of
 from legacy_opt.files.source import Source, Weight
@@ -29,7 +30,7 @@ K = tf_private.backend
 
 def _mode_for(source: Source) -> AbstractContextManager[Any]:
     spec = source.optimizer
-    if source.origin.ran_in_graph_mode or (spec and spec.generation is Generation.GET_UPDATES):
+    if not source.origin.has(changes.EAGER_EXECUTION) or (spec and spec.generation is Generation.GET_UPDATES):
         return graph_for_a_few_runs() if size.skips_preparation(source) else graph_mode()
     return functions_for_a_few_runs() if size.skips_preparation(source) else nullcontext()
 

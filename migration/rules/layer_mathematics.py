@@ -1,7 +1,7 @@
 """Rules for layers whose numbers would silently change in Keras 3."""
 
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
-from legacy_opt.files.origin import ALL
 from migration.rules.recipe import COMPAT, Draft, Recipe, Rule, recipes_in
 
 
@@ -14,7 +14,7 @@ def _hard_sigmoid(draft: Draft) -> bool:
 
 
 def _corner_sampling(draft: Draft) -> bool:
-    is_old = draft.origin.before(standalone=ALL, tensorflow=(1, 14))
+    is_old = not draft.origin.has(changes.HALF_PIXEL_UPSAMPLING)
     return is_old and draft.config.get("interpolation") == "bilinear" and draft.become(COMPAT, "CornerUpSampling2D")
 
 
@@ -48,22 +48,20 @@ def _carried_outputs(draft: Draft) -> bool:
     fits_cudnn = inner.name in ("LSTM", "GRU") and all(
         inner.config.get(key, value) == value for key, value in usual.items()
     )
-    carries = origin.before(standalone=ALL, tensorflow=(1, 13)) or (
-        fits_cudnn and origin.tensorflow in ((2, 0), (2, 1))
+    carries = not origin.has(changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS) or (
+        fits_cudnn and origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS)
     )
     return draft.name == "MaskedBidirectional" and carries and draft.become(COMPAT, draft.name, carry_outputs=True)
 
 
 def _softmax_ignores_mask(draft: Draft) -> bool:
     return (
-        draft.masked
-        and draft.origin.before(standalone=ALL, tensorflow=(2, 3))
-        and draft.become(COMPAT, "MaskBlindSoftmax")
+        draft.masked and not draft.origin.has(changes.SOFTMAX_TAKES_MASK) and draft.become(COMPAT, "MaskBlindSoftmax")
     )
 
 
 def _attention_ignores_mask(draft: Draft) -> bool:
-    is_old = draft.origin.before(standalone=ALL, tensorflow=(2, 10))
+    is_old = not draft.origin.has(changes.ATTENTION_TAKES_MASK)
     return draft.masked and is_old and draft.become(COMPAT, "MaskBlindMultiHeadAttention")
 
 
@@ -72,7 +70,7 @@ def _attention_keeps_masks(draft: Draft) -> bool:
 
 
 def _nearest_is_assumed(draft: Draft) -> bool:
-    if "interpolation" not in draft.config and draft.origin.tensorflow in ((1, 12), (1, 13)):
+    if "interpolation" not in draft.config and draft.origin.has(changes.LOSES_INTERPOLATION):
         draft.findings.note(
             "This tf.keras did not save UpSampling2D's interpolation. It is taken to be nearest, "
             "as that release took it on loading."
@@ -103,13 +101,13 @@ def _folded_time(draft: Draft) -> bool:
 def _statistics_ignore_mask(draft: Draft) -> bool:
     return (
         draft.masked
-        and draft.origin.before(standalone=ALL, tensorflow=(2, 12))
+        and not draft.origin.has(changes.BATCH_STATISTICS_TAKE_MASK)
         and draft.become(COMPAT, "BatchNormalization")
     )
 
 
 def _frozen_uses_batch(draft: Draft) -> bool:
-    if not draft.origin.ran_in_graph_mode or draft.config.get("trainable", True):
+    if draft.origin.has(changes.FROZEN_BATCHNORM_INFERS) or draft.config.get("trainable", True):
         return False
     if not draft.trains:
         draft.findings.note(
@@ -129,7 +127,7 @@ def _moving_statistics(draft: Draft) -> bool:
 
 
 def _summed_activity(draft: Draft) -> bool:
-    if not draft.origin.standalone:
+    if draft.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
         return False
     if draft.kind == "ActivityRegularization":
         penalty = Recipe("keras.regularizers", "L1L2", {key: draft.config.pop(key, 0.0) for key in ("l1", "l2")})

@@ -2,10 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog, graph, outputs
 from legacy_opt.files.config.blockers import Supplied
 from legacy_opt.files.config.tree import Config, is_model
-from legacy_opt.files.origin import ALL, NONE, Origin
+from legacy_opt.files.origin import Origin
 from migration.rules.recipe import COMPAT, HOSTED, Findings, Recipe
 
 _CROSSENTROPIES = {
@@ -60,9 +61,9 @@ def _stock_loss(saved: Any) -> Recipe:
 
 def _clipped_kind(kind: str, origin: Origin, ending: Ending) -> str | None:
     """The old formula, where Keras 3 would use another. It takes the logits of a final softmax or sigmoid."""
-    if origin.before(standalone=(2, 3), tensorflow=(1, 14)):
+    if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
         return kind
-    if origin.before(standalone=ALL, tensorflow=(2, 4)):
+    if not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
         is_direct = ending.activation == "softmax" and len(ending.shape or (1, 2)) == 2
         used_logits = ending.activation == "sigmoid" if kind == "binary" else is_direct
     else:
@@ -87,19 +88,19 @@ def _old_formula(stock: Recipe, origin: Origin, ending: Ending) -> tuple[str, st
             "probabilities are clipped at 1e-7, as they were",
             Recipe(COMPAT, "ClippedCrossentropy", settings),
         )
-    if stock.name in ("Hinge", "SquaredHinge") and origin.before(standalone=(2, 3), tensorflow=(1, 14)):
+    if stock.name in ("Hinge", "SquaredHinge") and not origin.has(changes.HINGE_CONVERTS_LABELS):
         return (
             "plain-hinge",
             "labels of 0 are not read as -1",
             Recipe(COMPAT, "PlainHinge", {"squared": stock.name != "Hinge"}),
         )
-    if stock.name == "CosineSimilarity" and origin.before(standalone=(2, 0, 9), tensorflow=NONE):
+    if stock.name == "CosineSimilarity" and origin.has(changes.COSINE_IS_AVERAGED):
         return (
             "averaged-cosine",
             "cosine_proximity averaged over the last axis",
             Recipe(COMPAT, "CosineProximity", {"averaged": True}),
         )
-    if stock.name == "CosineSimilarity" and origin.tensorflow in ((1, 14), (1, 15)):
+    if stock.name == "CosineSimilarity" and origin.has(changes.COSINE_IS_POSITIVE):
         return (
             "positive-cosine",
             "this release's cosine loss lacked its minus sign",
@@ -116,21 +117,19 @@ def rewrite_loss(
     function = outputs.wrapped_function(saved)
     is_users = supplied.has(catalog.object_name(function))
     recipe = Recipe(HOSTED, "OldLoss", {"saved": function}) if is_users else _stock_loss(saved)
-    changes = [] if is_users else list(filter(None, [_old_formula(recipe, origin, ending)]))
-    by_all_steps = origin.before(standalone=ALL, tensorflow=(2, 11)) and not origin.before(
-        standalone=(2, 3), tensorflow=(1, 14)
-    )
+    corrections = [] if is_users else list(filter(None, [_old_formula(recipe, origin, ending)]))
+    by_all_steps = origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS)
     if ending.masked and by_all_steps and (recipe.config or {}).get("reduction") != "sum":
-        wrapper = Recipe(COMPAT, "MeanOverAllSteps", {"loss": changes[-1][2] if changes else recipe})
-        changes.append(
+        wrapper = Recipe(COMPAT, "MeanOverAllSteps", {"loss": corrections[-1][2] if corrections else recipe})
+        corrections.append(
             ("mean-over-all-steps", "a masked loss is divided by all steps, not by the unmasked ones", wrapper)
         )
-    for name, reason, _ in changes:
+    for name, reason, _ in corrections:
         if stock:
             findings.drift(f"With the stock loss, training differs in some cases. Before, {reason}.")
         else:
             findings.applied(name, reason)
-    return changes[-1][2] if changes and not stock else recipe
+    return corrections[-1][2] if corrections and not stock else recipe
 
 
 def _accuracy_or_crossentropy(name: str, loss: Any, ending: Ending) -> str:
@@ -153,7 +152,7 @@ def rewrite_metric(saved: Any, loss: Any, ending: Ending, origin: Origin, suppli
         return Recipe("keras.metrics", given, config | {"name": label})
     name = catalog.LOSS_ALIASES.get(given, given)
     if name in ("acc", "accuracy", "ce", "crossentropy"):
-        label = label[:3] if name == "accuracy" and origin.before(standalone=(2, 3), tensorflow=(2, 0)) else label
+        label = label[:3] if name == "accuracy" and origin.has(changes.LOGS_SAY_ACC) else label
         return Recipe("keras.metrics", _accuracy_or_crossentropy(name, loss, ending), {"name": label})
     if name in _METRIC_CLASSES and not name.startswith("cosine"):
         return Recipe("keras.metrics", _METRIC_CLASSES[name], {"name": label})

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
-from legacy_opt.files.origin import ALL, NONE, Origin
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
 from migration.rules.recipe import HOSTED, Findings, Recipe
@@ -74,7 +75,7 @@ def clipping(spec: OptimizerSpec, setting: Setting) -> dict[str, Any]:
     if spec.generation is Generation.KERAS_211:
         limits = dict(list(limits.items())[:1])
     elif spec.generation is Generation.GET_UPDATES:
-        if spec.name == "AdaBound" or origin.before(standalone=NONE, tensorflow=(2, 0)):
+        if spec.name == "AdaBound" or origin.has(changes.CLIPNORM_IS_PER_TENSOR):
             order = ["clipnorm", "sum_rows", "global_clipnorm", "clipvalue"]
         else:
             order = ["sum_rows", "clipnorm", "global_clipnorm", "clipvalue"]
@@ -83,17 +84,12 @@ def clipping(spec: OptimizerSpec, setting: Setting) -> dict[str, Any]:
                 setting.applied(
                     "global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together"
                 )
-    elif (
-        limits
-        and not spec.given_by_user
-        and not origin.ran_in_graph_mode
-        and origin.before(standalone=NONE, tensorflow=(2, 2))
-    ):
+    elif limits and not spec.given_by_user and origin.has(changes.IGNORES_CLIPPING):
         setting.applied(
             "ignored-clipping", "TensorFlow 2.0 and 2.1 saved clipnorm and clipvalue, but never applied them"
         )
         return {}
-    elif not origin.before(standalone=ALL, tensorflow=(2, 4)):
+    elif origin.has(changes.CLIPS_VALUES_FIRST):
         order = ["clipvalue", "clipnorm", "global_clipnorm", "sum_rows"]
     if len(limits) > 1:
         setting.applied("two-kinds-of-clipping", "stock Keras 3 takes one kind of clipping")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog, graph
 from legacy_opt.files.config.tree import Config, all_layers, is_model, name_of
 from legacy_opt.files.containers.saved_model import inference_only_advice
@@ -43,7 +44,9 @@ def identifier(name: str) -> str:
 
 
 def recover_lambda(layer: Config, source: Source, supplied: Supplied) -> lambdas.Recovered:
-    return lambdas.recover(layer["config"], tf1=source.origin.ran_in_graph_mode, known_globals=supplied.constants)
+    return lambdas.recover(
+        layer["config"], tf1=not source.origin.has(changes.EAGER_EXECUTION), known_globals=supplied.constants
+    )
 
 
 def recoverable_expressions(source: Source, supplied: Supplied) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
+from legacy_opt.files import changes
 from legacy_opt.files.source import Array, OptimizerState, Source, Weight
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
@@ -16,7 +17,7 @@ _KINDS_OF_SLOT = {
 _WITHOUT_COUNTER = ("RMSprop", "Adagrad", "Adadelta")
 
 _RESTART = "The optimizer starts afresh."
-_SORTED_BEFORE = (2, 0, 6)
+
 
 Shape = tuple[int, ...]
 
@@ -35,7 +36,9 @@ def resolve(source: Source) -> None:
         for key, array in state.scalars.items():
             _overrule(part, key, float(array.read()))
     if spec.unknown:
-        source.trained = _in_compile_order(source, flagged(source)) if source.origin.keras < _SORTED_BEFORE else None
+        source.trained = (
+            _in_compile_order(source, flagged(source)) if source.origin.has(changes.SLOTS_SORTED_BY_NAME) else None
+        )
     elif spec.generation is Generation.GET_UPDATES:
         _resolve_get_updates(source, spec)
     elif spec.generation is Generation.KERAS_211:
@@ -69,9 +72,8 @@ def _sorts(source: Source) -> bool:
     origin = source.origin
     return (
         source.container != "legacy_opt H5"
-        and origin.standalone
-        and origin.keras < _SORTED_BEFORE
-        and (origin.backend != "theano" or origin.keras < (2,))
+        and origin.has(changes.SLOTS_SORTED_BY_NAME)
+        and (origin.backend != "theano" or origin.has(changes.KERAS_1_SPELLING))
     )
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config.tree import Config
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers import text
-from legacy_opt.files.origin import ALL
 from legacy_opt.files.source import Array, Source
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec, describe_optimizer
 from legacy_opt.files.training.optimizers import DEFAULTS, Generation
@@ -72,10 +72,10 @@ def describe(source: Source, compiled: Config | None, optimizer: Config | None, 
 def _likely_generation(source: Source) -> Generation:
     if source.state.slots or "beta_1" in source.state.scalars or "decay" in source.state.scalars:
         return Generation.V2
-    if source.origin.before(standalone=ALL, tensorflow=(1, 14)):
+    if not source.origin.has(changes.OPTIMIZER_V2):
         return Generation.GET_UPDATES
     names = " ".join(array.name for array in source.state.listed[:1])
-    is_old = source.origin.before(standalone=ALL, tensorflow=(2, 11)) and "iteration:" not in names
+    is_old = not source.origin.has(changes.KERAS_211_OPTIMIZERS) and "iteration:" not in names
     return Generation.V2 if is_old or "iter:" in names else Generation.KERAS_211
 
 
