@@ -32,7 +32,7 @@ setup(
     extras_require={
         # Keras imports SciPy on JAX, and JAX 0.12 does not bring it.
         "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10", "scipy"],
-        "lint": ["import-linter>=2", "ruff", "mypy", "types-PyYAML", "build"],
+        "lint": ["import-linter>=2.6", "ruff", "mypy", "types-PyYAML", "build"],
     },
     classifiers=[
         "Intended Audience :: Science/Research",

@@ -2,8 +2,8 @@
 
 # ruff: noqa: F401
 from legacy_opt.addons import LAMB, SGDW, AdaBelief, Lookahead, MovingAverage, RectifiedAdam
+from legacy_opt.api import load_model
 from legacy_opt.graph.mode import graph_mode
-from legacy_opt.loading.load import load_model
 from legacy_opt.old_code.importer import import_file, import_module
 from legacy_opt.optimizers.adabound import AdaBound
 from legacy_opt.optimizers.adadelta import Adadelta

@@ -1,3 +1,15 @@
+"""Errors, and who is to blame for them."""
+
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_OUR_PACKAGES = ("legacy_opt", "modern_opt", "migration")
+# An error inside one of these is that of its caller. The two parsers fail on what a file holds.
+_HELPERS = (sys.stdlib_module_names | {"numpy"}) - {"json", "zipfile"}
+
+
 class MigrationError(ValueError):
     """A refusal: bad input, or something that cannot be carried over.
 
@@ -20,15 +32,32 @@ class IncompleteWarning(UserWarning):
     """A model was loaded, but something that training needs was not in its file."""
 
 
-def internal_error(error: BaseException) -> MigrationError:
-    return MigrationError(
-        f"An internal error: {type(error).__name__}: {first_line(error)}",
-        "Nothing was written. Please report it; KERAS_MIGRATE_DEBUG=1 shows the traceback.",
-    )
-
-
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, without its advice and its listing of arguments."""
     lines = [line.strip() for line in str(error).replace("\x1b[1m", "").replace("\x1b[0m", "").splitlines()]
     preambles = ("Exception encountered", "in user code", "File ", "Graph execution error")
     return next((line for line in lines if line and not line.startswith(preambles)), type(error).__name__)[:300]
+
+
+def is_our_bug(error: BaseException) -> bool:
+    """Whether our own code tripped, as opposed to a library or the user's code rejecting a model.
+
+    Our layers and optimizers reject a model too, always with a `ValueError`, while a library calls them.
+    """
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
+    ours = [package in _OUR_PACKAGES for package in packages if package not in _HELPERS]
+    return all(ours) or (ours[-1] and not isinstance(error, ValueError))
+
+
+@contextmanager
+def library_errors_as(explain: Callable[[str], Exception]) -> Iterator[None]:
+    """Raise `explain(gist)` for what a library raises on a model. Refusals and our own bugs pass unchanged."""
+    try:
+        yield
+    except (MigrationError, MemoryError):
+        raise
+    except Exception as error:
+        if is_our_bug(error):
+            raise
+        raise explain(first_line(error)) from error

@@ -18,6 +18,7 @@ from tf_keras.src import backend as keras_backend
 from tf_keras.src.engine import base_layer, base_layer_v1, training_v1
 from tf_keras.src.layers.core import tf_op_layer
 from tf_keras.src.optimizers import optimizer_v1
+from tf_keras.src.saving import object_registration
 from tf_keras.src.utils import version_utils
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -160,7 +161,12 @@ def all_layers(model: tf_keras.Model) -> Iterator[tf_keras.layers.Layer]:
 
 def tracked_child(layer: Any, name: str) -> Any:
     """The object that a checkpoint of `layer` calls `name`."""
-    return layer._lookup_dependency(name)
+    return layer._lookup_dependency(name) if hasattr(layer, "_lookup_dependency") else None
+
+
+def custom_objects_in_scope() -> dict[str, Any]:
+    """Those of the enclosing `custom_object_scope`s, which `get_custom_objects` leaves out."""
+    return dict(vars(object_registration._THREAD_LOCAL_CUSTOM_OBJECTS))
 
 
 def build_train_function(model: tf_keras.Model, params: Sequence[tf.Variable] | None) -> None:

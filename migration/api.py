@@ -11,6 +11,8 @@ from migration.reporting.report import Report
 if TYPE_CHECKING:
     import keras
 
+    from legacy_opt.files.training.objectives import LossArgument
+    from legacy_opt.files.training.settings import OptimizerArgument
     from migration.reporting.comparison import Comparison
     from migration.reporting.inspection import Inspection
 
@@ -22,8 +24,8 @@ def convert(
     output: PathLike | None = None,
     *,
     weights: PathLike | None = None,
-    optimizer: Any = None,
-    loss: Any = None,
+    optimizer: "OptimizerArgument | None" = None,
+    loss: "LossArgument | None" = None,
     code: Code = (),
     verify: bool = True,
     data: PathLike | None = None,
@@ -68,8 +70,8 @@ def verify(
     converted: PathLike,
     *,
     weights: PathLike | None = None,
-    optimizer: Any = None,
-    loss: Any = None,
+    optimizer: "OptimizerArgument | None" = None,
+    loss: "LossArgument | None" = None,
     code: Code = (),
     data: PathLike | None = None,
     reference: PathLike | None = None,
@@ -88,7 +90,12 @@ def verify(
 
 
 def load_model(
-    path: PathLike, *, code: Code = (), weights: PathLike | None = None, optimizer: Any = None, loss: Any = None
+    path: PathLike,
+    *,
+    code: Code = (),
+    weights: PathLike | None = None,
+    optimizer: "OptimizerArgument | None" = None,
+    loss: "LossArgument | None" = None,
 ) -> "keras.Model":
     """Open an old or a converted file as a Keras 3 model.
 
@@ -100,7 +107,11 @@ def load_model(
 
 
 def inspect(
-    source: PathLike, *, weights: PathLike | None = None, optimizer: Any = None, loss: Any = None
+    source: PathLike,
+    *,
+    weights: PathLike | None = None,
+    optimizer: "OptimizerArgument | None" = None,
+    loss: "LossArgument | None" = None,
 ) -> "Inspection":
     """Say what a file is, and whether it will convert, without importing TensorFlow."""
     from migration import inspection
@@ -116,8 +127,8 @@ def compare(
     steps: int = 20,
     plot: PathLike | None = None,
     weights: PathLike | None = None,
-    optimizer: Any = None,
-    loss: Any = None,
+    optimizer: "OptimizerArgument | None" = None,
+    loss: "LossArgument | None" = None,
     code: Code = (),
     data: PathLike | None = None,
 ) -> "Comparison":

@@ -1,14 +1,8 @@
 """Every use of a private Keras 3 name in this package."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import keras
-from keras.src.saving import saving_lib
 
 
 def all_layers(model: Any) -> list[Any]:
@@ -49,32 +43,3 @@ def scale_variables(optimizer: Any) -> dict[str, Any]:
 def leave_jit_to_the_loader(model: Any) -> None:
     """Keras saves what "auto" came to on this machine. False, from a CPU, would make JAX run operation by operation."""
     model._compile_config.config["jit_compile"] = "auto"
-
-
-def save_through_disk(model: Any, path: Path) -> None:
-    """Keras would first hold a second copy of all weights in memory."""
-    with mock.patch.object(saving_lib, "is_memory_sufficient", lambda model: False):
-        model.save(path)
-
-
-class OverBudgetError(Exception):
-    pass
-
-
-@contextmanager
-def weights_from_file(largest: int, total: int) -> Iterator[None]:
-    """Weights made inside start at zero, which saves drawing them, and are refused if the file cannot fill them."""
-    add_weight = keras.layers.Layer.add_weight
-
-    def guarded(self: Any, shape: Any = None, initializer: Any = None, *args: Any, **kwargs: Any) -> Any:
-        nonlocal total
-        size = math.prod(shape or ())
-        total -= size
-        if size > largest or total < 0:
-            raise OverBudgetError(
-                f"layer {self.name!r} asks for an array of shape {tuple(shape)}, which is more than the file holds"
-            )
-        return add_weight(self, shape, "zeros", *args, **kwargs)
-
-    with mock.patch.object(keras.layers.Layer, "add_weight", guarded):
-        yield

@@ -1,7 +1,6 @@
 """Converts optimizer objects that are in memory, and their state."""
 
 import warnings
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,17 +12,19 @@ from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.source import Array, OptimizerState
-from legacy_opt.files.training.optimizer_spec import OptimizerSpec, describe_optimizer
-from legacy_opt.files.training.optimizers import DEFAULTS, Generation
-from legacy_opt.files.training.settings import check_types
+from legacy_opt.files.supplied import NOTHING
+from legacy_opt.files.training import slots
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec, check_types, describe_optimizer
+from legacy_opt.files.training.optimizers import Generation, records_named
+from legacy_opt.files.training.slots import PlacedSlot
+from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState
+from legacy_opt.files.weights.array import Array
 from legacy_opt.optimizers.eager import EagerAdapter
 from migration.building import state
-from migration.building.objects import Maker
+from migration.building.objects import ObjectBuilder
 from migration.building.weights import unique_tails
-from migration.rules import slots
-from migration.rules.optimizers import Setting, rewrite_optimizer
-from migration.rules.slots import Slot
+from migration.rules.optimizers import Context, rewrite_optimizer
+from migration.rules.state import new_state
 from modern_opt.core import keras_private as optimizer_private
 
 K = tf_private.backend
@@ -34,7 +35,6 @@ _ORIGINS = {
     Generation.V2: Origin("2.10.0", (2, 10)),
     Generation.KERAS_211: Origin("2.15.0", (2, 15)),
 }
-_made_from: weakref.WeakKeyDictionary[Any, OptimizerSpec] = weakref.WeakKeyDictionary()
 
 
 def _parts(old: Any) -> list[Any]:
@@ -45,7 +45,7 @@ def _parts(old: Any) -> list[Any]:
 
 
 def describe(old: Any) -> tuple[OptimizerSpec, Origin]:
-    """Of an optimizer object, or of a config."""
+    """Describe an optimizer object or a config, and name a release that it could be from."""
     remedy = "`migration.lift` runs any get_updates optimizer under Keras 3."
     if isinstance(old, keras.optimizers.Optimizer):
         raise MigrationError(f"{type(old).__name__} is a Keras 3 optimizer already.")
@@ -58,10 +58,9 @@ def describe(old: Any) -> tuple[OptimizerSpec, Origin]:
         raise MigrationError(f"{foreign[0]} is not an optimizer that keras-migrate knows.", remedy)
     saved = {"class_name": tf_keras.utils.get_registered_name(type(old)), "config": old.get_config()} if parts else old
     spec = describe_optimizer(plain_config({"class_name": saved} if isinstance(saved, str) else saved))
-    if spec.obstacle(lambda name: False):
-        raise MigrationError(str(spec.obstacle(lambda name: False)).partition(" The model")[0], remedy)
-    for part in spec.chain:
-        check_types(part)
+    if obstacle := spec.obstacle(NOTHING):
+        raise MigrationError(obstacle.cause, remedy)
+    check_types(spec)
     per_tensor = any(getattr(part, "clips_each_tensor", False) for part in parts)
     return spec, _ORIGINS[Generation.TF_TRAIN if per_tensor else spec.generation]
 
@@ -78,17 +77,17 @@ def convert_optimizer(old: Any, variables: Sequence[Any] | None) -> keras.optimi
         if _is_table(variable)
     ]
     with tf_private.outside_graph_mode():
-        new = Maker().make(rewrite_optimizer(spec, Setting(origin, tables=tables)))
-    _made_from[new] = spec
+        new = ObjectBuilder().make(rewrite_optimizer(spec, Context(origin, tables=tables)))
+    new.converted_from = spec  # It tells `transfer_state` the order of a bare list.
     return new
 
 
-def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[OptimizerState, list[Slot]]:
+def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[OptimizerState, list[PlacedSlot]]:
     old = _parts(old)[1] if spec.name == "LossScaleOptimizer" or isinstance(old, EagerAdapter) else old
     core = _parts(old)[-1]
     scalars = {
-        "iterations": old.iterations,
-        "momentum_cache": getattr(core, "m_schedule", tf_private.momentum_product(core)),
+        COUNTER: old.iterations,
+        PRODUCT: getattr(core, "m_schedule", tf_private.momentum_product(core)),
     }
     found = OptimizerState(
         scalars={name: Array.holding(name, K.get_value(value)) for name, value in scalars.items() if value is not None}
@@ -109,42 +108,39 @@ def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[
             f"{spec} has no slots for one of `old_variables`.", "Pass the weights that it trained."
         ) from error
     return found, [
-        Slot(index, slots.slot_name(name, spec), Array.holding(name, K.get_value(slot))) for index, name, slot in stored
+        PlacedSlot(index, slots.new_name(name, spec), Array.holding(name, K.get_value(slot)))
+        for index, name, slot in stored
     ]
 
 
-def _likely_specs(new: Any) -> list[OptimizerSpec]:
-    """A bare list does not say which generation wrote it."""
+def _likely_specs(new: keras.Optimizer) -> list[OptimizerSpec]:
+    """The old optimizers that `new` may continue. A bare list does not say which generation wrote it."""
+    if hasattr(new, "converted_from"):
+        return [new.converted_from]
     core = state.chain(new)[-1]
-    name, config = type(core).__name__, core.get_config()
-    specs = [
-        OptimizerSpec(name, generation, known[name], {})
-        for generation, known in DEFAULTS.items()
-        if name in known and generation is not Generation.TF_TRAIN
+    config = core.get_config()
+    return [
+        OptimizerSpec(
+            record.name, record.generation, {key: config.get(key, value) for key, value in record.defaults.items()}, {}
+        )
+        for record in records_named(type(core).__name__)
+        if record.generation is not Generation.TF_TRAIN
     ]
-    for spec in specs:
-        spec.settings = {key: config.get(key, default) for key, default in spec.settings.items()}
-    return specs
 
 
 def _listed_slots(
     specs: Sequence[OptimizerSpec], found: OptimizerState, shapes: Sequence[tuple[int, ...]]
-) -> tuple[OptimizerSpec, list[Slot]]:
-    readings = []
-    for spec in specs:
-        arrays = slots.split_scalars(spec, found.listed)[1]
-        if (placed := slots.by_position(spec, arrays, shapes) if arrays else []) is not None:
-            readings.append((spec, placed))
+) -> tuple[OptimizerSpec, list[PlacedSlot]]:
+    readings = [
+        (spec, placed) for spec in specs if (placed := slots.by_position(spec, found.listed, shapes)) is not None
+    ]
     if not readings:
         raise MigrationError(
             f"The {len(found.listed)} arrays do not fit this optimizer on these {len(shapes)} variables.",
             "Pass the variables that it trained, in its order.",
         )
-    if any(
-        {slot for slot in placed if not slots.is_idle(slot.name, spec)}
-        != {slot for slot in readings[0][1] if not slots.is_idle(slot.name, spec)}
-        for spec, placed in readings
-    ):
+    meanings = {frozenset(slot for slot in placed if not slots.is_idle(slot.name, spec)) for spec, placed in readings}
+    if len(meanings) > 1:
         raise MigrationError(
             "The list fits the layouts of several Keras generations.",
             "Make `new` with `convert_optimizer`, from the old config.",
@@ -159,9 +155,9 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
             "`old_variables` and `new_variables` differ in number or in shape.",
             "Pass the same weights, in the same order.",
         )
-    named: list[Slot]
+    named: list[PlacedSlot]
     if isinstance(old, list | tuple):
-        specs = [_made_from[new]] if new in _made_from else _likely_specs(new)
+        specs = _likely_specs(new)
         found, named = OptimizerState(listed=[Array.holding("", np.asarray(value)) for value in old]), []
     else:
         specs = [describe(old)[0]]
@@ -172,9 +168,8 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
         core = state.chain(new)[-1]
         with_slots = [variable for variable in new_variables if optimizer_private.knows(core, variable)]
         spec, listed = _listed_slots(specs, found, [tuple(variable.shape) for variable in with_slots])
-        state.assign_slots(new, spec, named, new_variables)
-        state.assign_slots(new, spec, listed, with_slots)
-        state.assign_scalars(new, spec, found, len(with_slots))
+        placed, variables = (named, new_variables) if named else (listed, with_slots)
+        state.assign_state(new, new_state(spec, found, placed, len(with_slots)), variables)
     if found.steps is None and spec.core.settings.get("decay"):
         warnings.warn("The list has no step counter, which `decay` needs. Set `new.iterations` yourself.", stacklevel=3)
     if (

@@ -2,13 +2,16 @@ import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.paths import PathLike
 
 if TYPE_CHECKING:
     from legacy_opt.files.source import Source
+    from legacy_opt.files.training.objectives import LossArgument
+    from legacy_opt.files.training.settings import OptimizerArgument
 
 DEFAULT_STEPS = 3
 
@@ -18,8 +21,8 @@ class Options:
     """The arguments that `convert` and `verify` share. See `migration.convert`."""
 
     weights: PathLike | None = None
-    optimizer: Any = None
-    loss: Any = None
+    optimizer: "OptimizerArgument | None" = None
+    loss: "LossArgument | None" = None
     code: tuple[PathLike, ...] = ()
     data: PathLike | None = None
     reference: PathLike | None = None
@@ -33,11 +36,16 @@ class Options:
         if not self.keep_optimizer and (self.optimizer or self.loss):
             raise MigrationError("--no-optimizer contradicts --optimizer and --loss.", "Leave out one of them.")
 
-    def open(self, path: PathLike) -> AbstractContextManager["Source"]:
+    def open(self, path: PathLike, supplied: Supplied = NOTHING) -> AbstractContextManager["Source"]:
         from legacy_opt.files.reader import open_source  # Not at the top, so that --help needs no NumPy.
 
         return open_source(
-            path, weights=self.weights, optimizer=self.optimizer, loss=self.loss, training_too=self.keep_optimizer
+            path,
+            weights=self.weights,
+            optimizer=self.optimizer,
+            loss=self.loss,
+            supplied=supplied,
+            training_too=self.keep_optimizer,
         )
 
 

@@ -1,43 +1,42 @@
-"""The way of a file: read, rewrite, build, write, reload, verify, rename into place."""
+"""The way of a file: read, plan, build, write, reload, verify, rename into place."""
 
 import gc
-import hashlib
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from legacy_opt.errors import IncompleteWarning, MigrationError
-from legacy_opt.files.config import blockers
-from legacy_opt.files.config.blockers import Supplied
 from legacy_opt.files.config.graph import longest_chain
-from legacy_opt.files.config.tree import all_layers, is_model
-from legacy_opt.files.containers.contents import AlreadyKeras3Error, blaming
+from legacy_opt.files.containers.contents import AlreadyKeras3Error
+from legacy_opt.files.refusal import refusal
 from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.paths import PathLike
 from migration import environment
 from migration.checking.helper import Helper, helper_for
+from migration.description import describe
 from migration.options import Options
-from migration.reporting.report import AppliedRule, Report, Status
+from migration.reporting.report import Report, Status
 from migration.rules.plan import Plan, make_plan
 from migration.writing import keras3_file, output
 
 if TYPE_CHECKING:
-    from migration.building.model import Built
+    import keras
 
 _LARGE = 2**22
 """Parameters from which it pays to save through the disk, and to collect garbage between the stages."""
 
 
 @contextmanager
-def user_code(options: Options) -> Iterator[Supplied]:
+def _user_code(options: Options) -> Iterator[Supplied]:
     """Run the user's code, and let hosted objects find it. Without any, nothing is imported yet."""
     if not options.code:
-        yield Supplied()
+        yield NOTHING
         return
     environment.load_keras()
-    from legacy_opt.old_code.user_code import load_code
+    from legacy_opt.old_code.collecting import load_code
     from migration.custom_code import hosted
 
     code = load_code(options.code)
@@ -45,19 +44,41 @@ def user_code(options: Options) -> Iterator[Supplied]:
         yield code.supplied
 
 
-def plan_or_refuse(source: Source, supplied: Supplied, options: Options) -> Plan:
-    with blaming(source.path):
+@contextmanager
+def _planned(path: PathLike, options: Options, supplied: Supplied) -> Iterator[tuple[Source, Plan]]:
+    """The source and a plan without blockers."""
+    with options.open(path, supplied) as source:
         plan = make_plan(source, supplied, stock=options.stock)
-    if plan.findings.blockers:
-        raise blockers.refusal(source, plan.findings.blockers)
-    return plan
+        if plan.findings.blockers:
+            raise refusal(source, plan.findings.blockers)
+        yield source, plan
 
 
-def _build(source: Source, plan: Plan, supplied: Supplied, options: Options) -> "Built":
+@contextmanager
+def _keras() -> Iterator[None]:
+    """Import Keras 3, and hold its global settings at their defaults."""
     environment.load_keras()
+    from migration.building.host_settings import default_settings
+
+    with default_settings():
+        yield
+
+
+def _build(source: Source, plan: Plan) -> "keras.Model":
     from migration.building.model import build
 
-    return build(source, plan, supplied, stock=options.stock)
+    model = build(source, plan)
+    _add_what_tracing_shows(plan, model)
+    return model
+
+
+def _add_what_tracing_shows(plan: Plan, model: "keras.Model") -> None:
+    """The one finding that no plan can hold: the user's own optimizer must be run to see what it never saved."""
+    if plan.lifts:
+        from migration.custom_code.lifted import unsaved_state
+
+        if gap := unsaved_state(getattr(model, "optimizer", None)):
+            plan.findings.gap(gap)
 
 
 def convert(
@@ -71,16 +92,16 @@ def convert(
 ) -> Report:
     if not verify and (options.data or options.reference):
         raise MigrationError("--no-verify contradicts --data and --reference.", "Leave out one of them.")
-    with options.open(path) as source, user_code(options) as supplied:
-        plan = plan_or_refuse(source, supplied, options)
+    with _user_code(options) as supplied, _planned(path, options, supplied) as (source, plan):
         target = output.default_output(source.path) if target is None else Path(target)
         extras = [Path(file) for file in (options.data, *options.code) if file and Path(file).exists()]
         output.check_output(target, [*source.files, *extras], force=force)
         with output.staging(target) as staged:
-            with helper_for(source, options, compiles=plan.compiles) if verify else nullcontext() as helper:
-                report = _write(source, plan, supplied, options, staged, target)
+            with helper_for(source, options, compiles=plan.compiles) if verify else nullcontext() as helper, _keras():
+                _write(source, plan, staged, target)
+                report = describe(source, plan)
                 if verify:
-                    _check(report, source, plan, staged, options, helper)
+                    _check(report, source, plan, keras3_file.load(staged), options, helper)
             if report.status is not Status.DIFFERS:
                 report.output = target
                 report.open_with = keras3_file.opening_lines(staged, target, options, longest_chain(source.model))
@@ -90,89 +111,52 @@ def convert(
     return report
 
 
-def _write(source: Source, plan: Plan, supplied: Supplied, options: Options, staged: Path, target: Path) -> Report:
-    built, large = _build(source, plan, supplied, options), source.parameters > _LARGE
+def _write(source: Source, plan: Plan, staged: Path, target: Path) -> None:
+    model, large = _build(source, plan), source.parameters > _LARGE
     with output.writing(target):
-        keras3_file.save(built.model, staged, large=large)
-    report = _describe(source, plan, built)
-    del built
+        keras3_file.save(model, staged, large=large)
+    del model
     if large:
         gc.collect()
-    return report
 
 
 def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
     target = Path(converted)
-    with options.open(path) as source, user_code(options) as supplied:
-        plan = plan_or_refuse(source, supplied, options)
+    with _user_code(options) as supplied, _planned(path, options, supplied) as (source, plan):
         keras3_file.require(target)
-        with helper_for(source, options, compiles=plan.compiles) as helper:
-            report = _describe(source, plan, _build(source, plan, supplied, options))
-            _check(report, source, plan, target, options, helper)
+        with helper_for(source, options, compiles=plan.compiles) as helper, _keras():
+            model = keras3_file.load(target)
+            _add_what_tracing_shows(plan, model)
+            report = describe(source, plan)
+            _check(report, source, plan, model, options, helper)
     report.output = target
     if report.status is not Status.DIFFERS:
         report.open_with = keras3_file.opening_lines(target, target, options, longest_chain(source.model))
     return report
 
 
-def load_model(path: PathLike, options: Options) -> Any:
-    plan: Plan | None
-    with user_code(options) as supplied:
+def load_model(path: PathLike, options: Options) -> "keras.Model":
+    with _user_code(options) as supplied:
         try:
-            with options.open(path) as source:
-                plan = plan_or_refuse(source, supplied, options)
-                model = _build(source, plan, supplied, options).model
+            with _planned(path, options, supplied) as (source, plan), _keras():
+                model = _build(source, plan)
         except AlreadyKeras3Error:
-            plan = None
-        if plan is None:
             return keras3_file.load(Path(path))
     for gap in plan.findings.gaps:
-        warnings.warn(gap, IncompleteWarning, stacklevel=3)
+        warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
     return model
 
 
-def source_hash(source: Source) -> str:
-    """Of the file; for several files, of their contents one after another."""
-    digest = hashlib.sha256()
-    for path in source.files:
-        with path.open("rb") as file:
-            while chunk := file.read(2**20):
-                digest.update(chunk)
-    return digest.hexdigest()
-
-
-def count_layers(source: Source) -> int:
-    return sum(layer["class_name"] != "InputLayer" and not is_model(layer) for layer in all_layers(source.model))
-
-
-def _describe(source: Source, plan: Plan, built: "Built") -> Report:
-    findings = plan.findings
-    carried = [f"{count_layers(source)} layers, {source.parameters:,} parameters"]
-    if built.optimizer:
-        step = "" if source.state.steps is None else f", at step {source.state.steps:,}"
-        carried.append(f"{plan.optimizer} as {built.optimizer}{step}, with {built.state_arrays} state arrays")
-    if plan.compiles:
-        carried.append("the loss and metrics" if (source.training or {}).get("metrics") else "the loss")
-    return Report(
-        Status.PARTIAL if findings.gaps else Status.UNCHECKED,
-        source.path,
-        saved_by=str(source.origin),
-        container=source.container,
-        source_sha256=source_hash(source),
-        problems=list(dict.fromkeys(findings.gaps)),
-        carried=carried,
-        rules=[AppliedRule(name, reason, where) for name, (reason, where) in findings.rules.items()],
-        expressions=findings.expressions,
-        notes=findings.notes,
-        versions=environment.versions(),
-    )
-
-
-def _check(report: Report, source: Source, plan: Plan, written: Path, options: Options, helper: Helper | None) -> None:
+def _check(
+    report: Report, source: Source, plan: Plan, model: "keras.Model", options: Options, helper: Helper | None
+) -> None:
     from migration.checking.verification import check
 
-    outcome = check(source, plan, keras3_file.load(written), options, helper)
+    outcome = check(source, plan, model, options, helper)
     report.checks, report.reference = outcome.checks, outcome.reference
     report.problems = outcome.faults + report.problems + outcome.unchecked
     report.notes += outcome.notes
-    report.status = Status.DIFFERS if outcome.faults else Status.PARTIAL if report.problems else Status.VERIFIED
+    if outcome.faults:
+        report.status = Status.DIFFERS
+    else:
+        report.status = Status.PARTIAL if report.problems else Status.VERIFIED

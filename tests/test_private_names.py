@@ -6,8 +6,8 @@ import re
 from tests.support.cases import ROOT
 
 HOMES = {"legacy_opt/tf_private.py", "modern_opt/core/keras_private.py", "migration/keras_private.py"}
-# A named tuple's, and those that OptimizerV2 documents for its subclasses.
-PUBLIC = re.compile(r"_replace|_get_hyper|_prepare|_resource_apply_\w+|__(?!internal)\w+__")
+# Python's own, and those that OptimizerV2 documents for its subclasses.
+PUBLIC = re.compile(r"_asdict|_exit|_replace|_get_hyper|_prepare|_resource_apply_\w+|__(?!internal)\w+__")
 PRIVATE_MODULE = re.compile(r"(tf_)?keras\.src|tensorflow\.python")
 
 

@@ -1,6 +1,7 @@
 """Limits on what a file may declare. All lie far above real models."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from legacy_opt.errors import MigrationError
 
@@ -21,9 +22,29 @@ _SLACK = 2**22
 """Values that a model may allocate beyond its stored ones, such as the states of an RNN."""
 
 
-def weight_budget(stored_sizes: Sequence[int]) -> tuple[int, int]:
-    """The values that building a model may allocate: in one array, and in all."""
-    return max(stored_sizes, default=0) + _SLACK, 3 * sum(stored_sizes) + 16 * _SLACK
+class WeightBudget:
+    """The values that building a model may still allocate, given the sizes of its stored weights."""
+
+    def __init__(self, stored_sizes: Sequence[int]) -> None:
+        self._largest = max(stored_sizes, default=0) + _SLACK
+        self._left = 3 * sum(stored_sizes) + 16 * _SLACK
+
+    def spend(self, shape: Sequence[int]) -> None:
+        """Call this before an array is allocated."""
+        self.check(shape)
+        self._left -= math.prod(shape)
+
+    def check(self, shape: Sequence[int]) -> None:
+        if math.prod(shape) > min(self._largest, self._left):
+            raise MigrationError(
+                f"The architecture asks for an array of shape {tuple(shape)}, which is more than the file holds.",
+                "Check that the architecture and the weights come from the same save.",
+            )
+
+
+def count_values(shape: Iterable[int | None]) -> int:
+    """The size of an array of `shape`, with unknown axes counted as 1."""
+    return math.prod(size for size in shape if isinstance(size, int))
 
 
 def enforce(amount: int, limit: int, what: str) -> None:

@@ -1,9 +1,10 @@
 """Who saved a file. The same config meant different mathematics in different releases."""
 
 import re
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
+from legacy_opt.errors import MigrationError
 from legacy_opt.files.changes import Change, Version
 
 STAMP = "legacy_opt_origin"
@@ -41,14 +42,18 @@ class Origin:
             return self.keras in change.standalone
         return self.tensorflow in change.tensorflow
 
-    def stamp(self) -> dict[str, Any]:
+    def stamp(self) -> dict[str, object]:
         # A saved file has TensorFlow's kernel layout, whatever the first backend was.
-        return asdict(self) | {"backend": "tensorflow"}
+        return {"keras_version": self.keras_version, "tensorflow": self.tensorflow, "backend": "tensorflow"}
 
     @classmethod
-    def from_stamp(cls, stamp: dict[str, Any]) -> "Origin":
-        tensorflow = stamp["tensorflow"] and tuple(int(part) for part in stamp["tensorflow"])
-        return cls(stamp["keras_version"] and str(stamp["keras_version"]), tensorflow)
+    def from_stamp(cls, stamp: object) -> "Origin":
+        match stamp:
+            case {"keras_version": str() | None as version, "tensorflow": None}:
+                return cls(version, None)
+            case {"keras_version": str() | None as version, "tensorflow": [int(major), int(minor)]}:
+                return cls(version, (major, minor))
+        raise MigrationError(f"The file's `{STAMP}` is not one that legacy_opt writes.", "Get a fresh copy.")
 
     def __str__(self) -> str:
         if self.tensorflow is not None:
@@ -63,10 +68,10 @@ def identify(
     *,
     tensorflow: str | None = None,
     initializers_have_dtype: bool = False,
-    optimizer: dict[str, Any] | None = None,
-    training: dict[str, Any] | None = None,
+    optimizer: Collection[str] | None = None,
+    training_keys: Sequence[str] = (),
 ) -> Origin:
-    """tf.keras stored one version string for several releases, so other marks decide."""
+    """tf.keras stored one version for several releases, so other marks decide. `optimizer` has its config keys."""
     version = parse_version(keras_version or "1.0")
     release: Version | None
     if tensorflow:
@@ -77,9 +82,9 @@ def identify(
         release = (1, 12)
     elif version >= (2, 3):
         # The order of these two keys is all that tells TensorFlow 2.1 from 2.2.
-        keys = [key for key in training or () if key in ("sample_weight_mode", "loss_weights")]
+        keys = [key for key in training_keys if key in ("sample_weight_mode", "loss_weights")]
         release = (2, 1) if keys == ["sample_weight_mode", "loss_weights"] else (2, 2)
-    elif optimizer is not None and "name" not in optimizer.get("config", {}):
+    elif optimizer is not None and "name" not in optimizer:
         release = (1, 13)
     else:
         release = (1, 15) if initializers_have_dtype else (2, 1)

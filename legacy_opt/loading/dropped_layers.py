@@ -6,6 +6,8 @@ import tensorflow as tf
 import tf_keras
 from tf_keras import layers
 
+from legacy_opt.files.config.spellings import LAID_OUT
+
 _BASE_KEYS = ("name", "trainable", "dtype", "batch_input_shape", "activity_regularizer")
 
 
@@ -90,7 +92,8 @@ class _TwoBiasCell(layers.LSTMCell):
 class CuDNNLSTM(layers.RNN):
     """cuDNN's LSTM, with its two biases, on any device."""
 
-    def __init__(self, units: int, laid_out: bool = True, **kwargs: Any) -> None:
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        kwargs.pop(LAID_OUT, None)
         of_cell = {
             key: kwargs.pop(key) for key in list(kwargs) if key.startswith(("kernel", "recurrent", "bias", "unit"))
         }
@@ -99,7 +102,7 @@ class CuDNNLSTM(layers.RNN):
 
     def get_config(self) -> dict[str, Any]:
         config = {key: value for key, value in super().get_config().items() if key != "cell"}
-        return {**config, **{key: self.cell.get_config()[key] for key in self._cell_keys}, "laid_out": True}
+        return {**config, **{key: self.cell.get_config()[key] for key in self._cell_keys}, LAID_OUT: True}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "CuDNNLSTM":

@@ -13,6 +13,7 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import backend, tf_private
+from legacy_opt.errors import first_line
 from legacy_opt.files import limits
 from legacy_opt.files.expressions import allowed
 
@@ -119,7 +120,10 @@ def evaluate(steps: str, inputs: Any, draw: float | None = None) -> Any:
             if draw is None or name not in allowed.RANDOM
             else functools.partial(_fixed, name, draw)
         )
-        result = function(*decode(args), **decode({"dict": kwargs}))
+        try:
+            result = function(*decode(args), **decode({"dict": kwargs}))
+        except (ArithmeticError, AttributeError, LookupError, TypeError) as error:  # The file chose the arguments.
+            raise ValueError(f"{name} fails on its arguments: {first_line(error)}") from error
         results.append(result.item() if isinstance(result, np.generic) else result)
     return tf.nest.map_structure(tf.identity, decode(program["result"]))
 

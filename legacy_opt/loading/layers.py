@@ -1,26 +1,25 @@
-"""Builds the model with tf_keras's own deserializer, from a config that has been vetted."""
+"""Builds layers and models with tf_keras's own deserializer, from a config that has been vetted."""
 
 import copy
 import itertools
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes, limits
-from legacy_opt.files.config import blockers, catalog
-from legacy_opt.files.config.tree import SUBCLASS, Config, all_layers
-from legacy_opt.files.source import Source
-from legacy_opt.files.weights.owners import mismatch
-from legacy_opt.files.weights.sharing import SHARED
+from legacy_opt.files.config import blockers, functions
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.layers import Family, names_in, turn_noise_off
+from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import changed_layers, dropped_layers, scopes
 from legacy_opt.loading.expression import Lambda
-from legacy_opt.old_code.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode
 
 _ACTIVATIONS = {
     "relu6": tf.nn.relu6,
@@ -29,88 +28,37 @@ _ACTIVATIONS = {
     "silu": tf.nn.silu,
     "softmax_v2": tf.nn.softmax,
 }
-_NOISE_KEYS = ("dropout", "recurrent_dropout", "stddev")
 
 
-def _correct(layer: Config, source: Source, code: UserCode, quiet: bool) -> None:
-    kind, config = layer["class_name"], layer["config"]
-    if kind in ("Addons>GroupNormalization", "Addons>InstanceNormalization"):
-        layer["class_name"] = "GroupNormalization"
-        config["groups"] = -1 if "Instance" in kind else config["groups"]
-    if layer.get(SUBCLASS):
-        layer["class_name"], layer["config"] = "Subclass", {"cls": code.find(kind), "config": config}
-    if kind not in catalog.LAYERS:
-        return
-    if not source.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED) and config.get("activity_regularizer"):
-        config["activity_regularizer"] = {
-            "class_name": "legacy_opt>Corrected",
-            "config": {"original": config["activity_regularizer"]},
-        }
-    if kind == "Lambda":
-        name = code.supplied.function_for(layer)
-        steps = None if name else blockers.recover_lambda(layer, source, code.supplied).steps
-        layer["config"] = {
-            "name": config["name"],
-            "saved": config,
-            "steps": steps,
-            "function": name and code.find(name),
-        }
-    if kind == "MultiHeadAttention":  # Early releases did not save these.
-        config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
-    if kind == "SlicingOpLambda":
-        layer["inbound_nodes"] = _with_ellipses(layer["inbound_nodes"])
-    if kind == "InputLayer":
-        config.pop("optional", None)
-    if quiet:
-        keys = ("rate",) if "Dropout" in kind else _NOISE_KEYS
-        config.update({key: 0.0 for key in keys if config.get(key)})
+@dataclass
+class _Deferred:
+    """A layer that we make ourselves. In a config, tf_keras does not look inside it."""
 
+    make: Callable[[], tf_keras.layers.Layer]
 
-def _with_ellipses(value: Any) -> Any:
-    if isinstance(value, dict):
-        return (
-            Ellipsis
-            if value.get("class_name") == "__ellipsis__"
-            else {key: _with_ellipses(item) for key, item in value.items()}
-        )
-    return [_with_ellipses(item) for item in value] if isinstance(value, list) else value
-
-
-class _LambdaFromConfig:
-    @staticmethod
-    def from_config(config: Config) -> Lambda:
-        return Lambda(config["saved"], config["steps"], config["function"])
-
-
-class _Opaque:
-    """Keeps tf_keras from looking inside a config value."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __deepcopy__(self, memo: Any) -> "_Opaque":
+    def __deepcopy__(self, memo: object) -> "_Deferred":
         return self
 
-
-class _SharedFromConfig:
-    """tf_keras shares layers within one model only."""
+    def in_place_of(self, stored: Settings) -> Settings:
+        return stored | {"class_name": "_Deferred", "config": {"deferred": self}}
 
     @staticmethod
-    def from_config(config: Config) -> Any:
-        layer, key, built = config["layer"].value
-        if key not in built:
-            built[key] = tf_keras.layers.deserialize(layer, use_legacy_format=True)
-        return built[key]
+    def from_config(config: Settings) -> tf_keras.layers.Layer:
+        return config["deferred"].make()
+
+
+def _deserialize(stored: Settings) -> tf_keras.layers.Layer:
+    return tf_keras.layers.deserialize(stored, use_legacy_format=True)
 
 
 class _SequentialFromConfig:
     """`Sequential.add` maps the whole model anew, which makes loading quadratic in the layers."""
 
     @staticmethod
-    def from_config(config: Config) -> tf_keras.Sequential:
+    def from_config(config: Settings) -> tf_keras.Sequential:
         if len(config["layers"]) < 3 or config["layers"][0]["class_name"] != "InputLayer":
             return tf_keras.Sequential.from_config(config)
-        layers = (tf_keras.layers.deserialize(layer, use_legacy_format=True) for layer in config["layers"])
+        layers = map(_deserialize, config["layers"])
         model = tf_keras.Sequential([next(layers)], config.get("name"))
         tensor = model.outputs[0]
         for layer in itertools.islice(layers, len(config["layers"]) - 2):
@@ -120,91 +68,126 @@ class _SequentialFromConfig:
         return model
 
 
-class _SubclassFromConfig:
-    """A subclassed model saved its arguments only if it had a `get_config`."""
+class _ConfigWriter:
+    """Writes the config from which tf_keras builds what `origin` would have built."""
 
-    @staticmethod
-    def from_config(config: Config) -> Any:
-        arguments = {key: value for key, value in config["config"].items() if key not in ("name", "trainable", "dtype")}
-        model = config["cls"](**arguments)
-        tf_private.rename_layer(model, config["config"]["name"])
+    def __init__(self, origin: Origin, code: UserCode, quiet: bool) -> None:
+        self._origin, self._code, self._supplied, self._quiet = origin, code, code.supplied, quiet
+        self._shared: dict[int, tf_keras.layers.Layer] = {}
+
+    def write(self, layer: Layer) -> Settings:
+        stored = self._unshared(layer)
+        if (shared_id := layer.shared_id) is None:
+            return stored
+
+        def make_once() -> tf_keras.layers.Layer:  # tf_keras shares layers within one model only.
+            if shared_id not in self._shared:
+                self._shared[shared_id] = _deserialize(stored)
+            return self._shared[shared_id]
+
+        return _Deferred(make_once).in_place_of(stored)
+
+    def _unshared(self, layer: Layer) -> Settings:
+        stored = layer.to_config(self.write)
+        if layer.is_whole_model:
+            return _Deferred(lambda: self._subclassed_model(layer)).in_place_of(stored)
+        if layer.record is None:
+            return stored
+        config = stored["config"]
+        if config.get("activity_regularizer") and not self._origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
+            original = {"original": config["activity_regularizer"]}
+            config["activity_regularizer"] = {"class_name": "legacy_opt>Corrected", "config": original}
+        if self._quiet:
+            config.update({key: 0.0 for key in layer.record.noise if config.get(key)})
+        if layer.kind == "Lambda":
+            return _Deferred(lambda: self._lambda(layer)).in_place_of(stored)
+        if layer.kind in ("Addons>GroupNormalization", "Addons>InstanceNormalization"):
+            stored["class_name"] = "GroupNormalization"
+            config["groups"] = -1 if "Instance" in layer.class_name else config["groups"]
+        elif layer.kind == "MultiHeadAttention":  # Early releases did not save these.
+            config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
+        elif layer.kind == "SlicingOpLambda":
+            stored["inbound_nodes"] = _with_ellipses(layer.inbound_nodes)
+        elif layer.kind == "InputLayer":
+            config.pop("optional", None)
+        return stored
+
+    def _lambda(self, layer: Layer) -> Lambda:
+        if name := functions.supplied_function(layer, self._supplied):
+            return Lambda(layer.settings, function=self._code.find(name))
+        return Lambda(layer.settings, functions.recover_lambda(layer, self._origin, self._supplied).steps)
+
+    def _subclassed_model(self, layer: Layer) -> tf_keras.Model:
+        """A subclassed model saved its arguments only if it had a `get_config`."""
+        config = layer.to_config()["config"]
+        arguments = {key: value for key, value in config.items() if key not in ("name", "trainable", "dtype")}
+        model = self._code.instantiate(layer.class_name, arguments)
+        tf_private.rename_layer(model, layer.name)
         return model
 
 
-def custom_objects_for(source: Source, code: UserCode) -> dict[str, Any]:
-    own = {
+def _with_ellipses(value: object) -> object:
+    if isinstance(value, list):
+        return [_with_ellipses(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("class_name") == "__ellipsis__":
+        return Ellipsis
+    return {key: _with_ellipses(item) for key, item in value.items()}
+
+
+def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -> tf_keras.layers.Layer:
+    """A model, or any one layer, without its weights. `quiet` sets dropout and noise to zero."""
+    root, supplied = copy.deepcopy(root), code.supplied
+    objects = {
         **tf_private.GRAPH_LAYERS,
         **_ACTIVATIONS,
         **dropped_layers.CLASSES,
-        "Lambda": _LambdaFromConfig,
+        **changed_layers.classes_for(origin),
         "Sequential": _SequentialFromConfig,
-        "Subclass": _SubclassFromConfig,
-        "Shared": _SharedFromConfig,
+        "_Deferred": _Deferred,
+        **code.objects,
     }
-    foreign = {f.name: code.find(f.name) for f in catalog.foreign_names(source.model) if code.supplied.has(f.name)}
-    return own | changed_layers.classes_for(source.origin) | code.objects | foreign
+    for foreign in list(blockers.foreign_names(root)):
+        if supplied.has(foreign.name):
+            objects[foreign.name] = code.find(foreign.name)
+        elif foreign.key and foreign.is_initializer:
+            foreign.layer.settings[foreign.key] = "zeros"
+    scopes.make_names_legal(root)
+    with tf_keras.utils.custom_object_scope(objects):
+        return _deserialize(_ConfigWriter(origin, code, quiet).write(root))
 
 
 @contextmanager
-def _within_budget(source: Source) -> Iterator[None]:
-    """Refuse a variable that the file cannot fill, before it is allocated."""
-    largest, left = limits.weight_budget([weight.array.size for weight in source.weights])
+def within_budget(weights: Sequence[Weight]) -> Iterator[None]:
+    """Refuse a variable that the stored weights cannot fill, before it is allocated."""
+    budget = limits.WeightBudget([weight.array.size for weight in weights])
 
-    def create(next_creator: Any, **kwargs: Any) -> tf.Variable:
-        nonlocal left
+    def create(next_creator: Callable[..., tf.Variable], **kwargs: object) -> tf.Variable:
         shape = tf.TensorShape(kwargs.get("shape"))
-        size = math.prod(shape.as_list()) if shape.is_fully_defined() else 0
-        left -= size
-        if size > largest or left < 0:
-            raise mismatch(f"it asks for an array of shape {shape}, which is more than the file holds")
+        if shape.is_fully_defined():
+            budget.spend(shape.as_list())
         return next_creator(**kwargs)
 
     with tf.variable_creator_scope(create):
         yield
 
 
-def build(source: Source, code: UserCode, *, quiet: bool, within_budget: bool = True) -> tf_keras.Model:
-    """The model, or any one layer, without its weights. `quiet` sets dropout and noise to zero."""
-    config = copy.deepcopy(source.model)
-    for foreign in catalog.foreign_names(config):
-        if foreign.kind == "initializer" and not code.supplied.has(foreign.name):
-            foreign.layer["config"][foreign.key] = "zeros"
-    scopes.make_names_legal(config)
-    shared: dict[int, Any] = {}
-    for layer in list(all_layers(config)):
-        _correct(layer, source, code, quiet)
-        if SHARED in layer:
-            inner = {"class_name": layer["class_name"], "config": layer["config"]}
-            layer.update(class_name="Shared", config={"layer": _Opaque((inner, layer.pop(SHARED), shared))})
-    objects = custom_objects_for(source, code)
-    budget = _within_budget(source) if within_budget else nullcontext()
-    with budget, tf_keras.utils.custom_object_scope(objects):
-        model = tf_keras.layers.deserialize(config, objects, use_legacy_format=True)
-    return model
-
-
-def silence(model: Any) -> None:
+def silence(model: tf_keras.layers.Layer) -> None:
     """Turn off what `quiet` cannot reach in a config: augmentation, and noise inside custom layers."""
+    augmentations = names_in(Family.AUGMENTATION)
     for layer in tf_private.all_layers(model):
-        if type(layer).__name__ in catalog.AUGMENTATIONS:
+        if type(layer).__name__ in augmentations:
             layer.call = _as_in_inference(layer.call)
-        keys = ("rate",) if "Dropout" in type(layer).__name__ else (*_NOISE_KEYS, "_dropout")
-        vars(layer).update({key: 0.0 for key in keys if isinstance(vars(layer).get(key), float)})
+        turn_noise_off(layer)
 
 
-def _as_in_inference(call: Any) -> Any:
+def _as_in_inference(call: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
     return lambda inputs, training=None: call(inputs, training=False)
 
 
-def check_activation_sizes(model: Any) -> None:
+def check_activation_sizes(model: tf_keras.Model) -> None:
     for layer in model.layers:
-        for node in layer.inbound_nodes:
-            for tensor in tf.nest.flatten(node.outputs):
-                sizes = [size for size in tensor.shape[1:] if size] if getattr(tensor, "shape", None) else []
-                limits.enforce(math.prod(sizes), limits.TENSOR_VALUES, f"values in the output of {layer.name!r}")
-
-
-def cannot_build(source: Source, detail: str) -> MigrationError:
-    return MigrationError(
-        f"{source.path} cannot be rebuilt: {detail}", "If the file loads in its old environment, please report this."
-    )
+        for tensor in tf.nest.flatten([node.outputs for node in layer.inbound_nodes]):
+            size = limits.count_values(tensor.shape[1:]) if getattr(tensor, "shape", None) else 0
+            limits.enforce(size, limits.TENSOR_VALUES, f"values in the output of {layer.name!r}")

@@ -1,5 +1,6 @@
+"""From a `Source` to a tf_keras model that trains on where it stopped."""
+
 import warnings
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,16 +8,20 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.errors import IncompleteWarning, MigrationError, first_line
-from legacy_opt.files.config import blockers, catalog, outputs
-from legacy_opt.files.containers.contents import MALFORMED, blaming
+from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_as
+from legacy_opt.files.config.blockers import find_blockers
+from legacy_opt.files.findings import Problem
 from legacy_opt.files.reader import open_source
-from legacy_opt.files.source import Source, Weight
-from legacy_opt.loading import layers as architecture
-from legacy_opt.loading import optimizers, scopes
+from legacy_opt.files.refusal import refusal
+from legacy_opt.files.source import Source
+from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Objective, Objectives, is_available
+from legacy_opt.files.training.settings import OptimizerArgument
+from legacy_opt.files.weights.weight import Weight
+from legacy_opt.loading import layers, optimizers, scopes
+from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.old_model import adopt
-from legacy_opt.loading.weights import find_variable, load_weights
-from legacy_opt.old_code.user_code import UserCode, load_code
+from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.weights import follow, load_weights
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.paths import PathLike
@@ -29,88 +34,76 @@ class Loaded:
     model: tf_keras.Model
     variables: dict[Weight, tf.Variable]
     params: list[tf.Variable] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
+    gaps: list[Problem] = field(default_factory=list)
 
 
-def load_model(
+def open_model(
     path: PathLike,
-    custom_objects: Mapping[str, Any] | None = None,
+    code: UserCode,
     *,
     weights: PathLike | None = None,
-    optimizer: Any = None,
-    loss: Any = None,
-    code: Iterable[PathLike] = (),
+    optimizer: OptimizerArgument | None = None,
+    loss: LossArgument | None = None,
     compile: bool = True,
 ) -> tf_keras.Model:
-    """Open any old Keras file as a tf_keras model that resumes where it stopped.
-
-    Open files from TensorFlow 1 inside `graph_mode()`. Nothing in the file is
-    executed. What training needs and the file lacks is an `IncompleteWarning`.
-
-    Args:
-        path: An H5 file, a `.keras` archive, a SavedModel, or JSON or YAML.
-        custom_objects: The user's classes and functions, by name.
-        weights: An H5 file or a TF checkpoint, for an architecture.
-        optimizer: `{"class_name": ..., "config": {...}}`, for a container that has none.
-        loss: A loss's name, likewise.
-        code: Old source files or packages that define custom objects.
-        compile: Whether to restore the loss and the optimizer.
-
-    Raises:
-        MigrationError: With the cause and the way forward.
-    """
-    with open_source(path, weights=weights, optimizer=optimizer, loss=loss) as source:
-        loaded = load_source(source, load_code(code, custom_objects), compile=compile)
-    for gap in (*source.gaps, *loaded.gaps) if compile else ():
-        warnings.warn(gap, IncompleteWarning, stacklevel=2)
+    """`legacy_opt.load_model`, with the user's code loaded already."""
+    with open_source(path, weights=weights, optimizer=optimizer, loss=loss, supplied=code.supplied) as source:
+        loaded = load_source(source, code, compile=compile)
+    for gap in (*source.findings.gaps, *loaded.gaps) if compile else ():
+        warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
     return loaded.model
 
 
 def load_source(source: Source, code: UserCode, *, compile: bool = True, quiet: bool = False) -> Loaded:
     """`quiet` turns off dropout, noise and metrics, for comparing numbers."""
-    with blaming(source.path):
-        found = blockers.find_blockers(source, code.supplied)
-    if found:
-        raise blockers.refusal(source, found)
+    if blockers := find_blockers(source.model, source.origin, code.supplied):
+        raise refusal(source, blockers)
 
-    try:
-        model = adopt(architecture.build(source, code, quiet=quiet), source.origin)
-        architecture.check_activation_sizes(model)
+    def cannot_build(gist: str) -> MigrationError:
+        remedy = "If the file loads in its old environment, please report this."
+        return MigrationError(f"{source.path} cannot be rebuilt: {gist}", remedy)
+
+    with library_errors_as(cannot_build), without_policy():
+        with layers.within_budget(source.weights):
+            model = adopt(layers.build(source.model, source.origin, code, quiet=quiet), source.origin)
+        layers.check_activation_sizes(model)
         if quiet and tf.executing_eagerly():  # A graph is built already.
-            architecture.silence(model)
-        loaded = Loaded(model, load_weights(model, source))
-        if compile and source.training is not None:
+            layers.silence(model)
+        loaded = Loaded(model, load_weights(model, source.weights))
+        if compile and source.objectives:
             with tf_keras.utils.custom_object_scope(code.objects):
-                _compile(loaded, source, code, quiet)
-    except MigrationError:
-        raise
-    except (*MALFORMED, AssertionError, tf.errors.OpError) as error:
-        raise architecture.cannot_build(source, first_line(error)) from error
+                _compile(loaded, source, source.objectives, code, quiet)
     return loaded
 
 
-def _compile(loaded: Loaded, source: Source, code: UserCode, quiet: bool) -> None:
-    spec, training, model = source.optimizer, source.training or {}, loaded.model
-    loaded.gaps += filter(None, [outputs.loss_gap(source, code.supplied), optimizers.gap(spec, code) if spec else None])
-    if loaded.gaps or spec is None:
+def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserCode, quiet: bool) -> None:
+    spec, model, supplied = source.optimizer, loaded.model, code.supplied
+    if objectives.misfit:
+        raise objectives.misfit.as_error()
+    if spec is None:
+        loaded.gaps.append(NO_OPTIMIZER)
         return
-    _unfreeze_trained(loaded, source)
-    loaded.params = model.trainable_weights if source.trained is None else [loaded.variables[w] for w in source.trained]
+    loaded.gaps += filter(None, [objectives.loss_gap(source.model, supplied), spec.obstacle(supplied)])
+    if loaded.gaps:
+        return
+    if source.state.trained is None:
+        loaded.params = model.trainable_weights
+    else:
+        _flag_as_trained(model, source.weights, set(source.state.trained))
+        loaded.params = [loaded.variables[weight] for weight in source.state.trained]
     optimizer = optimizers.create(spec, source.origin, code)
     uses_get_updates = isinstance(optimizer, Optimizer)
     if uses_get_updates and tf.executing_eagerly():
         optimizer = EagerAdapter.around(optimizer, loaded.params)
-    losses = [_resolve(loss, code) for loss in outputs.per_output(training["loss"], source.model)]
-    weights = [1.0 if w is None else w for w in outputs.per_output(training["loss_weights"], source.model)]
-    lists = {
-        key: [] if quiet else _metrics(training[key], source, code, loaded.gaps)
-        for key in ("metrics", "weighted_metrics")
+    arguments: dict[str, list[Any]] = {
+        "loss": [loss and _resolve(loss, code) for loss in objectives.losses],
+        "loss_weights": objectives.loss_weights or [1.0] * len(objectives.losses),
     }
-    shaped = {
-        key: _like_outputs(model, value) if any(value) else None
-        for key, value in {"loss": losses, "loss_weights": weights, **lists}.items()
-    }
-    model.compile(optimizer, **shaped)
+    if not quiet:
+        loaded.gaps += objectives.metric_gaps(supplied)
+        arguments["metrics"] = _metrics(objectives.metrics, code)
+        arguments["weighted_metrics"] = _metrics(objectives.weighted_metrics, code)
+    model.compile(optimizer, **{key: _like_outputs(model, values) for key, values in arguments.items() if any(values)})
     if not loaded.params:
         return
     if not uses_get_updates:
@@ -121,44 +114,39 @@ def _compile(loaded: Loaded, source: Source, code: UserCode, quiet: bool) -> Non
         optimizers.restore_listed(optimizer, source.state)
 
 
-def _like_outputs(model: tf_keras.Model, values: list[Any]) -> Any:
+def _like_outputs(model: tf_keras.Model, values: list[Any]) -> object:
     if len(values) == 1 and isinstance(values[0], list):
         return values[0]
     return dict(zip(sorted(model.output), values, strict=True)) if isinstance(model.output, dict) else values
 
 
-def _unfreeze_trained(loaded: Loaded, source: Source) -> None:
+def _flag_as_trained(model: tf_keras.Model, weights: list[Weight], trained: set[Weight]) -> None:
     """Make the flags say what the optimizer was really training."""
-    trained, index = set(source.trained or ()), scopes.LayerIndex()
-    for weight in source.weights if source.trained is not None else ():
+    index = scopes.LayerIndex()
+    for weight in weights:
         if weight.learnable and (weight in trained) == weight.frozen:
-            way = [
-                find_variable(loaded.model, weight.address[:depth], index) for depth in range(1, len(weight.address))
-            ]
-            layers = [step for step in way if isinstance(step, tf_keras.layers.Layer)]
-            for layer in layers if weight in trained else layers[-1:]:
+            way = [follow(model, address, index) for address in weight.address.ancestors]
+            holders = [step for step in way if isinstance(step, tf_keras.layers.Layer)]
+            for layer in holders if weight in trained else holders[-1:]:
                 tf_private.set_trainable_alone(layer, weight in trained)
 
 
-def _resolve(value: Any, code: UserCode) -> Any:
-    """The user's own loss or metric, if their code has one by that name."""
-    function = outputs.wrapped_function(value)
-    name = catalog.object_name(function)
-    if value is None or not code.supplied.has(name):
-        return function
-    found = code.find(name)
-    return found.from_config(dict(function["config"])) if isinstance(function, dict) else found
+def _resolve(objective: Objective, code: UserCode) -> Any:
+    """The user's own loss or metric, if their code has one by that name, and else its stored form."""
+    if not code.supplied.has(objective.name):
+        return objective.to_config()
+    found = code.find(objective.name)
+    return found if objective.arguments is None else found.from_config(dict(objective.arguments))
 
 
-def _metrics(saved: Any, source: Source, code: UserCode, gaps: list[str]) -> list[list[Any]]:
-    def rebuild(metric: Any) -> Any:
-        found = _resolve(metric, code)
-        if isinstance(found, dict):
-            return getattr(tf_keras.metrics, found["class_name"]).from_config(dict(found["config"]))
-        if isinstance(found, str) and isinstance(metric, dict):
-            return tf_keras.metrics.MeanMetricWrapper(tf_keras.metrics.get(found), metric["config"].get("name"))
-        return tf_keras.losses.cosine_similarity if found in ("cosine", "cosine_proximity") else found
+def _metrics(saved: list[list[Objective]], code: UserCode) -> list[list[object]]:
+    def rebuild(metric: Objective) -> object:
+        if code.supplied.has(metric.name):
+            return _resolve(metric, code)
+        if metric.arguments is not None:
+            return tf_keras.metrics.deserialize(metric.to_config(), use_legacy_format=True)
+        if metric.wrapper is not None:
+            return tf_keras.metrics.MeanMetricWrapper(tf_keras.metrics.get(metric.name), metric.wrapper.get("name"))
+        return tf_keras.losses.cosine_similarity if metric.name in ("cosine", "cosine_proximity") else metric.name
 
-    lists = outputs.metrics_per_output(saved, source.model)
-    gaps += outputs.metric_gaps(saved, source.model, code.supplied)
-    return [[rebuild(m) for m in found if outputs.is_available(m, catalog.METRICS, code.supplied)] for found in lists]
+    return [[rebuild(metric) for metric in found if is_available(metric, code.supplied)] for found in saved]

@@ -1,59 +1,63 @@
 """Finds the tf_keras variable of each stored weight, and fills it."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files.source import Source, Weight
-from legacy_opt.files.weights.owners import mismatch
+from legacy_opt.files.weights.address import Address, NthWeight
+from legacy_opt.files.weights.weight import Weight, mismatch, wrong_shape
 from legacy_opt.loading import scopes
 
 
-def find_variable(model: Any, address: tuple[str, ...], layers: scopes.LayerIndex | None = None) -> Any:
-    """Follow a `Weight.address`. None if it leads nowhere. Many searches in one model should share `layers`."""
-    found, layers = model, layers or scopes.LayerIndex()
-    for step in address:
-        if step[0] in "#@" and isinstance(found, tf_keras.layers.Layer):
-            listed = (
-                found.trainable_weights + found.non_trainable_weights
-                if step[0] == "#"
-                else tf_private.own_weights(found)
-            )
-            found = listed[int(step[1:])] if int(step[1:]) < len(listed) else None
+def follow(root: tf_keras.layers.Layer, address: Address, layers: scopes.LayerIndex | None = None) -> object:
+    """The layer or variable at `address`, or None. Many searches in one model should share `layers`."""
+    found, layers = root, layers or scopes.LayerIndex()
+    for step in address.steps:
+        if found is None:
+            return None
+        if isinstance(step, NthWeight):
+            found = _nth_weight(found, step)
         elif isinstance(found, tf_keras.Model) and (named := layers.find(found, step)) is not None:
             found = named
         elif isinstance(found, Mapping):
             found = found.get(step)
         elif isinstance(found, list | tuple):
             found = _item(found, step)
-        elif found is not None:
-            found = getattr(found, step, None) if hasattr(found, step) else tf_private.tracked_child(found, step)
+        else:
+            found = getattr(found, step) if hasattr(found, step) else tf_private.tracked_child(found, step)
     return found
 
 
-def _item(items: Any, step: str) -> Any:
+def _nth_weight(layer: object, step: NthWeight) -> tf.Variable | None:
+    if not isinstance(layer, tf_keras.layers.Layer):
+        return None
+    listed = tf_private.own_weights(layer) if step.own else layer.trainable_weights + layer.non_trainable_weights
+    return listed[step.index] if step.index < len(listed) else None
+
+
+def _item(items: Sequence[object], step: str) -> object:
     """A checkpoint numbers the items of a list; an archive names them by class, as in `dense_1`."""
-    if step.isdigit():
+    if step.isdecimal():
         return items[int(step)] if int(step) < len(items) else None
-    kind, _, number = step.rpartition("_") if step.rpartition("_")[2].isdigit() else (step, "", "0")
+    kind, _, number = step.rpartition("_")
+    if not number.isdecimal():
+        kind, number = step, "0"
     alike = [item for item in items if type(item).__name__.lower() == kind.replace("_", "")]
     return alike[int(number)] if int(number) < len(alike) else None
 
 
-def bind_weights(model: Any, weights: list[Weight]) -> dict[Weight, tf.Variable]:
+def _bind(model: tf_keras.Model, weights: Sequence[Weight]) -> dict[Weight, tf.Variable]:
     """The variable of each stored weight. Every variable of `model` must get one."""
-    layers = scopes.LayerIndex()
-    variables = {weight: find_variable(model, weight.address, layers) for weight in weights}
-    for weight, variable in variables.items():
+    layers, variables = scopes.LayerIndex(), {}
+    for weight in weights:
+        variable = follow(model, weight.address, layers)
         if not isinstance(variable, tf.Variable):
             raise mismatch(f"layer {weight.layer!r} has no place for the array {weight.name!r}")
         if tuple(variable.shape) != weight.array.shape:
-            raise mismatch(
-                f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}"
-            )
+            raise wrong_shape(weight, variable.shape)
+        variables[weight] = variable
     bound = {id(variable) for variable in variables.values()}
     bound |= {id(variable) for metric in model.metrics for variable in metric.weights}
     for variable in model.weights:
@@ -62,8 +66,8 @@ def bind_weights(model: Any, weights: list[Weight]) -> dict[Weight, tf.Variable]
     return variables
 
 
-def load_weights(model: Any, source: Source) -> dict[Weight, tf.Variable]:
-    variables = bind_weights(model, source.weights)
+def load_weights(model: tf_keras.Model, weights: Sequence[Weight]) -> dict[Weight, tf.Variable]:
+    variables = _bind(model, weights)
     tf_private.assign_all([(variable, weight.array.read()) for weight, variable in variables.items()])
     names = [weight.name for weight in variables]
     # Rules that select weights by name must see the old names, not those of today's graph.

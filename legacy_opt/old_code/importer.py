@@ -16,18 +16,28 @@ from collections.abc import Sequence
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.old_code import source_text
 from legacy_opt.old_code.era import Era, choose
+from legacy_opt.old_code.keras_modules import Registry
 from legacy_opt.old_code.library_modules import libraries
 from legacy_opt.old_code.proxy import MissingNameError, Proxy
 
 _USES_KERAS = re.compile(r"^\s*(import|from)\s+(keras|tensorflow)\b", re.MULTILINE)
 _NEVER_OLD = {"legacy_opt", "modern_opt", "migration", "tf_keras", "tensorboard", "tqdm", "google", "jax", "torch"}
 _PASSED_THROUGH = ("numpy", "collections", "distutils")
-_loaded: dict[tuple[Path, str, Era], tuple[int, ModuleType]] = {}
+
+
+class _Executed(NamedTuple):
+    modified_ns: int
+    module: ModuleType
+    registered: Registry
+
+
+_executed: dict[tuple[Path, str, Era], _Executed] = {}
+"""As `sys.modules` does for Python, this makes a second import of an unchanged file give the same classes."""
 
 
 class _Sys(ModuleType):
@@ -47,9 +57,11 @@ class _Sys(ModuleType):
 class Importer:
     """The import system of one piece of old code. `folders` come before `sys.path`."""
 
-    def __init__(self, era: Era, folders: Sequence[Path] = ()) -> None:
+    def __init__(self, era: Era, folders: Sequence[Path] = (), registered: Registry | None = None) -> None:
         self.era, self.folders = era, [str(folder) for folder in folders]
-        self.modules: dict[str, ModuleType] = dict(libraries(era))
+        self.registered = {} if registered is None else registered
+        self._libraries = libraries(era, self.registered)
+        self.modules: dict[str, ModuleType] = dict(self._libraries)
         self.modules["sys"] = _Sys(self.modules)
         self.modules["importlib"] = Proxy("importlib", importlib, import_module=self.import_module)
         helpers = {f"__old_{name}__": helper for name, helper in source_text.HELPERS.items()}
@@ -87,7 +99,7 @@ class Importer:
         if parent is None:
             spec = self._find_old(name)
             return self.load(spec) if spec else importlib.import_module(name)
-        if top in libraries(self.era):
+        if top in self._libraries:
             return _library_module(name, parent, last)
         if top not in self.modules or top in ("sys", "importlib"):
             return importlib.import_module(name)
@@ -120,16 +132,17 @@ class Importer:
             return module
         path = Path(spec.origin)
         key, changed = (path.resolve(), spec.name, self.era), path.stat().st_mtime_ns
-        if key in _loaded and _loaded[key][0] == changed:
-            self.modules[spec.name] = _loaded[key][1]
-            return _loaded[key][1]
+        if (earlier := _executed.get(key)) and earlier.modified_ns == changed:
+            self.modules[spec.name] = earlier.module
+            self.registered.update(earlier.registered)
+            return earlier.module
         self.modules[spec.name] = module = importlib.util.module_from_spec(spec)
         try:
             self.execute(path, module)
         except BaseException:
             del self.modules[spec.name]
             raise
-        _loaded[key] = (changed, module)
+        _executed[key] = _Executed(changed, module, self.registered)
         return module
 
     def execute(self, path: Path, module: ModuleType) -> None:
@@ -157,6 +170,11 @@ def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> Modu
             `get_updates` classes (the first two) or OptimizerV2. By default it is
             guessed from the source.
     """
+    return import_with_registry(path, era)[0]
+
+
+def import_with_registry(path: str | os.PathLike[str], era: str | None = None) -> tuple[ModuleType, Registry]:
+    """`import_file`, and what the code has put into `get_custom_objects()`."""
     path = Path(path).resolve()
     if not (path / "__init__.py" if path.is_dir() else path).is_file():
         what = "has no __init__.py" if path.is_dir() else "does not exist"
@@ -173,7 +191,9 @@ def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> Modu
         )
     module = importer.load(spec)  # type: ignore[arg-type]
     inner = path.relative_to(top).with_suffix("").parts if path != top else ()
-    return importer.import_module(".".join((top.name, *inner)).removesuffix(".__init__")) if inner else module
+    if inner:
+        module = importer.import_module(".".join((top.name, *inner)).removesuffix(".__init__"))
+    return module, importer.registered
 
 
 def import_module(name: str, *, era: str | None = None) -> ModuleType:

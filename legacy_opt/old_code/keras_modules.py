@@ -12,20 +12,21 @@ from legacy_opt import tf_private
 from legacy_opt.backend import K
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
+from legacy_opt.loading.load import open_model
 from legacy_opt.loading.old_model import adopt
+from legacy_opt.loading.user_code import UserCode
 from legacy_opt.old_code import layers
 from legacy_opt.old_code.proxy import Proxy
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer, clip_norm
 
-REGISTERED: dict[str, Any] = {}
-"""What old code puts into `get_custom_objects()`. tf_keras's own registry stays as it is."""
-
+Registry = dict[str, Any]
+"""What one piece of old code puts into `get_custom_objects()`. tf_keras's own registry stays as it is."""
 
 _LOOKUPS = ("activations", "constraints", "initializers", "losses", "metrics", "regularizers")
 
 
-def _seeing_registered(found: Any) -> Any:
+def _seeing(registered: Registry, found: Any) -> Any:
     """Functions that find objects by name must see what old code registered, and write the old format."""
     name = getattr(found, "__name__", "")
     if name not in ("get", "deserialize", "serialize"):
@@ -33,7 +34,7 @@ def _seeing_registered(found: Any) -> Any:
 
     @functools.wraps(found)
     def scoped(*args: Any, **kwargs: Any) -> Any:
-        with tf_keras.utils.custom_object_scope(REGISTERED):
+        with tf_keras.utils.custom_object_scope(registered):
             return found(*args, **kwargs) if name == "get" else found(*args, use_legacy_format=True, **kwargs)
 
     return scoped
@@ -57,10 +58,12 @@ def _per_tensor(cls: type) -> type:
     return type(cls.__name__, (cls,), {"clips_each_tensor": True, "__module__": cls.__module__})
 
 
-def _optimizers(name: str, origin: Origin) -> Proxy:
+def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
     if origin.has(changes.OPTIMIZER_V2):
         get = functools.partial(tf_keras.optimizers.get, use_legacy_optimizer=True)
-        return Proxy(name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=_seeing_registered, get=get)
+        return Proxy(
+            name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=functools.partial(_seeing, registered), get=get
+        )
     classes = {
         cls.__name__: _per_tensor(cls) if origin.has(changes.CLIPNORM_IS_PER_TENSOR) else cls
         for cls in (Optimizer, *lookup.BUILT_INS)
@@ -74,22 +77,20 @@ def _optimizers(name: str, origin: Origin) -> Proxy:
         clip_norm=clip_norm,
         serialize=lookup.serialize,
         deserialize=lambda config, custom_objects=None: lookup.deserialize(
-            config, {**REGISTERED, **(custom_objects or {})}
+            config, {**registered, **(custom_objects or {})}
         ),
         get=lookup.get,
     )
 
 
-def _models(name: str, origin: Origin) -> Proxy:
+def _models(name: str, origin: Origin, registered: Registry) -> Proxy:
     def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True) -> Any:
-        from legacy_opt.loading.load import load_model  # It imports this module, for `code=`.
-
-        return load_model(filepath, {**REGISTERED, **(custom_objects or {})}, compile=compile)
+        return open_model(filepath, UserCode({**registered, **(custom_objects or {})}), compile=compile)
 
     def model_from_json(json_string: str, custom_objects: Any = None) -> Any:
         stamp = json.loads(json_string)["config"]
         stamp = stamp.get(STAMP) if isinstance(stamp, dict) else None
-        model = tf_keras.models.model_from_json(json_string, {**REGISTERED, **(custom_objects or {})})
+        model = tf_keras.models.model_from_json(json_string, {**registered, **(custom_objects or {})})
         return adopt(model, Origin.from_stamp(stamp) if stamp else origin)
 
     return Proxy(
@@ -104,7 +105,7 @@ def _models(name: str, origin: Origin) -> Proxy:
     )
 
 
-def _utils(name: str) -> Proxy:
+def _utils(name: str, registered: Registry) -> Proxy:
     internal = [
         tf_private.internal_module(f"utils.{module}_utils") for module in ("generic", "data", "layer", "tf", "io")
     ]
@@ -113,26 +114,29 @@ def _utils(name: str) -> Proxy:
         name,
         tf_keras.utils,
         *internal,
-        get_custom_objects=lambda: REGISTERED,
+        get_custom_objects=lambda: registered,
         serialize_keras_object=legacy.serialize_keras_object,
         deserialize_keras_object=legacy.deserialize_keras_object,
         conv_utils=Proxy(f"{name}.conv_utils", tf_private.internal_module("utils.conv_utils")),
     )
 
 
-def build_keras(name: str, origin: Origin) -> ModuleType:
+def build_keras(name: str, origin: Origin, registered: Registry) -> ModuleType:
     """A `keras` package called `name`, as `origin` had it."""
 
     def adapt_layer(found: Any) -> Any:
-        return layers.old_layer(found, origin) if isinstance(found, type) else _seeing_registered(found)
+        return layers.old_layer(found, origin) if isinstance(found, type) else _seeing(registered, found)
 
     layer_module = Proxy(f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=K, **layers.gpu_layers(origin))
-    models, utils = _models(f"{name}.models", origin), _utils(f"{name}.utils")
+    models, utils = _models(f"{name}.models", origin, registered), _utils(f"{name}.utils", registered)
     v2 = tf_keras.optimizers.legacy
     modules: dict[str, Any] = {
         **{
             key: Proxy(
-                f"{name}.{key}", getattr(tf_keras, key), tf_private.internal_module(key), adapt=_seeing_registered
+                f"{name}.{key}",
+                getattr(tf_keras, key),
+                tf_private.internal_module(key),
+                adapt=functools.partial(_seeing, registered),
             )
             for key in _LOOKUPS
         },
@@ -145,7 +149,7 @@ def build_keras(name: str, origin: Origin) -> ModuleType:
         "models": models,
         "utils": utils,
         "engine": Proxy(f"{name}.engine", layer_module, models, utils, Network=models.Model),
-        "optimizers": _optimizers(f"{name}.optimizers", origin),
+        "optimizers": _optimizers(f"{name}.optimizers", origin, registered),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
         "legacy": Proxy(
             f"{name}.legacy",

@@ -2,7 +2,6 @@
 
 import collections
 import collections.abc
-import functools
 import importlib
 from types import ModuleType
 from typing import Any
@@ -12,7 +11,7 @@ import tensorflow as tf
 
 from legacy_opt import addons
 from legacy_opt.old_code.era import Era
-from legacy_opt.old_code.keras_modules import build_keras
+from legacy_opt.old_code.keras_modules import Registry, build_keras
 from legacy_opt.old_code.proxy import Proxy
 
 _TRUE, _FALSE = ("y", "yes", "t", "true", "on", "1"), ("n", "no", "f", "false", "off", "0")
@@ -71,10 +70,9 @@ def _tensorflow_python(keras: ModuleType) -> Proxy:
     return _internal("tensorflow.python", **ops, ops=package, keras=keras, training=training)
 
 
-@functools.cache
-def libraries(era: Era) -> dict[str, ModuleType]:
-    """By top-level name."""
-    of_tensorflow = build_keras("tensorflow.keras", era.tf_keras)
+def libraries(era: Era, registered: Registry) -> dict[str, ModuleType]:
+    """The libraries of one piece of old code, by top-level name."""
+    of_tensorflow = build_keras("tensorflow.keras", era.tf_keras, registered)
     own: dict[str, Any] = {"keras": of_tensorflow, "python": _tensorflow_python(of_tensorflow)}
     version: dict[str, Any] = {"__version__": era.tensorflow, "VERSION": era.tensorflow}
     v1 = Proxy("tensorflow.compat.v1", tf.compat.v1, **own, **version)
@@ -83,7 +81,7 @@ def libraries(era: Era) -> dict[str, ModuleType]:
     sources = (tf.compat.v1, tf) if era.is_tf1 else (tf, tf.compat.v1)
     return {
         "tensorflow": Proxy("tensorflow", *sources, **own, **version, **optimizers, compat=compat),
-        "keras": build_keras("keras", era.keras) if era.is_tf1 else of_tensorflow,
+        "keras": build_keras("keras", era.keras, registered) if era.is_tf1 else of_tensorflow,
         "tensorflow_addons": Proxy("tensorflow_addons", optimizers=Proxy("tensorflow_addons.optimizers", addons)),
         "distutils": Proxy("distutils", util=Proxy("distutils.util", strtobool=_strtobool)),
         "numpy": Proxy("numpy", np, **_NUMPY_ALIASES),

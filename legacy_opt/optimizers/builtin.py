@@ -56,7 +56,8 @@ class BuiltIn(Optimizer):
     def list_weights(self, *slots: list[tf.Variable]) -> None:
         # Keras 2.2 left the counter out even where `decay` needs it, and lost it on saving.
         counted = self.keeps_counter or self.initial_decay > 0 or self._rate_key == "learning_rate"
-        self.weights = [self.iterations] * counted + [slot for kind in slots for slot in kind]
+        self.weights = [self.iterations] if counted else []
+        self.weights += [slot for kind in slots for slot in kind]
 
     def assign_weight(self, param: tf.Variable, value: tf.Tensor) -> None:
         self.updates.append(K.update(param, constrained(param, value)))
@@ -68,7 +69,8 @@ class BuiltIn(Optimizer):
             own = self.weights[0] is self.iterations
             if len(weights) == len(self.weights) - own + 1:
                 K.set_value(self.iterations, weights.pop(0))
-            weights = [K.get_value(self.iterations)] * own + weights
+            if own:
+                weights.insert(0, K.get_value(self.iterations))
         super().set_weights([np.asarray(weight) for weight in weights])
 
     def get_config(self) -> dict[str, Any]:

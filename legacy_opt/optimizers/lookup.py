@@ -5,6 +5,8 @@ from typing import Any
 
 import tf_keras
 
+from legacy_opt import tf_private
+from legacy_opt.errors import MigrationError
 from legacy_opt.optimizers.adabound import AdaBound
 from legacy_opt.optimizers.adadelta import Adadelta
 from legacy_opt.optimizers.adagrad import Adagrad
@@ -18,26 +20,33 @@ from legacy_opt.optimizers.sgd import SGD
 BUILT_INS = (SGD, RMSprop, Adagrad, Adadelta, Adam, Adamax, Nadam)
 
 
-def find_built_in(name: str) -> Any:
-    return next(cls for cls in (*BUILT_INS, AdaBound) if cls.__name__ == name)
-
-
 def find_class(name: str, custom_objects: Mapping[str, Any] | None = None) -> Any:
-    """The class called `name` in any letter case, since wrappers saved it in lower case."""
-    with tf_keras.utils.custom_object_scope(dict(custom_objects or {})):
-        if isinstance(exact := tf_keras.utils.get_registered_object(name), type) and hasattr(exact, "get_updates"):
-            return exact
-    offered = [*(custom_objects or {}).values(), *tf_keras.utils.get_custom_objects().values()]
-    for cls in (*offered, *BUILT_INS, AdaBound, *_descendants(Optimizer)):
+    """The class called `name` in any letter case, since wrappers saved it in lower case.
+
+    What the caller offers comes first, then the built-in classes, then a subclass that is alone in having the name.
+    """
+    offered = {**tf_keras.utils.get_custom_objects(), **tf_private.custom_objects_in_scope(), **(custom_objects or {})}
+    if isinstance(offered.get(name), type) and hasattr(offered[name], "get_updates"):
+        return offered[name]
+    for cls in (*reversed(offered.values()), *BUILT_INS, AdaBound):
         if isinstance(cls, type) and issubclass(cls, Optimizer) and cls.__name__.lower() == name.lower():
             return cls
-    raise ValueError(f"Unknown optimizer {name!r}. Pass its class in `custom_objects`, or its source as `code`.")
+    defined = [cls for cls in subclasses_of(Optimizer) if cls.__name__.lower() == name.lower()]
+    if len(defined) == 1:
+        return defined[0]
+    cause = f"{len(defined)} optimizer classes are called {name!r}." if defined else f"Unknown optimizer {name!r}."
+    raise MigrationError(cause, "Pass its class in `custom_objects`, or its source as `code`.")
 
 
-def _descendants(cls: type) -> list[type]:
-    """Newest first, so that a class that was defined again wins."""
-    children: list[type] = cls.__subclasses__()
-    return [found for child in reversed(children) for found in (child, *_descendants(child))]
+def subclasses_of(root: type) -> set[type]:
+    """The classes below `root` that this process has defined, at any depth."""
+    found: set[type] = set()
+    pending = [root]
+    while pending:
+        fresh: set[type] = set(type.__subclasses__(pending.pop())) - found
+        found |= fresh
+        pending += fresh
+    return found
 
 
 def serialize(optimizer: Any) -> dict[str, Any]:

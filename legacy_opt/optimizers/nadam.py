@@ -49,7 +49,7 @@ class Nadam(BuiltIn):
         product = self.m_schedule * mu
         self.updates.append(K.update(self.m_schedule, product))
         means, squares = zeros_like_each(params), zeros_like_each(params)
-        self.list_weights([self.m_schedule] * self._lists_product(), means, squares)
+        self.list_weights([self.m_schedule] if self._lists_product() else [], means, squares)
         for w, g, mean, square in zip(params, grads, means, squares, strict=True):
             m = self.beta_1 * mean + (1.0 - self.beta_1) * g
             v = self.beta_2 * square + (1.0 - self.beta_2) * tf.square(g)
@@ -65,4 +65,4 @@ class Nadam(BuiltIn):
         else:
             product = np.asarray(momentum_product(int(steps), K.get_value(self.beta_1), self.schedule_decay))
         K.set_value(self.m_schedule, product)
-        super().set_weights([steps, *[product] * self._lists_product(), *slots])
+        super().set_weights([steps, product, *slots] if self._lists_product() else [steps, *slots])

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import h5py
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.containers.contents import AlreadyKeras3Error, read_contents
+from legacy_opt.files.containers.contents import AlreadyKeras3Error
+from legacy_opt.files.containers.detect import read_contents
 from legacy_opt.files.reader import open_source
 from migration.writing.output import stem
 
@@ -65,18 +66,18 @@ def _role(path: Path, *, named: bool) -> tuple[_Role, Path]:
     """The role of a file, and its proper path. A broken file counts as a model, so that it is reported."""
     try:
         with ExitStack() as stack:
-            found, proper = read_contents(path, stack)
+            found = read_contents(path, stack)
     except AlreadyKeras3Error:
         return _Role.MODEL if named else _Role.UNRELATED, path
     except MigrationError:
         return _Role.MODEL if _should_be_a_model(path) or named else _Role.UNRELATED, path
     if found.model is None:
-        return _Role.WEIGHTS, proper
+        return _Role.WEIGHTS, found.path
     if found.weights is None:
-        config = found.model.get("config")
+        config = found.model.get("config") if isinstance(found.model, dict) else None
         has_layers = isinstance(config, list) or (isinstance(config, dict) and "layers" in config)
-        return _Role.ARCHITECTURE if has_layers or named else _Role.UNRELATED, proper
-    return _Role.MODEL, proper
+        return _Role.ARCHITECTURE if has_layers or named else _Role.UNRELATED, found.path
+    return _Role.MODEL, found.path
 
 
 def _should_be_a_model(path: Path) -> bool:

@@ -1,75 +1,106 @@
 """From recipes to objects, models included."""
 
 import importlib
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
 
-from legacy_opt.files.config.graph import Ref, map_refs, refs_in
-from migration.rules.models import Wiring, wiring_of
-from migration.rules.recipe import Recipe
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.config.graph import CallKey, Ref, Structure, map_refs, refs_in
+from legacy_opt.files.config.tree import malformed
+from legacy_opt.files.weights.weight import Weight
+from migration.rules.recipe import Function, ModelRecipe, Named, Recipe, WeightKey
 from modern_opt import compat
 
 
-class Maker:
-    """Makes each recipe once, so that shared layers stay shared."""
+class ObjectBuilder:
+    """Makes each recipe once, so that shared layers stay shared.
 
-    def __init__(self, constant_loss: float = 0.0) -> None:
-        self._made: dict[Recipe, Any] = {}
-        self._constant_loss = constant_loss
+    Args:
+        paths: For each weight that trains, the end of its new path that is no other's.
+        on_layer: Gets each layer before it is built.
+    """
 
-    def make(self, value: Any) -> Any:
+    def __init__(
+        self, paths: Mapping[Weight, str] | None = None, on_layer: Callable[[keras.Layer], None] | None = None
+    ) -> None:
+        self._paths, self._on_layer = paths or {}, on_layer
+        self._made: dict[Recipe | ModelRecipe, object] = {}
+
+    def make(self, value: object) -> Any:
+        """`value`, with an object for each recipe in it."""
         if isinstance(value, dict):
-            return {key: self.make(item) for key, item in value.items()}
+            return {self.make(key): self.make(item) for key, item in value.items() if self._applies(key)}
         if isinstance(value, list):
-            return [self.make(item) for item in value]
-        if not isinstance(value, Recipe):
+            return [self.make(item) for item in value if self._applies(item)]
+        if isinstance(value, WeightKey):
+            key = f"/{self._paths[value.weight]}:0"
+            return f"{re.escape(key)}$" if value.as_pattern else key
+        if isinstance(value, Function):
+            return _find(value)
+        if not isinstance(value, Recipe | ModelRecipe):
             return value
         if value not in self._made:
-            self._made[value] = self._model(value) if "wiring" in (value.config or ()) else self._object(value)
+            self._made[value] = self.model(value) if isinstance(value, ModelRecipe) else self._object(value)
         return self._made[value]
 
-    def _object(self, recipe: Recipe) -> Any:
-        found = getattr(importlib.import_module(recipe.module), recipe.name)
-        return found if recipe.config is None else found(**self.make(recipe.config))
+    def _applies(self, value: object) -> bool:
+        """A custom layer's weight may turn out not to train."""
+        return not isinstance(value, WeightKey) or value.weight in self._paths
 
-    def _model(self, recipe: Recipe) -> keras.Model:
-        wiring = wiring_of(recipe)
-        constant, self._constant_loss = self._constant_loss, 0.0  # Only the outermost model adds it.
-        inputs = {name: keras.Input(**config) for name, config in wiring.input_configs.items()}
-        if recipe.name == "Sequential":
-            penalty = [compat.SideOutputs([], constant, name="frozen_penalties")] if constant else []
-            return keras.Sequential(
-                [*inputs.values(), *(self.make(step.layer) for step in wiring.steps), *penalty], name=wiring.name
-            )
-        return self._functional(wiring, inputs, constant)
+    def _object(self, recipe: Recipe) -> object:
+        cls, config = _find(recipe), self.make(recipe.config)
+        try:
+            made = cls(**config)
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:  # Not from the arguments themselves.
+                raise
+            raise MigrationError(
+                f"{recipe} does not take the stored settings: {error}.",
+                "If the file loads in its old environment, please report this.",
+            ) from error
+        if self._on_layer and isinstance(made, keras.Layer):
+            self._on_layer(made)
+        return made
 
-    def _functional(self, wiring: Wiring, inputs: dict[str, Any], constant: float) -> keras.Model:
-        tensors = {(name, 0): [tensor] for name, tensor in inputs.items()}
+    def model(self, recipe: ModelRecipe, constant_loss: float = 0.0) -> keras.Model:
+        inputs = {old: keras.Input(**layer._asdict()) for old, layer in recipe.input_layers.items()}
+        if not recipe.is_sequential:
+            return self._functional(recipe, inputs, constant_loss)
+        layers = [*inputs.values(), *(self.make(step.layer) for step in recipe.steps)]
+        if constant_loss:
+            layers.append(compat.SideOutputs([], constant_loss, name="frozen_penalties"))
+        return keras.Sequential(layers, name=recipe.name)
 
-        def tensor_of(ref: Ref) -> Any:
-            return tensors[ref.layer, ref.call][ref.index]
+    def _functional(
+        self, recipe: ModelRecipe, inputs: dict[str, keras.KerasTensor], constant_loss: float
+    ) -> keras.Model:
+        tensors: dict[CallKey, list[keras.KerasTensor]] = {(name, 0): [tensor] for name, tensor in inputs.items()}
 
-        first = next(refs_in(wiring.outputs))
-        has_side_outputs = bool(wiring.side_outputs or constant)
-        for step in wiring.steps:
+        def tensor_of(ref: Ref) -> keras.KerasTensor:
+            if ref.index >= len(tensors.get(ref.key, ())):
+                raise malformed(f"uses output {ref.index} of {ref.layer!r}, which it does not have")
+            return tensors[ref.key][ref.index]
+
+        for step in recipe.steps:
             layer = self.make(step.layer)
             results = keras.tree.flatten(layer(map_refs(tensor_of, step.inputs), **map_refs(tensor_of, step.kwargs)))
             tensors[step.key] = results + tensors[step.key][1:] if step.first_output_only else results
-        outputs = map_refs(tensor_of, wiring.outputs)
-        if has_side_outputs:
-            roles, extras = (
-                [role for role, _ in wiring.side_outputs],
-                [tensor_of(ref) for _, ref in wiring.side_outputs],
-            )
-            passed = compat.SideOutputs(roles, constant, name=side_outputs_name(wiring))([tensor_of(first), *extras])
-            outputs = map_refs(lambda ref: passed if ref is first else tensor_of(ref), wiring.outputs)
-        return keras.Model(_alone(map_refs(tensor_of, wiring.inputs)), _alone(outputs), name=wiring.name)
+        outputs = map_refs(tensor_of, recipe.outputs)
+        if recipe.side_outputs or constant_loss:
+            first = refs_in(recipe.outputs)[0]
+            roles = [side.metric_name for side in recipe.side_outputs]
+            layer = compat.SideOutputs(roles, constant_loss, name=f"{recipe.names[first.layer]}_with_losses")
+            passed = layer([tensor_of(first), *(tensor_of(side.tensor) for side in recipe.side_outputs)])
+            outputs = map_refs(lambda ref: passed if ref is first else tensor_of(ref), recipe.outputs)
+        return keras.Model(_alone(map_refs(tensor_of, recipe.inputs)), _alone(outputs), name=recipe.name)
 
 
-def side_outputs_name(wiring: Wiring) -> str:
-    return f"{wiring.names[next(refs_in(wiring.outputs)).layer]}_with_losses"
+def _find(named: Named) -> Any:
+    return getattr(importlib.import_module(named.module), named.name)
 
 
-def _alone(tensors: Any) -> Any:
+def _alone(tensors: Structure) -> Structure:
     return tensors[0] if isinstance(tensors, list) and len(tensors) == 1 else tensors

@@ -6,70 +6,62 @@ from typing import Any
 import keras
 import numpy as np
 
-from legacy_opt.files.source import Weight
-from legacy_opt.files.weights.owners import mismatch
+from legacy_opt.files.weights.address import Address
+from legacy_opt.files.weights.weight import Weight, mismatch, wrong_shape
 from migration import keras_private
-from migration.rules.models import wiring_of
-from migration.rules.recipe import Recipe
+from migration.rules.recipe import ModelRecipe, Recipe
 from modern_opt import compat
 
-_ATTRIBUTES = {
-    "_query_dense": "query_dense",
-    "_key_dense": "key_dense",
-    "_value_dense": "value_dense",
-    "_output_dense": "output_dense",
-}
 
+class _Finder:
+    """Follows the address of a weight through a model, and alongside through the recipe that it was built from."""
 
-class Finder:
-    """Follows the address of a weight through a model that was built from `recipe`."""
-
-    def __init__(self, model: keras.Model, recipe: Recipe) -> None:
+    def __init__(self, model: keras.Model, recipe: ModelRecipe) -> None:
         self._model, self._recipe = model, recipe
-        self._layers: dict[int, dict[str, Any]] = {}
-        self._recipes: dict[int, dict[str, Recipe]] = {}
+        self._layers: dict[int, dict[str, keras.Layer]] = {}
 
-    def find(self, address: Sequence[str]) -> Any:
-        """None if the address leads nowhere."""
+    def find(self, address: Address) -> object:
+        """The object at `address`, or None if that leads nowhere."""
         found: Any = self._model
-        recipe: Any = self._recipe
-        for depth, step in enumerate(address):
-            if isinstance(found, compat.Shared):
-                found, recipe = found.layer, (recipe.config or {})["layer"]
+        recipe: object = self._recipe
+        for depth, step in enumerate(address.steps):
+            if isinstance(found, compat.Shared) and isinstance(recipe, Recipe):
+                found, recipe = found.layer, recipe.config["layer"]
             if hasattr(found, "variable_at"):
-                return found.variable_at(tuple(address[depth:]))
-            if isinstance(found, keras.Model):
-                found, recipe = self._member(found, recipe, step)
+                return found.variable_at(Address(address.steps[depth:]))
+            if not isinstance(step, str):
+                return None
+            if isinstance(found, keras.Model) and isinstance(recipe, ModelRecipe):
+                found, recipe = self._member(found, recipe.names.get(step, step)), recipe.layers.get(step)
             elif isinstance(found, list):
-                found, recipe = found[int(step)], recipe[int(step)]
+                found, recipe = found[int(step)] if int(step) < len(found) else None, None
             else:
-                is_depthwise = step == "depthwise_kernel" and not hasattr(found, step)
-                found = getattr(found, "kernel" if is_depthwise else _ATTRIBUTES.get(step, step), None)
-                recipe = (recipe.config or {}).get(step, recipe)
+                found = _attribute(found, step)
+                recipe = recipe.config.get(step) if isinstance(recipe, Recipe) else None
         return found
 
-    def _member(self, model: keras.Model, recipe: Recipe, name: str) -> tuple[Any, Any]:
-        if id(model) not in self._layers:
-            wiring = wiring_of(recipe)
+    def _member(self, model: keras.Model, name: str) -> keras.Layer | None:
+        if id(model) not in self._layers:  # `model.layers` walks the model at each use.
             self._layers[id(model)] = {layer.name: layer for layer in model.layers}
-            self._recipes[id(model)] = {
-                (step.layer.config or {}).get("name") or wiring_of(step.layer).name: step.layer for step in wiring.steps
-            }
-        new = wiring_of(recipe).names.get(name, name)
-        return self._layers[id(model)].get(new), self._recipes[id(model)].get(new)
+        return self._layers[id(model)].get(name)
 
 
-def bind(model: keras.Model, recipe: Recipe, weights: Sequence[Weight]) -> dict[Weight, keras.Variable]:
+def _attribute(layer: object, old_name: str) -> object:
+    """Keras 3 made the parts of MultiHeadAttention public, and calls DepthwiseConv's one kernel `kernel`."""
+    is_only_kernel = old_name == "depthwise_kernel" and not hasattr(layer, old_name)
+    return getattr(layer, "kernel" if is_only_kernel else old_name.lstrip("_"), None)
+
+
+def bind(model: keras.Model, recipe: ModelRecipe, weights: Sequence[Weight]) -> dict[Weight, keras.Variable]:
     """Every stored weight has a variable of its shape, and every variable has a stored weight."""
-    finder = Finder(model, recipe)
-    variables = {weight: finder.find(weight.address) for weight in weights}
-    for weight, variable in variables.items():
+    finder, variables = _Finder(model, recipe), {}
+    for weight in weights:
+        variable = finder.find(weight.address)
         if not isinstance(variable, keras.Variable):
             raise mismatch(f"the Keras 3 model has no place for {weight.label}")
         if tuple(variable.shape) != weight.array.shape:
-            raise mismatch(
-                f"{weight.label} has the shape {tuple(variable.shape)}, and the file has {weight.array.shape}"
-            )
+            raise wrong_shape(weight, variable.shape)
+        variables[weight] = variable
     bound = {id(variable) for variable in variables.values()}
     for variable in model.weights:
         if id(variable) not in bound:
@@ -77,23 +69,18 @@ def bind(model: keras.Model, recipe: Recipe, weights: Sequence[Weight]) -> dict[
     return variables
 
 
-def assign(model: keras.Model, variables: dict[Weight, keras.Variable]) -> list[Weight]:
-    """Returns the weights that hold NaN or infinity."""
-    unsound = []
+def assign(model: keras.Model, variables: dict[Weight, keras.Variable]) -> None:
     for weight, variable in variables.items():
         value = weight.array.read()
         if variable.dtype == "int32":  # Normalization's count was int64.
             value = np.minimum(value, np.iinfo(np.int32).max)
         variable.assign(value.astype(variable.dtype, copy=False))
-        if not np.isfinite(value).all():
-            unsound.append(weight)
     for layer in keras_private.all_layers(model):
         if isinstance(layer, keras.layers.Normalization):
             layer.finalize_state()
-    return unsound
 
 
-def unique_tails(variables: Sequence[Any]) -> list[str]:
+def unique_tails(variables: Sequence[keras.Variable]) -> list[str]:
     """For each variable, the shortest end of its path, from `layer/role` up, that is no other's."""
     paths = [
         tuple((getattr(variable, "path", None) or variable.name.removesuffix(":0")).split("/"))

@@ -9,30 +9,28 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from legacy_opt.files.config import catalog
-from legacy_opt.files.source import Source, Weight
-from legacy_opt.loading import layers as architecture
+from legacy_opt.files.config.layers import Family, names_in, turn_noise_off
+from legacy_opt.files.source import Source
+from legacy_opt.files.weights.weight import Weight
+from legacy_opt.loading import layers as old_layers
 from migration import keras_private
 from migration.checking import size
 from migration.checking.data import Batch, is_long
 from migration.checking.gradients import Gradient, Rows
 from modern_opt import compat
 
-_NOISE = ("rate", "stddev", "dropout", "recurrent_dropout", "_dropout")
-
 
 def silence(model: keras.Model) -> None:
     """Turn off dropout, noise and augmentation, before anything is traced."""
+    augmentations = names_in(Family.AUGMENTATION)
     for layer in keras_private.all_layers(model):
         if isinstance(layer, compat.Expression):
             layer.fixed_noise = True
-        elif type(layer).__name__ in catalog.AUGMENTATIONS:
+        elif type(layer).__name__ in augmentations:
             layer.call = lambda data, training=None, call=layer.call: call(data, training=False)
         elif hasattr(layer, "old_layer"):
-            architecture.silence(layer.old_layer)
-        for name in _NOISE:
-            if isinstance(vars(layer).get(name), float) and (name != "rate" or "Dropout" in type(layer).__name__):
-                setattr(layer, name, 0.0)
+            old_layers.silence(layer.old_layer)
+        turn_noise_off(layer)
 
 
 def _to_numpy(tensor: Any) -> np.ndarray:
@@ -40,7 +38,7 @@ def _to_numpy(tensor: Any) -> np.ndarray:
 
 
 class Converted:
-    """Without `trains`, it has no `trained` weights."""
+    """The converted side of a check. Without `trains`, it has no `trained` weights."""
 
     def __init__(
         self, model: keras.Model, variables: dict[Weight, keras.Variable], source: Source, *, trains: bool

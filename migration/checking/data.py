@@ -4,15 +4,15 @@ import re
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files.config import catalog, outputs
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
 from legacy_opt.paths import PathLike
 from migration.checking import inputs
+from migration.checking.running import RunError, running_a_model
 
 Batch = list[np.ndarray]
 _SAMPLES_A_BATCH = 32
@@ -50,14 +50,15 @@ def is_long(x: Batch) -> bool:
 
 
 def synthetic(
-    source: Source, specs: Sequence[tuple[inputs.Shape, str]], predict: Callable[[Batch], Batch], errors: Any
+    source: Source, specs: Sequence[InputSpec], predict: Callable[[Batch], Batch]
 ) -> tuple[Data, list[Batch]]:
     """The first candidates that the model runs on, the liveliest first, and its predictions for them."""
-    failure: BaseException | None = None
+    failure: RunError | None = None
     for batches in inputs.candidates(source.model, specs):
         try:
-            predictions = [predict(batch) for batch in batches]
-        except errors as error:  # Too small for the model's pooling, perhaps.
+            with running_a_model():
+                predictions = [predict(batch) for batch in batches]
+        except RunError as error:  # Too small for the model's pooling, perhaps.
             failure = error
             continue
         if all(y.size for y in predictions[0]):
@@ -65,14 +66,14 @@ def synthetic(
             for found in (batches, predictions):
                 found.insert(0, found.pop(best))
             return Data(batches, targets_for(source, predictions[0])), predictions
-    raise NoValidInputError(first_line(failure) if failure else "its outputs were empty")
+    raise NoValidInputError(failure or "its outputs were empty")
 
 
 def targets_for(source: Source, predictions: Batch) -> Batch | None:
-    if source.training is None:
+    if source.objectives is None:
         return None
-    random, losses = np.random.default_rng(1), outputs.per_output(source.training["loss"], source.model)
-    names = [catalog.object_name(outputs.wrapped_function(loss)) for loss in losses]
+    random = np.random.default_rng(1)
+    names = [loss.name if loss else "" for loss in source.objectives.losses]
     return [inputs.target_for(name, y, random) for name, y in zip(names, predictions, strict=False)]
 
 
@@ -97,7 +98,7 @@ def _read(path: PathLike) -> dict[str, Batch]:
     return found
 
 
-def from_file(path: PathLike, specs: Sequence[tuple[inputs.Shape, str]], output_count: int) -> Data:
+def from_file(path: PathLike, specs: Sequence[InputSpec], output_count: int) -> Data:
     found = _read(path)
     counts = {"x": len(specs), "t": output_count, "y": output_count}
     for kind, batch in found.items():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legacy_opt.files.source import Weight
+from legacy_opt.files.weights.weight import Weight
 
 # Each size of gradient brings out other state: the smallest the momentum, the largest the clipping.
 _RESUMED_SIZES = (1e-7, 1e-4, 1e-2, 10.0)

@@ -19,8 +19,8 @@ from dataclasses import replace
 from typing import IO, TYPE_CHECKING
 
 from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.source import Source
-from legacy_opt.files.training.settings import read_optimizer_argument
 from migration.checking import size
 from migration.options import Options
 from migration.quiet import is_debugging, prepare_environment
@@ -132,12 +132,13 @@ def _receive(pipe: IO[bytes], messages: "queue.SimpleQueue[bytes]") -> None:
 def _record(messages: "queue.SimpleQueue[bytes]") -> "Recording":
     path, options, compiles = pickle.loads(messages.get())
     prepare_environment()
-    from legacy_opt.old_code.user_code import load_code
+    from legacy_opt.old_code.collecting import load_code
     from migration.checking.reference import record_original
 
-    with options.open(path) as source:
+    code = load_code(options.code)
+    with options.open(path, code.supplied) as source:
         steps = options.steps if compiles else 0
-        return record_original(source, load_code(options.code), steps, lambda: pickle.loads(messages.get()))
+        return record_original(source, code, steps, lambda: pickle.loads(messages.get()))
 
 
 def _serve() -> None:

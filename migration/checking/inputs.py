@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from legacy_opt.files.config import catalog, graph
-from legacy_opt.files.config.tree import Config, children, is_model
-from legacy_opt.files.config.unwrapping import count_values
-from legacy_opt.files.weights.owners import ROLES
+from legacy_opt.files.config import graph
+from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.limits import count_values
 
-Shape = tuple[int | None, ...]
 _SAMPLES = 4
 _LARGE_SAMPLE = 2**15
 _UNKNOWN_SIZES = {2: (7, 32, 128), 3: (7, 32, 128, 1024), 4: (32, 64, 128, 224, 299)}
@@ -28,52 +27,49 @@ class Demands:
     """What the layers that read an input need of it."""
 
     below: int | None = None
-    words: list[Any] = field(default_factory=list)
+    words: list[str | int] = field(default_factory=list)
     sentences: bool = False
     padding: float | None = None
 
 
-def demands_of(model: Config) -> list[Demands]:
+def demands_of(model: Model) -> list[Demands]:
     demands = [Demands() for _ in graph.refs_in(graph.graph_of(model).inputs)]
     _through_model(model, [[demand] for demand in demands])
     return demands
 
 
-def _through_model(model: Config, arriving: list[list[Demands]]) -> list[Demands]:
+def _through_model(model: Model, arriving: list[list[Demands]]) -> list[Demands]:
     network = graph.graph_of(model)
-    refs = list(graph.refs_in(network.inputs))
+    refs = graph.refs_in(network.inputs)
     flat = [demand for found in arriving for demand in found]
     state = {
         (ref.layer, 0): found
         for ref, found in zip(refs, arriving if len(arriving) == len(refs) else [flat] * len(refs), strict=True)
     }
     for call in network.calls:
-        state[call.key] = _through_layer(
-            call.layer, [state[ref.layer, ref.call] for ref in graph.refs_in([call.inputs, call.kwargs])]
-        )
-    return [demand for ref in graph.refs_in(network.outputs) for demand in state[ref.layer, ref.call]]
+        state[call.key] = _through_layer(call.layer, [state[ref.key] for ref in call.refs])
+    return [demand for ref in graph.refs_in(network.outputs) for demand in state[ref.key]]
 
 
-def _through_layer(layer: Config, arriving: list[list[Demands]]) -> list[Demands]:
+def _through_layer(layer: Layer, arriving: list[list[Demands]]) -> list[Demands]:
     """Returns the inputs whose raw values may still be in the layer's output."""
-    kind, config = layer["class_name"], layer["config"]
-    if is_model(layer):
+    kind, config = layer.class_name, layer.settings
+    if isinstance(layer, Model):
         return _through_model(layer, arriving)
-    if kind == "TimeDistributed":
-        return _through_layer(children(layer)[0], arriving)
+    if layer.kind == "TimeDistributed":
+        return _through_layer(layer.inner["layer"], arriving)
     raw = list({id(demand): demand for found in arriving for demand in found}.values())
     limit = config.get("input_dim" if "Embedding" in kind else "num_tokens")
     for demand in raw:
         if isinstance(limit, int):
             demand.below = min(limit, demand.below or limit)
-        if kind in catalog.LOOKUPS and not config.get("invert"):
+        if layer.family is Family.LOOKUP and not config.get("invert"):
             demand.words, demand.sentences = config["vocabulary"][:50], kind == "TextVectorization"
         if kind == "Masking" or config.get("mask_zero"):
             demand.padding = config.get("mask_value", 0)
-    changes_values = (
-        kind in ROLES or kind in catalog.LOOKUPS or kind in ("Hashing", "Discretization", "Bidirectional") or limit
-    )
-    return [] if changes_values else raw
+    has_weights = any(part.record and part.record.weights(part.settings, None) for part in layer.walk())
+    encodes = layer.family is Family.LOOKUP or kind in ("Hashing", "Discretization") or limit
+    return [] if has_weights or encodes else raw
 
 
 def _values(random: np.random.Generator, scale: str, shape: tuple[int, ...], dtype: str, demand: Demands) -> np.ndarray:
@@ -103,7 +99,7 @@ def _pad(values: np.ndarray, padding: float, shift: int) -> np.ndarray:
     return values
 
 
-def candidates(model: Config, specs: Sequence[tuple[Shape, str]]) -> Iterator[list[list[np.ndarray]]]:
+def candidates(model: Model, specs: Sequence[InputSpec]) -> Iterator[list[list[np.ndarray]]]:
     """For ever larger sizes of the unknown axes, a batch for each scale of values."""
     demands = demands_of(model)
     has_unknown = any(None in shape[1:] for shape, _ in specs)

@@ -6,19 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from legacy_opt.errors import first_line
 from legacy_opt.files.config import outputs
 from legacy_opt.files.source import Source
-from legacy_opt.old_code.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode
 from migration.checking import gradients, measures
 from migration.checking.converted import Converted
 from migration.checking.data import Batch, Data
 from migration.checking.old_stack import Remote
 from migration.checking.outcome import Outcome
-from migration.checking.recording import RUN_ERRORS, Recording, record_losses
+from migration.checking.recording import Recording, record_losses
 from migration.checking.reference import open_reference
+from migration.checking.running import RunError, running_a_model
 from migration.reporting.report import Check
-from migration.rules.models import wiring_of
 from migration.rules.plan import Plan
 
 _NUDGE = 3e-7
@@ -65,9 +64,10 @@ class Judge:
             old.nudge(_NUDGE)
             noisy = Recording(predictions=[old.predict(x) for x in self.data.batches])
             try:
-                noisy.losses = record_losses(old, self.data, self.steps) if self.steps else []
-            except RUN_ERRORS as error:
-                noisy.loss_error = first_line(error)
+                with running_a_model():
+                    noisy.losses = record_losses(old, self.data, self.steps) if self.steps else []
+            except RunError as error:
+                noisy.loss_error = str(error)
         return noisy
 
     def _weights(self, old: Recording, new: Recording) -> Iterator[measures.Place]:
@@ -96,10 +96,11 @@ class Judge:
         try:
             with open_reference(self.source, self.code, compile=False) as reference:
                 old = [reference.layer_outputs(x) for x in self.data.batches]
-            names = {name: wiring_of(self.plan.recipe).names[name] for name in old[0]}
-            new = [self.converted.layer_outputs(x, names) for x in self.data.batches]
-        except RUN_ERRORS as error:
-            return f" The layers could not be compared one by one ({first_line(error)})."
+            names = {name: self.plan.model.names[name] for name in old[0]}
+            with running_a_model():
+                new = [self.converted.layer_outputs(x, names) for x in self.data.batches]
+        except RunError as error:
+            return f" The layers could not be compared one by one ({error})."
         for name in (name for name in names if name in new[0]):
             before, after = ([batch[name] for batch in side] for side in (old, new))
             places = measures.predictions([name] * len(before[0]), before, after, self._precision)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legacy_opt.files.config.tree import Config, all_layers
+from legacy_opt.files.config.tree import Model
 from migration.reporting.report import Check
 
 Place = tuple[str, np.ndarray, np.ndarray, np.ndarray | float]
@@ -24,11 +24,11 @@ class Precision(NamedTuple):
     of_largest: float = 1e-5
 
 
-def precision_of(model: Config) -> Precision:
-    dtypes = {str(layer["config"].get("dtype")).removeprefix("mixed_") for layer in all_layers(model)}
-    return (
-        Precision(8e-2, 2e-2) if "bfloat16" in dtypes else Precision(1e-2, 2e-3) if "float16" in dtypes else Precision()
-    )
+def precision_of(model: Model) -> Precision:
+    dtypes = {str(layer.settings.get("dtype")).removeprefix("mixed_") for layer in model.walk()}
+    if "bfloat16" in dtypes:
+        return Precision(8e-2, 2e-2)
+    return Precision(1e-2, 2e-3) if "float16" in dtypes else Precision()
 
 
 def distance(old: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config.tree import all_layers
+from legacy_opt.files.config.layers import RECORDS, Family, noise_keys
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizers import Generation
+from legacy_opt.files.training.state import COUNTER, PRODUCT
 from migration.checking.data import Batch, Data
 from migration.options import Options
 from migration.rules.plan import Plan
@@ -35,27 +36,22 @@ class Remote:
     note: str
 
 
-def _resumes_faithfully(source: Source, plan: Plan) -> bool:
-    """Old stacks lost state on loading: all of a SavedModel's, and the product of most Nadams."""
-    spec = plan.optimizer
-    lost_product = spec is not None and spec.core.name == "Nadam" and "momentum_cache" not in source.state.scalars
-    is_plain = (
-        spec is not None
-        and not spec.given_by_user
-        and "iterations" not in (source.state.scalars if source.state.listed else ())
-    )
-    return (
-        is_plain
-        and source.container in ("H5", ".keras archive")
-        and not lost_product
-        and not any(w.frozen for w in source.trained or ())
-    )
+def _resumes_faithfully(source: Source) -> bool:
+    """Old stacks lost state on loading: all of a SavedModel's, and most products of momenta."""
+    spec, state = source.optimizer, source.state
+    if spec is None or spec.given_by_user or source.saved_again or not source.containers[-1].old_keras_resumes:
+        return False
+    lost_product = not spec.unknown and spec.core.record.keeps_product and PRODUCT not in state.scalars
+    was_given_a_counter = bool(state.listed) and COUNTER in state.scalars
+    return not (lost_product or was_given_a_counter or any(weight.frozen for weight in state.trained or ()))
 
 
 def record(source: Source, plan: Plan, data: Data, options: Options) -> Remote:
-    has_loss = plan.compiles and options.weights is None and options.loss is None
-    steps = (options.steps if _resumes_faithfully(source, plan) else 1) if has_loss and plan.optimizer else 0
-    is_random = any(layer["class_name"].startswith("Random") for layer in all_layers(source.model))
+    steps = 0
+    if plan.compiles and options.weights is None and options.loss is None:
+        steps = options.steps if _resumes_faithfully(source) else 1
+    is_random = any(layer.family is Family.AUGMENTATION for layer in source.model.walk())
+    classes = {*RECORDS, *(layer.class_name for layer in source.model.leaves())}
     request = {
         "source": str(source.path.resolve()),
         "weights": options.weights and os.path.abspath(options.weights),
@@ -64,6 +60,8 @@ def record(source: Source, plan: Plan, data: Data, options: Options) -> Remote:
         "batches": len(data.batches),
         "steps": 0 if is_random else steps,
         "runs": _RUNS,
+        "noise_keys": {name: noise_keys(name) for name in classes},
+        "other_noise_keys": noise_keys(""),
     }
     arrays = {
         f"x{batch}_{index}": x.astype(str) if x.dtype == object else x
@@ -81,12 +79,12 @@ def record(source: Source, plan: Plan, data: Data, options: Options) -> Remote:
             ]
     runs = np.array(answer["losses"]).reshape(len(answer["losses"]), -1) if answer["losses"] else np.zeros((1, 0))
     spread = np.maximum.accumulate(np.ptp(runs, axis=0)).tolist()
-    races = plan.optimizer is not None and plan.optimizer.generation is Generation.GET_UPDATES
+    races = plan.training is not None and plan.training.spec.generation is Generation.GET_UPDATES
     note = f"Over {_RUNS} runs, the old stack's own losses spread by up to {max(spread, default=0):.2g}."
-    note += " Its reads and writes race, which the tolerance allows for." * races
-    note += " It loses optimizer state when it loads this file, so it gave the first step only." * (
-        steps == 1 and options.steps > 1
-    )
+    if races:
+        note += " Its reads and writes race, which the tolerance allows for."
+    if steps == 1 and options.steps > 1:
+        note += " It loses optimizer state when it loads this file, so it gave the first step only."
     return Remote(
         f"{answer['stack']}, at {options.reference}", predictions, np.median(runs, axis=0).tolist(), spread, races, note
     )

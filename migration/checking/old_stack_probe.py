@@ -14,8 +14,6 @@ from typing import Any, Dict, List
 
 import numpy as np
 
-NOISE = ("rate", "stddev", "dropout", "recurrent_dropout", "_dropout")
-
 
 def custom_objects(paths: List[str]) -> Dict[str, Any]:
     found = {}
@@ -27,13 +25,24 @@ def custom_objects(paths: List[str]) -> Dict[str, Any]:
     return found
 
 
-def without_noise(config: Any) -> Any:
-    if isinstance(config, dict):
-        return {
-            key: 0.0 if key in NOISE and isinstance(value, float) else without_noise(value)
-            for key, value in config.items()
-        }
-    return [without_noise(item) for item in config] if isinstance(config, list) else config
+def noise_keys(request: Dict[str, Any], class_name: str) -> List[str]:
+    return list(request["noise_keys"].get(class_name, request["other_noise_keys"]))
+
+
+def turn_noise_off(request: Dict[str, Any], value: Any) -> None:
+    """Zero the noise settings of every layer in a stored config."""
+    if (
+        isinstance(value, dict)
+        and value.get("class_name") in request["noise_keys"]
+        and isinstance(value.get("config"), dict)
+    ):
+        config = value["config"]
+        config.update(
+            {key: 0.0 for key in noise_keys(request, value["class_name"]) if isinstance(config.get(key), float)}
+        )
+    if isinstance(value, (dict, list)):
+        for item in value.values() if isinstance(value, dict) else value:
+            turn_noise_off(request, item)
 
 
 def load(keras: Any, request: Dict[str, Any], folder: str) -> Any:
@@ -53,17 +62,18 @@ def load(keras: Any, request: Dict[str, Any], folder: str) -> Any:
 
         path = shutil.copyfile(path, os.path.join(folder, "quiet.h5"))
         with h5py.File(path, "r+") as copy:
-            config = copy.attrs["model_config"]
-            copy.attrs["model_config"] = json.dumps(
-                without_noise(json.loads(config if isinstance(config, str) else config.decode()))
-            ).encode()
+            stored = copy.attrs["model_config"]
+            config = json.loads(stored if isinstance(stored, str) else stored.decode())
+            turn_noise_off(request, config)
+            copy.attrs["model_config"] = json.dumps(config).encode()
     model = (
         keras.models.load_model(path, objects)
         if request["steps"]
         else keras.models.load_model(path, objects, compile=False)
     )
     for layer in getattr(model, "submodules", ()):
-        vars(layer).update({name: 0.0 for name in NOISE if isinstance(vars(layer).get(name), float)})
+        names = [prefix + key for key in noise_keys(request, type(layer).__name__) for prefix in ("", "_")]
+        vars(layer).update({name: 0.0 for name in names if isinstance(vars(layer).get(name), float)})
     return model
 
 

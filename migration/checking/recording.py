@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
-import tensorflow as tf
 
-from legacy_opt.errors import first_line
-from legacy_opt.files.source import Source, Weight
+from legacy_opt.files.source import Source
+from legacy_opt.files.weights.weight import Weight
 from migration.checking import gradients
 from migration.checking.data import Batch, Data
 from migration.checking.gradients import Gradient
+from migration.checking.running import RunError, running_a_model
 
-RUN_ERRORS = (tf.errors.OpError, ArithmeticError, LookupError, RuntimeError, TypeError, ValueError, AttributeError)
-"""What either library raises when a model does not run."""
 _KEPT_VALUES = 20_000
 _SHRINK = np.float32(2.0**-10)
 
@@ -66,7 +64,7 @@ def record_weights(subject: Subject, source: Source) -> Recording:
     altered = {
         places[weight]: value.copy()
         for weight, value in subject.values()
-        if weight.address[-1] != "count" and not np.array_equal(value, weight.array.read())
+        if weight.address.role != "count" and not np.array_equal(value, weight.array.read())
     }
     return Recording(altered, {places[weight] for weight in subject.trained})
 
@@ -74,16 +72,17 @@ def record_weights(subject: Subject, source: Source) -> Recording:
 def record_training(recording: Recording, subject: Subject, source: Source, data: Data, steps: int) -> None:
     """Add the losses of `steps` free-running steps, and the updates on seeded gradients."""
     try:
-        recording.losses = record_losses(subject, data, steps)
-    except RUN_ERRORS as error:
-        recording.loss_error = first_line(error)
+        with running_a_model():
+            recording.losses = record_losses(subject, data, steps)
+    except RunError as error:
+        recording.loss_error = str(error)
     if subject.trained:
         subject.rewind()
         recording.updates = list(_updates(subject, source, sparse=data.sparse_tables))
 
 
 def record_losses(subject: Subject, data: Data, steps: int) -> list[float]:
-    """Where nothing trains, the one loss in inference mode."""
+    """The loss of each step. Where nothing trains, there is one loss, in inference mode."""
     x, targets = data.batches[0], data.targets or []
     return [subject.train(x, targets) for _ in range(steps)] if subject.trained else [subject.evaluate(x, targets)]
 
@@ -94,7 +93,7 @@ def _sample(values: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def _updates(subject: Subject, source: Source, *, sparse: bool) -> Iterator[Update]:
-    """First from the saved state, then from empty slots."""
+    """The updates of several steps from the saved state, then of one from empty slots."""
     places = _places(source)
     trained = {places[weight]: weight for weight in subject.trained}
     start = subject.trained_values()

@@ -10,19 +10,21 @@ import tensorflow as tf
 from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.config import graph
-from legacy_opt.files.config.tree import name_of
-from legacy_opt.files.source import Source, Weight
+from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizers import Generation
+from legacy_opt.files.weights.weight import Weight
 from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode
 from legacy_opt.graph.tracing import loss_with_gradients
 from legacy_opt.loading import expression, optimizers
+from legacy_opt.loading.host_settings import default_settings
 from legacy_opt.loading.load import load_source
-from legacy_opt.old_code.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode
 from legacy_opt.optimizers.base import Optimizer
 from migration.checking import size
 from migration.checking.data import Batch, Data, is_long
 from migration.checking.gradients import Gradient, Rows
 from migration.checking.recording import Recording, record_training, record_weights
+from migration.checking.running import running_a_model
 from modern_opt.compat.expression import FIXED_DRAW
 
 K = tf_private.backend
@@ -37,9 +39,10 @@ def _mode_for(source: Source) -> AbstractContextManager[Any]:
 
 @contextmanager
 def open_reference(source: Source, code: UserCode, *, compile: bool) -> Iterator["Reference"]:
+    """The original, ready to run. Inside, its failures are `RunError`s."""
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with _mode_for(source):
+        with default_settings(), _mode_for(source), running_a_model():
             yield Reference(source, code, compile)
     finally:
         expression.fixed_draw.reset(token)
@@ -106,7 +109,7 @@ class Reference:
     def layer_outputs(self, x: Batch) -> dict[str, Batch]:
         """For each layer of the outermost model that is called once, in the order of the calls."""
         calls = graph.graph_of(self._source.model).calls
-        names = [name_of(call.layer) for call in calls if len(call.layer.get("inbound_nodes", [0])) == 1]
+        names = [call.layer.name for call in calls if len(call.layer.inbound_nodes or [0]) == 1]
         layers = {layer.name: layer for layer in self.model.layers}
         tensors = {name: tf.nest.flatten(layers[name].inbound_nodes[-1].outputs) for name in names if name in layers}
         self._reset_states()
@@ -121,7 +124,7 @@ class Reference:
         return float(np.ravel(self.model.train_on_batch(self._inputs(x), self._targets(targets)))[0])
 
     def values(self) -> Iterator[tuple[Weight, np.ndarray]]:
-        """In one run, as a session prepares the whole graph anew for each set of results."""
+        """All weights are read in one run, as a session prepares the whole graph anew for each set of results."""
         variables = self._loaded.variables
         return zip(variables, map(np.asarray, K.batch_get_value(list(variables.values()))), strict=True)
 
@@ -139,7 +142,7 @@ class Reference:
         )
 
     def skip_a_count(self) -> None:
-        """As when a TF1 step read its counter after the increment."""
+        """Advance the counter, as if a TF1 step had read it after its increment."""
         counter = getattr(self._optimizer, "iterations", None)
         if counter is not None:
             K.set_value(counter, K.get_value(counter) + 1)

@@ -2,41 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import keras
 
-from legacy_opt.files.config.tree import all_layers
+from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.source import Source
 from migration import keras_private
+from modern_opt import compat
 
-_NOISE_KEYS = ("rate", "stddev", "dropout", "recurrent_dropout")
 
-
-def _noise(config: dict[str, Any]) -> dict[str, float]:
-    numbers = {key: config[key] for key in _NOISE_KEYS if isinstance(config.get(key), int | float)}
-    return {key: round(float(value), 6) for key, value in numbers.items() if value}
+def _noise(config: Settings, keys: tuple[str, ...]) -> dict[str, float]:
+    return {key: round(float(config[key]), 6) for key in keys if config.get(key)}
 
 
 def noise_differences(source: Source, model: keras.Model) -> Iterator[str]:
-    """The check turns randomness off. Layers pair up by name, where that is unique."""
-    new = {
-        layer.name: layer
-        for layer in keras_private.all_layers(model)
-        if not hasattr(layer, "old_layer") and not isinstance(layer, keras.Model)
-    }
-    old = [layer["config"] for layer in all_layers(source.model)]
-    uses = Counter(config.get("name") for config in old)
-    for config in old:
-        name, before = config.get("name"), _noise(config)
-        if name in new and uses[name] == 1 and (before or _noise(vars(new[name]))):
-            after = _noise(new[name].get_config())
+    """The check turns randomness off, so its settings are compared. Layers pair up by name, where that is unique."""
+    new = {layer.name: layer for layer in keras_private.all_layers(model) if not hasattr(layer, "old_layer")}
+    uses = Counter(layer.name for layer in source.model.walk())
+    for layer in source.model.walk():
+        if layer.record and layer.record.noise and layer.name in new and uses[layer.name] == 1:
+            counterpart = new[layer.name]
+            if isinstance(counterpart, compat.Shared):
+                counterpart = counterpart.layer
+            before, after = (
+                _noise(config, layer.record.noise) for config in (layer.settings, counterpart.get_config())
+            )
             if before != after:
-                yield f"Layer {name!r} had the noise settings {before}, and has {after}."
+                yield f"Layer {layer.name!r} had the noise settings {before}, and has {after}."
 
 
 def training_differences(source: Source, model: keras.Model) -> Iterator[str]:
-    """For a source that is compiled."""
+    """What keeps the model from training as its compiled source did."""
     optimizer, steps = getattr(model, "optimizer", None), source.state.steps
     if not model.compiled or optimizer is None:
         yield "The original is compiled, and the converted model is not. Pass --no-optimizer if that is intended."

@@ -1,7 +1,6 @@
 """What makes a model costly to check."""
 
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.tree import all_layers
+from legacy_opt.files.config.layers import Family
 from legacy_opt.files.source import Source
 
 MANY_WEIGHTS = 100
@@ -13,9 +12,9 @@ def is_large(source: Source) -> bool:
 
 
 def has_loops(source: Source) -> bool:
-    return any(layer["class_name"] in (*catalog.RECURRENT, "RNN") for layer in all_layers(source.model))
+    return any(layer.family is Family.RECURRENT for layer in source.model.walk())
 
 
 def skips_preparation(source: Source) -> bool:
-    """Loops are too slow without it."""
+    """Whether to run the model without tracing or optimizing it. A recurrent layer would be too slow that way."""
     return is_large(source) and not has_loops(source)

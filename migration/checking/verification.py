@@ -6,8 +6,9 @@ import keras
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.config import outputs
+from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
-from legacy_opt.old_code.user_code import load_code
+from legacy_opt.old_code.collecting import load_code
 from migration.building import weights
 from migration.checking import data as batches
 from migration.checking import old_stack, settings
@@ -16,8 +17,9 @@ from migration.checking.data import Batch, Data, NoValidInputError
 from migration.checking.helper import Helper
 from migration.checking.judging import Judge
 from migration.checking.outcome import Outcome
-from migration.checking.recording import RUN_ERRORS, Recording, record_training, record_weights
+from migration.checking.recording import Recording, record_training, record_weights
 from migration.checking.reference import record_original
+from migration.checking.running import RunError, running_a_model
 from migration.options import Options
 from migration.rules.plan import Plan
 
@@ -30,7 +32,7 @@ def check(source: Source, plan: Plan, model: keras.Model, options: Options, help
 
 def _check(source: Source, plan: Plan, model: keras.Model, options: Options, helper: Helper | None) -> Outcome:
     try:
-        variables = weights.bind(model, plan.recipe, source.weights)
+        variables = weights.bind(model, plan.model, source.weights)
     except MigrationError as error:
         return Outcome(faults=[f"The converted model has other layers. {error.cause}"])
     outcome = Outcome(faults=list(settings.noise_differences(source, model)))
@@ -47,24 +49,26 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
             f"Nothing was checked: the model ran on no synthetic input ({error}). Pass real inputs with --data."
         )
         return outcome
-    outcome.notes += filter(None, [data.note])
+    if data.note:
+        outcome.notes.append(data.note)
     if helper:
         helper.give(data)
     remote = old_stack.record(source, plan, data, options) if options.reference else None
 
     try:
         if trains:
-            record_training(new, converted, source, data, options.steps)
-    except RUN_ERRORS as error:
-        new.loss_error = first_line(error)
+            with running_a_model():
+                record_training(new, converted, source, data, options.steps)
+    except RunError as error:
+        new.loss_error = str(error)
     converted.rewind()
 
-    code, steps = load_code(options.code), options.steps * plan.compiles
+    code, steps = load_code(options.code), options.steps if plan.compiles else 0
     old: Recording | None = None
     try:
         old = helper.recording(outcome.notes.append) if helper else None
         old = old or record_original(source, code, steps, lambda: data)
-    except (MigrationError, *RUN_ERRORS) as error:
+    except (MigrationError, RunError) as error:
         outcome.unchecked.append(
             f"The optimizer's updates were not checked: the original does not run on tf_keras ({first_line(error)})."
             if remote
@@ -72,24 +76,25 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
             "Try --data or --reference."
         )
     if old or remote:
-        Judge(source, plan, code, data, converted, steps * trains, outcome).compare(old, new, remote)
+        Judge(source, plan, code, data, converted, steps if trains else 0, outcome).compare(old, new, remote)
     return outcome
 
 
 def _data(source: Source, plan: Plan, converted: Converted, options: Options) -> tuple[Data, list[Batch]]:
     """The batches to run on, and what the converted model predicts for them."""
-    specs = [(tuple(tensor.shape), tensor.dtype) for tensor in converted.model.inputs]
+    specs = [InputSpec(tuple(tensor.shape), tensor.dtype) for tensor in converted.model.inputs]
     if options.data is None:
-        data, predictions = batches.synthetic(source, specs, converted.predict, RUN_ERRORS)
+        data, predictions = batches.synthetic(source, specs, converted.predict)
     else:
         data = batches.from_file(options.data, specs, len(outputs.output_names(source.model)))
         try:
-            predictions = [converted.predict(x) for x in data.batches]
-            if data.targets and plan.compiles and converted.model.compiled:
-                converted.evaluate(data.batches[0], data.targets)
-        except RUN_ERRORS as error:
+            with running_a_model():
+                predictions = [converted.predict(x) for x in data.batches]
+                if data.targets and plan.compiles and converted.model.compiled:
+                    converted.evaluate(data.batches[0], data.targets)
+        except RunError as error:
             raise MigrationError(
-                f"The model does not run on --data: {first_line(error)}", "Check its inputs and targets."
+                f"The model does not run on --data: {error}", "Check its inputs and targets."
             ) from error
         data.targets = data.targets or batches.targets_for(source, predictions[0])
     data.sparse_tables = not plan.lifts and keras.backend.backend() == "tensorflow"

@@ -6,11 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
 from legacy_opt.loading.load import load_source
-from legacy_opt.old_code.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode
 from migration.checking import data as batches
-from migration.checking.recording import RUN_ERRORS
 from migration.checking.reference import packed
 from migration.options import Options
 
@@ -27,12 +27,12 @@ class Problem:
             raise MigrationError(
                 f"{source.path} has no trainable weights.", "Compare an optimizer by its name instead."
             )
-        specs = [(tuple(tensor.shape), tensor.dtype.name) for tensor in self.model.inputs]
+        specs = [InputSpec(tuple(tensor.shape), tensor.dtype.name) for tensor in self.model.inputs]
         try:
             data = (
                 batches.from_file(options.data, specs, len(self.model.outputs))
                 if options.data
-                else batches.synthetic(source, specs, self._predict, RUN_ERRORS)[0]
+                else batches.synthetic(source, specs, self._predict)[0]
             )
         except batches.NoValidInputError as error:
             raise MigrationError(

@@ -9,15 +9,18 @@ from typing import Any
 import keras
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.source import Source
-from legacy_opt.files.training.optimizers import Generation
-from legacy_opt.old_code.user_code import load_code
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.loading import host_settings as old_settings
+from legacy_opt.old_code.collecting import load_code
 from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.paths import PathLike
 from migration import optimizer_objects
-from migration.building import state
-from migration.building.model import setting_for
-from migration.building.objects import Maker
+from migration.building import host_settings
+from migration.building.objects import ObjectBuilder
+from migration.building.state import assign_state
+from migration.building.weights import unique_tails
 from migration.comparing.problem import Problem
 from migration.comparing.sources import source_of
 from migration.comparing.stepping import NewSide, Trace, on_identical_gradients, on_its_own, run_old
@@ -25,8 +28,9 @@ from migration.custom_code import hosted
 from migration.options import Options
 from migration.reporting.comparison import Comparison
 from migration.rules import inexact
-from migration.rules.optimizers import rewrite_optimizer
+from migration.rules.optimizers import Context, rewrite_optimizer
 from migration.rules.recipe import Recipe
+from migration.rules.state import new_state, place_slots
 
 VARIANTS = ("exact", "paper", "stock")
 
@@ -40,7 +44,13 @@ def compare(old: Any, new: Any, options: Options, against: str, plot: PathLike |
         raise MigrationError(f"The second optimizer must be a Keras 3 one, not {type(new).__name__}.")
     notes: list[str] = []
     code = load_code(options.code)
-    with source_of(old, options, notes) as source, hosted.using(code), warnings.catch_warnings():
+    with (
+        source_of(old, options, code.supplied, notes) as source,
+        hosted.using(code),
+        host_settings.default_settings(),
+        old_settings.default_settings(),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", module="tf_keras|tensorflow")
         problem = Problem(source, code, options)
         optimizer = problem.model.optimizer
@@ -62,33 +72,24 @@ class _Run:
     problem: Problem
     trace: Trace
 
-    def _side(self, make: Callable[[NewSide], Any]) -> NewSide:
+    def _side(self, make: Callable[[NewSide], keras.Optimizer]) -> NewSide:
         side = NewSide(self.problem, self.trace.start)
         side.optimizer = make(side)
         return side
 
-    def _resumed(self, recipe: Recipe) -> Callable[[NewSide], Any]:
-        def make(side: NewSide) -> Any:
-            spec, optimizer = self.source.optimizer, Maker().make(recipe)
-            assert spec is not None
+    def _resumed(self, spec: OptimizerSpec, recipe: Recipe) -> Callable[[NewSide], keras.Optimizer]:
+        def make(side: NewSide) -> keras.Optimizer:
+            weights, state = self.problem.weights, self.source.state
+            optimizer = ObjectBuilder(dict(zip(weights, unique_tails(side.variables), strict=True))).make(recipe)
             optimizer.build(side.variables)
-            pairs = [
-                (w, v)
-                for w, v in zip(self.problem.weights, side.variables, strict=True)
-                if not self.source.has_no_slots(w)
-            ]
-            found = state.stored_slots(spec, self.source.state, [weight for weight, _ in pairs])
-            if spec.core.name == "LARSOptimizer" and not (inexact.chain(recipe)[-1].config or {}).get(
-                "unscaled_momentum"
-            ):
-                found = []  # The original's momentum has another unit.
-            state.assign_slots(optimizer, spec, found, [variable for _, variable in pairs], exact=False)
-            state.assign_scalars(optimizer, spec, self.source.state, len(pairs))
+            variables = {w: v for w, v in zip(weights, side.variables, strict=True) if spec.has_slots_for(w)}
+            new = new_state(spec, state, place_slots(spec, state, list(variables)), len(variables))
+            assign_state(optimizer, new, list(variables.values()), inexact.slots_kept(recipe, spec))
             return optimizer
 
         return make
 
-    def _measure(self, name: str, against: str, make: Callable[[NewSide], Any]) -> Comparison:
+    def _measure(self, name: str, against: str, make: Callable[[NewSide], keras.Optimizer]) -> Comparison:
         result = Comparison("", name, against)
         on_identical_gradients(result, self.problem, self.trace, self._side(make))
         on_its_own(result, self.problem, self.trace, self._side(make))
@@ -106,27 +107,27 @@ class _Run:
                 f"{spec} is your own optimizer, so there is no conversion or paper to compare it with.",
                 "Compare it with your port: `migration.compare(old, new)`.",
             )
-        setting = setting_for(self.source, self.problem.weights, NewSide(self.problem, self.trace.start).variables)
-        recipe = exact = rewrite_optimizer(spec, setting)
+        context = Context.for_weights(self.source.origin, Findings(), self.problem.weights)
+        recipe = exact = rewrite_optimizer(spec, context)
         departures: list[inexact.Departure] = []
         if against == "paper":
             recipe, departures = inexact.paper(exact)
         elif against == "stock":
-            recipe, departures = inexact.renamed(exact, clipnorm_was_global=spec.generation is Generation.GET_UPDATES)
-            if setting.tables and recipe.name != "SGD":
+            recipe, departures = inexact.renamed(exact, spec)
+            if context.tables and recipe.name != "SGD":
                 departures.append(
                     inexact.Departure("Keras 3 squares repeated embedding rows before it sums them.", None)
                 )
         name = {"exact": f"its conversion {recipe}", "paper": "the published rule", "stock": str(recipe)}[against]
-        result = self._measure(name, against, self._resumed(recipe))
+        result = self._measure(name, against, self._resumed(spec, recipe))
         if not result.equal:
-            result.causes = [departure.cause for departure in departures if self._matters(departure)]
+            result.causes = [departure.cause for departure in departures if self._matters(spec, departure)]
         return result
 
-    def _matters(self, departure: inexact.Departure) -> bool:
+    def _matters(self, spec: OptimizerSpec, departure: inexact.Departure) -> bool:
         """Whether this one change, alone, makes the steps differ."""
         if departure.alone is None:
             return True
         result = Comparison("", "", "")
-        on_identical_gradients(result, self.problem, self.trace, self._side(self._resumed(departure.alone)))
+        on_identical_gradients(result, self.problem, self.trace, self._side(self._resumed(spec, departure.alone)))
         return not result.equal

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config import outputs
+from legacy_opt.files.config.inputs import InputSpec, input_layer
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.source import Array, Source
+from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.training.objectives import Objective, Objectives
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec, describe_optimizer
-from legacy_opt.files.training.settings import read_optimizer_argument
-from legacy_opt.files.weights.owners import holders
-from legacy_opt.loading import optimizers as old_optimizers
-from legacy_opt.old_code.user_code import load_code
+from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.owners import owners
 from migration import optimizer_objects
 from migration.options import Options
 
@@ -34,51 +36,35 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
 }
 
 
-def example_config(name: str) -> tuple[dict[str, Any], str | None]:
-    """A config for a bare class name, and a note if it is not just the defaults."""
+def _example_config(name: str, notes: list[str]) -> dict[str, Any]:
+    """A config for a bare class name. A note says so if it is not just the defaults."""
     name = describe_optimizer({"class_name": name}).name
-    config = _EXAMPLES.get(name, {})
-    return {
-        "class_name": name,
-        "config": config,
-    }, f"{name} is compared with the settings {json.dumps(config)}." if config else None
+    if name in _EXAMPLES:
+        notes.append(f"{name} is compared with the settings {json.dumps(_EXAMPLES[name])}.")
+    return {"class_name": name, "config": _EXAMPLES.get(name, {})}
 
 
 def small_network(spec: OptimizerSpec | None, origin: Origin) -> Source:
     """Three dense layers with seeded weights, for an optimizer that comes without a model."""
     random = np.random.default_rng(0)
-    layers = [
-        {"class_name": "InputLayer", "config": {"name": "input", "batch_input_shape": [32, 8], "dtype": "float32"}}
-    ]
-    layers += [
-        {
-            "class_name": "Dense",
-            "config": {"name": name, "units": units, "activation": "linear" if name == "head" else "tanh"},
-        }
-        for name, (_, units) in _SIZES.items()
-    ]
+    layers = [input_layer("input", InputSpec((32, 8), "float32"))]
+    for name, (_, units) in _SIZES.items():
+        layers.append(
+            Layer("Dense", {"name": name, "units": units, "activation": "linear" if name == "head" else "tanh"})
+        )
+    model = Model("Sequential", {"name": "small"}, layers=layers)
     source = Source(
-        Path("a small dense network"),
-        "",
-        origin,
-        {"class_name": "Sequential", "config": {"name": "small", "layers": layers}},
+        Path("a small dense network"), origin, model, objectives=Objectives([Objective("mse")]), optimizer=spec
     )
-    for holder in holders(source.model):
-        values = {
-            "kernel": random.normal(0, 0.3, _SIZES[holder.name]),
-            "bias": random.normal(0, 0.1, _SIZES[holder.name][1]),
-        }
-        source.weights += [
-            holder.weight(role, Array.holding(f"{holder.name}/{role}:0", v.astype("float32")))
-            for role, v in values.items()
-        ]
-    source.training = {"loss": "mse", "loss_weights": None, "metrics": None, "weighted_metrics": None}
-    source.optimizer = spec
+    for owner in owners(model):
+        shape = _SIZES[owner.name]
+        for role, value in (("kernel", random.normal(0, 0.3, shape)), ("bias", random.normal(0, 0.1, shape[1]))):
+            source.weights.append(owner.weight(role, Array.holding(f"{owner.name}/{role}:0", value.astype("float32"))))
     return source
 
 
 @contextmanager
-def source_of(old: Any, options: Options, notes: list[str]) -> Iterator[Source]:
+def source_of(old: Any, options: Options, supplied: Supplied, notes: list[str]) -> Iterator[Source]:
     if hasattr(old, "get_config"):
         yield small_network(*optimizer_objects.describe("SGD"))  # To compile with. The object takes its place.
         return
@@ -86,21 +72,17 @@ def source_of(old: Any, options: Options, notes: list[str]) -> Iterator[Source]:
     is_name = text is not None and text.replace("Addons>", "").isidentifier() and not Path(text).exists()
     is_config = text is None or text.lstrip().startswith("{") or _holds_optimizer_config(Path(text))
     if is_name:
-        old, note = example_config(str(text))
-        notes += filter(None, [note])
+        old = _example_config(str(text), notes)
     if is_name or is_config:
         yield small_network(*optimizer_objects.describe(read_optimizer_argument(old)))
         return
-    with options.open(old) as source:
-        code = load_code(options.code)
-        gap = outputs.loss_gap(source, code.supplied) or (
-            source.optimizer and old_optimizers.gap(source.optimizer, code)
-        )
-        if gap or source.optimizer is None:
-            raise MigrationError(
-                gap or f"{old} names no optimizer.", "" if gap else "Supply one with --optimizer and --loss."
-            )
-        notes += source.gaps
+    with options.open(old, supplied) as source:
+        spec, objectives = source.optimizer, source.objectives
+        if spec is None or objectives is None:
+            raise MigrationError(f"{old} names no optimizer.", "Supply one with --optimizer and --loss.")
+        if problem := objectives.misfit or objectives.loss_gap(source.model, supplied) or spec.obstacle(supplied):
+            raise problem.as_error()
+        notes += map(str, source.findings.gaps)
         yield source
 
 

@@ -8,8 +8,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import keras
 import tensorflow as tf
@@ -19,12 +18,15 @@ from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import blockers, catalog
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.source import Source
-from legacy_opt.loading import layers as architecture
-from legacy_opt.loading.weights import find_variable
-from legacy_opt.old_code.user_code import UserCode
+from legacy_opt.files.weights.address import Address
+from legacy_opt.loading import layers as old_layers
+from legacy_opt.loading.host_settings import without_policy
+from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.weights import follow
 from migration import keras_private
+from migration.rules import hosting
 
+Value = TypeVar("Value")
 register = keras.saving.register_keras_serializable("migration")
 _code: ContextVar[UserCode | None] = ContextVar("code", default=None)
 
@@ -62,7 +64,11 @@ def _rebuild(saved: Any) -> Any:
     found = code.find(name)
     if not isinstance(saved, dict):
         return found() if isinstance(found, type) else found
-    return found.from_config(dict(saved["config"])) if hasattr(found, "from_config") else found(**saved["config"])
+    return (
+        found.from_config(dict(saved["config"]))
+        if hasattr(found, "from_config")
+        else code.instantiate(name, saved["config"])
+    )
 
 
 def _as_json(saved: Any) -> str:
@@ -70,10 +76,10 @@ def _as_json(saved: Any) -> str:
     return saved if isinstance(saved, str) and saved.startswith(("{", '"')) else json.dumps(saved)
 
 
-class Held:
+class Untracked(Generic[Value]):
     """Hides an old object from the attribute tracking of Keras and TensorFlow."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Value) -> None:
         self.value = value
 
 
@@ -84,20 +90,21 @@ class OldLayer(keras.layers.Layer):
     def __init__(self, saved: Any, origin: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         self.saved, self.origin = _as_json(saved), _as_json(origin)
-        source = Source(Path(self.name), "", Origin.from_stamp(json.loads(self.origin)), json.loads(self.saved))
-        code = active_code()
-        if blockers.find_blockers(source, code.supplied):
-            raise missing_code(f"layer {self.name!r}, a {source.model['class_name']}")
-        self._old = Held(architecture.build(source, code, quiet=False, within_budget=False))
-        self._hosted = Held({})
+        code, stack = active_code(), Origin.from_stamp(json.loads(self.origin))
+        layer = hosting.from_stored(json.loads(self.saved), code.supplied)
+        if blockers.find_blockers(layer, stack, code.supplied):
+            raise missing_code(f"layer {self.name!r}, a {layer.class_name}")
+        with without_policy():
+            self._old = Untracked(old_layers.build(layer, stack, code))
+        self._hosted: Untracked[dict[int, keras.Variable]] = Untracked({})
         self.supports_masking = True
 
     @property
     def old_layer(self) -> Any:
         return self._old.value
 
-    def variable_at(self, address: tuple[str, ...]) -> keras.Variable | None:
-        return self._hosted.value.get(id(find_variable(self.old_layer, address)))
+    def variable_at(self, address: Address) -> keras.Variable | None:
+        return self._hosted.value.get(id(follow(self.old_layer, address)))
 
     def _call_symbolically(self, inputs: Any, kwargs: dict[str, Any]) -> Any:
         """Builds the old layer, which only a call does in full."""
@@ -110,7 +117,7 @@ class OldLayer(keras.layers.Layer):
                 else x
             )
 
-        with tf.init_scope():
+        with tf.init_scope(), without_policy():
             outputs = self.old_layer(
                 tf.nest.map_structure(placeholder, inputs), **tf.nest.map_structure(placeholder, kwargs)
             )
@@ -194,7 +201,7 @@ class _Penalties(keras.regularizers.Regularizer):
 class _OldCallable:
     def __init__(self, saved: Any) -> None:
         self.saved = _as_json(saved)
-        self._old = Held(_rebuild(json.loads(self.saved)))
+        self._old = Untracked(_rebuild(json.loads(self.saved)))
 
     def __call__(self, x: Any) -> Any:
         return self._old.value(tf.convert_to_tensor(x))
@@ -241,7 +248,7 @@ class OldLoss(keras.losses.Loss):
         super().__init__(
             **{"reduction": "sum" if getattr(old, "reduction", None) == "sum" else "sum_over_batch_size", **kwargs}
         )
-        self._old = Held(old.call if isinstance(old, tf_keras.losses.Loss) else old)
+        self._old = Untracked(old.call if isinstance(old, tf_keras.losses.Loss) else old)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
         return self._old.value(_as_old_targets(y_true, y_pred), y_pred)
@@ -257,7 +264,7 @@ class OldMetric(keras.metrics.Mean):
     def __init__(self, saved: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.saved = _as_json(saved)
-        self._old = Held(_rebuild(json.loads(self.saved)))
+        self._old = Untracked(_rebuild(json.loads(self.saved)))
         self._has_state = isinstance(self._old.value, tf_keras.metrics.Metric)
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:

@@ -2,8 +2,8 @@
 
 import copy
 import json
-import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
@@ -13,20 +13,35 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files.source import Source, Weight
+from legacy_opt.files.findings import Problem
+from legacy_opt.files.source import Source
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.weights.weight import Weight
 from legacy_opt.graph.tracing import TracedStep, rate_of
 from legacy_opt.loading import optimizers as old_optimizers
 from legacy_opt.optimizers import lookup
 from migration import keras_private
-from migration.building.weights import unique_tails
 from migration.custom_code import hosted
-from migration.rules.plan import Plan
 from modern_opt.core import keras_private as optimizer_private
 from modern_opt.core import names
 from modern_opt.core.gradients import to_dense
 
-_lifted_classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
-"""So that a file saved in this process opens in it without `code=`."""
+
+@dataclass
+class _Lifted:
+    """The old optimizer inside a lifted one.
+
+    Attributes:
+        sample: An instance that takes no step. The one that does is made while `step` is traced.
+        params: The variables that it trains, in its order.
+        loss: The loss of the coming step.
+    """
+
+    make: Callable[[], Any]
+    sample: Any
+    step: TracedStep | None = None
+    params: list[keras.Variable] = field(default_factory=list)
+    loss: tf.Tensor | None = None
 
 
 def old_name(variable: Any) -> str:
@@ -65,18 +80,18 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
         rate = rate_of(sample)
         rate = float(tf_private.backend.get_value(rate)) if isinstance(rate, tf.Variable | float | int) else 0.0
         super().__init__(**{"learning_rate": rate, "name": type(sample).__name__.strip("_"), **kwargs})
-        self._old = hosted.Held({"make": make_optimizer, "sample": sample, "step": None, "loss": None})
+        self._old = hosted.Untracked(_Lifted(make_optimizer, sample))
         self.old_names = json.dumps([list(pair) for pair in old_names])
-        _lifted_classes[type(sample).__name__] = type(sample)
 
     @property
     def old_optimizer(self) -> Any:
-        step = self._old.value["step"]
-        return step.optimizer if step else self._old.value["sample"]
+        step = self._old.value.step
+        return step.optimizer if step else self._old.value.sample
 
     @property
     def step(self) -> TracedStep:
-        return self._old.value["step"]
+        assert self._old.value.step is not None, "The optimizer is not built."
+        return self._old.value.step
 
     def _in_old_order(self, variables: Sequence[Any]) -> list[tuple[Any, str]]:
         known = {f"/{tail}:0": (place, name) for place, (tail, name) in enumerate(json.loads(self.old_names))}
@@ -99,14 +114,14 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
             )
         super().build(variables)
         pairs = self._in_old_order(variables)
-        self._old.value["params"] = [variable for variable, _ in pairs]
+        self._old.value.params = [variable for variable, _ in pairs]
         with tf.init_scope():
             # Keras applies the constraints, after the step.
             aliases = [
                 tf_private.old_style_alias(v.value if isinstance(v, keras.Variable) else v, name) for v, name in pairs
             ]
             try:
-                step = self._old.value["step"] = TracedStep(self._old.value["make"], aliases)
+                step = self._old.value.step = TracedStep(self._old.value.make, aliases)
             except MigrationError:
                 raise
             except Exception as error:  # The user's code can raise anything.
@@ -119,18 +134,18 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
 
     def scale_loss(self, loss: Any) -> Any:
         """Keras calls this before each step, which is how an optimizer that reads the loss gets it."""
-        self._old.value["loss"] = loss
+        self._old.value.loss = loss
         return super().scale_loss(loss)
 
     def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
-        step, loss = self.step, self._old.value["loss"]
-        self._old.value["loss"] = None
+        step, loss = self.step, self._old.value.loss
+        self._old.value.loss = None
         if step.reads_loss and loss is None:
             raise MigrationError(
                 f"{self.name} reads the loss.", "Call `optimizer.scale_loss(loss)` before each step, as `fit` does."
             )
         given = {optimizer_private.index_of(self, variable): g for g, variable in zip(grads, variables, strict=True)}
-        ordered = [(given.get(optimizer_private.index_of(self, param)), param) for param in self._old.value["params"]]
+        ordered = [(given.get(optimizer_private.index_of(self, param)), param) for param in self._old.value.params]
         for rate in step.rates:
             rate.assign(tf.cast(learning_rate, rate.dtype))
         step(
@@ -141,7 +156,8 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
             self.learning_rate.assign(tf.cast(step.rates[0], self.learning_rate.dtype))
 
     def get_config(self) -> dict[str, Any]:
-        old = json.dumps(lookup.serialize(self.old_optimizer), default=_as_plain)
+        saved = lookup.serialize(self.old_optimizer) | {"defined_in": type(self.old_optimizer).__module__}
+        old = json.dumps(saved, default=_as_plain)
         return {**super().get_config(), "saved": old, "old_names": json.loads(self.old_names)}
 
     @classmethod
@@ -160,17 +176,23 @@ def _as_plain(value: Any) -> Any:
     )
 
 
-def _factory(saved: dict[str, Any]) -> Callable[[], Any]:
-    code = hosted.active_code()
-    objects = {**_lifted_classes, **code.objects}
-    name = saved["class_name"]
+def _defined_class(name: str, module: str | None) -> Any:
+    """The one class of this name that the program has defined itself. `module` is never imported."""
+    found = [cls for cls in lookup.subclasses_of(object) if cls.__name__ == name and cls.__module__ == module]
+    if len(found) == 1 and hasattr(found[0], "get_updates"):
+        return found[0]
     try:
-        cls = code.find(name) if code.supplied.has(name) else objects.get(name) or lookup.find_class(name)
-    except ValueError:
+        return lookup.find_class(name)
+    except MigrationError:
         raise hosted.missing_code(f"the optimizer {name}") from None
 
+
+def _factory(saved: dict[str, Any]) -> Callable[[], Any]:
+    code, name = hosted.active_code(), saved["class_name"]
+    cls = code.find(name) if code.supplied.has(name) else _defined_class(name, saved.get("defined_in"))
+
     def make() -> Any:
-        with tf_keras.utils.custom_object_scope(objects):
+        with tf_keras.utils.custom_object_scope(code.objects):
             return cls.from_config(copy.deepcopy(saved["config"]))
 
     return make
@@ -186,26 +208,36 @@ def lift(old: Any, **kwargs: Any) -> LiftedOptimizer:
 
 
 def lift_saved(
-    source: Source, plan: Plan, trained: list[Weight], variables: list[Any], all_variables: list[Any]
+    spec: OptimizerSpec, source: Source, paths: Mapping[Weight, str], variables: Sequence[keras.Variable]
 ) -> LiftedOptimizer:
-    """The file's optimizer, from the user's code, with its saved state."""
-    spec, code, state = plan.optimizer, hosted.active_code(), source.state
-    assert spec is not None
-    old_names = list(zip(unique_tails(variables), (weight.name for weight in trained), strict=True))
+    """The file's optimizer, from the user's code, with its saved state.
+
+    Args:
+        spec: The optimizer.
+        source: The file.
+        paths: For each weight that it trains, in its order, the end of the new path.
+        variables: All trainable variables of the new model.
+    """
+    code, state = hosted.active_code(), source.state
+    old_names = [(path, weight.name) for weight, path in paths.items()]
     optimizer = LiftedOptimizer(lambda: old_optimizers.create(spec, source.origin, code), old_names)
-    optimizer.build(all_variables)
-    old, step = optimizer.old_optimizer, optimizer.step
+    optimizer.build(variables)
+    old, params = optimizer.old_optimizer, optimizer.step.params
     if state.slots:
-        aliases = dict(zip(trained, step.params, strict=True))
-        old_optimizers.restore(old, spec, state, aliases, step.params)
+        old_optimizers.restore(old, spec, state, dict(zip(paths, params, strict=True)), params)
     else:
         old_optimizers.restore_listed(old, state)
     optimizer_private.counter_of(optimizer).assign(state.steps or 0)
-    plan.findings.applied("lifted-optimizer", "your own optimizer runs inside a Keras 3 one, on the TensorFlow backend")
-    if step.unsaved:
-        listing = ", ".join(variable.name for variable in step.unsaved[:3]) + ", ..." * (len(step.unsaved) > 3)
-        plan.findings.gaps.append(
-            f"{spec.name} never saved {len(step.unsaved)} of its variables ({listing}), so they restart. "
-            "From now on they are saved."
-        )
     return optimizer
+
+
+def unsaved_state(optimizer: keras.Optimizer | None) -> Problem | None:
+    """The gap for a lifted optimizer whose old class left state out of its `weights`. Only its trace shows that."""
+    if not (isinstance(optimizer, LiftedOptimizer) and optimizer.built and optimizer.step.unsaved):
+        return None
+    names = [variable.name for variable in optimizer.step.unsaved]
+    listing = ", ".join(names if len(names) <= 3 else [*names[:3], "..."])
+    name = type(optimizer.old_optimizer).__name__
+    return Problem(
+        f"{name} never saved {len(names)} of its variables ({listing}), so they restart.", "From now on they are saved."
+    )

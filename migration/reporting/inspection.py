@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from legacy_opt.files.findings import AppliedRule
 from migration.reporting.rendering import Block, Styled, as_plain_text, section
-from migration.reporting.report import REPORT_VERSION, AppliedRule, Status, as_json
+from migration.reporting.report import REPORT_VERSION, Status, as_json, describe_rule
 
 _OUTLOOKS = {
     Status.UNCHECKED: "should convert",
@@ -72,7 +73,7 @@ class Inspection:
             *section("Blockers", [*self.blockers, self.remedy] if self.remedy else self.blockers),
             *section("Would be left behind", self.gaps),
             *section(f"Saved by {self.saved_by} ({self.container})", self._contents() if self.saved_by else []),
-            *section("Rules", (rule.describe() for rule in self.rules)),
+            *section("Rules", map(describe_rule, self.rules)),
             *section("Lambda layers, as recovered", (f"{name}: {source}" for name, source in self.expressions.items())),
             *section("Next", [self.next_command] if self.next_command else []),
         ]

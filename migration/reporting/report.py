@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from legacy_opt.files.findings import AppliedRule
 from migration.reporting.rendering import Block, Styled, as_plain_text, section
 
 REPORT_VERSION = 1
@@ -74,22 +75,14 @@ class Check:
         return f"{self.name}: {verdict}, {largest} (tolerance {self.tolerance:.2g} at {self.where})"
 
 
-@dataclass
-class AppliedRule:
-    """A rule that changed something, and the layers `where` it did."""
-
-    name: str
-    reason: str
-    where: list[str]
-
-    def describe(self) -> str:
-        names = list(dict.fromkeys(self.where))
-        if not names:
-            return f"{self.name}: {self.reason}"
-        listed = ", ".join(names[:_MOST_NAMES])
-        if len(names) > _MOST_NAMES:
-            listed += f" and {len(names) - _MOST_NAMES} more"
-        return f"{self.name}: {self.reason} ({listed})"
+def describe_rule(rule: AppliedRule) -> str:
+    names = list(dict.fromkeys(rule.where))
+    if not names:
+        return f"{rule.name}: {rule.reason}"
+    listed = ", ".join(names[:_MOST_NAMES])
+    if len(names) > _MOST_NAMES:
+        listed += f" and {len(names) - _MOST_NAMES} more"
+    return f"{rule.name}: {rule.reason} ({listed})"
 
 
 @dataclass
@@ -164,7 +157,7 @@ class Report:
             [Styled(self.label, f"bold {self.status.colour}"), Styled(f": {files}")],
             *section("Problems", self.problems),
             *section(f"Carried over from {self.saved_by} ({self.container})", carried),
-            *section("Rules", (rule.describe() for rule in self.rules)),
+            *section("Rules", map(describe_rule, self.rules)),
             *section(
                 "Lambda layers, as recovered (both sides of the check rest on this, so read it)",
                 (f"{name}: {source}" for name, source in self.expressions.items()),

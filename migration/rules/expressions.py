@@ -1,10 +1,11 @@
 """Lambda layers and op layers, as recipes."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from legacy_opt.files.config import graph
-from legacy_opt.files.expressions import nodes, op_layers
-from legacy_opt.files.expressions.nodes import Node
+from legacy_opt.files.config import functions, graph
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.expressions import nodes
+from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 from migration.rules.recipe import COMPAT, Recipe
 
 _ON_SHAPES = {
@@ -20,7 +21,20 @@ _ON_SHAPES = {
 }
 
 
-def _affine(value: Any) -> tuple[float, float] | None:
+_CHANNELS_LAST = [(2, "data_format", ("NHWC",))]
+_LIMITED_ARGUMENTS: dict[str, Sequence[tuple[int, str, tuple[object, ...]]]] = {
+    "tf.v1.image.resize_images": [(2, "method", ("bilinear", "nearest", 0, 1)), (4, "preserve_aspect_ratio", (False,))],
+    "tf.image.resize": [(3, "preserve_aspect_ratio", (False,))],
+    "tf.gather": [(4, "batch_dims", (0,))],
+    "tf.norm": [(1, "ord", ("euclidean", "fro", 1, 2))],
+    "tf.nn.bias_add": _CHANNELS_LAST,
+    "tf.nn.depth_to_space": _CHANNELS_LAST,
+    "tf.nn.space_to_depth": _CHANNELS_LAST,
+}
+"""For each such argument: its position, its name, and the values that `modern_opt.compat` takes."""
+
+
+def _affine(value: object) -> tuple[float, float] | None:
     """`(scale, offset)` if `value` is `input * scale + offset`."""
     if not isinstance(value, Node):
         return None
@@ -37,8 +51,18 @@ def _affine(value: Any) -> tuple[float, float] | None:
     return None if inner[1] else (inner[0] * number if value.op == "mul" else inner[0] / number, 0.0)
 
 
-def for_lambda(result: Any, source: str, base: dict[str, Any], *, masked: bool) -> Recipe:
+def _require_translation(result: object) -> None:
+    """Raise `UntranslatableError` for an argument that TensorFlow takes, and Keras 3's operations do not."""
+    for node in nodes.ordered(result):
+        for position, name, translated in _LIMITED_ARGUMENTS.get(node.op, ()):
+            given = node.args[position] if position < len(node.args) else node.kwargs.get(name)
+            if given is not None and given not in translated:
+                raise UntranslatableError(f"calls `{node.op}` with {name}={given!r}, which is not translated")
+
+
+def for_lambda(result: object, source: str, base: Settings, *, masked: bool) -> Recipe:
     """The stock Rescaling where that is all the function does. It would pass a mask on, though."""
+    _require_translation(result)
     affine = None if masked or len(nodes.ordered(result)) > 4 else _affine(result)
     if affine and affine != (1.0, 0.0):
         return Recipe("keras.layers", "Rescaling", base | {"scale": affine[0], "offset": affine[1]})
@@ -58,23 +82,23 @@ class OpTranslator:
     """
 
     def __init__(self) -> None:
-        self._shapes: dict[tuple[str, int], graph.Call] = {}
+        self._shapes: dict[graph.CallKey, graph.Call] = {}
 
-    def translate(self, call: graph.Call, base: dict[str, Any]) -> tuple[Recipe, list[graph.Ref]]:
+    def translate(self, call: graph.Call, base: Settings) -> tuple[Recipe, list[graph.Ref]]:
         """The layer, and the tensors to call it on."""
         places: dict[graph.Ref, Node] = {}
         inputs = Node("input", [])
 
-        def leaf(ref: graph.Ref) -> Any:
-            if (ref.layer, ref.call) in self._shapes:
-                value = op_layers.expression_of(self._shapes[ref.layer, ref.call], leaf)
+        def leaf(ref: graph.Ref) -> Node:
+            if ref.key in self._shapes:
+                value = functions.expression_of(self._shapes[ref.key], leaf)
                 return Node("getitem", [value, ref.index]) if value.op == "tf.unstack" else value
             return places.setdefault(ref, Node("getitem", [inputs, len(places)]))
 
-        result = op_layers.expression_of(call, leaf)
-        used = list(graph.refs_in([call.inputs, call.kwargs]))
+        result = functions.expression_of(call, leaf)
+        _require_translation(result)
         if result.op in ("tf.shape", "K.shape") or (
-            result.op in _ON_SHAPES and all((r.layer, r.call) in self._shapes for r in used)
+            result.op in _ON_SHAPES and all(ref.key in self._shapes for ref in call.refs)
         ):
             self._shapes[call.key] = call
         if len(places) == 1:

@@ -1,13 +1,14 @@
 """Rules for arguments that Keras 3 renamed or dropped. The mathematics stays the same."""
 
-from legacy_opt.files.config import catalog
-from migration.rules.recipe import COMPAT, Draft, NotConvertibleError, Rule
+from legacy_opt.files.config.layers import Family, names_in
+from migration.rules.draft import Draft, NotConvertibleError, Rule
+from migration.rules.recipe import COMPAT
 
 _CONVOLUTIONS_WITHOUT_GROUPS = (
     *(f"{kind}Conv{rank}D" for kind in ("Depthwise", "Separable") for rank in "12"),
     *(f"Conv{rank}DTranspose" for rank in "123"),
 )
-_RNNS = (*catalog.RECURRENT, "RNN", "SimpleRNNCell", "GRUCell", "LSTMCell")
+_LOOKUPS = names_in(Family.LOOKUP)
 
 
 def _graph_arguments(draft: Draft) -> bool:
@@ -31,7 +32,7 @@ def _rnn_arguments(draft: Draft) -> bool:
         raise NotConvertibleError("takes `constants`, which Keras 3 dropped")
     if draft.kind.startswith("ConvLSTM"):
         draft.drop("unroll")
-    return draft.drop("implementation", "time_major", "enable_caching_device", "laid_out")
+    return draft.drop("implementation", "time_major", "enable_caching_device")
 
 
 def _one_axis(draft: Draft) -> bool:
@@ -63,9 +64,11 @@ def _preprocessing(draft: Draft) -> bool:
         raise NotConvertibleError("has no bin boundaries in the file")
     if draft.kind == "Discretization":
         draft.config["num_bins"] = None
-    if draft.kind in catalog.LOOKUPS and draft.config.get("output_mode", "int") in ("int", None):
+    if draft.kind in _LOOKUPS and draft.config.get("output_mode", "int") in ("int", None):
         draft.drop("pad_to_max_tokens")
-    return draft.drop("trainable", "dtype", *["vocabulary_dtype"] * (draft.kind == "StringLookup"))
+    if draft.kind == "StringLookup":
+        draft.drop("vocabulary_dtype")
+    return draft.drop("trainable", "dtype")
 
 
 def _addons_groups(draft: Draft) -> bool:
@@ -93,11 +96,11 @@ def _refuse_resizing_augmentation(draft: Draft) -> bool:
     raise NotConvertibleError(f"is a {draft.kind}, which Keras 3 dropped. Move it into the input pipeline")
 
 
-_PREPROCESSING = (*catalog.LOOKUPS, "CategoryEncoding", "Discretization", "Hashing", "HashedCrossing")
+_PREPROCESSING = (*_LOOKUPS, "CategoryEncoding", "Discretization", "Hashing", "HashedCrossing")
 RULES = (
     Rule("graph-arguments", None, _graph_arguments),
     Rule("unused-kernel-arguments", _CONVOLUTIONS_WITHOUT_GROUPS, _unused_kernel_arguments),
-    Rule("rnn-arguments", _RNNS, _rnn_arguments),
+    Rule("rnn-arguments", names_in(Family.RECURRENT, Family.CELL), _rnn_arguments),
     Rule("one-axis", ["BatchNormalization"], _one_axis),
     Rule("negative-slope", ["LeakyReLU"], _negative_slope),
     Rule("sparse-embedding", ["Embedding"], _sparse_embedding),
@@ -111,7 +114,7 @@ RULES = (
         [f"SpatialDropout{rank}D" for rank in "123"],
         lambda draft: draft.drop("trainable", "noise_shape"),
     ),
-    Rule("random-generator", catalog.AUGMENTATIONS, lambda draft: draft.drop("rng_type")),
+    Rule("random-generator", names_in(Family.AUGMENTATION), lambda draft: draft.drop("rng_type")),
     Rule("softmax-masking", ["Softmax"], lambda draft: draft.drop("robust_masking")),
     Rule("preprocessing-arguments", _PREPROCESSING, _preprocessing),
     Rule("identity", ["Layer"], lambda draft: draft.become("keras.layers", "Identity")),

@@ -2,14 +2,19 @@
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
-from migration.rules.recipe import COMPAT, Draft, Recipe, Rule, recipes_in
+from legacy_opt.files.config.catalog import Part
+from legacy_opt.files.config.layers import Family, names_in
+from migration.rules.draft import Draft, Rule
+from migration.rules.recipe import COMPAT, Function, ModelRecipe, Recipe, named_in
 
 
 def _hard_sigmoid(draft: Draft) -> bool:
     keys = [
-        key for key, value in draft.config.items() if catalog.part_kind(key) == "activation" and value == "hard_sigmoid"
+        key
+        for key, value in draft.config.items()
+        if catalog.part_of(key) is Part.ACTIVATION and value == "hard_sigmoid"
     ]
-    draft.config.update({key: Recipe(COMPAT, "hard_sigmoid", None) for key in keys})
+    draft.config.update({key: Function(COMPAT, "hard_sigmoid") for key in keys})
     return bool(keys)
 
 
@@ -80,22 +85,15 @@ def _nearest_is_assumed(draft: Draft) -> bool:
 
 def _folded_time(draft: Draft) -> bool:
     """The stock wrapper is exact only around a plain layer whose steps do not affect each other."""
-    inner = recipes_in(draft.config["layer"])
-    is_plain = not draft.masked and all(
-        recipe.is_stock
-        and recipe.name
-        not in (
-            "Functional",
-            "Sequential",
-            "Embedding",
-            "Masking",
-            "ActivityRegularization",
-            "BatchNormalization",
-        )
-        and not (recipe.config or {}).get("activity_regularizer")
-        for recipe in inner
+    inner = draft.config["layer"]
+    is_plain = not isinstance(inner, ModelRecipe) and all(
+        part.is_stock
+        and part.name not in ("Embedding", "Masking", "ActivityRegularization", "BatchNormalization")
+        and not (isinstance(part, Recipe) and part.config.get("activity_regularizer"))
+        and not (isinstance(part, Recipe) and isinstance(part.config.get("layer"), ModelRecipe))
+        for part in named_in(inner)
     )
-    return not is_plain and draft.become(COMPAT, "TimeDistributed")
+    return (draft.masked or not is_plain) and draft.become(COMPAT, "TimeDistributed")
 
 
 def _statistics_ignore_mask(draft: Draft) -> bool:
@@ -148,7 +146,7 @@ RULES = (
         _corner_sampling,
         "bilinear upsampling keeps TensorFlow 1's sampling points",
     ),
-    Rule("merged-masks", catalog.MERGES, _merged_masks, "a step stays masked if any input masks it"),
+    Rule("merged-masks", names_in(Family.MERGE), _merged_masks, "a step stays masked if any input masks it"),
     Rule("nearest-is-assumed", ["UpSampling2D"], _nearest_is_assumed),
     Rule(
         "bidirectional-mask",

@@ -1,47 +1,47 @@
 """Rules for activations, initializers, regularizers and constraints."""
 
-from typing import Any
-
 from legacy_opt.files.config import catalog
-from migration.rules.recipe import HOSTED, Draft, NotConvertibleError, Recipe, Rule
+from legacy_opt.files.config.catalog import Part
+from legacy_opt.files.config.tree import arguments_of
+from migration.rules.draft import Draft, NotConvertibleError, Rule
+from migration.rules.recipe import HOSTED, Recipe
 
-_KNOWN = {"initializer": catalog.INITIALIZERS, "regularizer": catalog.REGULARIZERS, "constraint": catalog.CONSTRAINTS}
 _ACTIVATION_NAMES = {"softmax_v2": "softmax", "swish": "silu"}
 
 
-def _activation(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return _ACTIVATION_NAMES.get(value, value)
-    config = {key: item for key, item in value["config"].items() if key not in ("name", "dtype", "trainable")}
-    if value["class_name"] == "LeakyReLU":
-        config["negative_slope"] = config.pop("alpha", 0.3)
-    if value["class_name"] == "ThresholdedReLU":
-        return Recipe("keras.layers", "ReLU", {"threshold": config.get("theta", 1.0)})
-    return Recipe("keras.layers", value["class_name"], config)
-
-
-def _part(kind: str, value: Any, draft: Draft) -> Any:
+def _activation(value: object) -> str | Recipe:
     name = catalog.object_name(value)
-    if kind != "initializer" and draft.supplied.has(name):
-        return Recipe(HOSTED, f"Old{kind.capitalize()}", {"saved": value})
-    if kind == "activation":
-        return _activation(value)
-    if name == "RadialConstraint":
-        raise NotConvertibleError("has a RadialConstraint, which Keras 3 dropped")
-    return Recipe(f"keras.{kind}s", name, dict(value["config"])) if name in _KNOWN[kind] else None
+    if not isinstance(value, dict):
+        return _ACTIVATION_NAMES.get(name, name)
+    config = {key: item for key, item in arguments_of(value).items() if key not in ("name", "dtype", "trainable")}
+    if name == "LeakyReLU":
+        config["negative_slope"] = config.pop("alpha", 0.3)
+    if name == "ThresholdedReLU":
+        return Recipe("keras.layers", "ReLU", {"threshold": config.get("theta", 1.0)})
+    return Recipe("keras.layers", name, config)
 
 
 def _parts(draft: Draft) -> bool:
+    if draft.kind == "Addons>FilterResponseNormalization":  # Its class keeps their configs as they are.
+        return False
     for key, value in list(draft.config.items()):
-        kind = catalog.part_kind(key)
-        if kind and value is not None and draft.kind != "Addons>FilterResponseNormalization":
-            draft.config[key] = _part(kind, value, draft)
-            if draft.config[key] is None:
-                del draft.config[key]
-                draft.findings.note(
-                    f"The initializer {catalog.object_name(value)!r} became the default one. "
-                    "Stored weights do not depend on it."
-                )
+        part, name = catalog.part_of(key), catalog.object_name(value)
+        if part is None or value is None:
+            continue
+        is_own = name in (
+            catalog.ACTIVATION_LAYERS if part is Part.ACTIVATION and isinstance(value, dict) else catalog.PARTS[part]
+        )
+        if part is Part.INITIALIZER and not is_own:
+            del draft.config[key]
+            draft.findings.note(f"The initializer {name!r} became the default one. Stored weights do not depend on it.")
+        elif part is not Part.INITIALIZER and (draft.supplied.has(name) or not is_own):
+            draft.config[key] = Recipe(HOSTED, f"Old{part.capitalize()}", {"saved": value})
+        elif part is Part.ACTIVATION:
+            draft.config[key] = _activation(value)
+        elif name == "RadialConstraint":
+            raise NotConvertibleError("has a RadialConstraint, which Keras 3 dropped")
+        else:
+            draft.config[key] = Recipe(f"keras.{part}s", name, dict(arguments_of(value)))
     return False
 
 

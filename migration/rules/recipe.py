@@ -1,123 +1,127 @@
-"""What rules work on, and what they produce."""
+"""What rules produce: how to make each Keras 3 object, as data."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
-from legacy_opt.files.config.blockers import Supplied
-from legacy_opt.files.origin import Origin
+from legacy_opt.files.config.graph import CallKey, Ref, Structure
+from legacy_opt.files.config.layer_shapes import Settings, Shape
+from legacy_opt.files.weights.weight import Weight
 
 COMPAT = "modern_opt.compat"
 HOSTED = "migration.custom_code.hosted"
 
 
 @dataclass(eq=False)
-class Recipe:
-    """How to make one Keras 3 object: `module.name(**config)`, or the function itself if `config` is None.
-
-    `module` and `name` come from the rules' own tables, or were checked against them.
-    """
+class Named:
+    """Something that a module exports. Both names come from the rules' own tables, or were checked against them."""
 
     module: str
     name: str
-    config: dict[str, Any] | None = field(default_factory=dict)
 
     @property
     def is_stock(self) -> bool:
         return self.module.partition(".")[0] == "keras"
 
     def __str__(self) -> str:
-        inner = (self.config or {}).get("optimizer") or (self.config or {}).get("inner_optimizer")
-        return f"{self.module}.{self.name}" + (f"({inner})" if isinstance(inner, Recipe) else "")
+        return f"{self.module}.{self.name}"
 
 
-def recipes_in(value: Any) -> list[Recipe]:
-    if isinstance(value, Recipe):
-        return [value, *recipes_in(value.config)]
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return [recipe for item in items for recipe in recipes_in(item)]
+class Function(Named):
+    """A function that is passed on as it is."""
 
 
-@dataclass
-class Findings:
-    """The account of a rewrite.
+@dataclass(eq=False)
+class Recipe(Named):
+    """One object: `module.name(**config)`. The config may hold further recipes."""
 
-    Attributes:
-        rules: For each rule that changed something, its reason and where it applied.
-        blockers: What cannot be converted.
-        gaps: What is left behind.
-        notes: What else the user should know.
-        expressions: The recovered source of each Lambda layer, by layer.
-        drifts: Whether `--stock` made training differ on purpose.
-    """
+    config: Settings = field(default_factory=dict)
 
-    rules: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
-    blockers: list[str] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    expressions: dict[str, str] = field(default_factory=dict)
-    drifts: bool = False
+    @property
+    def inner_optimizer(self) -> "Recipe | None":
+        inner = self.config.get("optimizer") or self.config.get("inner_optimizer")
+        return inner if isinstance(inner, Recipe) else None
 
-    def applied(self, rule: str, reason: str, where: str | None = None) -> None:
-        self.rules.setdefault(rule, (reason, []))[1].extend([where] if where else [])
+    @property
+    def chain(self) -> list["Recipe"]:
+        """For an optimizer: itself, then each that it wraps."""
+        return [self, *self.inner_optimizer.chain] if self.inner_optimizer else [self]
 
-    def drift(self, text: str) -> None:
-        self.gaps.append(text)
-        self.drifts = True
-
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
-
-
-class NotConvertibleError(Exception):
-    """Raised by a rule. Its message completes the sentence "Layer 'name' ..."."""
-
-
-@dataclass
-class Draft:
-    """One layer on its way to Keras 3. Rules change `module`, `name` and `config`.
-
-    Attributes:
-        kind: The old class's name.
-        masked: Whether a mask can reach the layer.
-        trains: Whether the model comes with a loss, so that training-only differences matter.
-    """
-
-    kind: str
-    module: str
-    name: str
-    config: dict[str, Any]
-    origin: Origin
-    supplied: Supplied
-    findings: Findings
-    masked: bool = False
-    trains: bool = False
-
-    def become(self, module: str, name: str, **settings: Any) -> bool:
-        self.module, self.name = module, name
-        self.config.update(settings)
-        return True
-
-    def drop(self, *keys: str) -> bool:
-        return bool([self.config.pop(key) for key in keys if key in self.config])
-
-    def recipe(self) -> Recipe:
-        return Recipe(self.module, self.name, self.config)
+    def __str__(self) -> str:
+        return f"{super().__str__()}({self.inner_optimizer})" if self.inner_optimizer else super().__str__()
 
 
 @dataclass(frozen=True)
-class Rule:
-    """`apply` returns whether it changed the draft.
+class WeightKey:
+    """Stands for the text that selects one weight by its new path, which only building tells."""
+
+    weight: Weight
+    as_pattern: bool = False
+
+
+class ByWidth(NamedTuple):
+    """A choice by the size of an output's last axis, which only building may tell."""
+
+    if_one: Recipe
+    otherwise: Recipe
+
+
+class InputRecipe(NamedTuple):
+    name: str
+    batch_shape: Shape | None
+    dtype: str
+    sparse: bool
+
+
+class Step(NamedTuple):
+    """One call. Its outputs become those of `key`, in place of any that `key` had."""
+
+    key: CallKey
+    layer: "LayerRecipe"
+    inputs: Structure
+    kwargs: dict[str, Structure]
+    first_output_only: bool = False
+
+
+class SideOutput(NamedTuple):
+    """A tensor that was added as a metric, or else as a loss."""
+
+    metric_name: str | None
+    tensor: Ref
+
+
+@dataclass(eq=False)
+class ModelRecipe:
+    """A model, as its calls in order.
 
     Attributes:
-        kinds: The old classes that it is for. None means all.
-        reason: For the report. None for a change of spelling that is not worth a line.
-        training_only: Predictions are the same without it, so `--stock` may skip it.
+        inputs: `Ref`s, nested as the model takes them. `outputs` likewise.
+        names: The new name of each layer, by its old one.
+        layers: The recipe of each layer that is called as it was, by its old name.
     """
 
     name: str
-    kinds: Collection[str] | None
-    apply: Callable[[Draft], Any]
-    reason: str | None = None
-    training_only: bool = False
+    is_sequential: bool
+    inputs: Structure
+    outputs: Structure
+    names: dict[str, str]
+    input_layers: dict[str, InputRecipe] = field(default_factory=dict)
+    layers: dict[str, "LayerRecipe"] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+    side_outputs: list[SideOutput] = field(default_factory=list)
+
+
+LayerRecipe = Recipe | ModelRecipe
+
+
+def named_in(value: object) -> Iterator[Named]:
+    """Every class and function that `value` needs, at any depth."""
+    if isinstance(value, Named):
+        yield value
+    if isinstance(value, Recipe):
+        yield from named_in(value.config)
+    elif isinstance(value, ModelRecipe):
+        yield from named_in([step.layer for step in value.steps])
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from named_in(item)

@@ -1,34 +1,46 @@
 """Saving and opening a `.keras` file of Keras 3."""
 
 import json
+import tempfile
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from legacy_opt import recursion
-from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.errors import MigrationError, first_line, is_our_bug
 from legacy_opt.files import limits
-from legacy_opt.files.containers.contents import MALFORMED, AlreadyKeras3Error
+from legacy_opt.files.containers.contents import AlreadyKeras3Error, as_damaged_file
 from migration import environment
 from migration.options import Options
+
+if TYPE_CHECKING:
+    import keras
 
 _LONGEST_SAFE_CHAIN = 800
 """Python's default limit is 1,000 frames, and the caller needs some."""
 
 
-def save(model: Any, path: Path, *, large: bool) -> None:
-    from migration import keras_private
-
+def save(model: "keras.Model", path: Path, *, large: bool) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "__array__ implementation")  # Keras's own, with NumPy 2.
         if large:
-            keras_private.save_through_disk(model, path)
+            _save_through_disk(model, path)
         else:
             model.save(path)
 
 
+def _save_through_disk(model: "keras.Model", path: Path) -> None:
+    """To write an archive, Keras would first hold a second copy of all weights in memory."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, zipfile.ZipFile(path, "w") as archive:
+        model.save(folder, zipped=False)
+        for file in sorted(Path(folder).rglob("*")):
+            if file.is_file():
+                archive.write(file, file.relative_to(folder))
+
+
 def require(path: Path) -> None:
+    """Refuse a file that is not a `.keras` archive of Keras 3."""
     try:
         with Options().open(path):
             raise MigrationError(
@@ -45,12 +57,12 @@ def config_text(path: Path) -> str:
             f"{path} is in Keras 3's H5 format, whose loader may run code.",
             "If you trust it, use `keras.saving.load_model`.",
         )
-    with zipfile.ZipFile(path) as archive:
+    with as_damaged_file(path), zipfile.ZipFile(path) as archive:
         limits.enforce(archive.getinfo("config.json").file_size, limits.CONFIG_BYTES, "bytes of config")
         return archive.read("config.json").decode()
 
 
-def load(path: Path) -> Any:
+def load(path: Path) -> "keras.Model":
     environment.load_keras()
     import keras
 
@@ -61,10 +73,12 @@ def load(path: Path) -> Any:
         json.loads(config)  # Nesting that is too deep fails here, while the stack is still guarded.
         with recursion.room_for(min(config.count('"class_name"'), limits.LAYERS)):
             return keras.saving.load_model(path, safe_mode=True)
-    except MALFORMED as error:
+    except Exception as error:
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, MigrationError):  # Keras wraps what from_config raises.
             cause = cause.__cause__ or cause.__context__
+        if cause is None and is_our_bug(error):
+            raise
         raise cause or MigrationError(
             f"Keras 3 cannot open {path}: {first_line(error)}", "Convert the old file again."
         ) from None

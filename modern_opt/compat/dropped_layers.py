@@ -29,7 +29,8 @@ class _KernelAndBias(keras.layers.Layer):
         self.use_bias = use_bias
 
     def add_kernel_and_bias(self, kernel_shape: tuple[int, ...], bias_shape: tuple[int, ...]) -> None:
-        for name, shape in [("kernel", kernel_shape), *[("bias", bias_shape)] * self.use_bias]:
+        shapes = {"kernel": kernel_shape, "bias": bias_shape} if self.use_bias else {"kernel": kernel_shape}
+        for name, shape in shapes.items():
             setattr(
                 self,
                 name,

@@ -82,7 +82,10 @@ class Expression(keras.layers.Layer):
         results: list[Any] = []
         for name, args, kwargs in program["steps"]:
             args, kwargs = _decode(args, results), {key: _decode(value, results) for key, value in kwargs.items()}
-            results.append(inputs if name == "input" else table[name](*args, **kwargs))
+            try:
+                results.append(inputs if name == "input" else table[name](*args, **kwargs))
+            except (ArithmeticError, AttributeError, LookupError, TypeError) as error:  # The file chose the arguments.
+                raise ValueError(f"{name} fails on its arguments: {error}") from error
         return _as_output(_decode(program["result"], results))
 
     def compute_mask(self, inputs: Any, previous_mask: Any) -> None:

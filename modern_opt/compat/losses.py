@@ -44,6 +44,7 @@ _FORMULAS = {
     "binary": _binary,
     "binary_with_epsilon": _binary_with_epsilon,
 }
+_STOCK = {"categorical": keras.losses.categorical_crossentropy, "sparse": keras.losses.sparse_categorical_crossentropy}
 
 
 @register
@@ -57,14 +58,17 @@ class ClippedCrossentropy(keras.losses.Loss):
         kind: `"categorical"`, `"sparse"`, `"binary"`, or `"binary_with_epsilon"`,
             which adds 1e-7 inside both logarithms, as tf.keras did.
         label_smoothing: As in the stock losses.
+        stock_on_matrices: Be the stock loss where the output has two axes. TensorFlow
+            2.0 to 2.3 found the logits of a softmax only there.
     """
 
-    def __init__(self, kind: str, label_smoothing: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, kind: str, label_smoothing: float = 0.0, stock_on_matrices: bool = False, **kwargs: Any) -> None:
         if kind not in _FORMULAS:
             raise ValueError(f"`kind` must be one of {sorted(_FORMULAS)}. Received: kind={kind!r}")
         super().__init__(**kwargs)
         self.kind = kind
         self.label_smoothing = label_smoothing
+        self.stock_on_matrices = stock_on_matrices
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         if self.kind != "sparse":
@@ -72,10 +76,13 @@ class ClippedCrossentropy(keras.losses.Loss):
         if self.label_smoothing:
             classes = y_pred.shape[-1] if self.kind == "categorical" else 2
             y_true = y_true * (1 - self.label_smoothing) + self.label_smoothing / classes
+        if self.stock_on_matrices and len(y_pred.shape) == 2:
+            return _STOCK[self.kind](y_true, y_pred)
         return _FORMULAS[self.kind](y_true, y_pred)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "kind": self.kind, "label_smoothing": self.label_smoothing}
+        config = {**super().get_config(), "kind": self.kind, "label_smoothing": self.label_smoothing}
+        return config | {"stock_on_matrices": True} if self.stock_on_matrices else config
 
 
 @register

@@ -18,7 +18,6 @@ with atheris.instrument_imports(include=["legacy_opt", "migration"]):
     import h5py
 
     from legacy_opt.errors import MigrationError
-    from legacy_opt.files.config.tree import all_layers
     from legacy_opt.files.containers import tensor_bundle as bundle
     from legacy_opt.files.expressions import lambdas
     from legacy_opt.files.expressions.nodes import UntranslatableError
@@ -41,9 +40,9 @@ def bytecode(data):
 def bytecode_seeds():
     for path in DATA.glob("*/*lambda*/model.h5"):
         with open_source(path) as source:
-            for layer in all_layers(source.model):
-                if layer["class_name"] == "Lambda":
-                    text = layer["config"]["function"][0]
+            for layer in source.model.walk():
+                if layer.kind == "Lambda":
+                    text = layer.settings["function"][0]
                     yield text.encode("raw_unicode_escape") if "\0" in text else base64.b64decode(text)
 
 

@@ -9,14 +9,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import migration
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.blockers import Supplied, find_blockers
+from legacy_opt.files.config import catalog, spellings, tree
+from legacy_opt.files.config.blockers import find_blockers
+from legacy_opt.files.config.layers import RECORDS
+from legacy_opt.files.config.recognition import recognize
+from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.source import Source
-from migration.building.objects import Maker
-from migration.rules import losses
-from migration.rules.models import apply_rules
-from migration.rules.recipe import Draft, Findings
+from legacy_opt.files.supplied import NOTHING
+from legacy_opt.files.training.objectives import Objective
+from migration.building.objects import ObjectBuilder
+from migration.rules.draft import Draft
+from migration.rules.layers import apply_rules
+from migration.rules.losses import Ending, rewrite_loss
+from migration.rules.metrics import rewrite_metric
+from migration.rules.recipe import ByWidth
 
 ORIGIN = Origin("2.15.0", (2, 15))
 ABSTRACT = {
@@ -79,24 +86,23 @@ def saved(cls):
         if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
     ]
     instance = cls(**{name: ARGUMENTS[name] for name in needed}, **EXTRA.get(cls.__name__, {}))
-    from legacy_opt.files.config.unwrapping import plain_config
-
     return plain_config({"class_name": cls.__name__, "config": instance.get_config()})
 
 
-def outcome(layer):
+def outcome(stored):
     """The Keras 3 layer, or the reasons for refusing it."""
-    findings = Findings(blockers=find_blockers(Source(None, "", ORIGIN, layer), Supplied()))
-    draft = Draft(
-        layer["class_name"], "keras.layers", layer["class_name"], dict(layer["config"]), ORIGIN, Supplied(), findings
-    )
+    layer, findings = tree.parse(stored), Findings()
+    spellings.modernize(layer, findings)
+    recognize(layer, NOTHING)
+    findings.block(*find_blockers(layer, ORIGIN, NOTHING))
+    draft = Draft(layer.class_name, layer.settings, ORIGIN, NOTHING, findings)
     apply_rules(draft, "layer", stock=False)
-    return findings.blockers or Maker().make(draft.recipe())
+    return list(map(str, findings.blockers)) or ObjectBuilder().make(draft.recipe())
 
 
 @pytest.mark.parametrize("cls", exported(tf_keras.layers, inspect.isclass), ids=lambda cls: cls.__name__)
 def test_layers(cls):
-    assert cls.__name__ in catalog.LAYERS
+    assert cls.__name__ in RECORDS
     if cls.__name__ not in WIRED_BY_THE_PLANNER:
         result = outcome(
             {"class_name": "DenseFeatures", "config": {}} if cls.__name__ == "DenseFeatures" else saved(cls)
@@ -127,30 +133,19 @@ def test_parts_of_layers(key, part):
 @pytest.mark.parametrize("loss", exported(tf_keras.losses, callable), ids=lambda loss: loss.__name__)
 def test_losses(loss):
     assert loss.__name__ in catalog.LOSSES
-    recipe = losses.rewrite_loss(
-        saved(loss) if inspect.isclass(loss) else loss.__name__,
-        losses.Ending("sigmoid", False),
-        ORIGIN,
-        Supplied(),
-        Findings(),
-        stock=False,
-    )
-    assert isinstance(Maker().make(recipe), keras.losses.Loss)
+    stored = Objective.parse(saved(loss) if inspect.isclass(loss) else loss.__name__)
+    recipe = rewrite_loss(stored, Ending("sigmoid"), ORIGIN, NOTHING, Findings())
+    assert isinstance(ObjectBuilder().make(recipe), keras.losses.Loss)
 
 
 @pytest.mark.parametrize("metric", exported(tf_keras.metrics, callable), ids=lambda metric: metric.__name__)
 def test_metrics(metric):
     assert (metric.__name__ in catalog.METRICS) != (metric.__name__ in LEFT_OUT)
     if metric.__name__ not in {*LEFT_OUT, "MeanMetricWrapper"}:
-        recipe = losses.rewrite_metric(
-            saved(metric) if inspect.isclass(metric) else metric.__name__,
-            "mse",
-            losses.Ending(None, False),
-            ORIGIN,
-            Supplied(),
-            "",
-        )
-        assert isinstance(Maker().make(recipe), keras.metrics.Metric)
+        stored = Objective.parse(saved(metric) if inspect.isclass(metric) else metric.__name__)
+        recipe = rewrite_metric(stored, Objective("mse"), ORIGIN, NOTHING)
+        recipe = recipe.otherwise if isinstance(recipe, ByWidth) else recipe
+        assert isinstance(ObjectBuilder().make(recipe), keras.metrics.Metric)
 
 
 L = tf_keras.layers

@@ -50,7 +50,7 @@ CORRUPTIONS = {
 def convert_corrupted(source, out, corrupt, monkeypatch):
     def build(*args, original=building.build, **kwargs):
         built = original(*args, **kwargs)
-        corrupt(built.model)
+        corrupt(built)
         return built
 
     monkeypatch.setattr(building, "build", build)

@@ -1,99 +1,110 @@
 """Everything in an architecture that neither `legacy_opt` nor a conversion can rebuild by itself."""
 
-import contextlib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes
-from legacy_opt.files.config import catalog, graph
-from legacy_opt.files.config.tree import Config, all_layers, is_model, name_of
-from legacy_opt.files.containers.saved_model import inference_only_advice
-from legacy_opt.files.expressions import lambdas, op_layers
+from legacy_opt.files.config import catalog, functions, graph
+from legacy_opt.files.config.catalog import Part
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.recognition import why_not_keras_own
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.expressions import lambdas
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
-from legacy_opt.files.source import Source
+from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.supplied import Supplied
 
-_REFUSED = {
-    "DenseFeatures": "feature columns are gone from Keras 3. Replace them with preprocessing layers",
-    "RandomFourierFeatures": "it was experimental, and is gone from Keras 3. Replace it with a Dense layer and `cos`",
-}
-
-
-@dataclass
-class Supplied:
-    """What the user's code offers: class and function names, plain constants, and optimizers in lower case."""
-
-    names: Collection[str] = ()
-    constants: Mapping[str, Any] = field(default_factory=dict)
-    optimizers: Collection[str] = ()
-
-    def has(self, name: str) -> bool:
-        return name in self.names or name.rpartition(">")[2] in self.names
-
-    def function_for(self, layer: Config) -> str | None:
-        """The supplied function that stands in for a Lambda layer: one with its name, or its function's."""
-        names = (identifier(name_of(layer)), lambdas.function_name(layer["config"]))
-        return next((name for name in names if name and name in self.names), None)
+_CODE = (Option.CODE,)
 
 
-def identifier(name: str) -> str:
-    """A layer's name as the name of a Python function."""
-    plain = "".join(char if char.isalnum() else "_" for char in name)
-    return plain if plain.isidentifier() and plain != "lambda" else f"{plain}_" if plain == "lambda" else f"_{plain}"
+class Foreign(NamedTuple):
+    """A name that Keras did not define, and the layer that uses it. `key` is None for the layer's own class."""
+
+    name: str
+    layer: Layer
+    key: str | None = None
+
+    @property
+    def is_initializer(self) -> bool:
+        """An initializer has no effect on weights that are loaded."""
+        return catalog.part_of(self.key or "") is Part.INITIALIZER
 
 
-def recover_lambda(layer: Config, source: Source, supplied: Supplied) -> lambdas.Recovered:
-    return lambdas.recover(
-        layer["config"], tf1=not source.origin.has(changes.EAGER_EXECUTION), known_globals=supplied.constants
-    )
+def is_keras_own(layer: Layer, key: str) -> bool:
+    """Whether the value of one setting of a built-in layer needs no code."""
+    value, part = layer.settings[key], catalog.part_of(key)
+    name = catalog.object_name(value)
+    if value is None:
+        return True
+    if part is Part.ACTIVATION and isinstance(value, dict):
+        return name in catalog.ACTIVATION_LAYERS
+    if part:
+        return name in catalog.PARTS[part]
+    return layer.kind != "TextVectorization" or key not in catalog.TEXT_STEPS or name in catalog.TEXT_STEPS[key]
 
 
-def recoverable_expressions(source: Source, supplied: Supplied) -> dict[str, str]:
-    """The source of each Lambda layer that is not among the blockers."""
-    found = {}
-    for layer in all_layers(source.model):
-        if layer["class_name"] == "Lambda":
-            with contextlib.suppress(UntranslatableError):
-                found[name_of(layer)] = recover_lambda(layer, source, supplied).source
-    return found
+def foreign_names(root: Layer) -> Iterator[Foreign]:
+    """Every name in the architecture that only the user's code can supply."""
+    for layer in root.walk():
+        if layer.needs_code:
+            yield Foreign(layer.class_name, layer)
+        else:
+            keys = [key for key in layer.settings if not is_keras_own(layer, key)]
+            yield from (Foreign(catalog.object_name(layer.settings[key]), layer, key) for key in keys)
 
 
-def find_blockers(source: Source, supplied: Supplied) -> list[str]:
-    found = list(
-        catalog.describe(foreign for foreign in catalog.foreign_names(source.model) if _needs_code(foreign, supplied))
-    )
-    for layer in all_layers(source.model):
-        kind, name = layer["class_name"], name_of(layer)
-        if kind in _REFUSED:
-            found.append(f"Layer {name!r} is a {kind}: {_REFUSED[kind]}.")
-        if kind == "Lambda" and not supplied.function_for(layer):
-            try:
-                recover_lambda(layer, source, supplied)
-            except UntranslatableError as error:
-                function = lambdas.function_name(layer["config"]) or identifier(name)
-                found.append(f"The function of Lambda layer {name!r} {error}. Supply it as `def {function}(x)`.")
-        for call in graph.graph_of(layer).calls if is_model(layer) else ():
-            if call.layer["class_name"] in catalog.OP_LAYERS:
-                try:
-                    op_layers.expression_of(call, lambda ref: Node("input", []))
-                except UntranslatableError as error:
-                    found.append(f"Op layer {name_of(call.layer)!r} {error}.")
+def find_blockers(root: Layer, origin: Origin, supplied: Supplied) -> list[Problem]:
+    found = list(_missing_names(root, supplied))
+    for layer in root.walk():
+        if layer.record and layer.record.refusal:
+            found.append(Problem(f"Layer {layer.name!r} is a {layer.kind}: {layer.record.refusal}."))
+        if layer.kind == "Lambda" and not functions.supplied_function(layer, supplied):
+            found += _untranslatable_lambda(layer, origin, supplied)
+        if isinstance(layer, Model):
+            found += _untranslatable_operations(layer)
     return list(dict.fromkeys(found))
 
 
-def _needs_code(foreign: catalog.Foreign, supplied: Supplied) -> bool:
-    # An initializer has no effect on weights that are loaded.
-    return foreign.kind != "initializer" and not supplied.has(foreign.name)
+def _missing_names(root: Layer, supplied: Supplied) -> Iterator[Problem]:
+    """One sentence for each name, however many layers use it."""
+    users: dict[tuple[str, str], list[Layer]] = defaultdict(list)
+    for foreign in foreign_names(root):
+        if not foreign.is_initializer and not supplied.has(foreign.name):
+            what = "layer class" if foreign.key is None else catalog.part_of(foreign.key) or "function"
+            users[what, foreign.name].append(foreign.layer)
+    for (what, name), (first, *others) in users.items():
+        if first.is_whole_model:
+            yield Problem(f"The model is of the subclass {name}, whose layers are wired in code.", needs=_CODE)
+            continue
+        where = f"{first.name!r} and {len(others)} more" if others else repr(first.name)
+        reason = why_not_keras_own(first) if first.is_custom else None
+        detail = f": {reason}" if reason else ""
+        yield Problem(f"The {what} {name} is not one of Keras's own (in {where}){detail}.", needs=_CODE)
 
 
-def refusal(source: Source, blockers: list[str]) -> MigrationError:
-    shown = blockers[:40] + [f"... and {len(blockers) - 40} more."] * (len(blockers) > 40)
-    remedy = (
-        "Pass the Python source that defines these with --code FILE.py (in Python: `code=[...]`). It is used as it is."
+def _untranslatable_lambda(layer: Layer, origin: Origin, supplied: Supplied) -> Iterator[Problem]:
+    try:
+        functions.recover_lambda(layer, origin, supplied)
+    except UntranslatableError as error:
+        yield lambda_problem(layer, error)
+
+
+def lambda_problem(layer: Layer, error: UntranslatableError) -> Problem:
+    function = lambdas.function_name(layer.settings) or functions.identifier(layer.name)
+    return Problem(
+        f"The function of Lambda layer {layer.name!r} {error}. Supply it as `def {function}(x)`.", needs=_CODE
     )
-    if source.container == "SavedModel":
-        remedy += f"\n{inference_only_advice(source.path)}"
-    return MigrationError(
-        "\n".join([f"{source.path} cannot be rebuilt from the file alone:", *(f"- {line}" for line in shown)]), remedy
-    )
+
+
+def _untranslatable_operations(model: Model) -> Iterator[Problem]:
+    for call in graph.graph_of(model).calls:
+        if call.layer.family is Family.OPERATION:
+            try:
+                functions.expression_of(call, lambda ref: Node("input", []))
+            except UntranslatableError as error:
+                yield operation_problem(call.layer, error)
+
+
+def operation_problem(layer: Layer, error: UntranslatableError) -> Problem:
+    return Problem(f"Op layer {layer.name!r} {error}.")

@@ -1,38 +1,13 @@
-"""The names that Keras 2 itself defined. Any other name in a file needs the user's code."""
+"""The activations, initializers, losses and the like that Keras 2 itself defined. Any other needs the user's code."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
-
-from legacy_opt.files.config.tree import SUBCLASS, Config, all_layers, name_of
+from enum import StrEnum
 
 
 def _names(text: str) -> frozenset[str]:
-    """Whitespace-separated names; `#` stands for each of 1, 2 and 3."""
-    return frozenset(name.replace("#", rank) for name in text.split() for rank in "123")
+    return frozenset(text.split())
 
 
-OP_LAYERS = _names("TFOpLambda SlicingOpLambda TensorFlowOpLayer InstanceProperty InstanceMethod")
-MERGES = _names("Add Average Concatenate Maximum Minimum Multiply Subtract")
-RECURRENT = _names("SimpleRNN GRU LSTM CuDNNLSTM ConvLSTM#D")
-LOOKUPS = _names("StringLookup IntegerLookup TextVectorization")
-AUGMENTATIONS = _names(
-    "RandomBrightness RandomContrast RandomCrop RandomFlip RandomHeight RandomRotation RandomTranslation "
-    "RandomWidth RandomZoom"
-)
-ADDONS_LAYERS = _names("Addons>GroupNormalization Addons>InstanceNormalization Addons>FilterResponseNormalization")
-LAYERS = OP_LAYERS | MERGES | RECURRENT | LOOKUPS | AUGMENTATIONS | ADDONS_LAYERS | _names("""
-    Activation ActivityRegularization AddLoss AddMetric AdditiveAttention AlphaDropout Attention AveragePooling#D
-    BatchNormalization Bidirectional CategoryEncoding CenterCrop Conv#D Conv#DTranspose Cropping#D Dense
-    DenseFeatures DepthwiseConv1D DepthwiseConv2D Discretization Dot Dropout ELU EinsumDense Embedding Flatten
-    Functional GRUCell GaussianDropout GaussianNoise GlobalAveragePooling#D GlobalMaxPooling#D GroupNormalization
-    HashedCrossing Hashing Highway Identity InputLayer LSTMCell Lambda Layer LayerNormalization LeakyReLU
-    LocallyConnected1D LocallyConnected2D Masking MaxPooling#D MaxoutDense MultiHeadAttention Normalization PReLU
-    Permute RNN RandomFourierFeatures ReLU RepeatVector Rescaling Reshape Resizing SeparableConv1D SeparableConv2D
-    Sequential SimpleRNNCell Softmax SpatialDropout#D SpectralNormalization StackedRNNCells ThresholdedReLU
-    TimeDistributed UnitNormalization UpSampling#D ZeroPadding#D
-""")  # fmt: skip
 ACTIVATIONS = _names(
     "elu exponential gelu hard_sigmoid leaky_relu linear log_softmax mish relu relu6 selu sigmoid silu softmax "
     "softmax_v2 softplus softsign swish tanh"
@@ -78,74 +53,44 @@ METRICS = frozenset({*LOSS_FUNCTIONS, *LOSS_ALIASES}) | _names("""
 """)  # fmt: skip
 LOSSES = frozenset({*LOSS_FUNCTIONS, *LOSS_FUNCTIONS.values(), *LOSS_ALIASES})
 
-_PARTS = {
-    "activation": ACTIVATIONS,
-    "initializer": INITIALIZERS,
-    "regularizer": REGULARIZERS,
-    "constraint": CONSTRAINTS,
-}
-_TEXT_STEPS = {
+
+TEXT_STEPS = {
     "standardize": ("lower_and_strip_punctuation", "lower", "strip_punctuation"),
     "split": ("whitespace", "character"),
 }
+"""TextVectorization's own values for the settings that may also be functions."""
+ACTIVATION_LAYERS = _names("ReLU LeakyReLU ELU Softmax ThresholdedReLU")
+"""The layers that can serve as an activation: they have no weights, and name nothing else."""
 
 
-class Foreign(NamedTuple):
-    """A name that Keras did not define, and the layer and config key that use it."""
+class Part(StrEnum):
+    """A kind of object that a layer's setting names."""
 
-    kind: str
-    name: str
-    layer: Config
-    key: str | None = None
+    ACTIVATION = "activation"
+    INITIALIZER = "initializer"
+    REGULARIZER = "regularizer"
+    CONSTRAINT = "constraint"
 
 
-def object_name(value: Any) -> str:
+PARTS = {
+    Part.ACTIVATION: ACTIVATIONS,
+    Part.INITIALIZER: INITIALIZERS,
+    Part.REGULARIZER: REGULARIZERS,
+    Part.CONSTRAINT: CONSTRAINTS,
+}
+_PARTS_BY_SUFFIX = {part.value: part for part in Part}
+
+
+def object_name(value: object) -> str:
     """The name in `"relu"` or in `{"class_name": "L2", ...}`."""
     return str(value.get("class_name") if isinstance(value, dict) else value)
 
 
-def part_kind(key: str) -> str | None:
-    """`activation`, `initializer`, `regularizer` or `constraint`, if that is what a config key holds."""
-    kind = key.rpartition("_")[2]
-    return kind if kind in _PARTS else None
+def part_of(key: str) -> Part | None:
+    """The kind of object that the setting `key` holds, if it holds one."""
+    return _PARTS_BY_SUFFIX.get(key.rpartition("_")[2])
 
 
 def class_spelling(name: str) -> str:
     """`he_normal` as `HeNormal`."""
     return re.sub(r"(?:^|_)(.)", lambda match: match[1].upper(), name)
-
-
-def foreign_names(model: Config) -> Iterator[Foreign]:
-    """Every name in the architecture that only the user's code can supply."""
-    for layer in all_layers(model):
-        if layer["class_name"] not in LAYERS:
-            yield Foreign("model" if layer.get(SUBCLASS) else "layer", layer["class_name"], layer)
-            continue
-        for key, value in layer["config"].items():
-            kind, name = part_kind(key), object_name(value)
-            if kind == "activation" and isinstance(value, dict):
-                known = name in LAYERS and is_plain_activation(value)
-            elif kind:
-                known = name in _PARTS[kind]
-            else:
-                known = layer["class_name"] != "TextVectorization" or name in _TEXT_STEPS.get(key, (name,))
-            if value is not None and not known:
-                yield Foreign(kind or "function", name, layer, key)
-
-
-def is_plain_activation(layer: Config) -> bool:
-    """Whether a layer that serves as an activation has no weights and names nothing else."""
-    return layer["class_name"] in ("ReLU", "LeakyReLU", "ELU", "Softmax", "ThresholdedReLU")
-
-
-def describe(foreigners: Iterable[Foreign]) -> Iterator[str]:
-    """One sentence for each name, however many layers use it."""
-    users = defaultdict(list)
-    for foreign in foreigners:
-        users[foreign.kind, foreign.name].append(name_of(foreign.layer))
-    for (kind, name), layers in users.items():
-        where = f"{layers[0]!r}" + f" and {len(layers) - 1} more" * (len(layers) > 1)
-        if kind == "model":
-            yield f"The model is of the subclass {name}, whose layers are wired in code."
-        else:
-            yield f"The {'layer class' if kind == 'layer' else kind} {name} is not one of Keras's own (in {where})."

@@ -1,15 +1,21 @@
-"""The calls of a functional model, in an order in which they can be replayed."""
+"""The calls of a model, in an order in which they can be replayed."""
 
 import graphlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config.tree import Config, all_layers, input_shape_of, is_model, name_of
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.tree import Layer, Model, malformed
 
 _CONSTANT = "_CONSTANT_VALUE"
+
+CallKey = tuple[str, int]
+"""A layer's name, and the number of one of its calls."""
+Structure: TypeAlias = Any
+"""A tensor's stand-in or a constant, or lists and dictionaries of those, nested as in the call."""
 
 
 @dataclass(frozen=True)
@@ -20,37 +26,50 @@ class Ref:
     call: int
     index: int
 
+    @property
+    def key(self) -> CallKey:
+        return self.layer, self.call
+
 
 class Call(NamedTuple):
-    layer: Config
+    layer: Layer
     number: int
-    inputs: Any
-    kwargs: dict[str, Any]
+    inputs: Structure
+    kwargs: dict[str, Structure]
 
     @property
-    def key(self) -> tuple[str, int]:
-        return name_of(self.layer), self.number
+    def key(self) -> CallKey:
+        return self.layer.name, self.number
+
+    @property
+    def refs(self) -> list[Ref]:
+        """Every tensor that enters the call."""
+        return refs_in([self.inputs, self.kwargs])
 
 
 class Graph(NamedTuple):
     """`inputs` and `outputs` are lists or dictionaries of `Ref`s. Input layers have no call."""
 
-    layers: dict[str, Config]
+    layers: dict[str, Layer]
     calls: list[Call]
-    inputs: Any
-    outputs: Any
+    inputs: Structure
+    outputs: Structure
 
 
-def refs_in(value: Any) -> Iterator[Ref]:
-    """Every `Ref` in a structure, in the order of `tf.nest.flatten`."""
-    if isinstance(value, Ref):
-        yield value
-    elif isinstance(value, list | tuple | dict):
+def _leaves(value: Structure) -> Iterator[object]:
+    if isinstance(value, list | tuple | dict):
         for item in [value[key] for key in sorted(value)] if isinstance(value, dict) else value:
-            yield from refs_in(item)
+            yield from _leaves(item)
+    else:
+        yield value
 
 
-def map_refs(function: Callable[[Ref], Any], value: Any) -> Any:
+def refs_in(value: Structure) -> list[Ref]:
+    """Every `Ref` in a structure, in the order of `tf.nest.flatten`."""
+    return [leaf for leaf in _leaves(value) if isinstance(leaf, Ref)]
+
+
+def map_refs(function: Callable[[Ref], object], value: Structure) -> Structure:
     if isinstance(value, Ref):
         return function(value)
     if isinstance(value, dict):
@@ -58,109 +77,124 @@ def map_refs(function: Callable[[Ref], Any], value: Any) -> Any:
     return [map_refs(function, item) for item in value] if isinstance(value, list) else value
 
 
-def graph_of(model: Config) -> Graph:
-    layers = {name_of(layer): layer for layer in model["config"]["layers"]}
-    if len(layers) != len(model["config"]["layers"]):
+def graph_of(model: Model) -> Graph:
+    layers = {layer.name: layer for layer in model.layers}
+    if len(layers) != len(model.layers):
         raise MigrationError(
-            f"Two layers of {name_of(model)!r} have the same name.", "Rename one and save the model again."
+            f"Two layers of {model.name!r} have the same name.", "Rename one and save the model again."
         )
-    return _chain(layers) if model["class_name"] == "Sequential" else _network(model["config"], layers)
+    return _chain(layers) if model.is_sequential else _network(model, layers)
 
 
-def longest_chain(model: Config) -> int:
-    """The most calls between an input and an output, in `model` or in any model inside it."""
+def longest_chain(root: Layer) -> int:
+    """The most calls between an input and an output, in `root` or in any model inside it."""
     longest = 0
-    for part in filter(is_model, all_layers(model)):
-        depths: dict[tuple[str, int], int] = {}
-        for call in graph_of(part).calls:
-            before = (depths.get((ref.layer, ref.call), 0) for ref in refs_in([call.inputs, call.kwargs]))
-            depths[call.key] = 1 + max(before, default=0)
+    for model in root.models():
+        depths: dict[CallKey, int] = {}
+        for call in graph_of(model).calls:
+            depths[call.key] = 1 + max((depths.get(ref.key, 0) for ref in call.refs), default=0)
         longest = max([longest, *depths.values()])
     return longest
 
 
-def _chain(layers: dict[str, Config]) -> Graph:
+def _chain(layers: dict[str, Layer]) -> Graph:
     first = last = Ref("", 0, 0)
     calls = []
     for name, layer in layers.items():
-        if layer["class_name"] != "InputLayer":
+        if layer.kind != "InputLayer":
             calls.append(Call(layer, 0, last, {}))
             last = Ref(name, 0, 0)
     return Graph(layers, calls, [first], [last])
 
 
-def _first_call_number(layer: Config) -> int:
+def _first_call_number(layer: Layer) -> int:
     """A model's own graph counted as its call 0."""
-    return int(
-        layer["class_name"] == "Functional" or (layer["class_name"] == "Sequential" and bool(input_shape_of(layer)))
-    )
+    has_graph = isinstance(layer, Model) and (not layer.is_sequential or bool(layer.input_shape))
+    return 1 if has_graph else 0
 
 
-def _is_reference(value: Any) -> bool:
+def _is_reference(value: object) -> bool:
     return isinstance(value, list) and len(value) in (3, 4) and isinstance(value[0], str) and type(value[1]) is int
 
 
-def _references(value: Any) -> Iterator[list[Any]]:
+def _references(value: Structure) -> Iterator[list[Any]]:
     if _is_reference(value):
         yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _references(item)
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _references(item)
 
 
-def renumber(model: Config) -> None:
+def renumber(model: Model) -> None:
     """Releases disagree on whether the calls of a nested Sequential count from 0 or 1. Follow the last."""
-    config = model["config"]
     used = defaultdict(list)
-    for reference in _references(
-        [config.get("output_layers"), [layer.get("inbound_nodes") for layer in config["layers"]]]
-    ):
+    for reference in _references([model.output_layers, [layer.inbound_nodes for layer in model.layers]]):
         used[reference[0]].append(reference)
-    for layer in config["layers"]:
-        references = used[name_of(layer)]
-        if layer["class_name"] == "Sequential" and references:
+    for layer in model.layers:
+        references = used[layer.name]
+        if isinstance(layer, Model) and layer.is_sequential and references:
             shift = _first_call_number(layer) - min(reference[1] for reference in references)
             for reference in references:
                 reference[1] += shift
 
 
-def _network(config: Config, layers: dict[str, Config]) -> Graph:
-    def resolve(value: Any, kwargs: dict[str, Any]) -> Any:
-        if isinstance(value, dict):
-            return {key: resolve(item, kwargs) for key, item in value.items()}
-        if not isinstance(value, list):
-            return value
-        if _is_reference(value):
-            if len(value) == 4:
-                kwargs.update(resolve(value[3], {}))
-            if value[0] == _CONSTANT:
-                return value[2]
-            if value[0] not in layers:
-                raise _broken(f"refers to a layer {value[0]!r} that it does not have")
-            return Ref(value[0], value[1] - _first_call_number(layers[value[0]]), value[2])
-        return [resolve(item, kwargs) for item in value]
+def _resolve(value: Structure, layers: dict[str, Layer], kwargs: dict[str, Structure]) -> Structure:
+    """`value` with a `Ref` for each stored reference. The keywords that those carry are added to `kwargs`."""
+    if isinstance(value, dict):
+        return {key: _resolve(item, layers, kwargs) for key, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    if not _is_reference(value):
+        return [_resolve(item, layers, kwargs) for item in value]
+    name, number, index, *rest = value
+    if rest and isinstance(rest[0], dict):
+        kwargs.update(_resolve(rest[0], layers, {}))
+    if name == _CONSTANT:
+        return index
+    if name not in layers:
+        raise malformed(f"refers to a layer {name!r} that it does not have")
+    if type(index) is not int or index < 0 or index >= _most_outputs(layers[name]):
+        raise malformed(f"refers to an output {index!r} that {name!r} does not have")
+    return Ref(name, number - _first_call_number(layers[name]), index)
 
+
+def _most_outputs(layer: Layer) -> float:
+    if isinstance(layer, Model) and not layer.is_sequential:
+        return sum(1 for _ in _references(layer.output_layers))
+    return 1 if layer.kind == "InputLayer" else float("inf")
+
+
+def _end(stored: object, layers: dict[str, Layer]) -> Structure:
+    end = _resolve(stored, layers, {})
+    if not refs_in(end) or len(refs_in(end)) != len(list(_leaves(end))):
+        raise malformed("does not name its inputs and outputs")
+    return [end] if isinstance(end, Ref) else end
+
+
+def _network(model: Model, layers: dict[str, Layer]) -> Graph:
     calls = {}
     for layer in layers.values():
-        for number, node in enumerate(layer.get("inbound_nodes", ())):
-            kwargs: dict[str, Any] = {}
-            inputs = resolve(node, kwargs)
-            if isinstance(inputs, list) and len(inputs) == 1 and layer["class_name"] != "TFOpLambda":
-                inputs = inputs[0]
-            calls[name_of(layer), number] = Call(layer, number, inputs, kwargs)
-    ends = [resolve(config[key], {}) for key in ("input_layers", "output_layers")]
-    inputs, outputs = ([end] if isinstance(end, Ref) else end for end in ends)
-    given = {(ref.layer, 0) for ref in refs_in(inputs)}
-    needs = {key: {(r.layer, r.call) for r in refs_in([c.inputs, c.kwargs])} - given for key, c in calls.items()}
-    for name, _ in set().union(*needs.values(), {(r.layer, r.call) for r in refs_in(outputs)}) - given - calls.keys():
-        raise _broken(f"uses an output of {name!r} that is never computed")
+        for number, node in enumerate(layer.inbound_nodes or ()):
+            kwargs: dict[str, Structure] = {}
+            arguments = _resolve(node, layers, kwargs)
+            if isinstance(arguments, list) and len(arguments) == 1 and layer.kind != "TFOpLambda":
+                arguments = arguments[0]
+            call = calls[layer.name, number] = Call(layer, number, arguments, kwargs)
+            if layer.kind == "InputLayer" or not (call.refs or layer.family is Family.OPERATION):
+                raise malformed(f"has a call of {layer.name!r} that makes no sense")
+    inputs, outputs = _end(model.input_layers, layers), _end(model.output_layers, layers)
+    for ref in refs_in(inputs):
+        if layers[ref.layer].kind != "InputLayer" or ref.call:
+            raise malformed(f"takes {ref.layer!r} for an input, which it is not")
+    given = {ref.key for ref in refs_in(inputs)}
+    needs = {key: {ref.key for ref in call.refs} - given for key, call in calls.items()}
+    for name, _ in set().union(*needs.values(), {ref.key for ref in refs_in(outputs)}) - given - calls.keys():
+        raise malformed(f"uses an output of {name!r} that is never computed")
     for (name, number), needed in needs.items():
-        needed.update([(name, number - 1)] * bool(number))
+        if number:
+            needed.add((name, number - 1))
     try:
         order = graphlib.TopologicalSorter({key: sorted(needed) for key, needed in needs.items()}).static_order()
         return Graph(layers, [calls[key] for key in order], inputs, outputs)
     except graphlib.CycleError as error:
-        raise _broken(f"has a loop through {error.args[1][0][0]!r}") from error
-
-
-def _broken(fault: str) -> MigrationError:
-    return MigrationError(f"The architecture {fault}.", "The file is damaged, or was edited. Get a fresh copy.")
+        raise malformed(f"has a loop through {error.args[1][0][0]!r}") from error

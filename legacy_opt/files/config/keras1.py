@@ -1,10 +1,11 @@
 """Keras 1 configs, in the words of Keras 2."""
 
-from typing import Any
-
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.tree import Config, all_layers, input_shape_of, name_of
+from legacy_opt.files.config import catalog, tree
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.layers import RECORDS
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.findings import Findings, Problem
 
 _CLASSES = {
     "Convolution1D": "Conv1D", "Convolution2D": "Conv2D", "Convolution3D": "Conv3D",
@@ -34,33 +35,30 @@ _FORMATS = {"th": "channels_first", "tf": "channels_last", "default": "channels_
 _MARKS = {"nb_filter", "border_mode", "dim_ordering", "inner_init", "input_dtype", "dropout_W"}
 
 
-def looks_like_keras1(model: Config) -> bool:
-    """For files that store no version."""
-    configs = [layer["config"] for layer in all_layers(model)]
-    return any(_MARKS & config.keys() or {"init", "output_dim"} <= config.keys() for config in configs)
+def looks_like_keras1(model: Model) -> bool:
+    """Whether the settings give Keras 1 away, for files that store no version."""
+    keys = [layer.settings.keys() for layer in model.walk()]
+    return any(_MARKS & found or {"init", "output_dim"} <= found for found in keys)
 
 
-def upgrade(model: Config) -> None:
+def upgrade(model: Model, findings: Findings) -> None:
     """Rewrite `model` in place."""
-    if (
-        model["class_name"] == "Sequential"
-        and "layers" in model["config"]["layers"][0]["config"]
-        and (model["config"]["layers"][0]["class_name"] == "Merge")
-    ):
+    findings.applied("keras1-config", "Keras 1 class and argument names became those of Keras 2")
+    if model.is_sequential and _starts_with_merge(model):
         _unfold_merge(model)
-    for layer in all_layers(model):
-        layer["class_name"] = _CLASSES.get(layer["class_name"], layer["class_name"])
-        if layer["class_name"] in catalog.LAYERS - {"Functional", "Sequential", "Lambda"}:
-            layer["config"] = _upgrade_layer(layer)
+    for layer in model.walk():
+        layer.class_name = _CLASSES.get(layer.class_name, layer.class_name)
+        if layer.class_name in RECORDS and layer.class_name != "Lambda":
+            layer.settings = _upgrade_settings(layer, findings)
 
 
-def _upgrade_layer(layer: Config) -> Config:
-    kind, old = layer["class_name"], {key: _upgrade_part(key, value) for key, value in layer["config"].items()}
-    if kind in ("Highway", "MaxoutDense"):
+def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:
+    kind, old = layer.class_name, {key: _upgrade_part(key, value) for key, value in layer.settings.items()}
+    if kind in ("Highway", "MaxoutDense"):  # They kept their arguments in Keras 2.
         return {("dtype" if key == "input_dtype" else key): value for key, value in old.items()}
     for axes in _KERNEL_AXES:
         if axes[0] in old:
-            old["kernel_size"] = [old.pop(axis) for axis in axes]
+            old["kernel_size"] = [old.pop(axis, None) for axis in axes]
     if kind == "BatchNormalization" and old.pop("mode", 0) != 0:
         raise _no_equal(layer, "normalizes by sample or by batch even when it predicts (mode 1 or 2)")
     if kind == "Conv2DTranspose":
@@ -68,58 +66,66 @@ def _upgrade_layer(layer: Config) -> Config:
     if old.get("border_mode") == "full":
         raise _no_equal(layer, "pads with border_mode='full'")
     if kind == "Embedding" and old.pop("dropout", 0):
-        old["dropped_word_dropout"] = True
+        findings.gap(Problem(f"Embedding {layer.name!r} dropped whole words in training, which no later Keras does."))
     keys = _KEYS | _OWN_KEYS.get(kind, {})
-    new = {keys.get(key, key): value for key, value in old.items() if key in keys or key not in _WITHOUT_EFFECT}
+    new: Settings = {
+        keys.get(key, key): value for key, value in old.items() if key in keys or key not in _WITHOUT_EFFECT
+    }
     if "data_format" in new:
+        if str(new["data_format"]) not in _FORMATS:
+            raise tree.malformed(f"gives {layer.name!r} the dim_ordering {new['data_format']!r}")
         new["data_format"] = _FORMATS[new["data_format"]]
-    if kind == "ZeroPadding2D" and isinstance(new["padding"], list) and len(new["padding"]) == 4:
+    if kind == "ZeroPadding2D" and isinstance(new.get("padding"), list) and len(new["padding"]) == 4:
         new["padding"] = [new["padding"][:2], new["padding"][2:]]
     return new
 
 
-def _upgrade_part(key: str, value: Any) -> Any:
+def _upgrade_part(key: str, value: object) -> object:
     """Regularizers and constraints were flat dictionaries with a `name`."""
-    if not (isinstance(value, dict) and catalog.part_kind(key) and "name" in value):
+    if not (isinstance(value, dict) and catalog.part_of(key) and "name" in value):
         return value
-    arguments = {{"m": "max_value"}.get(k, k): v for k, v in value.items() if k != "name"}
+    arguments = {"max_value" if name == "m" else name: item for name, item in value.items() if name != "name"}
     is_l1l2 = value["name"] in ("WeightRegularizer", "ActivityRegularizer", "L1L2Regularizer")
     return {"class_name": "L1L2" if is_l1l2 else value["name"], "config": arguments}
 
 
-def _no_equal(layer: Config, what: str) -> MigrationError:
+def _no_equal(layer: Layer, what: str) -> MigrationError:
     return MigrationError(
-        f"The Keras 1 layer {name_of(layer)!r} {what}, which no later Keras can do.",
+        f"The Keras 1 layer {layer.name!r} {what}, which no later Keras can do.",
         "Rebuild that layer in Keras 3, and copy the weights with h5py.",
     )
 
 
-def _unfold_merge(model: Config) -> None:
+def _starts_with_merge(model: Model) -> bool:
+    first = next(iter(model.layers), None)
+    return first is not None and first.class_name == "Merge" and isinstance(first.settings.get("layers"), list)
+
+
+def _unfold_merge(model: Model) -> None:
     """A Sequential model that starts by merging others is a functional model."""
-    layers: list[Config] = []
-    inputs: list[list[Any]] = []
+    layers: list[Layer] = []
+    inputs: list[list[str | int]] = []
 
-    def add(layer: Config, sources: list[str]) -> str:
-        name = name_of(layer)
-        layers.append(
-            {**layer, "name": name, "inbound_nodes": [[[source, 0, 0] for source in sources]] * bool(sources)}
-        )
-        return name
+    def add(layer: Layer, sources: list[str]) -> str:
+        layer.inbound_nodes = [[[source, 0, 0] for source in sources]] if sources else []
+        layers.append(layer)
+        return layer.name
 
-    def chain(members: list[Config]) -> str:
-        first = members[0]
-        if first["class_name"] == "Merge":
-            branches = [branch["config"] for branch in first["config"].pop("layers")]
-            sources = [chain(branch if isinstance(branch, list) else branch["layers"]) for branch in branches]
+    def chain(branch: Layer) -> str:
+        if not (isinstance(branch, Model) and branch.is_sequential and branch.layers):
+            raise tree.malformed("merges something other than Sequential models")
+        first = branch.layers[0]
+        if _starts_with_merge(branch):
+            sources = [chain(tree.parse(inner)) for inner in first.settings.pop("layers")]
         else:
-            config = {"name": f"{name_of(first)}_input", "batch_input_shape": input_shape_of(first)}
-            config["input_dtype"] = first["config"].get("input_dtype", "float32")
-            sources = [add({"class_name": "InputLayer", "config": config}, [])]
+            settings = {"name": f"{first.name}_input", "batch_input_shape": first.input_shape and [*first.input_shape]}
+            settings["input_dtype"] = first.settings.get("input_dtype", "float32")
+            sources = [add(Layer("InputLayer", settings), [])]
             inputs.append([sources[0], 0, 0])
-        for layer in members:
+        for layer in branch.layers:
             sources = [add(layer, sources)]
         return sources[0]
 
-    outputs = [[chain(model["config"]["layers"]), 0, 0]]
-    model["class_name"] = "Functional"
-    model["config"] = {"name": name_of(model), "layers": layers, "input_layers": inputs, "output_layers": outputs}
+    model.output_layers = [[chain(model), 0, 0]]
+    model.settings = {"name": model.name}
+    model.class_name, model.layers, model.input_layers = "Functional", layers, inputs

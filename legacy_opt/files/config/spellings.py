@@ -1,10 +1,13 @@
 """Older spellings within Keras 2, brought to those of its last release. No mathematics changes here."""
 
-from collections.abc import Callable
-from typing import Any
-
 from legacy_opt.files.config import catalog
-from legacy_opt.files.config.tree import Config, all_layers
+from legacy_opt.files.config.catalog import Part
+from legacy_opt.files.config.layers import Family, names_in
+from legacy_opt.files.config.tree import Layer, arguments_of
+from legacy_opt.files.findings import Findings
+
+LAID_OUT = "laid_out"
+"""The stamp on a CuDNNLSTM that `legacy_opt` saved. Its kernels have the layout of a plain LSTM."""
 
 _CLASSES = {
     "BatchNormalizationV1": "BatchNormalization",
@@ -25,8 +28,7 @@ _SHORT_PARTS = {
     "Zero": "Zeros", "One": "Ones", "Uniform": "RandomUniform", "Normal": "RandomNormal",
     "Maxnorm": "MaxNorm", "Nonneg": "NonNeg", "Unitnorm": "UnitNorm", "L1l2": "L1L2",
 }  # fmt: skip
-_WITH_FLOAT_WEIGHTS = ("Embedding", "Dense", "TimeDistributed", "Bidirectional", *catalog.RECURRENT)
-_DISTRIBUTIONS = {"normal": "truncated_normal"}
+_WITH_FLOAT_WEIGHTS = ("Embedding", "Dense", "TimeDistributed", "Bidirectional", *names_in(Family.RECURRENT))
 _CUDNN_FIXED = {"activation": "tanh", "recurrent_activation": "sigmoid", "use_bias": True}
 _MERGE_MODES = {
     "sum": "Add",
@@ -36,103 +38,95 @@ _MERGE_MODES = {
     "concat": "Concatenate",
     "dot": "Dot",
 }
+_LEFTOVER_KEYS = {
+    "init": "kernel_initializer", "bias": "use_bias", "output_dim": "units", "nb_feature": "pieces",
+    "W_regularizer": "kernel_regularizer", "W_constraint": "kernel_constraint",
+    "b_regularizer": "bias_regularizer", "b_constraint": "bias_constraint",
+}  # fmt: skip
 
 
-def _classes(layer: Config) -> bool:
-    old, config = layer["class_name"], layer["config"]
-    layer["class_name"] = _CLASSES.get(old, old)
+def modernize(root: Layer, findings: Findings) -> None:
+    """Rewrite the tree in place. Changes that a user would notice are reported as rules."""
+    for layer in root.walk():
+        if _merge_by_mode(layer):
+            findings.applied("merge-layer", "Merge became the layer for its mode")
+        if _rename_leftover_keys(layer):
+            findings.applied("keras1-leftover-layers", "Highway and MaxoutDense had Keras 1 arguments")
+        if _rename_class(layer):
+            findings.applied("old-class-names", "classes were renamed")
+        if layer.record:
+            _rename_keys(layer)
+            _respell_parts(layer)
+
+
+def _merge_by_mode(layer: Layer) -> bool:
+    old = layer.settings
+    if layer.class_name != "Merge" or old.get("output_mask") is not None:
+        return False
+    mode = old.get("mode")
+    if old.get("mode_type", "raw") != "raw":
+        layer.class_name = "Lambda"
+        new = {"function": mode, "function_type": old["mode_type"], "arguments": old.get("arguments")}
+    elif isinstance(mode, str) and mode in _MERGE_MODES:
+        layer.class_name = _MERGE_MODES[mode]
+        new = {"concat": {"axis": old.get("concat_axis", -1)}, "dot": {"axes": old.get("dot_axes", -1)}}.get(mode, {})
+    else:
+        return False
+    layer.settings = {"name": old.get("name")} | new
+    return True
+
+
+def _rename_leftover_keys(layer: Layer) -> bool:
+    """Highway and MaxoutDense kept their Keras 1 arguments."""
+    if layer.class_name not in ("Highway", "MaxoutDense") or "init" not in layer.settings:
+        return False
+    kept = {key: value for key, value in layer.settings.items() if key != "input_dim"}
+    layer.settings = {_LEFTOVER_KEYS.get(key, key): value for key, value in kept.items()}
+    return True
+
+
+def _rename_class(layer: Layer) -> bool:
+    old = layer.class_name
+    layer.class_name = _CLASSES.get(old, old)
+    if old in ("CuDNNGRU", "CuDNNLSTM"):
+        layer.has_cudnn_layout = not layer.settings.pop(LAID_OUT, False)
     if old == "CuDNNGRU":
-        config.update(_CUDNN_FIXED, reset_after=True, stored_for_cudnn=True)
+        layer.settings.update(_CUDNN_FIXED, reset_after=True)
     if old == "SyncBatchNormalization":
-        config["synchronized"] = True
+        layer.settings["synchronized"] = True
     return old in _CLASSES
 
 
-def _keys(layer: Config) -> bool:
-    config, before = layer["config"], dict(layer["config"])
-    for old, new in _KEYS.get(layer["class_name"], {}).items():
-        if old in config:
-            config[new] = config.pop(old)
-    if layer["class_name"] in catalog.LAYERS and config.get("output_mode") in _OUTPUT_MODES:
-        config["output_mode"] = _OUTPUT_MODES[config["output_mode"]]
-    if layer["class_name"] in catalog.LOOKUPS and config.get("max_tokens") is None:
-        config["pad_to_max_tokens"] = False
-    if layer["class_name"] in _WITH_FLOAT_WEIGHTS and "int" in str(config.get("dtype")):
-        del config["dtype"]  # It was the type of the input.
-    if layer["class_name"] in ("GRU", "GRUCell"):
-        config.setdefault("reset_after", False)
-    if layer["class_name"] in ("LSTM", "GRU") and config.get("implementation") == 0:
-        config["implementation"] = 1
-    return config != before
+def _rename_keys(layer: Layer) -> None:
+    kind, settings = layer.class_name, layer.settings
+    for old, new in _KEYS.get(kind, {}).items():
+        if old in settings:
+            settings[new] = settings.pop(old)
+    if str(settings.get("output_mode")) in _OUTPUT_MODES:
+        settings["output_mode"] = _OUTPUT_MODES[settings["output_mode"]]
+    if layer.family is Family.LOOKUP and settings.get("max_tokens") is None:
+        settings["pad_to_max_tokens"] = False
+    if kind in _WITH_FLOAT_WEIGHTS and "int" in str(settings.get("dtype")):
+        del settings["dtype"]  # It was the type of the input.
+    if kind in ("GRU", "GRUCell"):
+        settings.setdefault("reset_after", False)
+    if kind in ("LSTM", "GRU") and settings.get("implementation") == 0:
+        settings["implementation"] = 1
 
 
-def _parts(layer: Config) -> bool:
-    """Initializers and the like, whose names and arguments varied."""
-    if layer["class_name"] not in catalog.LAYERS:
-        return False
-    config, changed = layer["config"], False
-    for key, value in config.items():
-        if value is None or catalog.part_kind(key) in (None, "activation"):
+def _respell_parts(layer: Layer) -> None:
+    """The names and arguments of initializers, regularizers and constraints varied."""
+    for key, value in layer.settings.items():
+        part = catalog.part_of(key)
+        if value is None or part is None or part is Part.ACTIVATION:
             continue
         name = catalog.class_spelling(catalog.object_name(value))
         name = _SHORT_PARTS.get(name, name).removesuffix("V2")
-        if name not in catalog.INITIALIZERS | catalog.REGULARIZERS | catalog.CONSTRAINTS:
+        if name not in catalog.PARTS[part]:
             continue
-        arguments = {
-            k: v for k, v in (value.get("config", {}) if isinstance(value, dict) else {}).items() if k != "dtype"
-        }
-        if name == "VarianceScaling" and "distribution" in arguments:
-            arguments["distribution"] = _DISTRIBUTIONS.get(arguments["distribution"], arguments["distribution"])
+        arguments = {argument: item for argument, item in arguments_of(value).items() if argument != "dtype"}
+        if name == "VarianceScaling" and arguments.get("distribution") == "normal":
+            arguments["distribution"] = "truncated_normal"
         elif name.startswith(("Glorot", "He", "Lecun")):
             arguments = {"seed": arguments.get("seed")}
-        config[key] = {"class_name": name, "config": arguments}
-        changed |= config[key] != value
-    return changed
-
-
-def _merge(layer: Config) -> bool:
-    config = layer["config"]
-    if layer["class_name"] != "Merge" or config.get("output_mask") is not None:
-        return False
-    new: dict[str, Any] = {"name": config["name"]}
-    if config.get("mode_type", "raw") != "raw":
-        layer["class_name"] = "Lambda"
-        new |= {"function": config["mode"], "function_type": config["mode_type"], "arguments": config.get("arguments")}
-    elif config["mode"] in _MERGE_MODES:
-        layer["class_name"] = _MERGE_MODES[config["mode"]]
-        new |= {"concat": {"axis": config["concat_axis"]}, "dot": {"axes": config["dot_axes"]}}.get(config["mode"], {})
-    else:
-        return False
-    layer["config"] = new
-    return True
-
-
-def _leftovers(layer: Config) -> bool:
-    """Highway and MaxoutDense kept their Keras 1 arguments."""
-    if layer["class_name"] not in ("Highway", "MaxoutDense") or "init" not in layer["config"]:
-        return False
-    config = layer["config"]
-    names = {"init": "kernel_initializer", "bias": "use_bias", "output_dim": "units", "nb_feature": "pieces"}
-    names |= {
-        f"{old}_{kind}": f"{new}_{kind}"
-        for old, new in (("W", "kernel"), ("b", "bias"))
-        for kind in ("regularizer", "constraint")
-    }
-    layer["config"] = {names.get(key, key): value for key, value in config.items() if key != "input_dim"}
-    return True
-
-
-_RULES: dict[str, Callable[[Config], bool]] = {
-    "merge-layer": _merge,
-    "keras1-leftover-layers": _leftovers,
-    "old-class-names": _classes,
-    "old-argument-names": _keys,
-    "old-initializer-spelling": _parts,
-}
-_NOT_WORTH_REPORTING = ("old-argument-names", "old-initializer-spelling")
-
-
-def modernize(model: Config) -> list[str]:
-    """Rewrite `model` in place, and return the names of the notable rules that applied."""
-    applied = {name for layer in all_layers(model) for name, rule in _RULES.items() if rule(layer)}
-    return [name for name in _RULES if name in applied and name not in _NOT_WORTH_REPORTING]
+        layer.settings[key] = {"class_name": name, "config": arguments}

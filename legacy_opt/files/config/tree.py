@@ -1,98 +1,219 @@
-"""Walking and tidying a model config."""
+"""The layers of a model as a tree, and the way to it from a stored config and back."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
-from legacy_opt.files.config.unwrapping import count_values
+from legacy_opt.files.config.layer_shapes import Settings, Shape
+from legacy_opt.files.config.layers import RECORDS, Family, LayerRecord
 
-Config = dict[str, Any]
-MODELS = ("Functional", "Sequential")
-SUBCLASS = "is_the_whole_model"
-"""Marks the one layer of a Sequential that stands for a subclassed model."""
 _INNER_KEYS = ("layer", "backward_layer", "cell")
 
 
-def is_model(layer: Config) -> bool:
-    return layer["class_name"] in MODELS
+@dataclass(eq=False)
+class Layer:
+    """One layer. Layers compare by identity, so they serve as keys.
+
+    Attributes:
+        settings: Its config, without the layers in it.
+        inner: The layer of a wrapper or the cell of an RNN, by its key in the config.
+        cells: Those of a StackedRNNCells.
+        inbound_nodes: Its calls in a functional model, as stored. `graph` reads them.
+        shared_id: The same for all repeats of a layer that several models use.
+        is_custom: Whether it is the user's own, even though Keras has a class of its name.
+        is_whole_model: Whether it stands for a subclassed model, which has no graph of layers.
+        has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
+    """
+
+    class_name: str
+    settings: Settings
+    inner: dict[str, "Layer"] = field(default_factory=dict)
+    cells: list["Layer"] = field(default_factory=list)
+    inbound_nodes: list[object] | None = None
+    shared_id: int | None = None
+    is_custom: bool = False
+    is_whole_model: bool = False
+    has_cudnn_layout: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.settings.get("name") or self.class_name)
+
+    @property
+    def record(self) -> LayerRecord | None:
+        """None for a model, and for a layer that only the user's code can supply."""
+        return None if self.is_custom else RECORDS.get(self.class_name)
+
+    @property
+    def kind(self) -> str | None:
+        """The name of its class, if that is one of Keras's own layers."""
+        return self.class_name if self.record else None
+
+    @property
+    def family(self) -> Family | None:
+        return self.record.family if self.record else None
+
+    @property
+    def needs_code(self) -> bool:
+        return self.record is None
+
+    @property
+    def is_flagged_frozen(self) -> bool:
+        return self.settings.get("trainable") is False
+
+    @property
+    def children(self) -> list["Layer"]:
+        return [*self.inner.values(), *self.cells]
+
+    @property
+    def input_shape(self) -> Shape | None:
+        """The batch shape that it declares."""
+        shape = self.settings.get("batch_input_shape")
+        return None if shape is None else tuple(shape)
+
+    def walk(self) -> Iterator["Layer"]:
+        """Itself and all below it. A caller may rewrite each before its children are visited."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def models(self) -> Iterator["Model"]:
+        return (layer for layer in self.walk() if isinstance(layer, Model))
+
+    def leaves(self) -> Iterator["Layer"]:
+        """The layers that a user would count: neither models nor inputs."""
+        return (layer for layer in self.walk() if not isinstance(layer, Model) and layer.kind != "InputLayer")
+
+    def to_config(self, of_child: Callable[["Layer"], Settings] | None = None) -> Settings:
+        """The form in which Keras 2 stores it. `of_child` gives that of each layer in it."""
+        of_child = of_child or (lambda child: child.to_config())
+        config = self.settings | {key: of_child(child) for key, child in self.inner.items()}
+        if self.cells:
+            config["cells"] = [of_child(cell) for cell in self.cells]
+        stored: Settings = {"class_name": self.class_name, "config": config}
+        if self.inbound_nodes is not None:
+            stored |= {"name": self.name, "inbound_nodes": self.inbound_nodes}
+        return stored
 
 
-def name_of(layer: Config) -> str:
-    return str(layer["config"].get("name") or layer.get("name") or layer["class_name"])
+@dataclass(eq=False)
+class Model(Layer):
+    """A model whose `class_name` is Sequential or Functional. `graph` reads the stored ends of the latter."""
+
+    layers: list[Layer] = field(default_factory=list)
+    input_layers: object = None
+    output_layers: object = None
+
+    @property
+    def is_sequential(self) -> bool:
+        return self.class_name == "Sequential"
+
+    @property
+    def needs_code(self) -> bool:
+        return False
+
+    @property
+    def children(self) -> list[Layer]:
+        return list(self.layers)
+
+    @property
+    def input_shape(self) -> Shape | None:
+        if self.is_sequential:
+            return self.layers[0].input_shape if self.layers else None
+        inputs = [layer for layer in self.layers if layer.kind == "InputLayer"]
+        return inputs[0].input_shape if len(inputs) == 1 else None
+
+    def to_config(self, of_child: Callable[[Layer], Settings] | None = None) -> Settings:
+        stored = super().to_config(of_child)
+        stored["config"]["layers"] = [of_child(layer) if of_child else layer.to_config() for layer in self.layers]
+        if not self.is_sequential:
+            stored["config"] |= {"input_layers": self.input_layers, "output_layers": self.output_layers}
+        return stored
 
 
-def children(layer: Config) -> list[Config]:
-    """The layers of a model, the layer of a wrapper, the cells of an RNN."""
-    config = layer["config"]
-    if is_model(layer):
-        return list(config["layers"])
-    inner = [config.get(key) for key in _INNER_KEYS] + list(config.get("cells") or ())
-    return [child for child in inner if isinstance(child, dict) and "class_name" in child]
+def malformed(fault: str) -> MigrationError:
+    """`fault` completes the sentence "The architecture ..."."""
+    return MigrationError(
+        f"The architecture {fault}.", "Keras does not write that: the file is damaged, or was edited."
+    )
 
 
-def all_layers(layer: Config) -> Iterator[Config]:
-    """`layer` and all below it. A caller may rewrite each before its children are visited."""
-    yield layer
-    for child in children(layer):
-        yield from all_layers(child)
+def arguments_of(value: object) -> Settings:
+    """The config in `{"class_name": ..., "config": {...}}`. A bare name has none."""
+    config = value.get("config") if isinstance(value, dict) else None
+    return config if isinstance(config, dict) else {}
 
 
-def input_shape_of(layer: Config) -> list[int | None] | None:
-    """The batch shape that a layer, or the first layer of a Sequential model, declares."""
-    if layer["class_name"] == "Sequential":
-        layers = layer["config"]["layers"]
-        return input_shape_of(layers[0]) if layers else None
-    if layer["class_name"] == "Functional":
-        inputs = [child for child in children(layer) if child["class_name"] == "InputLayer"]
-        return input_shape_of(inputs[0]) if len(inputs) == 1 else None
-    shape: list[int | None] | None = layer["config"].get("batch_input_shape")
-    return shape
+def is_shape(value: object) -> bool:
+    return isinstance(value, list) and all(size is None or type(size) is int for size in value)
 
 
-def around_subclass(model: Config, inputs: list[tuple[list[int | None], str]]) -> Config:
-    """A subclassed model has no graph of layers, so it becomes one custom layer."""
-    layer = {"class_name": model["class_name"], "config": {"name": "model", **model["config"]}, SUBCLASS: True}
-    if len(inputs) != 1:
-        return {
-            "class_name": "Sequential",
-            "config": {"name": "sequential", "layers": [layer], "build_input_shape": [None]},
-        }
-    first = {
-        "class_name": "InputLayer",
-        "config": {"name": "input", "batch_input_shape": inputs[0][0], "dtype": inputs[0][1]},
-    }
-    return {"class_name": "Sequential", "config": {"name": "sequential", "layers": [first, layer]}}
+def _is_layer(value: object) -> bool:
+    return isinstance(value, dict) and "class_name" in value
 
 
-def tidy(model: Config) -> None:
-    """Give models of all releases one form, and check the declared sizes."""
-    for count, layer in enumerate(all_layers_tidied(model)):
-        limits.enforce(count, limits.LAYERS, "or more layers")
-        shape = layer["config"].get("batch_input_shape") or ()
-        limits.enforce(count_values(shape), limits.TENSOR_VALUES, f"values in the input of {name_of(layer)!r}")
+def parse(stored: object) -> Layer:
+    """The tree for a config without wrapping, in one form for all releases."""
+    root = _parse(stored, "sequential")
+    limits.enforce(sum(1 for _ in root.walk()) - 1, limits.LAYERS, "layers")
+    return root
 
 
-def all_layers_tidied(layer: Config) -> Iterator[Config]:
-    if not isinstance(layer.get("class_name"), str):
-        raise MigrationError("A layer in the architecture has no class name.", "Get a fresh copy of the file.")
-    config = layer.setdefault("config", {})
-    if layer["class_name"] == "Sequential" and isinstance(config, list):
-        config = layer["config"] = {"name": layer.get("name", "sequential"), "layers": config}
-    if "input_layers" in config and "layers" in config:  # Also a subclass with a functional body.
-        layer["class_name"] = "Functional"
-    elif layer["class_name"] == "Functional" or (layer["class_name"] == "Sequential" and "layers" not in config):
-        layer["class_name"] = "Model"
-    if "name" in layer:  # Keras 2.0 could rename a layer without its config.
-        config["name"] = layer["name"]
-    if layer["class_name"] == "Sequential":
-        _name_nested_lists(config["layers"])
-    yield layer
-    for child in children(layer):
-        yield from all_layers_tidied(child)
+def _parse(stored: object, name_of_a_list: str) -> Layer:
+    if not (isinstance(stored, dict) and isinstance(stored.get("class_name"), str)):
+        raise malformed("has a layer without a class name")
+    class_name, config = stored["class_name"], stored.get("config", {})
+    if class_name == "Sequential" and isinstance(config, list):  # Up to Keras 2.2.2.
+        config = {"name": name_of_a_list, "layers": config}
+    if not isinstance(config, dict):
+        raise malformed(f"has a {class_name} whose config is a {type(config).__name__}")
+    settings = dict(config)
+    if "name" in stored:  # Keras 2.0 could rename a layer without its config.
+        settings["name"] = stored["name"]
+    if not isinstance(settings.get("name"), str | None):
+        raise malformed(f"has a {class_name} whose name is {settings['name']!r}")
+    if "layers" in settings and (class_name == "Sequential" or "input_layers" in settings):
+        layer: Layer = _parse_model(settings)
+    else:  # A model without layers in its config is a subclass.
+        layer = _parse_layer("Model" if class_name in ("Functional", "Sequential") else class_name, settings)
+    layer.inbound_nodes = stored.get("inbound_nodes")
+    if not isinstance(layer.inbound_nodes, list | None):
+        raise malformed(f"has calls of {layer.name!r} that are not a list")
+    _check_input_shape(layer)
+    return layer
 
 
-def _name_nested_lists(layers: list[Config]) -> None:
-    unnamed = [layer for layer in layers if isinstance(layer.get("config"), list) and "name" not in layer]
-    for number, layer in enumerate(unnamed, 1):
-        layer["config"] = {"name": f"sequential_{number}", "layers": layer["config"]}
+def _parse_layer(class_name: str, settings: Settings) -> Layer:
+    layer = Layer(class_name, settings)
+    for key in _INNER_KEYS:
+        if _is_layer(settings.get(key)):
+            layer.inner[key] = _parse(settings.pop(key), "sequential")
+    cells = settings.get("cells")
+    if isinstance(cells, list) and cells and all(map(_is_layer, cells)):
+        layer.cells = [_parse(cell, "sequential") for cell in settings.pop("cells")]
+    return layer
+
+
+def _parse_model(settings: Settings) -> Model:
+    """A subclass with a functional body is a Functional too."""
+    model = Model("Functional" if "input_layers" in settings else "Sequential", settings)
+    members = settings.pop("layers")
+    if not isinstance(members, list):
+        raise malformed(f"has layers in {model.name!r} that are not a list")
+    unnamed = 0
+    for member in members:
+        if isinstance(member, dict) and isinstance(member.get("config"), list) and "name" not in member:
+            unnamed += 1
+        model.layers.append(_parse(member, f"sequential_{unnamed}"))
+    model.input_layers, model.output_layers = settings.pop("input_layers", None), settings.pop("output_layers", None)
+    return model
+
+
+def _check_input_shape(layer: Layer) -> None:
+    shape = layer.settings.get("batch_input_shape")
+    if shape is None:
+        return
+    if not is_shape(shape):
+        raise malformed(f"gives {layer.name!r} the input shape {shape!r}")
+    limits.enforce(limits.count_values(shape), limits.TENSOR_VALUES, f"values in the input of {layer.name!r}")

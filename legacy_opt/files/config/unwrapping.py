@@ -3,7 +3,6 @@
 The names of modules go with it, so nothing later can be led to import one.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,11 @@ from legacy_opt.files import limits
 _BOOKKEEPING = ("module", "registered_name", "shared_object_id", "build_config", "compile_config")
 
 
-def plain_config(config: Any) -> Any:
+def plain_config(config: object) -> Any:
+    """`config` as JSON values alone, without the wrapping. Its form is not validated yet."""
     budget = limits.CONFIG_VALUES
 
-    def visit(value: Any, depth: int) -> Any:
+    def visit(value: object, depth: int) -> object:
         nonlocal budget
         budget -= 1  # YAML aliases can make a small file expand without bound.
         if budget < 0 or depth > limits.CONFIG_DEPTH:
@@ -33,30 +33,31 @@ def plain_config(config: Any) -> Any:
     return visit(config, 0)
 
 
-def _unwrap(node: dict[str, Any]) -> Any:
+def _unwrap(node: dict[str, Any]) -> object:
     if node.keys() == {"type", "value"} and node["type"] == "ndarray":
         return node["value"]
     name, config = node.get("class_name"), node.get("config")
     if not isinstance(name, str):
         return node
     if name in ("__tuple__", "TensorShape"):
-        return node.get("items", config["value"] if isinstance(config, dict) else config)
+        return node.get("items", config.get("value") if isinstance(config, dict) else config)
     if name in ("__numpy__", "__tensor__", "__bytes__", "__lambda__") and isinstance(config, dict):
-        return "<lambda>" if name == "__lambda__" else config["value"]
+        return "<lambda>" if name == "__lambda__" else config.get("value")
     if name == "function":
         return config
     if name in ("Policy", "PolicyV1") and isinstance(config, dict):
-        return config["name"]
+        return config.get("name")
     if "legacy_opt>Corrected" in (name, node.get("registered_name")) and isinstance(config, dict):
-        return config["original"]  # The origin's stamp brings the correction back.
-    if ">" in (node.get("registered_name") or ""):
+        return config.get("original")  # The origin's stamp brings the correction back.
+    if isinstance(node.get("registered_name"), str) and ">" in node["registered_name"]:
         node["class_name"] = node["registered_name"]
-    shape = (node.get("build_config") or {}).get("input_shape")
+    shape = built_shape(node)
     if name == "Sequential" and shape and isinstance(config, dict):
         config.setdefault("build_input_shape", shape)
     return {key: item for key, item in node.items() if key not in _BOOKKEEPING}
 
 
-def count_values(shape: Any) -> int:
-    """The size of one sample of `shape`, with unknown axes counted as 1."""
-    return math.prod(size for size in shape if isinstance(size, int))
+def built_shape(saved: dict[str, Any]) -> object:
+    """The input shape that a `.keras` archive notes beside a layer's config."""
+    build = saved.get("build_config")
+    return build.get("input_shape") if isinstance(build, dict) else None

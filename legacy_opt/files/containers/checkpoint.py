@@ -1,161 +1,232 @@
 """Weights and optimizer state in a checkpoint's graph of objects."""
 
+import os
 import re
 from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.tree import Config, children, name_of
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.containers.contents import Container, Contents, MalformedError
 from legacy_opt.files.containers.protobuf import Message
-from legacy_opt.files.containers.saved_model import Metadata
-from legacy_opt.files.containers.tensor_bundle import Bundle
-from legacy_opt.files.source import Array, OptimizerState, Weight
-from legacy_opt.files.weights import vocabularies as vocabulary
-from legacy_opt.files.weights.owners import Holder, Store, holders, mismatch
+from legacy_opt.files.containers.tensor_bundle import TABLE_MAGIC, Bundle
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState, StoredSlot
+from legacy_opt.files.weights import vocabularies
+from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.owners import NodeTree, WeightOwner, owners_in_tree
+from legacy_opt.files.weights.weight import Weight, mismatch
 
 _GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_VALUE = "VARIABLE_VALUE"
 _OTHER_NAMES = {"adapt_mean": "mean", "adapt_variance": "variance"}
 # Second ways to the same variables, and state that H5 never held either.
 _NOT_WEIGHTS = re.compile(
-    r"(non_)?(trainable_)?variables|keras_api|layers|(layer_)?metrics|.*losses|states|_random_generator|layer-\d+|optimizer|signatures"
+    r"(non_)?(trainable_)?variables|keras_api|layers|(layer_)?metrics|.*losses|states|_random_generator|layer-\d+"
+    r"|optimizer|signatures"
 )
-_SCALAR_NAMES = {
-    "iter": "iterations",
-    "global_step": "iterations",
-    "_learning_rate": "learning_rate",
-    "_u_product": "momentum_cache",
-}
+_SCALAR_NAMES = {"iter": COUNTER, "global_step": COUNTER, "_learning_rate": "learning_rate", "_u_product": PRODUCT}
 _DERIVED_SCALARS = ("_current_learning_rate", "_iterations")
 _INNER_OPTIMIZERS = (
-    "optimizer",
-    "_optimizer",
-    "inner_optimizer",
-    "base_optimizer",
-    "lh_base_optimizer",
-    "awg_optimizer",
-    "loss_scale",
-)
+    "optimizer", "_optimizer", "inner_optimizer", "base_optimizer", "lh_base_optimizer", "awg_optimizer", "loss_scale",
+)  # fmt: skip
+
+
+class _Value(NamedTuple):
+    """`key` is the array's in the bundle, and `full_name` the variable's."""
+
+    key: str
+    full_name: str
+
+
+class _SlotLink(NamedTuple):
+    weight: int
+    name: str
+    slot: int
 
 
 @dataclass
 class _Object:
     children: dict[str, int]
-    values: dict[str, Message]
-    slots: list[Message]
+    values: dict[str, _Value]
+    slots: list[_SlotLink]
+
+    @classmethod
+    def parse(cls, node: Message) -> "_Object":
+        return cls(
+            {child.text("local_name"): child.integer("node_id") for child in node.messages("children")},
+            {
+                value.text("name"): _Value(value.text("checkpoint_key"), value.text("full_name"))
+                for value in node.messages("attributes")
+            },
+            [
+                _SlotLink(
+                    slot.integer("original_variable_node_id"),
+                    slot.text("slot_name"),
+                    slot.integer("slot_variable_node_id"),
+                )
+                for slot in node.messages("slot_variables")
+            ],
+        )
 
 
-class Checkpoint(Store):
-    """Nodes are the numbers of objects. `metadata` is a SavedModel's, by the same numbers."""
+def _read_objects(bundle: Bundle) -> list[_Object]:
+    stored = bundle.array(_GRAPH_KEY)
+    if stored.shape != () or stored.dtype != object:
+        raise MalformedError("its graph of objects is not one string")
+    objects = [_Object.parse(node) for node in Message("TrackableObjectGraph", stored.read().item()).messages("nodes")]
+    links = [link for node in objects for link in (*node.children.values(), *(slot.slot for slot in node.slots))]
+    if max(links, default=0) >= len(objects):
+        raise MalformedError("its graph of objects refers to one that it does not have")
+    return objects
 
-    def __init__(self, prefix: Path, metadata: Metadata | None = None) -> None:
+
+class Checkpoint(NodeTree[int]):
+    """Its nodes are the numbers of objects."""
+
+    def __init__(self, prefix: Path) -> None:
         self.bundle = Bundle(prefix)
         if _GRAPH_KEY not in self.bundle:
             raise MigrationError(
                 f"{prefix} was written by tf.train.Saver, which knows variables by name only, and not by Keras.",
                 "Restore it in its old environment, and call `model.save('model.h5')`.",
             )
-        self._metadata = metadata
-        self._objects = [
-            _Object(
-                {child.text(2): child.integer(1) for child in node.messages(1)},
-                {value.text(1): value for value in node.messages(2)},
-                node.messages(3),
-            )
-            for node in Message(self.bundle.array(_GRAPH_KEY).read().item()).messages(1)
-        ]
-        # tf.train.Checkpoint(model=..., optimizer=...) has the model one level down.
-        tops = [0, *self._objects[0].children.values()]
-        self._root = next(
-            (top for top in tops if "layer_with_weights-0" in self._objects[top].children and not metadata), 0
-        )
+        self._objects = _read_objects(self.bundle)
         self._weights: dict[int, Weight] = {}
 
-    def members(self, node: Any, model: Config) -> dict[str, Any]:
-        links = {} if node is None else self._objects[node].children
-        numbered = {int(key[6:]): child for key, child in links.items() if re.fullmatch(r"layer-\d+", key)}
-        layers = children(model)
+    def model_node(self) -> int:
+        """`tf.train.Checkpoint(model=..., optimizer=...)` has the model one level down."""
+        tops = [0, *self._objects[0].children.values()]
+        return next((top for top in tops if "layer_with_weights-0" in self._objects[top].children), 0)
+
+    def members(self, node: int, model: Model) -> dict[str, int | None]:
+        links = self._objects[node].children
+        numbered = {
+            int(match[1]): child for key, child in links.items() if (match := re.fullmatch(r"layer-(\d{1,9})", key))
+        }
         # A Sequential's input layer may be in the config, in the checkpoint, or in both.
-        shift = max(numbered, default=0) + 1 - len(layers) if model["class_name"] == "Sequential" else 0
-        found = {name_of(layer): numbered.get(index + shift) for index, layer in enumerate(layers)}
+        shift = max(numbered, default=0) + 1 - len(model.layers) if model.is_sequential else 0
+        found = {layer.name: numbered.get(index + shift) for index, layer in enumerate(model.layers)}
         if {child for key, child in links.items() if key.startswith("layer_with_weights-")} - set(found.values()):
-            raise mismatch(f"the checkpoint has more layers than {name_of(model)!r}")
+            raise mismatch(f"the checkpoint has more layers than {model.name!r}")
         return found
 
-    def attribute(self, node: Any, name: str) -> Any:
+    def attribute(self, node: int | None, name: str) -> int | None:
         return None if node is None else self._objects[node].children.get(name)
 
-    def item(self, node: Any, index: int, layers: list[Config]) -> Any:
+    def item(self, node: int, index: int, layers: Sequence[Layer]) -> int | None:
         return self.attribute(node, str(index))
 
     def _array(self, node: int | None) -> Array | None:
-        value = None if node is None else self._objects[node].values.get("VARIABLE_VALUE")
-        return self.bundle.array(value.text(3), value.text(2) and f"{value.text(2)}:0") if value else None
+        """The numbers of the variable at `node`, if it is one."""
+        value = None if node is None else self._objects[node].values.get(_VALUE)
+        if value is None:
+            return None
+        array = self.bundle.array(value.key, value.full_name and f"{value.full_name}:0")
+        return None if array.dtype == object else array
 
-    def bind(self, model: Config) -> list[Weight]:
+    def bind(self, model: Model, written_by: Origin) -> list[Weight]:
         weights = []
-        for holder in holders(model, self, self._root):
-            if holder.layer["class_name"] in catalog.LOOKUPS:
-                self._restore_vocabulary(holder)
-            for role, node in self._variables_of(holder).items():
+        for owner in owners_in_tree(model, self, self.model_node()):
+            if owner.layer.family is Family.LOOKUP:
+                self._restore_vocabulary(owner)
+            for steps, node in self._variables_of(owner).items():
                 array = self._array(node)
-                if array is None:
-                    raise mismatch(f"the checkpoint has no {role} for layer {holder.name!r}")
-                weights.append(holder.weight(role, array))
+                if node is None or array is None:
+                    raise mismatch(f"the checkpoint has no {'/'.join(steps)} for layer {owner.name!r}")
+                weights.append(owner.weight(steps, array))
                 self._weights.setdefault(node, weights[-1])
         return weights
 
-    def _variables_of(self, holder: Holder) -> dict[str, Any]:
-        if holder.roles is not None:
-            names = {role: (role, _OTHER_NAMES.get(role, role)) for role in holder.roles}
-            nodes = {role: [self.attribute(holder.node, name) for name in both] for role, both in names.items()}
-            return {role: first if first is not None else second for role, (first, second) in nodes.items()}
-        found, seen = {}, {holder.node}
-        pending = deque([((), holder.node)] if holder.node is not None else [])
+    def _variables_of(self, owner: WeightOwner[int]) -> dict[tuple[str, ...], int | None]:
+        """The node of each weight, by the steps that lead to it from `owner`."""
+        found: dict[tuple[str, ...], int | None] = {}
+        if owner.roles is not None:
+            for role in owner.roles:
+                node = self.attribute(owner.node, role)
+                found[role,] = self.attribute(owner.node, _OTHER_NAMES.get(role, role)) if node is None else node
+            return found
+        seen = {owner.node}
+        pending: deque[tuple[tuple[str, ...], int]] = deque([] if owner.node is None else [((), owner.node)])
         while pending:
-            path, node = pending.popleft()
-            for name, child in self._objects[node].children.items():
+            steps, parent = pending.popleft()
+            for name, child in self._objects[parent].children.items():
                 if child not in seen and not _NOT_WEIGHTS.fullmatch(name):
                     seen.add(child)
-                    pending.append(((*path, name), child))  # type: ignore[arg-type]
-                    if "VARIABLE_VALUE" in self._objects[child].values:
-                        found["/".join((*path, name))] = child
+                    pending.append(((*steps, name), child))
+                    if _VALUE in self._objects[child].values:
+                        found[*steps, name] = child
         return found
 
-    def _restore_vocabulary(self, holder: Holder) -> None:
-        inner = (self.attribute(holder.node, name) for name in ("_lookup_layer", "_index_lookup_layer"))
-        nodes = [node for node in (holder.node, *inner) if node is not None]
-        for node in nodes:
-            vocabulary.take_from_metadata(holder.layer, self._metadata and self._metadata.by_node.get(node))
-            for name in ("_table", "lookup_table"):
-                table = self.attribute(node, name)
-                if table is not None and "table" in self._objects[table].values:
-                    key = self._objects[table].values["table"].text(3)
-                    vocabulary.take_from_table(
-                        holder.layer, *(self.bundle.array(f"{key}-{part}") for part in ("keys", "values"))
-                    )
-                elif table is not None and self._metadata and (contents := self._metadata.tables.contents(table)):
-                    vocabulary.take_from_table(holder.layer, *contents)
+    def _restore_vocabulary(self, owner: WeightOwner[int]) -> None:
+        inner = (self.attribute(owner.node, name) for name in ("_lookup_layer", "_index_lookup_layer"))
+        for node in (owner.node, *inner):
+            if node is not None:
+                self.restore_words(owner.layer, node)
             if idf := self._array(self.attribute(node, "idf_weights")):
-                holder.layer["config"]["idf_weights"] = idf.read().tolist()
+                owner.layer.settings["idf_weights"] = idf.read().tolist()
+
+    def tables_of(self, node: int) -> list[int]:
+        return [table for name in ("_table", "lookup_table") if (table := self.attribute(node, name)) is not None]
+
+    def restore_words(self, layer: Layer, node: int) -> None:
+        """Give a lookup layer the words that the object at `node` has, unless it has its words already."""
+        for table in self.tables_of(node):
+            if value := self._objects[table].values.get("table"):
+                keys, values = (self.bundle.array(f"{value.key}-{part}") for part in ("keys", "values"))
+                vocabularies.take_from_table(layer, keys, values)
 
     def optimizer_state(self) -> OptimizerState:
-        """Call after `bind`."""
         state = OptimizerState()
-        pending = [node for top in (self._root, 0) if (node := self.attribute(top, "optimizer")) is not None][:1]
-        for node in pending:  # Grows with the optimizers inside wrappers.
+        tops = (self.attribute(top, "optimizer") for top in (self.model_node(), 0))
+        pending = [node for node in tops if node is not None][:1]
+        for node in pending:  # It grows with the optimizers inside wrappers.
             links = self._objects[node].children
             pending += [links[name] for name in _INNER_OPTIMIZERS if name in links and links[name] not in pending]
             for name, child in links.items():
                 if name not in _DERIVED_SCALARS and (array := self._array(child)) and array.shape == ():
                     state.scalars.setdefault(_SCALAR_NAMES.get(name, name), array)
-            for slot in self._objects[node].slots:
-                if (array := self._array(slot.integer(3))) and slot.integer(1) in self._weights:
-                    state.slots.append((self._weights[slot.integer(1)], slot.text(2), array))
+            for link in self._objects[node].slots:
+                if (array := self._array(link.slot)) and link.weight in self._weights:
+                    state.slots.append(StoredSlot(self._weights[link.weight], link.name, array))
             if "_iterations" in links and "_variables" in links:
                 listed = self._objects[links["_variables"]].children
-                nodes = dict.fromkeys([links["_iterations"], *(listed[key] for key in sorted(listed, key=int))])
+                in_order = [listed[key] for key in sorted(listed, key=lambda key: (len(key), key))]
+                nodes = dict.fromkeys([links["_iterations"], *in_order])
                 state.listed = [array for node in nodes if (array := self._array(node))]
         return state
+
+
+def is_prefix(path: Path) -> bool:
+    return os.path.isfile(f"{path}.index")
+
+
+def _only_checkpoint_in(folder: Path) -> Path | None:
+    indexes = sorted(path for path in folder.iterdir() if path.suffix == ".index")
+    if len(indexes) > 1:
+        raise MigrationError(f"{folder} holds {len(indexes)} checkpoints.", "Name one file in it.")
+    return indexes[0].with_suffix("") if indexes else None
+
+
+def _locate(path: Path, head: bytes) -> Path | None:
+    if path.is_dir():
+        return _only_checkpoint_in(path)
+    if head.startswith(b"model_checkpoint_path:"):
+        return _only_checkpoint_in(path.parent)
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(TABLE_MAGIC), 0))
+        is_index = file.read() == TABLE_MAGIC or path.suffix == ".index"
+    return path.with_suffix("") if is_index or path.suffix.startswith(".data-0") else None
+
+
+def _read(path: Path, stack: ExitStack) -> Contents:
+    checkpoint = Checkpoint(path)
+    return Contents(path, checkpoint.bundle.files, weights=checkpoint)
+
+
+CHECKPOINT = Container("TF checkpoint", _locate, _read)

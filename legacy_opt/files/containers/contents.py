@@ -1,34 +1,100 @@
-"""One reader for each container. They return what it holds, as it is stored."""
+"""What every container's reader returns, and how it refuses a file."""
 
 import struct
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-import h5py
-import yaml
 from google.protobuf.message import DecodeError
 
-from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files.containers import hdf5, text
-from legacy_opt.files.containers.checkpoint import Checkpoint
-from legacy_opt.files.containers.detect import sniff
-from legacy_opt.files.containers.keras_zip import Archive, WeightTree
-from legacy_opt.files.containers.saved_model import read_metadata
-from legacy_opt.files.origin import parse_version
-from legacy_opt.files.source import Array
-from legacy_opt.files.weights import binding as h5_weights
+from legacy_opt.errors import MigrationError, first_line, is_our_bug
+from legacy_opt.files import changes
+from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.tree import Model
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.training.state import OptimizerState
+from legacy_opt.files.weights import binding
+from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.weight import Weight
 from legacy_opt.paths import PathLike
 
-# What the parsers raise on data of the wrong form.
-MALFORMED = (
-    ArithmeticError, AttributeError, DecodeError, EOFError, LookupError, OSError, RuntimeError, StopIteration,
-    TypeError, ValueError, struct.error, yaml.YAMLError, zipfile.BadZipFile, zlib.error,
-)  # fmt: skip
+
+class WeightStore(Protocol):
+    """The arrays in a container."""
+
+    def bind(self, model: Model, written_by: Origin) -> list[Weight]:
+        """The stored weights of `model`. Vocabularies go into the settings of its layers."""
+
+    def optimizer_state(self) -> OptimizerState:
+        """The optimizer's arrays. Call this after `bind`."""
+
+
+@dataclass
+class FlatWeights:
+    """One list of arrays for each layer that has any, and one for the optimizer."""
+
+    by_layer: dict[str, list[Array]]
+    of_optimizer: list[Array]
+
+    def bind(self, model: Model, written_by: Origin) -> list[Weight]:
+        return binding.bind(model, self.by_layer, keras1=written_by.has(changes.KERAS_1_SPELLING))
+
+    def optimizer_state(self) -> OptimizerState:
+        return OptimizerState(listed=list(self.of_optimizer))
+
+    def likely_backend(self) -> str | None:
+        """TensorFlow's variable names end in `:0`, and Theano's do not."""
+        names = [array.name for arrays in self.by_layer.values() for array in arrays]
+        if not names:
+            return None
+        return "tensorflow" if any(":" in name for name in names) else "theano"
+
+
+@dataclass(frozen=True)
+class Container:
+    """One kind of file.
+
+    Attributes:
+        name: For reports.
+        locate: Takes a path that exists and its first bytes, which are empty for a folder. Returns the
+            proper path of the container that it is, or is a part of, and else None.
+        read: Opens that path. Files stay open until the stack is closed.
+        old_keras_resumes: Whether the Keras that wrote it restored its optimizer's state on loading.
+        saves_optimizer_v2: Whether it has room for the state of an OptimizerV2.
+        last_resort: What the user can still do with a model in it that cannot be rebuilt.
+    """
+
+    name: str
+    locate: Callable[[Path, bytes], Path | None]
+    read: Callable[[Path, ExitStack], "Contents"]
+    old_keras_resumes: bool = False
+    saves_optimizer_v2: bool = True
+    last_resort: Callable[[Path], str] | None = None
+
+
+@dataclass
+class Contents:
+    """What a container holds. `model` and `training` are configs as stored, and are not validated yet.
+
+    Attributes:
+        files: Every file that belongs to it.
+        tensorflow: The version of the TensorFlow that wrote it, where it says so.
+        inputs: The model's inputs, where the container has them apart from the config.
+    """
+
+    path: Path
+    files: list[Path]
+    model: object = None
+    training: object = None
+    keras_version: str | None = None
+    backend: str | None = None
+    tensorflow: str | None = None
+    weights: WeightStore | None = None
+    inputs: list[InputSpec] = field(default_factory=list)
+    containers: list[Container] = field(default_factory=list)
 
 
 class AlreadyKeras3Error(MigrationError):
@@ -36,122 +102,34 @@ class AlreadyKeras3Error(MigrationError):
         super().__init__(f"{path} was saved by Keras 3 already.", "Open it with `keras.saving.load_model`.")
 
 
-@dataclass
-class Contents:
-    """What one container holds. Weights are flat lists by layer, or a tree."""
-
-    container: str
-    files: list[Path]
-    model: Any = None
-    training: Any = None
-    keras_version: str | None = None
-    backend: str | None = None
-    tensorflow: str | None = None
-    weights: dict[str, list[Array]] | Checkpoint | WeightTree | None = None
-    optimizer_arrays: list[Array] = field(default_factory=list)
-    inputs: list[tuple[list[int | None], str]] = field(default_factory=list)
+class MalformedError(Exception):
+    """One of our parsers met data of the wrong form."""
 
 
-def _read_h5(path: Path, stack: ExitStack) -> Contents:
-    file = hdf5.open_hdf5(path, path.stat().st_size, stack)
-    found = Contents("H5", [path])
-    found.keras_version, found.backend = (hdf5.text_attribute(file, key) for key in ("keras_version", "backend"))
-    found.model, found.training = (
-        text.parse_json(config) if (config := hdf5.text_attribute(file, key)) else None
-        for key in ("model_config", "training_config")
-    )
-    group = file.get("model_weights", file)
-    if hdf5.name_list(group, "layer_names"):
-        found.weights = h5_weights.weight_lists(group)
-    elif "vars" in file:
-        found.weights = WeightTree(file)
-    elif "nb_layers" in file.attrs:
-        raise MigrationError(f"{path} is from Keras 0.x.", "Load it with Keras 1.0, and save it again.")
-    elif found.model is None:
-        raise MigrationError(
-            f"{path} is an HDF5 file, but holds no Keras model or weights.", "Check that this is the right file."
-        )
-    if isinstance(saved := file.get("optimizer_weights"), h5py.Group):
-        found.optimizer_arrays = [hdf5.lazy_array(saved, key) for key in hdf5.name_list(saved, "weight_names")]
-    return found
-
-
-def _read_archive(path: Path, stack: ExitStack) -> Contents:
-    archive = Archive(path, stack)
-    version = str(archive.json("metadata.json")["keras_version"])
-    if parse_version(version) >= (3,):
-        raise AlreadyKeras3Error(path)
-    model = archive.json("config.json")
-    shape = (model.get("build_config") or {}).get("input_shape")
-    found = Contents(".keras archive", [path], model, model.get("compile_config"), version, weights=archive.weights())
-    found.inputs = [(shape, "float32")] if isinstance(shape, list) and isinstance(shape[-1], int) else []
-    return found
-
-
-def _read_saved_model(path: Path, stack: ExitStack) -> Contents:
-    metadata = read_metadata(path)
-    root, checkpoint = metadata.root, Checkpoint(path / "variables" / "variables", metadata)
-    model = root.get("model_config") or {"class_name": root["class_name"], "config": root.get("config", {})}
-    model.setdefault("config", {})
-    if isinstance(model.get("config"), dict) and root.get("build_input_shape") and model["class_name"] == "Sequential":
-        model["config"].setdefault("build_input_shape", root["build_input_shape"])
-    files = metadata.files + checkpoint.bundle.files
-    return Contents(
-        "SavedModel",
-        files,
-        model,
-        root.get("training_config"),
-        root.get("keras_version"),
-        None,
-        metadata.tensorflow,
-        checkpoint,
-        inputs=metadata.inputs,
-    )
-
-
-def _read_checkpoint(path: Path, stack: ExitStack) -> Contents:
-    checkpoint = Checkpoint(path)
-    return Contents("TF checkpoint", checkpoint.bundle.files, weights=checkpoint)
-
-
-def _read_text(path: Path, stack: ExitStack) -> Contents:
-    model = text.read_document(path)
-    if not isinstance(model, dict) or "class_name" not in model:
-        raise MigrationError(
-            f"{path} is not a Keras model.",
-            "Expected an H5 file, a .keras archive, a SavedModel folder, or an architecture in JSON or YAML.",
-        )
-    version = model.get("keras_version")
-    return Contents("architecture", [path], model, None, version and str(version), model.get("backend"))
-
-
-_READERS: dict[str, Callable[[Path, ExitStack], Contents]] = {
-    "h5": _read_h5,
-    "archive": _read_archive,
-    "saved_model": _read_saved_model,
-    "checkpoint": _read_checkpoint,
-    "text": _read_text,
-}
+# What decoders without a Python frame of their own raise on bad data.
+_DATA_ERRORS = (MalformedError, DecodeError, UnicodeError, struct.error, zlib.error)
 
 
 @contextmanager
-def blaming(path: PathLike) -> Iterator[None]:
-    """Turn what a parser raises on malformed data into a refusal."""
+def as_damaged_file(path: PathLike) -> Iterator[None]:
+    """Turn what a parser raises on `path` into a refusal. Bugs of ours pass unchanged."""
     try:
         yield
-    except MigrationError:
+    except (MigrationError, MemoryError):
         raise
-    except MALFORMED as error:
-        detail = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename is not None:  # The system's, and not a parser's.
+            remedy = "Check its permissions." if isinstance(error, PermissionError) else "Check the path."
+            raise MigrationError(f"{error.filename} cannot be read: {error.strerror}.", remedy) from error
+        if not isinstance(error, _DATA_ERRORS) and is_our_bug(error):
+            raise
         raise MigrationError(
-            f"{path} is damaged, or was not written by Keras ({detail}).", "Get a fresh copy."
+            f"{path} is damaged, or was not written by Keras ({first_line(error)}).", "Get a fresh copy."
         ) from error
 
 
-def read_contents(path: PathLike, stack: ExitStack) -> tuple[Contents, Path]:
-    with blaming(path):
-        kind, proper = sniff(Path(path))
-        found = _READERS[kind](proper, stack)
-    if parse_version(found.keras_version or "") >= (3,):
-        raise AlreadyKeras3Error(path)
-    return found, proper
+def require_part(file: Path, folder: Path) -> Path:
+    """Refuse a part of a model that is missing, or is a device or a pipe."""
+    if not file.is_file():
+        raise MigrationError(f"{file} is missing.", f"Copy all of {folder} from where the model was saved.")
+    return file

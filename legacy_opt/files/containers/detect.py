@@ -1,12 +1,16 @@
-"""Recognising a file by its content."""
+"""Recognises a file by its content, and has it read."""
 
-import os
-import stat
+from contextlib import ExitStack
 from pathlib import Path
 
-import h5py
-
 from legacy_opt.errors import MigrationError
+from legacy_opt.files.containers import checkpoint, h5, keras_zip, saved_model, text
+from legacy_opt.files.containers.contents import AlreadyKeras3Error, Container, Contents, as_damaged_file
+from legacy_opt.files.origin import parse_version
+from legacy_opt.paths import PathLike
+
+CONTAINERS = (h5.H5, keras_zip.KERAS_ZIP, saved_model.SAVED_MODEL, checkpoint.CHECKPOINT)
+"""The kinds of file with a signature. Any other is tried as text."""
 
 _DOWNLOAD_AGAIN = "Download the file again, from its raw link."
 _KERAS_ONLY = "Only models saved by Keras can be converted."
@@ -24,30 +28,47 @@ _FOREIGN: tuple[tuple[tuple[bytes, ...], str, str], ...] = (
     (tuple(bytes([8, version, 0x12]) for version in range(3, 13)), "an ONNX file", _KERAS_ONLY),
     (tuple(bytes([8, version, 0x3A]) for version in range(3, 13)), "an ONNX file", _KERAS_ONLY),
 )
-_TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 
 
-def sniff(path: Path) -> tuple[str, Path]:
-    """The container (`h5`, `archive`, `saved_model`, `checkpoint` or `text`) and its proper path."""
+def read_contents(path: PathLike, stack: ExitStack) -> Contents:
+    """What a file or folder holds. It can be read until `stack` is closed."""
+    with as_damaged_file(path):
+        container, proper = detect(Path(path))
+        found = container.read(proper, stack)
+    if parse_version(found.keras_version or "") >= (3,):
+        raise AlreadyKeras3Error(path)
+    found.containers = [container]
+    return found
+
+
+def detect(path: Path) -> tuple[Container, Path]:
+    """The kind of container at `path`, and its proper path."""
+    with as_damaged_file(path):
+        if not path.exists():
+            if checkpoint.is_prefix(path):
+                return checkpoint.CHECKPOINT, path
+            raise MigrationError(f"{path} does not exist.", "Check the path.")
+        head = b"" if path.is_dir() else _head(path)
+        for container in CONTAINERS:
+            if proper := container.locate(path, head):
+                return container, proper
     if path.is_dir():
-        return _sniff_folder(path)
-    if not path.exists():
-        if Path(f"{path}.index").is_file():
-            return "checkpoint", path
-        raise MigrationError(f"{path} does not exist.", "Check the path.")
-    if not stat.S_ISREG(path.stat().st_mode):
+        raise MigrationError(f"{path} is a folder without a saved_model.pb.", "Name one file in it.")
+    _refuse_other_formats(path, head)
+    return text.ARCHITECTURE, path
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():
         raise MigrationError(f"{path} is not a regular file.", "Save the model to a file first.")
-    head, tail = _ends(path)
+    with path.open("rb") as file:
+        head = file.read(512)
     if not head:
         raise MigrationError(f"{path} is empty.", "The save or the download did not finish. Get a fresh copy.")
-    if h5py.is_hdf5(path):
-        return "h5", path
-    if head.startswith(b"PK"):
-        return "archive", path
-    if path.name.lower() in ("saved_model.pb", "keras_metadata.pb", "fingerprint.pb"):
-        return "saved_model", path.parent
-    if tail == _TABLE_MAGIC or path.suffix == ".index" or path.suffix.startswith(".data-0"):
-        return "checkpoint", path.with_suffix("")
+    return head
+
+
+def _refuse_other_formats(path: Path, head: bytes) -> None:
     for marks, what, remedy in _FOREIGN:
         if head.lower().removeprefix(b"\xef\xbb\xbf").lstrip().startswith(marks):
             raise MigrationError(f"{path} is {what}.", remedy)
@@ -55,33 +76,3 @@ def sniff(path: Path) -> tuple[str, Path]:
         raise MigrationError(
             f"{path} is a TensorFlow Lite file, which holds no Keras model.", "Convert the model it was made from."
         )
-    if head.startswith(b"model_checkpoint_path:"):
-        return _sniff_folder(path.parent)
-    return "text", path
-
-
-def _ends(path: Path) -> tuple[bytes, bytes]:
-    try:
-        with path.open("rb") as file:
-            head = file.read(512)
-            file.seek(max(file.seek(0, os.SEEK_END) - 8, 0))
-            return head, file.read()
-    except OSError as error:
-        raise MigrationError(f"{path} cannot be read: {error.strerror}.", "Check its permissions.") from error
-
-
-def _sniff_folder(path: Path) -> tuple[str, Path]:
-    if (path / "saved_model.pb").exists():
-        return "saved_model", path
-    indexes = sorted(path.glob("*.index"))
-    if len(indexes) == 1:
-        return "checkpoint", indexes[0].with_suffix("")
-    found = f"holds {len(indexes)} checkpoints" if indexes else "is a folder without a saved_model.pb"
-    raise MigrationError(f"{path} {found}.", "Name one file in it.")
-
-
-def require_part(file: Path, folder: Path) -> Path:
-    """Refuse a part of a model that is missing, or is a device or a pipe."""
-    if not file.is_file():
-        raise MigrationError(f"{file} is missing.", f"Copy all of {folder} from where the model was saved.")
-    return file

@@ -3,14 +3,15 @@
 import math
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import h5py
 import numpy as np
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import limits
-from legacy_opt.files.source import Array
+from legacy_opt.files.containers.contents import MalformedError
+from legacy_opt.files.weights.array import Array
 
 # Any other filter would make HDF5 search the disk for a plug-in.
 _BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32, h5py.h5z.FILTER_LZF}
@@ -47,7 +48,7 @@ def _reaches_out(name: bytes, what: str) -> MigrationError:
     )
 
 
-def _checked_bytes(name: bytes, item: Any) -> int:
+def _checked_bytes(name: bytes, item: object) -> int:
     if not isinstance(item, h5py.h5d.DatasetID):
         return 0
     plan = item.get_create_plist()
@@ -64,7 +65,9 @@ def _checked_bytes(name: bytes, item: Any) -> int:
     return declared
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
+    if isinstance(value, np.ndarray) and value.size != 1:
+        raise MalformedError("an attribute holds an array in place of text")
     if isinstance(value, np.ndarray | np.void):
         value = value.item() if value.dtype.kind != "V" else value.tobytes()
     return value.decode() if isinstance(value, bytes) else str(value)
@@ -79,7 +82,7 @@ def name_list(group: h5py.Group, name: str) -> list[str]:
     chunks = [group.attrs[name]] if name in group.attrs else []
     while name not in group.attrs and f"{name}{len(chunks)}" in group.attrs:
         chunks.append(group.attrs[f"{name}{len(chunks)}"])
-    return [as_text(item) for chunk in chunks for item in chunk]
+    return [as_text(item) for chunk in chunks for item in np.ravel(chunk)]
 
 
 def lazy_array(group: h5py.Group, key: str, name: str | None = None) -> Array:

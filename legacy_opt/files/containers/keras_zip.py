@@ -8,26 +8,47 @@ import struct
 import tempfile
 import zipfile
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import h5py
 import numpy as np
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.tree import Config, children, name_of
+from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.tree import Layer, Model, is_shape
+from legacy_opt.files.config.unwrapping import built_shape, plain_config
 from legacy_opt.files.containers import hdf5, text
-from legacy_opt.files.source import Array, OptimizerState, Weight
-from legacy_opt.files.weights import vocabularies as vocabulary
-from legacy_opt.files.weights.owners import Holder, Store, holders, mismatch
+from legacy_opt.files.containers.contents import (
+    AlreadyKeras3Error,
+    Container,
+    Contents,
+    MalformedError,
+    as_damaged_file,
+)
+from legacy_opt.files.origin import Origin, parse_version
+from legacy_opt.files.supplied import short_name
+from legacy_opt.files.training.state import OptimizerState
+from legacy_opt.files.weights import vocabularies
+from legacy_opt.files.weights.address import NthWeight
+from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.owners import NodeTree, WeightOwner, owners_in_tree
+from legacy_opt.files.weights.weight import Weight, mismatch
 
 _WEIGHTS = "model.weights.h5"
 _LAYER_GROUPS = ("layers", "_layer_checkpoint_dependencies")
-Path_ = tuple[str, ...]
+_NOT_WEIGHTS = {"states", "_random_generator", "metrics", "_metrics"}
+# A member's header ends with the lengths of its name and of its extra field, which the data follows.
+_NAME_LENGTH_OFFSET = 26
+_LOCAL_HEADER_BYTES = 30
+
+GroupPath = tuple[str, ...]
 
 
 class _Window(io.RawIOBase):
@@ -38,6 +59,8 @@ class _Window(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = 0) -> int:
         self._position = offset + (0, self._position, self._size)[whence]
+        if self._position < 0:
+            raise OSError("it points before its own start")
         return self._position
 
     def readinto(self, buffer: Any) -> int:
@@ -74,10 +97,10 @@ class Archive:
         limits.enforce(self._members[name].file_size, limits.CONFIG_BYTES, f"bytes for {name}")
         return self._zip.read(self._members[name])
 
-    def json(self, name: str) -> Any:
-        return text.parse_json(self.read(name))
+    def json(self, name: str) -> Settings:
+        return text.parse_object(self.read(name), name)
 
-    def asset(self, node: Path_ | None, name: str) -> bytes:
+    def asset(self, node: GroupPath | None, name: str) -> bytes:
         member = "/".join(("assets", *(node or ()), name))
         return self.read(member) if member in self._members else b""
 
@@ -87,9 +110,9 @@ class Archive:
         info = self._members[_WEIGHTS]
         if info.compress_type == zipfile.ZIP_STORED:
             file = self._stack.enter_context(self._path.open("rb"))
-            file.seek(info.header_offset + 26)
-            start = info.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))
-            member: Any = _Window(file, start, info.file_size)
+            file.seek(max(info.header_offset, 0) + _NAME_LENGTH_OFFSET)
+            start = info.header_offset + _LOCAL_HEADER_BYTES + sum(struct.unpack("<HH", file.read(4)))
+            member = cast("IO[bytes]", _Window(file, start, info.file_size))
         else:
             member = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(self._zip.open(info), member)
@@ -97,20 +120,21 @@ class Archive:
 
     @functools.cached_property
     def damaged_member(self) -> str | None:
-        """Checks every checksum, so it waits until an array is needed."""
-        return self._zip.testzip()
+        """The first member with a wrong checksum. This reads them all, so it waits until an array is needed."""
+        with as_damaged_file(self._path):
+            return self._zip.testzip()
 
 
-class WeightTree(Store):
-    """Weights keyed by class and position: `layers/dense_1/vars/0`. Nodes are paths."""
+class WeightTree(NodeTree[GroupPath]):
+    """Weights keyed by class and position: `layers/dense_1/vars/0`."""
 
     def __init__(self, file: h5py.File, archive: Archive | None = None) -> None:
         self._archive = archive
-        self._children: dict[Path_, set[str]] = defaultdict(set)
-        self._arrays: dict[Path_, Array] = {}
-        names: list[str] = []
+        self._children: dict[GroupPath, set[str]] = defaultdict(set)
+        self._arrays: dict[GroupPath, Array] = {}
+        names: list[str | bytes] = []
         file.visit(names.append)
-        for name in names:
+        for name in map(hdf5.as_text, names):
             path = tuple(re.split(r"[\\/]", name))  # Windows put backslashes in group names.
             for depth in range(len(path)):
                 self._children[path[:depth]].add(path[depth])
@@ -128,62 +152,97 @@ class WeightTree(Store):
 
         return replace(array, read=read)
 
-    def _in_order(self, node: Path_ | None, layers: list[Config]) -> list[Path_ | None]:
+    def _in_order(self, node: GroupPath, layers: Sequence[Layer]) -> list[GroupPath | None]:
         """The group of each of `layers`. Releases numbered them differently, but always upward."""
-        groups: dict[str, list[tuple[int, Path_]]] = defaultdict(list)
-        for key in self._children[node] if node is not None else ():
-            kind, number = re.fullmatch(r"(.*?)(?:_(\d+))?", key, re.DOTALL).groups("0")  # type: ignore[union-attr]
-            groups[kind.replace("_", "")].append((int(number), (*(node or ()), key)))
-        queues = {kind: iter(sorted(found)) for kind, found in groups.items()}
-        kinds = [layer["class_name"].rpartition(">")[2].replace("_", "").lower() for layer in layers]
-        return [next(queues.get(kind, iter(())), (0, None))[1] for kind in kinds]
+        groups: dict[str, list[tuple[int, GroupPath]]] = defaultdict(list)
+        for key in self._children[node]:
+            kind, _, number = key.rpartition("_")
+            if not number.isdecimal():
+                kind, number = key, "0"
+            groups[kind.replace("_", "")].append((int(number), (*node, key)))
+        queues = {kind: [path for _, path in sorted(found, reverse=True)] for kind, found in groups.items()}
+        kinds = [short_name(layer.class_name).replace("_", "").lower() for layer in layers]
+        return [queues[kind].pop() if queues.get(kind) else None for kind in kinds]
 
-    def members(self, node: Any, model: Config) -> dict[str, Any]:
+    def members(self, node: GroupPath, model: Model) -> dict[str, GroupPath | None]:
         group = next(filter(None, (self.attribute(node, name) for name in _LAYER_GROUPS)), None)
-        return dict(zip(map(name_of, children(model)), self._in_order(group, children(model)), strict=True))
+        if group is None:
+            return {}
+        return dict(zip((layer.name for layer in model.layers), self._in_order(group, model.layers), strict=True))
 
-    def attribute(self, node: Any, name: str) -> Any:
-        spellings = [] if node is None else [key for key in (name, name.lstrip("_")) if key in self._children[node]]
-        return (*node, spellings[0]) if spellings else None
+    def attribute(self, node: GroupPath, name: str) -> GroupPath | None:
+        return next(((*node, key) for key in (name, name.lstrip("_")) if key in self._children[node]), None)
 
-    def item(self, node: Any, index: int, layers: list[Config]) -> Any:
+    def item(self, node: GroupPath, index: int, layers: Sequence[Layer]) -> GroupPath | None:
         return self._in_order(node, layers)[index]
 
-    def _own(self, node: Path_ | None) -> list[Array]:
-        keys = sorted(self._children[(*node, "vars")], key=lambda key: (len(key), key)) if node is not None else []
-        return [self._arrays.pop((*(node or ()), "vars", key)) for key in keys]
+    def _take_own(self, node: GroupPath | None) -> list[Array]:
+        """The arrays that the object at `node` holds itself. Each array can be taken once."""
+        if node is None:
+            return []
+        keys = sorted(self._children[(*node, "vars")], key=lambda key: (len(key), key))
+        return [self._arrays.pop(path) for key in keys if (path := (*node, "vars", key)) in self._arrays]
 
-    def bind(self, model: Config) -> list[Weight]:
-        weights = [weight for holder in holders(model, self, ()) for weight in self._bind(holder)]
+    def bind(self, model: Model, written_by: Origin) -> list[Weight]:
+        weights = [weight for owner in owners_in_tree(model, self, ()) for weight in self._bind(owner)]
         for path in self._arrays:
-            if path[0] in _LAYER_GROUPS and not {"states", "_random_generator", "metrics", "_metrics"} & set(path):
+            if path[0] in _LAYER_GROUPS and not _NOT_WEIGHTS & set(path):
                 raise mismatch(f"no layer takes {'/'.join(path)}")
         return weights
 
-    def _bind(self, holder: Holder) -> list[Weight]:
-        if holder.roles is None:
-            depth = len(holder.node or ())
-            paths = sorted(
-                {path[:-2] for path in self._arrays if path[:depth] == holder.node and path[0] != "optimizer"}
-            )
-            return [
-                holder.weight("/".join((*path[depth:], f"@{index}")), array)
-                for path in paths
-                for index, array in enumerate(self._own(path))
-            ]
-        arrays = self._own(holder.node)
-        if holder.layer["class_name"] in catalog.LOOKUPS:
-            arrays += self._own(self.attribute(holder.node, "_lookup_layer"))
-            if self._archive:
-                vocabulary.take_from_lines(holder.layer, self._archive.asset(holder.node, "vocabulary.txt"))
-            if arrays and holder.layer["config"].get("output_mode") == "tf_idf":
-                holder.layer["config"]["idf_weights"] = arrays[0].read().tolist()
+    def _bind(self, owner: WeightOwner[GroupPath]) -> list[Weight]:
+        if owner.roles is None:
+            return self._bind_custom(owner)
+        arrays = self._take_own(owner.node)
+        if owner.layer.family is Family.LOOKUP:
+            self._restore_vocabulary(owner, arrays)
             return []
-        if len(arrays) != len(holder.roles) and (arrays or holder.node is not None):
-            raise mismatch(f"layer {holder.name!r} needs {len(holder.roles)} arrays, and the file has {len(arrays)}")
+        if owner.node is not None and len(arrays) != len(owner.roles):
+            raise mismatch(f"layer {owner.name!r} needs {len(owner.roles)} arrays, and the file has {len(arrays)}")
         # A layer that two models share is stored once; `sharing` finds the other.
-        return [holder.weight(role, array) for role, array in zip(holder.roles, arrays, strict=False)]
+        return [owner.weight(role, array) for role, array in zip(owner.roles, arrays, strict=False)]
+
+    def _bind_custom(self, owner: WeightOwner[GroupPath]) -> list[Weight]:
+        depth = len(owner.node or ())
+        objects = {path[:-2] for path in self._arrays if path[:depth] == owner.node and path[0] != "optimizer"}
+        return [
+            owner.weight([*path[depth:], NthWeight(index, own=True)], array)
+            for path in sorted(objects)
+            for index, array in enumerate(self._take_own(path))
+        ]
+
+    def _restore_vocabulary(self, owner: WeightOwner[GroupPath], arrays: list[Array]) -> None:
+        if owner.node is not None:
+            arrays += self._take_own(self.attribute(owner.node, "_lookup_layer"))
+        if self._archive:
+            vocabularies.take_from_lines(owner.layer, self._archive.asset(owner.node, "vocabulary.txt"))
+        if arrays and owner.layer.settings.get("output_mode") == "tf_idf":
+            owner.layer.settings["idf_weights"] = arrays[0].read().tolist()
 
     def optimizer_state(self) -> OptimizerState:
-        inner = self._own(("optimizer", "inner_optimizer"))
-        return OptimizerState(listed=inner or self._own(("optimizer",)))
+        inner = self._take_own(("optimizer", "inner_optimizer"))
+        return OptimizerState(listed=inner or self._take_own(("optimizer",)))
+
+
+def _read(path: Path, stack: ExitStack) -> Contents:
+    archive = Archive(path, stack)
+    version = archive.json("metadata.json").get("keras_version")
+    if not isinstance(version, str):
+        raise MalformedError("metadata.json has no keras_version")
+    if parse_version(version) >= (3,):
+        raise AlreadyKeras3Error(path)
+    model = archive.json("config.json")
+    found = Contents(path, [path], model, model.get("compile_config"), version, weights=archive.weights())
+    shape = plain_config(built_shape(model))
+    if is_shape(shape) and shape and shape[-1] is not None:
+        found.inputs = [InputSpec(tuple(shape), "float32")]
+    return found
+
+
+KERAS_ZIP = Container(
+    ".keras archive",
+    lambda path, head: path if head.startswith(b"PK") else None,
+    _read,
+    old_keras_resumes=True,
+    saves_optimizer_v2=False,
+)

@@ -1,53 +1,132 @@
-"""Protocol buffers without their schemas, whose modules would import TensorFlow."""
+"""TensorFlow's protocol buffers, read without the modules of their schemas, which would import TensorFlow."""
 
 from collections import defaultdict
-from typing import Any
+from typing import TypeVar
 
 from google.protobuf import empty_pb2, unknown_fields
 
+from legacy_opt.files.containers.contents import MalformedError
+
+Value = TypeVar("Value", int, bytes)
+
+# For each message, the number of each field that we read, and its type where that is a message too.
+# The names are those of TensorFlow's `.proto` files. A map is a list of entries with a key and a value.
+_SCHEMAS: dict[str, dict[str, int | tuple[int, str]]] = {
+    "BundleHeaderProto": {"num_shards": 1},
+    "BundleEntryProto": {
+        "dtype": 1, "shape": (2, "TensorShapeProto"), "shard_id": 3, "offset": 4, "size": 5, "crc32c": 6, "slices": 7,
+    },
+    "TensorShapeProto": {"dim": (2, "Dim")},
+    "Dim": {"size": 1},
+    "TrackableObjectGraph": {"nodes": (1, "TrackableObject")},
+    "TrackableObject": {
+        "children": (1, "ObjectReference"),
+        "attributes": (2, "SerializedTensor"),
+        "slot_variables": (3, "SlotVariableReference"),
+    },
+    "ObjectReference": {"node_id": 1, "local_name": 2},
+    "SerializedTensor": {"name": 1, "full_name": 2, "checkpoint_key": 3},
+    "SlotVariableReference": {"original_variable_node_id": 1, "slot_name": 2, "slot_variable_node_id": 3},
+    "SavedModel": {"meta_graphs": (2, "MetaGraphDef")},
+    "MetaGraphDef": {
+        "meta_info_def": (1, "MetaInfoDef"),
+        "graph_def": (2, "GraphDef"),
+        "signature_def": (5, "SignatureDefEntry"),
+        "object_graph_def": (7, "SavedObjectGraph"),
+    },
+    "MetaInfoDef": {"tensorflow_version": 5},
+    "GraphDef": {"node": (1, "NodeDef")},
+    "NodeDef": {"name": 1, "attr": (5, "AttrEntry")},
+    "AttrEntry": {"key": 1, "value": (2, "AttrValue")},
+    "AttrValue": {"tensor": (8, "TensorProto")},
+    "TensorProto": {"dtype": 1, "tensor_content": 4, "string_val": 8, "int64_val": 10},
+    "SignatureDefEntry": {"key": 1, "value": (2, "SignatureDef")},
+    "SignatureDef": {"inputs": (1, "TensorInfoEntry")},
+    "TensorInfoEntry": {"value": (2, "TensorInfo")},
+    "TensorInfo": {"dtype": 2, "tensor_shape": (3, "TensorShapeProto")},
+    "SavedObjectGraph": {"nodes": (1, "SavedObject"), "concrete_functions": (2, "ConcreteFunctionEntry")},
+    "SavedObject": {
+        "children": (1, "ObjectReference"),
+        "user_object": (4, "SavedUserObject"),
+        "function": (6, "SavedFunction"),
+        "constant": (9, "SavedConstant"),
+    },
+    "SavedUserObject": {"metadata": 3},
+    "SavedFunction": {"concrete_functions": 1},
+    "SavedConstant": {"operation": 1},
+    "ConcreteFunctionEntry": {"key": 1, "value": (2, "SavedConcreteFunction")},
+    "SavedConcreteFunction": {"bound_inputs": 2},
+    "SavedMetadata": {"nodes": (1, "SavedMetadataObject")},
+    "SavedMetadataObject": {"node_id": 2, "metadata": 5},
+}  # fmt: skip
+DTYPES = {
+    1: "float32", 2: "float64", 3: "int32", 4: "uint8", 5: "int16", 6: "int8", 7: "string", 9: "int64", 10: "bool",
+    19: "float16", 22: "uint32", 23: "uint64",
+}  # fmt: skip
+"""TensorFlow's `DataType`."""
+
 
 class Message:
-    """The fields of a serialized message, by number."""
+    """A serialized message of the type `kind`. A field that is absent reads as empty or zero."""
 
-    def __init__(self, data: bytes = b"") -> None:
-        self._fields: dict[int, list[Any]] = defaultdict(list)
+    def __init__(self, kind: str, data: bytes = b"") -> None:
+        self._kind = kind
+        self._fields: dict[int, list[object]] = defaultdict(list)
         for field in unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(data)):
             self._fields[field.field_number].append(field.data)
 
-    def messages(self, number: int) -> list["Message"]:
-        return [Message(data) for data in self._fields[number]]
+    def _stored(self, name: str) -> list[object]:
+        field = _SCHEMAS[self._kind][name]
+        return self._fields[field if isinstance(field, int) else field[0]]
 
-    def message(self, number: int) -> "Message":
-        return Message(*self._fields[number][:1])
+    def _values(self, name: str, wanted: type[Value]) -> list[Value]:
+        values = [value for value in self._stored(name) if isinstance(value, wanted)]
+        if len(values) != len(self._stored(name)):
+            raise MalformedError(f"the field {self._kind}.{name} has the wrong type")
+        return values
 
-    def text(self, number: int) -> str:
-        return b"".join(self._fields[number][:1]).decode()
+    def _kind_of(self, name: str) -> str:
+        field = _SCHEMAS[self._kind][name]
+        assert isinstance(field, tuple), f"{self._kind}.{name} is not a message"
+        return field[1]
 
-    def integer(self, number: int) -> int:
-        return int(next(iter(self._fields[number]), 0))
+    def has(self, name: str) -> bool:
+        return bool(self._stored(name))
 
-    def blobs(self, number: int) -> list[bytes]:
-        return list(self._fields[number])
+    def messages(self, name: str) -> list["Message"]:
+        return [Message(self._kind_of(name), data) for data in self.blobs(name)]
 
-    def integers(self, number: int) -> list[int]:
-        """A packed list."""
-        data, position, found = b"".join(self._fields[number]), 0, []
+    def message(self, name: str) -> "Message":
+        return Message(self._kind_of(name), *self.blobs(name)[:1])
+
+    def blobs(self, name: str) -> list[bytes]:
+        return self._values(name, bytes)
+
+    def text(self, name: str) -> str:
+        return b"".join(self.blobs(name)[:1]).decode()
+
+    def integer(self, name: str) -> int:
+        return next(iter(self._values(name, int)), 0)
+
+    def integers(self, name: str) -> list[int]:
+        """The numbers of a packed list."""
+        data, position, found = b"".join(self.blobs(name)), 0, []
         while position < len(data):
             value, position = varint(data, position)
             found.append(value)
         return found
 
-    def has(self, number: int) -> bool:
-        return bool(self._fields[number])
+
+def sizes_in(shape: Message) -> list[int]:
+    """The sizes in a `TensorShapeProto`. An unknown one, -1, reads as 2**64 - 1."""
+    return [axis.integer("size") for axis in shape.messages("dim")]
 
 
 def varint(data: bytes, position: int) -> tuple[int, int]:
     """The number at `position`, and the position after it."""
     value = 0
-    for shift in range(0, 70, 7):
-        byte = data[position]
-        position += 1
-        value |= (byte & 0x7F) << shift
+    for count, byte in enumerate(data[position : position + 10]):
+        value |= (byte & 0x7F) << 7 * count
         if byte < 0x80:
-            return value, position
-    raise ValueError("a number is too long")
+            return value & (2**64 - 1), position + count + 1
+    raise MalformedError("a number is too long, or is cut off")

@@ -1,61 +1,83 @@
-"""The Keras metadata of a SavedModel. Its graph is never loaded."""
+"""A SavedModel, rebuilt from its Keras metadata and its checkpoint. Its graph is never loaded."""
 
 import functools
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
+from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.tree import Layer, arguments_of
+from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers import text
-from legacy_opt.files.containers.detect import require_part
-from legacy_opt.files.containers.protobuf import Message
-from legacy_opt.files.source import Array
+from legacy_opt.files.containers.checkpoint import Checkpoint
+from legacy_opt.files.containers.contents import Container, Contents, MalformedError, require_part
+from legacy_opt.files.containers.protobuf import DTYPES, Message, sizes_in
+from legacy_opt.files.weights import vocabularies
+from legacy_opt.files.weights.array import Array
 
 _MAX_PROTOBUF_BYTES = 2**31
-_DTYPES = {1: "float32", 2: "float64", 3: "int32", 4: "uint8", 7: "string", 9: "int64", 10: "bool", 19: "float16"}
+_PARTS = ("saved_model.pb", "keras_metadata.pb", "fingerprint.pb")
 
 
-class Metadata(NamedTuple):
-    root: dict[str, Any]
-    by_node: dict[int, str]
-    tensorflow: str
-    files: list[Path]
-    inputs: list[tuple[list[int | None], str]]
-    tables: "Tables"
+class _Variables(Checkpoint):
+    """A SavedModel's checkpoint. `metadata` has the Keras JSON of each object, by the same numbers."""
 
+    def __init__(self, folder: Path, graph: Message, metadata: dict[int, str]) -> None:
+        super().__init__(folder / "variables" / "variables")
+        self._graph, self._metadata = graph, metadata
 
-class Tables:
-    """The contents of static lookup tables, which exist only as constants in the graph."""
+    def model_node(self) -> int:
+        return 0
 
-    def __init__(self, graph: Message) -> None:
-        self._graph = graph
+    def restore_words(self, layer: Layer, node: int) -> None:
+        if node in self._metadata:
+            vocabularies.take_from_metadata(layer, arguments_of(plain_config(text.parse_json(self._metadata[node]))))
+        super().restore_words(layer, node)
+        for table in self.tables_of(node):
+            constants = self._constants_of(table)
+            if len(constants) == 2:
+                vocabularies.take_from_table(layer, *constants)
 
     @functools.cached_property
-    def _objects(self) -> tuple[list[Message], dict[str, Message], dict[str, Message]]:
-        objects = self._graph.message(7)
-        functions = {entry.text(1): entry.message(2) for entry in objects.messages(2)}
-        return objects.messages(1), functions, {node.text(1): node for node in self._graph.message(2).messages(1)}
+    def _saved_objects(self) -> tuple[dict[int, Message], dict[str, Message], dict[str, Message]]:
+        """The objects by number, the traced functions by name, and the operations by name."""
+        objects = self._graph.message("object_graph_def")
+        return (
+            dict(enumerate(objects.messages("nodes"))),
+            {entry.text("key"): entry.message("value") for entry in objects.messages("concrete_functions")},
+            {node.text("name"): node for node in self._graph.message("graph_def").messages("node")},
+        )
 
-    def contents(self, table: int) -> list[Array]:
-        """The keys and the values that the table's initializer is bound to. Empty if it reads a file."""
-        nodes, functions, ops = self._objects
-        initializers = [nodes[child.integer(1)] for child in nodes[table].messages(1) if child.text(2) == "_initialize"]
-        bound = [nodes[number] for node in initializers for number in functions[node.message(6).text(1)].integers(2)]
-        constants = [ops[node.message(9).text(1)] for node in bound if node.has(9)]
-        values = [attr.message(2).message(8) for op in constants for attr in op.messages(5) if attr.text(1) == "value"]
-        return [Array.holding("", _tensor(value)) for value in values] if len(values) == 2 else []
+    def _constants_of(self, table: int) -> list[Array]:
+        """A static table's keys and values exist only as the constants that its initializer is bound to."""
+        nodes, functions, operations = self._saved_objects
+        try:
+            links = [link for link in nodes[table].messages("children") if link.text("local_name") == "_initialize"]
+            names = [nodes[link.integer("node_id")].message("function").text("concrete_functions") for link in links]
+            bound = [nodes[number] for name in names for number in functions[name].integers("bound_inputs")]
+            constants = [
+                operations[node.message("constant").text("operation")] for node in bound if node.has("constant")
+            ]
+        except KeyError as error:
+            raise MalformedError(f"its graph refers to {error}, which it does not have") from error
+        values = [entry for node in constants for entry in node.messages("attr") if entry.text("key") == "value"]
+        return [Array.holding("", _tensor(entry.message("value").message("tensor"))) for entry in values]
 
 
 def _tensor(proto: Message) -> np.ndarray:
-    if _DTYPES.get(proto.integer(1)) == "string":
-        return np.array(proto.blobs(8), object)
-    content = b"".join(proto.blobs(4))
-    return np.frombuffer(content, "<i8") if content else np.array(proto.integers(10), np.uint64).astype(np.int64)
+    if DTYPES.get(proto.integer("dtype")) == "string":
+        return np.array(proto.blobs("string_val"), object)
+    content = b"".join(proto.blobs("tensor_content"))
+    if content:
+        return np.frombuffer(content, "<i8", len(content) // 8)
+    return np.array(proto.integers("int64_val"), np.uint64).astype(np.int64)
 
 
-def inference_only_advice(folder: Path) -> str:
+def _inference_only_advice(folder: Path) -> str:
     return (
         "For inference only, and if you trust the file, whose graph will run:\n"
         "    import keras\n"
@@ -63,38 +85,71 @@ def inference_only_advice(folder: Path) -> str:
     )
 
 
-def _read(path: Path) -> Message:
+def _read_message(path: Path, kind: str) -> Message:
     limits.enforce(require_part(path, path.parent).stat().st_size, _MAX_PROTOBUF_BYTES, "bytes of protocol buffer")
-    return Message(path.read_bytes())
+    return Message(kind, path.read_bytes())
 
 
-def read_metadata(folder: Path) -> Metadata:
-    files = [folder / "saved_model.pb"]
-    graph = _read(files[0]).message(2)
-    nodes = graph.message(7).messages(1)
-    by_node = {number: found for number, node in enumerate(nodes) if (found := node.message(4).text(3))}
+def _read_metadata(folder: Path, graph: Message) -> tuple[dict[int, str], list[Path]]:
+    """The Keras JSON of each object, and the further file that it came from, if any."""
+    nodes = graph.message("object_graph_def").messages("nodes")
+    inside = {
+        number: found for number, node in enumerate(nodes) if (found := node.message("user_object").text("metadata"))
+    }
     # Up to TensorFlow 2.4 the metadata is in the graph; a file beside it is then from another save.
-    if 0 not in by_node and (folder / "keras_metadata.pb").exists():
-        files.append(folder / "keras_metadata.pb")
-        by_node = {node.integer(2): node.text(5) for node in _read(files[1]).messages(1)}
-    if 0 not in by_node:
+    if 0 in inside:
+        return inside, []
+    path = folder / "keras_metadata.pb"
+    nodes = _read_message(path, "SavedMetadata").messages("nodes") if path.exists() else []
+    beside = {node.integer("node_id"): node.text("metadata") for node in nodes}
+    if 0 not in beside:
         raise MigrationError(
             f"{folder} has no Keras metadata: it was exported for serving, or its keras_metadata.pb is missing.",
-            f"Look for a copy that `model.save` wrote. {inference_only_advice(folder)}",
+            f"Look for a copy that `model.save` wrote. {_inference_only_advice(folder)}",
         )
-    return Metadata(
-        text.parse_json(by_node[0]), by_node, graph.message(1).text(5), files, _inputs(graph), Tables(graph)
-    )
+    return beside, [path]
 
 
-def _inputs(graph: Message) -> list[tuple[list[int | None], str]]:
-    """The shapes and types in the serving signature."""
-    signatures = [entry.message(2) for entry in graph.messages(5) if entry.text(1) == "serving_default"]
-    tensors = [entry.message(2) for signature in signatures for entry in signature.messages(1)]
+def _serving_inputs(graph: Message) -> list[InputSpec]:
+    entries = [entry for entry in graph.messages("signature_def") if entry.text("key") == "serving_default"]
+    tensors = [item.message("value") for entry in entries for item in entry.message("value").messages("inputs")]
     return [
-        (
-            [size if (size := axis.integer(1)) < 2**63 else None for axis in tensor.message(3).messages(2)],
-            _DTYPES.get(tensor.integer(2), "float32"),
+        InputSpec(
+            tuple(size if size < 2**63 else None for size in sizes_in(tensor.message("tensor_shape"))),
+            DTYPES.get(tensor.integer("dtype"), "float32"),
         )
         for tensor in tensors
     ]
+
+
+def _architecture(root: Settings) -> object:
+    model = root.get("model_config") or {"class_name": root.get("class_name"), "config": root.get("config", {})}
+    if isinstance(model, dict) and model.get("class_name") == "Sequential" and root.get("build_input_shape"):
+        arguments_of(model).setdefault("build_input_shape", root["build_input_shape"])
+    return model
+
+
+def _read(folder: Path, stack: ExitStack) -> Contents:
+    path = folder / "saved_model.pb"
+    graph = _read_message(path, "SavedModel").message("meta_graphs")
+    metadata, more_files = _read_metadata(folder, graph)
+    root, variables = text.parse_object(metadata[0], "the Keras metadata"), _Variables(folder, graph, metadata)
+    return Contents(
+        folder,
+        [path, *more_files, *variables.bundle.files],
+        _architecture(root),
+        root.get("training_config"),
+        keras_version=str(root["keras_version"]) if root.get("keras_version") else None,
+        tensorflow=graph.message("meta_info_def").text("tensorflow_version"),
+        weights=variables,
+        inputs=_serving_inputs(graph),
+    )
+
+
+def _locate(path: Path, head: bytes) -> Path | None:
+    if path.is_dir():
+        return path if (path / "saved_model.pb").exists() else None
+    return path.parent if path.name.lower() in _PARTS else None
+
+
+SAVED_MODEL = Container("SavedModel", _locate, _read, last_resort=_inference_only_advice)

@@ -9,26 +9,15 @@ import numpy as np
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
-from legacy_opt.files.containers.detect import require_part
-from legacy_opt.files.containers.protobuf import Message, varint
-from legacy_opt.files.source import Array
+from legacy_opt.files.containers.contents import MalformedError, as_damaged_file, require_part
+from legacy_opt.files.containers.protobuf import DTYPES, Message, sizes_in, varint
+from legacy_opt.files.weights.array import Array
 
+TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
+"""The last bytes of an index."""
 _FOOTER_BYTES = 48
-_STRING = 7
-_DTYPES = {
-    1: "<f4",
-    2: "<f8",
-    3: "<i4",
-    4: "u1",
-    5: "<i2",
-    6: "i1",
-    _STRING: "O",
-    9: "<i8",
-    10: "?",
-    19: "<f2",
-    22: "<u4",
-    23: "<u8",
-}
+_UNCOMPRESSED = b"\0"
+_MOST_AXES = 32
 
 
 def _masked_crc(data: bytes) -> int:
@@ -40,8 +29,9 @@ def _entries(table: bytes, handle: bytes) -> Iterator[tuple[bytes, bytes]]:
     """The keys and values of the block that `handle` points to."""
     start, position = varint(handle, 0)
     end = start + varint(handle, position)[0]
-    if table[end] != 0 or _masked_crc(table[start : end + 1]) != int.from_bytes(table[end + 1 : end + 5], "little"):
-        raise ValueError("the checksum of its index is wrong")
+    checksum = int.from_bytes(table[end + 1 : end + 5], "little")
+    if table[end : end + 1] != _UNCOMPRESSED or _masked_crc(table[start : end + 1]) != checksum:
+        raise MalformedError("the checksum of its index is wrong")
     restarts = int.from_bytes(table[end - 4 : end], "little")
     position, key = start, b""
     while position < end - 4 * (restarts + 1):
@@ -67,42 +57,45 @@ class Bundle:
     def __init__(self, prefix: Path) -> None:
         index = require_part(Path(f"{prefix}.index"), prefix.parent)
         limits.enforce(index.stat().st_size, limits.CONFIG_BYTES, "bytes of checkpoint index")
-        self._entries = {key.decode(errors="replace"): Message(value) for key, value in _table(index.read_bytes())}
-        count = self._entries.pop("").integer(1)
+        table = {key.decode(errors="replace"): value for key, value in _table(index.read_bytes())}
+        count = Message("BundleHeaderProto", table.pop("", b"")).integer("num_shards")
+        self._entries = {key: Message("BundleEntryProto", value) for key, value in table.items()}
         shards = (Path(f"{prefix}.data-{number:05}-of-{count:05}") for number in range(count))
         self._shards = [require_part(shard, prefix.parent) for shard in shards]
         self._sizes = [shard.stat().st_size for shard in self._shards]
         self.files = [index, *self._shards]
-        limits.enforce_expansion(sum(entry.integer(5) for entry in self._entries.values()), sum(self._sizes))
+        limits.enforce_expansion(sum(entry.integer("size") for entry in self._entries.values()), sum(self._sizes))
 
     def __contains__(self, key: str) -> bool:
         return key in self._entries
 
     def array(self, key: str, name: str = "") -> Array:
-        entry = self._entries[key]
-        shape = tuple(axis.integer(1) for axis in entry.message(2).messages(2))
-        kind, shard, offset, length = (entry.integer(number) for number in (1, 3, 4, 5))
-        if entry.has(7) or kind not in _DTYPES:
+        entry = self._entries.get(key)
+        if entry is None or entry.integer("shard_id") >= len(self._shards):
+            raise MalformedError(f"the array {key!r} is missing")
+        shape, type_name = tuple(sizes_in(entry.message("shape"))), DTYPES.get(entry.integer("dtype"))
+        shard, offset, length = entry.integer("shard_id"), entry.integer("offset"), entry.integer("size")
+        if entry.has("slices") or type_name is None:
             raise MigrationError(
                 f"The array {key!r} is partitioned, or has an unusual type.",
                 "Load the checkpoint in its old environment, and save the model as H5.",
             )
+        path, is_text = self._shards[shard], type_name == "string"
         if offset + length > self._sizes[shard]:
-            raise MigrationError(
-                f"{self._shards[shard]} is cut off.", "The save or the copy did not finish. Get a fresh copy."
-            )
-        dtype = np.dtype(_DTYPES[kind])
-        limits.enforce(
-            math.prod(shape) * (1 if kind == _STRING else dtype.itemsize), length, f"bytes for the array {key!r}"
-        )
+            raise MigrationError(f"{path} is cut off.", "The save or the copy did not finish. Get a fresh copy.")
+        dtype = np.dtype(object) if is_text else np.dtype(type_name).newbyteorder("<")
+        needed = math.prod(shape) * (1 if is_text else dtype.itemsize)
+        limits.enforce(needed, length, f"bytes for the array {key!r}")
+        if (needed < length and not is_text) or len(shape) > _MOST_AXES or any(size >= 2**63 for size in shape):
+            raise MalformedError(f"the array {key!r} does not have the size of its shape")
 
         def read() -> np.ndarray:
-            with self._shards[shard].open("rb") as file:
+            with as_damaged_file(path), path.open("rb") as file:
                 file.seek(offset)
                 data = file.read(length)
-            if kind == _STRING:
-                return _strings(data, math.prod(shape)).reshape(shape)
-            if _masked_crc(data) != entry.integer(6):
+                if is_text:
+                    return _strings(data, math.prod(shape)).reshape(shape)
+            if _masked_crc(data) != entry.integer("crc32c"):
                 raise MigrationError(
                     f"The checksum of the array {key!r} is wrong.", "The checkpoint is damaged. Get a fresh copy."
                 )
@@ -112,10 +105,13 @@ class Bundle:
 
 
 def _strings(data: bytes, count: int) -> np.ndarray:
-    """All lengths, a checksum of four bytes, then all strings."""
+    """The data has all lengths, a checksum of four bytes, then all strings."""
     lengths, position = [], 0
     for _ in range(count):
         length, position = varint(data, position)
         lengths.append(length)
-    ends = position + 4 + np.cumsum(lengths, dtype=np.int64)
+    position += 4
+    if position + sum(lengths) != len(data):
+        raise MalformedError("an array of text does not have the length of its strings")
+    ends = position + np.cumsum(lengths, dtype=np.int64)
     return np.array([data[end - length : end] for end, length in zip(ends, lengths, strict=True)], object)

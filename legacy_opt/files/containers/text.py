@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,11 @@ import yaml
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.containers.contents import Container, Contents, MalformedError, as_damaged_file
+from legacy_opt.files.training.optimizer_spec import EXAMPLE
+from legacy_opt.files.training.settings import OptimizerArgument
 
 _PYTHON = "tag:yaml.org,2002:python/"
 _NUMPY_TYPES = ("f2", "f4", "f8", "i4", "i8", "b1")
@@ -19,21 +26,31 @@ class _Loader(yaml.SafeLoader):
     """Reads the Python tags that Keras wrote as plain data, and refuses all others."""
 
 
-def _tagged(loader: _Loader, tag: str, node: Any) -> Any:
+def _numpy_scalar(node: yaml.Node) -> object:
+    """A pickled scalar has its type's code in the arguments of a `dtype`, and then its bytes."""
+    match node.value:
+        case [yaml.MappingNode(value=pairs), yaml.ScalarNode(value=data)]:
+            codes = [value.value[0].value for key, value in pairs if key.value == "args" and _has_items(value)]
+            if codes and codes[0] in _NUMPY_TYPES:
+                return np.frombuffer(base64.b64decode(data), codes[0]).item()
+    raise MalformedError("the YAML has a NumPy value that is not a plain number")
+
+
+def _has_items(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.SequenceNode) and bool(node.value)
+
+
+def _tagged(loader: _Loader, tag: str, node: Any) -> object:
     if tag == "tuple":
         return loader.construct_sequence(node, deep=True)
     if tag in ("unicode", "str"):
         return loader.construct_scalar(node)
     if tag in ("long", "int"):
-        return int(node.value.rstrip("L"))
+        return int(loader.construct_scalar(node).rstrip("L"))
     if tag == "object/apply:numpy.core.multiarray.scalar":
-        dtype, data = node.value
-        code = next(value for key, value in dtype.value if key.value == "args").value[0].value
-        if code in _NUMPY_TYPES:
-            return np.frombuffer(base64.b64decode(data.value), code)[0].item()
-    if tag.startswith("object/apply:tensorflow.") and tag.endswith("tensor_shape.Dimension"):
-        return loader.construct_sequence(node, deep=True)[0]
-    if tag.startswith("object/apply:tensorflow.") and tag.endswith("tensor_shape.TensorShape"):
+        return _numpy_scalar(node)
+    is_shape = tag.endswith(("tensor_shape.Dimension", "tensor_shape.TensorShape"))
+    if tag.startswith("object/apply:tensorflow.") and is_shape and _has_items(node):
         return loader.construct_sequence(node, deep=True)[0]
     raise MigrationError(
         f"The YAML has the tag `!!python/{tag}`, which would run code.",
@@ -54,29 +71,74 @@ def decode(data: bytes | str) -> str:
         return data.decode("cp1252")  # What Windows editors call ANSI.
 
 
-def parse_json(data: bytes | str) -> Any:
+def parse_json(data: bytes | str) -> object:
     limits.enforce(len(data), limits.CONFIG_BYTES, "bytes of config")
     return json.loads(decode(data))
 
 
-def read_document(path: Path) -> Any:
+def _read_document(path: Path) -> object:
     """The JSON or YAML in `path`, unwrapped if it was encoded twice. None if it is neither."""
     with path.open("rb") as file:
         data = file.read(limits.CONFIG_BYTES + 1)
     if b"class_name" not in data.replace(b"\0", b""):
         return None
     limits.enforce(path.stat().st_size, limits.CONFIG_BYTES, "bytes of config")
-    document: Any = decode(data)
+    document: object = decode(data)
     for _ in range(3):
         if isinstance(document, str):
             document = _parse(document)
     return document
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str) -> object:
     try:
         return json.loads(text)
     except json.JSONDecodeError:
         if text.lstrip().startswith('{"'):
             raise
         return yaml.load(text, _Loader)
+
+
+def parse_object(data: bytes | str, what: str) -> Settings:
+    """JSON that must be an object."""
+    found = parse_json(data)
+    if not isinstance(found, dict):
+        raise MalformedError(f"{what} is not a JSON object")
+    return found
+
+
+def _read_architecture(path: Path, stack: ExitStack) -> Contents:
+    model = _read_document(path)
+    if not isinstance(model, dict) or "class_name" not in model:
+        raise MigrationError(
+            f"{path} is not a Keras model.",
+            "Expected an H5 file, a .keras archive, a SavedModel folder, or an architecture in JSON or YAML.",
+        )
+    version, backend = (str(model[key]) if model.get(key) else None for key in ("keras_version", "backend"))
+    return Contents(path, [path], model, keras_version=version, backend=backend)
+
+
+ARCHITECTURE = Container("architecture", lambda path, head: path, _read_architecture)
+
+
+def read_optimizer_argument(value: OptimizerArgument | None) -> Settings | None:
+    """The config that the user gave for an optimizer."""
+    if value is None or isinstance(value, dict):
+        return plain_config(value)
+    if not isinstance(value, str | os.PathLike):
+        raise MigrationError(f"The optimizer must be a config, not a {type(value).__name__}.", EXAMPLE)
+    argument = os.fspath(value).strip()
+    is_file = not argument.startswith(("{", "[")) and os.path.isfile(argument)
+    if argument.isidentifier() and not is_file:
+        return {"class_name": argument, "config": {}}
+    with as_damaged_file(argument):
+        content = Path(argument).read_bytes() if is_file else argument
+    try:
+        config = parse_json(content)
+        if isinstance(config, str):
+            config = parse_json(config)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise MigrationError(f"--optimizer is neither valid JSON nor a file of it ({error}).", EXAMPLE) from error
+    if not isinstance(config, dict):
+        raise MigrationError("--optimizer must be a JSON object.", EXAMPLE)
+    return plain_config(config)

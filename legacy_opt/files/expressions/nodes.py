@@ -93,7 +93,7 @@ def to_source(result: Any, parameter: str = "x") -> str:
         if isinstance(value, Node):
             return f"({texts[value]})" if operand and value in bare else texts[value]
         if isinstance(value, slice):
-            parts = [value.start, value.stop, *[value.step] * (value.step is not None)]
+            parts = [value.start, value.stop] if value.step is None else [value.start, value.stop, value.step]
             return ":".join("" if part is None else show(part) for part in parts)
         if isinstance(value, list | tuple):
             return f"[{', '.join(map(show, value))}]"

@@ -4,9 +4,8 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from legacy_opt.files.config.graph import Call, Ref, map_refs, refs_in
 from legacy_opt.files.expressions import allowed
-from legacy_opt.files.expressions.nodes import Node, UntranslatableError
+from legacy_opt.files.expressions.nodes import Node, UntranslatableError, nodes_in
 
 Attributes = dict[str, Any]
 _DTYPES = {"DT_FLOAT": "float32", "DT_DOUBLE": "float64", "DT_HALF": "float16", "DT_INT32": "int32",
@@ -130,14 +129,12 @@ def _index(value: Any) -> Any:
     return [_index(item) for item in value] if isinstance(value, list) else value
 
 
-def expression_of(call: Call, leaf: Callable[[Ref], Any]) -> Node:
-    """What one call of an op layer computes, with `leaf` standing in for each tensor that enters."""
-    kind, config = call.layer["class_name"], call.layer["config"]
+def expression_of(kind: str, config: dict[str, Any], first: Any, kwargs: dict[str, Any]) -> Node:
+    """What an op layer of the class `kind` computes. A node stands for each tensor in `first` and `kwargs`."""
     try:
         if kind == "TensorFlowOpLayer":
-            return _graph_op(config, [leaf(ref) for ref in refs_in(call.inputs)])
-        first, kwargs = map_refs(leaf, call.inputs), map_refs(leaf, call.kwargs)
-        if kind == "TFOpLambda" and isinstance(call.inputs, list) and len(call.inputs) == 1 and not _takes_list(config):
+            return _graph_op(config, list(nodes_in(first)))
+        if kind == "TFOpLambda" and isinstance(first, list) and len(first) == 1 and not _takes_list(config):
             first = first[0]
         if kind == "SlicingOpLambda" and config["function"] == "__operators__.getitem":
             return Node("getitem", [first, _index(kwargs["slice_spec"])])
@@ -145,7 +142,7 @@ def expression_of(call: Call, leaf: Callable[[Ref], Any]) -> Node:
             if config["function"] == "einsum":
                 raise UntranslatableError("is `tf.einsum`, whose operands Keras did not save")
             return allowed.call(allowed.rooted(f"tf.{config['function']}"), [first], kwargs, tf1=False)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:  # Each op has settings of its own form.
         raise UntranslatableError("has a config that Keras does not write") from error
     raise UntranslatableError(
         f"is a {kind} of `{config.get('function', config.get('attr_name'))}`, which is not translated"

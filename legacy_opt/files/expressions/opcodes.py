@@ -104,7 +104,8 @@ def _comparison(index: int) -> str:
 def _since_311(name: str, argument: int, caches: int) -> Iterator[Instruction]:
     """Python 3.12 packed flags into two arguments, and changed their cache sizes with them."""
     if name == "global":
-        yield from [("null", 0)] * (argument & 1)
+        if argument & 1:
+            yield "null", 0
         yield name, argument >> 1
     elif name == "attribute" and caches > 4:
         yield "method" if argument & 1 else name, argument >> 1

@@ -3,152 +3,175 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+
 from legacy_opt.files import changes
-from legacy_opt.files.source import Array, OptimizerState, Source, Weight
+from legacy_opt.files.findings import Findings, Option, Problem
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.training import slots
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
-
-_KINDS_OF_SLOT = {
-    "SGD": (1,), "RMSprop": (1,), "Adagrad": (1,), "Adadelta": (2,), "Adamax": (2,), "Nadam": (2,),
-    "Adam": (3, 2), "AdaBound": (3,),
-}  # fmt: skip
-_WITHOUT_COUNTER = ("RMSprop", "Adagrad", "Adadelta")
+from legacy_opt.files.training.slots import ArrayShape
+from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState, StoredSlot
+from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.weight import Weight, trainable_by_flags
 
 _RESTART = "The optimizer starts afresh."
 
 
-Shape = tuple[int, ...]
+class _NoMatchError(Exception):
+    """The state cannot be used. Its message says why."""
 
 
-def resolve(source: Source) -> None:
-    """Fill in `source.trained` and `source.gaps`, and bring `source.state` to its generation's one form."""
-    spec, state = source.optimizer, source.state
+def sorts_by_name(written_by: Origin) -> bool:
+    """Whether the slots follow the weights' names. On Theano, Keras 2.0 sorted by a number that was not saved."""
+    by_number = written_by.backend == "theano" and not written_by.has(changes.KERAS_1_SPELLING)
+    return written_by.has(changes.SLOTS_SORTED_BY_NAME) and not by_number
+
+
+def match_state(
+    spec: OptimizerSpec | None,
+    state: OptimizerState,
+    weights: list[Weight],
+    findings: Findings,
+    *,
+    sorted_by_name: bool,
+    was_never_saved: bool,
+) -> OptimizerState:
+    """`state` in its generation's one form, or an empty one with a gap that says why.
+
+    Args:
+        spec: The optimizer. A checkpoint's values overrule its settings.
+        state: As the container holds it.
+        weights: All weights of the model.
+        findings: Takes the gaps.
+        sorted_by_name: Whether the optimizer had the weights in the order of their names.
+        was_never_saved: Whether the container has no room for the state of an OptimizerV2.
+    """
     if spec is None:
         if len(state.arrays) > 1:
-            source.gaps.append(
-                "The file holds optimizer state, but not which optimizer it belongs to. "
-                "Name it with --optimizer, and the loss with --loss."
+            cause = "The file holds optimizer state, but not which optimizer it belongs to."
+            remedy = "Name it with --optimizer, and the loss with --loss."
+            findings.gap(Problem(cause, remedy, (Option.OPTIMIZER, Option.LOSS)))
+        return state
+    for part in spec.chain:
+        _overrule(part, state)
+    try:
+        if state.counter and not np.isfinite(state.counter.read()):
+            raise _NoMatchError("The optimizer's step counter is not a number.")
+        if spec.unknown:
+            if sorted_by_name:
+                state.trained = sorted(trainable_by_flags(weights), key=lambda weight: weight.name)
+        elif spec.generation is Generation.GET_UPDATES:
+            _ListMatcher(spec, weights, sorted_by_name).match(state, findings)
+        elif spec.generation is Generation.KERAS_211:
+            _match_keras_211(state, weights)
+        else:
+            has_state = slots.used_slots(spec) or spec.core.settings.get("decay")
+            if was_never_saved and has_state and not state.arrays:
+                findings.gap(Problem("A .keras archive never held the state of a `legacy` optimizer.", _RESTART))
+            _match_by_name(state, weights, findings)
+    except _NoMatchError as error:
+        findings.gap(Problem(str(error), _RESTART))
+        return OptimizerState()
+    return state
+
+
+def _overrule(spec: OptimizerSpec, state: OptimizerState) -> None:
+    """Callbacks may have changed a value since the constructor set it."""
+    spellings = {} if spec.unknown else spec.record.spellings
+    for name, array in state.scalars.items():
+        key, value = spellings.get(name, name), float(array.read())
+        if key == "decay":  # A config leaves it out where it is zero.
+            if value and not spec.inner:
+                spec.settings[key] = value
+        elif isinstance(spec.settings.get(key), int | float):
+            spec.settings[key] = value
+
+
+@dataclass
+class _ListMatcher:
+    """Matches the list of a `get_updates` optimizer, in which only order and shape identify an array."""
+
+    spec: OptimizerSpec
+    weights: list[Weight]
+    sorted_by_name: bool
+
+    def match(self, state: OptimizerState, findings: Findings) -> None:
+        spec, core = self.spec, self.spec.core
+        scalars, arrays = slots.split_scalars(spec, state.listed)
+        if not arrays:
+            return
+        if not scalars and core.settings.get("decay") and COUNTER not in state.scalars:
+            cause = (
+                f"{core.name} has `decay`, which depends on a step counter that this Keras did not save, "
+                "so the rate restarts undecayed."
             )
-        return
-    for part in spec.chain:  # A checkpoint's values overrule the constructor's.
-        for key, array in state.scalars.items():
-            _overrule(part, key, float(array.read()))
-    if spec.unknown:
-        source.trained = (
-            _in_compile_order(source, flagged(source)) if source.origin.has(changes.SLOTS_SORTED_BY_NAME) else None
+            findings.gap(Problem(cause, """If you know the count, pass --optimizer '{"iterations": N}'."""))
+        if not scalars and core.record.needs_counter:
+            raise _NoMatchError(f"The state of {core.name} lacks its step counter.")
+        kinds = len(slots.groups(spec))
+        for blocks in (kinds + 1, kinds) if slots.has_placeholders(spec) else (kinds,):
+            count, rest = divmod(len(arrays), blocks)
+            by_kind = [arrays[kind * count : (kind + 1) * count] for kind in range(kinds)]
+            shapes = [[array.shape for array in block] for block in by_kind]
+            if rest or any(found != shapes[0] for found in shapes):
+                continue
+            if (trained := self._find_trained(shapes[0])) is not None:
+                state.listed = scalars + [slot for block in by_kind for slot in self._by_weight(block, trained)]
+                with_slots = set(trained)
+                without = [weight for weight in trainable_by_flags(self.weights) if not spec.has_slots_for(weight)]
+                state.trained = [weight for weight in self.weights if weight in with_slots or weight in without]
+                return
+        raise _NoMatchError(
+            f"The {len(arrays)} stored arrays of {core.name} cannot be matched to weights in exactly one way."
         )
-    elif spec.generation is Generation.GET_UPDATES:
-        _resolve_get_updates(source, spec)
-    elif spec.generation is Generation.KERAS_211:
-        _resolve_keras_211(source)
-    else:
-        _resolve_v2(source, spec)
+
+    def _parts(self, weights: Sequence[Weight]) -> list[Array]:
+        """The stored arrays of `weights`, in the optimizer's order."""
+        parts = [part for weight in weights for part in weight.parts]
+        return sorted(parts, key=lambda part: part.name) if self.sorted_by_name else parts
+
+    def _shapes(self, weights: Sequence[Weight]) -> list[ArrayShape]:
+        return [part.shape for part in self._parts(weights)]
+
+    def _by_weight(self, block: list[Array], trained: list[Weight]) -> list[Array]:
+        """One kind of slot, in the order and the layout of `trained`."""
+        of_part = dict(zip(self._parts(trained), block, strict=True))
+        return [weight.layout([of_part[part] for part in weight.parts]) for weight in trained]
+
+    def _find_trained(self, shapes: list[ArrayShape]) -> list[Weight] | None:
+        """The slots were made for what was trainable at compile time, which the saved flags may contradict."""
+        candidates = [w for w in self.weights if w.learnable is not False and self.spec.has_slots_for(w)]
+        by_flags = [weight for weight in candidates if not weight.frozen]
+        if self._shapes(by_flags) == shapes:
+            return by_flags
+        by_layer = groupby(candidates, lambda weight: weight.address.parent if weight.learnable else weight.address)
+        layers = [(list(group), True) for _, group in by_layer]
+        # Keras did not save the flag of a nested model itself.
+        tops = [list(group) for _, group in groupby(by_flags, lambda weight: weight.address.top)]
+        models = [(group, any(weight.layer != weight.address.top for weight in group)) for group in tops]
+        for units in (layers, models):
+            if self.sorted_by_name:
+                units = sorted(units, key=lambda unit: self._parts(unit[0])[0].name)
+            chosen = _only_choice([(self._shapes(group), is_optional) for group, is_optional in units], shapes)
+            if chosen is not None:
+                found = {weight for index in chosen for weight in units[index][0]}
+                return [weight for weight in candidates if weight in found]
+        return None
 
 
-def _overrule(spec: OptimizerSpec, key: str, value: float) -> None:
-    is_decay = key == "decay" and value and not spec.inner and spec.name != "Nadam"
-    if is_decay or (key != "decay" and isinstance(spec.settings.get(key), int | float)):
-        spec.settings[key] = value
+def _only_choice(units: Sequence[tuple[list[ArrayShape], bool]], shapes: list[ArrayShape]) -> tuple[int, ...] | None:
+    """The one selection of `units` whose shapes, in order, are `shapes`. Returns None if there are more or none.
 
-
-def flagged(source: Source) -> list[Weight]:
-    """The weights that train according to the `trainable` flags."""
-    return [weight for weight in source.weights if weight.learnable is not False and not weight.frozen]
-
-
-def _discard(source: Source, why: str) -> None:
-    source.gaps.append(f"{why} {_RESTART}")
-    source.state = OptimizerState()
-
-
-def _in_compile_order(source: Source, weights: list[Weight]) -> list[Weight]:
-    return sorted(weights, key=lambda weight: weight.name) if _sorts(source) else weights
-
-
-def _sorts(source: Source) -> bool:
-    """Early Keras sorted by name. On Theano, Keras 2.0 sorted by a number that was not saved."""
-    origin = source.origin
-    return (
-        source.container != "legacy_opt H5"
-        and origin.has(changes.SLOTS_SORTED_BY_NAME)
-        and (origin.backend != "theano" or origin.has(changes.KERAS_1_SPELLING))
-    )
-
-
-def _parts(source: Source, weights: list[Weight]) -> list[Array]:
-    parts = [part for weight in weights for part in weight.parts]
-    return sorted(parts, key=lambda part: part.name) if _sorts(source) else parts
-
-
-def _resolve_get_updates(source: Source, spec: OptimizerSpec) -> None:
-    listed, core = source.state.listed, spec.core
-    scalars = [array for array in listed[:2] if array.shape == ()][: 2 if core.name == "Nadam" else 1]
-    slots = listed[len(scalars) :]
-    if not slots:
-        return
-    if not scalars and core.settings.get("decay") and "iterations" not in source.state.scalars:
-        source.gaps.append(
-            f"{core.name} has `decay`, which depends on a step counter that this Keras did not save, so the rate "
-            """restarts undecayed. If you know the count, pass --optimizer '{"iterations": N}'."""
-        )
-    if not scalars and core.name not in _WITHOUT_COUNTER and core.name != "SGD":
-        return _discard(source, f"The state of {core.name} lacks its step counter.")
-    for kinds in _KINDS_OF_SLOT[core.name]:
-        count = len(slots) // kinds
-        blocks = [slots[kind * count : (kind + 1) * count] for kind in range(kinds)]
-        shapes = [array.shape for array in blocks[0]]
-        is_dummy = [core.name == "Adam" and kind == 2 and not core.settings["amsgrad"] for kind in range(kinds)]
-        fits = all(dummy or [a.shape for a in block] == shapes for block, dummy in zip(blocks, is_dummy, strict=True))
-        trained = _find_trained(source, shapes) if fits and count * kinds == len(slots) else None
-        if trained is not None:
-            position = {id(part): index for index, part in enumerate(_parts(source, trained))}
-            kept = [block for block, dummy in zip(blocks, is_dummy, strict=True) if not dummy]
-            slots = [w.layout([block[position[id(part)]] for part in w.parts]) for block in kept for w in trained]
-            frozen_by_factor = [weight for weight in flagged(source) if source.has_no_slots(weight)]
-            compiled = {*trained, *frozen_by_factor}
-            source.trained = [w for w in source.weights if w in compiled] if frozen_by_factor else trained
-            source.state.listed = scalars + slots
-            return None
-    return _discard(
-        source, f"The {len(slots)} stored arrays of {core.name} cannot be matched to weights in exactly one way."
-    )
-
-
-def _find_trained(source: Source, shapes: list[Shape]) -> list[Weight] | None:
-    """The slots were made for what was trainable at compile time, which the saved flags may contradict."""
-
-    def fits(weights: list[Weight]) -> bool:
-        return [part.shape for part in _parts(source, weights)] == shapes
-
-    candidates = [w for w in source.weights if w.learnable is not False and not source.has_no_slots(w)]
-    by_flags = [weight for weight in candidates if not weight.frozen]
-    if fits(by_flags):
-        return by_flags
-    layers = [list(group) for _, group in groupby(candidates, lambda w: w.address[: -1 if w.learnable else None])]
-    # Keras did not save the flag of a nested model itself.
-    models = [list(group) for _, group in groupby(by_flags, lambda w: w.address[0])]
-    nested = [len({weight.layer for weight in group}) > 1 or group[0].layer != group[0].address[0] for group in models]
-    for units, optional in ((layers, [True] * len(layers)), (models, nested)):
-        pairs = sorted(
-            zip(units, optional, strict=True),
-            key=lambda pair: _parts(source, pair[0])[0].name if _sorts(source) else "",
-        )
-        chosen = _only_choice(
-            [[part.shape for part in _parts(source, unit)] for unit, _ in pairs], [o for _, o in pairs], shapes
-        )
-        if chosen is not None:
-            found = {weight for index in chosen for weight in pairs[index][0]}
-            return [weight for weight in candidates if weight in found]
-    return None
-
-
-def _only_choice(units: Sequence[list[Shape]], optional: Sequence[bool], shapes: list[Shape]) -> tuple[int, ...] | None:
-    """The one selection of `units` whose shapes, in order, are `shapes`. None if there are more or none."""
+    Each unit comes with whether it may be left out.
+    """
     ways: dict[int, tuple[int, ...] | None] = {0: ()}  # By shapes used so far; None marks several.
-    for index, unit in enumerate(units):
-        after = dict(ways) if optional[index] else {}
+    for index, (unit, is_optional) in enumerate(units):
+        after = dict(ways) if is_optional else {}
         for used, way in ways.items():
             if shapes[used : used + len(unit)] == unit:
                 end = used + len(unit)
@@ -157,7 +180,7 @@ def _only_choice(units: Sequence[list[Shape]], optional: Sequence[bool], shapes:
     return ways.get(len(shapes))
 
 
-def _by_name(weights: list[Weight]) -> dict[str, Weight]:
+def _by_unique_name(weights: list[Weight]) -> dict[str, Weight]:
     groups = defaultdict(list)
     for weight in weights:
         groups[weight.name.removesuffix(":0")].append(weight)
@@ -168,35 +191,31 @@ def _longest_tail(scopes: list[str], named: dict[str, Weight]) -> Weight | None:
     return next((named[tail] for start in range(len(scopes)) if (tail := "/".join(scopes[start:])) in named), None)
 
 
-def _resolve_v2(source: Source, spec: OptimizerSpec) -> None:
-    state, named = source.state, _by_name(source.weights)
-    needs_state = spec.core.name != "SGD" or spec.core.settings["momentum"] or spec.core.settings.get("decay")
-    if source.container == ".keras archive" and spec.generation is Generation.V2 and needs_state and not state.arrays:
-        source.gaps.append(f"A .keras archive never held the state of a `legacy` optimizer. {_RESTART}")
+def _match_by_name(state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
+    """An OptimizerV2 names each slot after its weight."""
+    named = _by_unique_name(weights)
     for array in state.listed:
-        *scopes, slot = re.sub(r"(_\d+)?:\d+$", "", array.name).split("/")
+        *scopes, name = re.sub(r"(_\d+)?:\d+$", "", array.name).split("/")
         if owner := _longest_tail(scopes, named):
-            state.slots.append((owner, slot, array))
-        elif array.shape == () and slot in ("iter", "iterations", "momentum_cache"):
-            state.scalars.setdefault("iterations" if slot == "iter" else slot, array)
+            state.slots.append(StoredSlot(owner, name, array))
+        elif array.shape == () and name in ("iter", COUNTER, PRODUCT):
+            state.scalars.setdefault(COUNTER if name == "iter" else name, array)
         else:
-            return _discard(source, f"The optimizer's array {array.name!r} names no weight of the model.")
+            raise _NoMatchError(f"The optimizer's array {array.name!r} names no weight of the model.")
     state.listed = []
-    if any(slot.shape != weight.parts[0].shape for weight, _, slot in state.slots):
-        return _discard(source, "The optimizer's arrays do not have the shapes of their weights.")
-    state.slots = [(weight, name, weight.layout([array])) for weight, name, array in state.slots]
-    idle = list(dict.fromkeys(weight.layer for weight, _, _ in state.slots if weight.frozen))
-    if idle:
-        state.slots = [slot for slot in state.slots if not slot[0].frozen]
-        source.gaps.append(f"Optimizer state of frozen layers is left behind: {', '.join(map(repr, idle))}.")
-    return None
+    if any([slot.array.shape] != [part.shape for part in slot.weight.parts] for slot in state.slots):
+        raise _NoMatchError("The optimizer's arrays do not have the shapes of their weights.")
+    if idle := list(dict.fromkeys(slot.weight.layer for slot in state.slots if slot.weight.frozen)):
+        findings.gap(Problem(f"Optimizer state of frozen layers is left behind: {', '.join(map(repr, idle))}."))
+    state.slots = [
+        StoredSlot(weight, name, weight.layout([array])) for weight, name, array in state.slots if not weight.frozen
+    ]
 
 
-def _resolve_keras_211(source: Source) -> None:
-    if source.state.slots:
-        return _discard(source, "The checkpoint is from an OptimizerV2, but --optimizer describes a Keras 2.11 one.")
-    named = _by_name(source.weights)
-    owners = [_longest_tail(array.name.removesuffix(":0").split("/"), named) for array in source.state.listed[1:]]
+def _match_keras_211(state: OptimizerState, weights: list[Weight]) -> None:
+    if state.slots:
+        raise _NoMatchError("The checkpoint is from an OptimizerV2, but --optimizer describes a Keras 2.11 one.")
+    named = _by_unique_name(weights)
+    owners = [_longest_tail(array.name.removesuffix(":0").split("/"), named) for array in state.listed[1:]]
     if owners and all(owners):
-        source.trained = list(dict.fromkeys(filter(None, owners)))
-    return None
+        state.trained = list(dict.fromkeys(filter(None, owners)))

@@ -1,17 +1,23 @@
-"""Which optimizer a config describes. One class name has meant up to four different things."""
+"""Which optimizer a config describes."""
 
-from collections.abc import Callable, Collection
+import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import catalog
-from legacy_opt.files.training.optimizers import DEFAULTS, SHARED_KEYS, Generation
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.tree import arguments_of
+from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.supplied import Supplied, short_name
+from legacy_opt.files.training.optimizers import RECORDS, SHARED_KEYS, Generation, OptimizerRecord, records_named
+from legacy_opt.files.weights.weight import Weight
 
-_SPELLINGS = {"lr": "learning_rate", "weight_decay_rate": "weight_decay", "sequential_update": None}
-_WITHOUT_EFFECT = ("name", "is_legacy_optimizer", "jit_compile", "use_locking", None)
-_WRAPPERS = ("NormalizedOptimizer", "ClippedOptimizer", "LearningRateMultiplier", "LossScaleOptimizer",
-             "Addons>Lookahead", "Addons>MovingAverage")  # fmt: skip
+EXAMPLE = """For example: --optimizer '{"class_name": "Adam", "config": {"learning_rate": 0.001}}'"""
+MAY_BE_SCHEDULES = ("learning_rate", "weight_decay")
+_SPELLINGS = {"lr": "learning_rate", "weight_decay_rate": "weight_decay"}
+_WITHOUT_EFFECT = ("name", "is_legacy_optimizer", "jit_compile", "use_locking", "sequential_update")
+_NUMBERS = ("decay", "clipnorm", "clipvalue", "global_clipnorm", "weight_decay", "num_updates", "initial_lr")
 
 
 @dataclass
@@ -27,122 +33,137 @@ class OptimizerSpec:
 
     name: str
     generation: Generation
-    settings: dict[str, Any]
-    saved: dict[str, Any] = field(repr=False)
+    settings: Settings
+    saved: Settings = field(repr=False)
     inner: "OptimizerSpec | None" = None
     given_by_user: bool = False
 
     @property
-    def unknown_keys(self) -> list[str]:
-        allowed = {*DEFAULTS[self.generation].get(self.name, ()), *SHARED_KEYS[self.generation]}
-        return sorted(self.settings.keys() - allowed)
-
-    @property
-    def unknown(self) -> "OptimizerSpec | None":
-        """This one or an inner one, if its class is not known. Other keys mean another class."""
-        if (
-            self.name not in DEFAULTS[self.generation]
-            or self.unknown_keys
-            or (self.name in _WRAPPERS) != bool(self.inner)
-        ):
-            return self
-        return self.inner.unknown if self.inner else None
-
-    def is_among(self, names: Collection[str]) -> bool:
-        """Whether it, or one that it wraps, has one of these lower-case class names."""
-        return any(part.name.lower().rpartition(">")[2] in names for part in self.chain)
-
-    def obstacle(self, is_supplied: Callable[[str], bool]) -> str | None:
-        """Why it cannot be rebuilt without its source, if it cannot."""
-        remedy = "The model comes without it. Pass its source with --code to keep it, and its state."
-        if unknown := self.unknown:
-            keys = f" with the keys {unknown.unknown_keys}" * (unknown.name in DEFAULTS[unknown.generation])
-            return f"The optimizer {unknown.name}{keys} is not one that keras-migrate knows. {remedy}"
-        schedules = [
-            value
-            for spec in self.chain
-            for value in map(spec.settings.get, ("learning_rate", "weight_decay"))
-            if isinstance(value, dict)
-        ]
-        for name in map(catalog.object_name, schedules):
-            if name not in catalog.SCHEDULES and not is_supplied(name):
-                return f"The optimizer {self} follows the unknown schedule {name}. {remedy}"
-        return None
+    def record(self) -> OptimizerRecord:
+        """Only a spec that is not `unknown` has one."""
+        return RECORDS[self.generation, self.name]
 
     @property
     def chain(self) -> list["OptimizerSpec"]:
-        return [self, *(self.inner.chain if self.inner else ())]
+        """Itself, then each optimizer that it wraps."""
+        return [self, *self.inner.chain] if self.inner else [self]
 
     @property
     def core(self) -> "OptimizerSpec":
         """The innermost optimizer, which holds the update rule."""
         return self.chain[-1]
 
+    @property
+    def unknown(self) -> "OptimizerSpec | None":
+        """This one or an inner one, if its class is not known. Other keys mean another class."""
+        if (
+            (self.generation, self.name) not in RECORDS
+            or self.unknown_keys()
+            or self.record.is_wrapper != bool(self.inner)
+        ):
+            return self
+        return self.inner.unknown if self.inner else None
+
+    def unknown_keys(self) -> list[str]:
+        return sorted(self.settings.keys() - self.record.defaults.keys() - SHARED_KEYS[self.generation])
+
+    def is_among(self, names: Collection[str]) -> bool:
+        """Whether it, or one that it wraps, has one of these lower-case class names."""
+        return any(short_name(part.name).lower() in names for part in self.chain)
+
+    def has_slots_for(self, weight: Weight) -> bool:
+        """Whether it keeps state for a trainable weight. A LearningRateMultiplier's factor 0 freezes one."""
+        for part in self.chain:
+            factors = part.settings.get("lr_multipliers") if part.name == "LearningRateMultiplier" else None
+            if isinstance(factors, dict) and factor_of(weight.name, factors) == 0:
+                return False
+        return True
+
+    def obstacle(self, supplied: Supplied) -> Problem | None:
+        """Why it cannot be rebuilt, if it cannot."""
+        if self.is_among(supplied.optimizers):
+            return None
+        remedy = "The model comes without it. Pass its source with --code to keep it, and its state."
+        if unknown := self.unknown:
+            is_named = (unknown.generation, unknown.name) in RECORDS
+            keys = f" with the keys {unknown.unknown_keys()}" if is_named else ""
+            cause = f"The optimizer {unknown.name}{keys} is not one that keras-migrate knows."
+            return Problem(cause, remedy, (Option.CODE,))
+        values = [part.settings.get(key) for part in self.chain for key in MAY_BE_SCHEDULES]
+        for name in (catalog.object_name(value) for value in values if isinstance(value, dict)):
+            if name not in catalog.SCHEDULES and not supplied.has(name):
+                return Problem(f"The optimizer {self} follows the unknown schedule {name}.", remedy, (Option.CODE,))
+        return None
+
     def __str__(self) -> str:
         name = self.name.replace("Addons>", "Addons ")
         return f"{name}({self.inner})" if self.inner else name
 
 
-def describe_optimizer(saved: Any, assume: Generation | None = None) -> OptimizerSpec:
+def factor_of(variable_name: str, factors: dict[str, float]) -> float | None:
+    """A LearningRateMultiplier's factor for a variable: that of the first key that occurs in its name."""
+    return next((factor for key, factor in factors.items() if key in variable_name), None)
+
+
+def describe_optimizer(saved: object, assume: Generation | None = None) -> OptimizerSpec:
     """Read `{"class_name": ..., "config": {...}}`.
 
     Args:
         saved: A config from a file, or from the user, who may leave out keys.
         assume: The generation, where the config bears no mark of one.
     """
-    if not (
-        isinstance(saved, dict)
-        and isinstance(saved.get("class_name"), str)
-        and isinstance(saved.get("config", {}), dict)
-    ):
-        raise MigrationError(
-            "An optimizer must be given as its class name and its config.",
-            'For example: {"class_name": "Adam", "config": {"learning_rate": 0.001}}',
-        )
+    if not (isinstance(saved, dict) and _is_config(saved)):
+        raise MigrationError("An optimizer must be given as its class name and its config.", EXAMPLE)
     config = dict(saved.get("config", {}))
     name = _plain_name(saved["class_name"], config, assume)
     inner = _take_inner(name, config)
     generation = _generation(saved["class_name"], name, config, assume)
-    inner_spec = inner and describe_optimizer(inner, assume if name == "LossScaleOptimizer" else generation)
-    if name == "LossScaleOptimizer" and inner_spec:
+    inner_spec = None
+    if inner and name == "LossScaleOptimizer":  # It serves two generations.
+        inner_spec = describe_optimizer(inner, assume)
         generation = inner_spec.generation
-    spellings = _SPELLINGS | ({"beta1": "beta_1", "beta2": "beta_2"} if generation is Generation.TF_TRAIN else {})
-    given: dict[Any, Any] = {
-        spellings.get(key, key): config[key] for key in sorted(config, key=lambda key: key == "lr")
-    }
-    given = {key: value for key, value in given.items() if key not in _WITHOUT_EFFECT and value is not None}
-    settings = DEFAULTS[generation].get(name, {}) | given
-    return OptimizerSpec(name, generation, settings, {"config": {}, **saved}, inner_spec or None)
+    elif inner:
+        inner_spec = describe_optimizer(inner, generation)
+    record = RECORDS.get((generation, name))
+    spellings = _SPELLINGS | dict(record.spellings if record else {})
+    keys = sorted(config, key=lambda key: key == "lr")  # Where both names of the rate are given, `lr` won.
+    given = {spellings.get(key, key): config[key] for key in keys if key not in _WITHOUT_EFFECT}
+    settings = (record.defaults if record else {}) | {key: value for key, value in given.items() if value is not None}
+    return OptimizerSpec(name, generation, settings, {"config": {}, **saved}, inner_spec)
 
 
-def _plain_name(class_name: str, config: dict[str, Any], assume: Generation | None) -> str:
-    if class_name.startswith("tf.train.") or class_name == "AdamOptimizer":
+def _is_config(value: Settings) -> bool:
+    return isinstance(value.get("class_name"), str) and isinstance(value.get("config", {}), dict)
+
+
+def _is_from_tf_train(class_name: str) -> bool:
+    return class_name.startswith("tf.train.") or class_name == "AdamOptimizer"
+
+
+def _plain_name(class_name: str, config: Settings, assume: Generation | None) -> str:
+    if _is_from_tf_train(class_name):
         return class_name.removeprefix("tf.train.").removesuffix("Optimizer")
     name = class_name.removeprefix("Custom>").removeprefix("experimentalOptimizer>")
     name = name.replace("tfa.optimizers.", "Addons>")
     if name.startswith("LossScaleOptimizer"):
         return "LossScaleOptimizer"
-    known = {known.lower(): known for classes in DEFAULTS.values() for known in classes}
+    is_v2 = assume is Generation.V2
+    if name == "AdamW" and is_v2 and "weight_decay" in config and "is_legacy_optimizer" not in config:
+        return "Addons>AdamW"
+    known = {known.lower(): known for _, known in RECORDS}
     if name.lower() in known:  # Wrappers saved their inner class in lower case.
-        is_addons = (
-            name == "AdamW"
-            and "weight_decay" in config
-            and assume is Generation.V2
-            and "is_legacy_optimizer" not in config
-        )
-        return "Addons>AdamW" if is_addons else known[name.lower()]
+        return known[name.lower()]
     # In a file, Addons classes always have their prefix. A user may leave it out.
-    is_v2 = assume is Generation.V2 or not config
-    return f"Addons>{name}" if f"addons>{name.lower()}" in known and is_v2 else name
+    return f"Addons>{name}" if f"addons>{name.lower()}" in known and (is_v2 or not config) else name
 
 
-def _take_inner(name: str, config: dict[str, Any]) -> Any:
-    if name not in _WRAPPERS:
+def _take_inner(name: str, config: Settings) -> object:
+    """Remove the inner optimizer from a wrapper's config, and return it."""
+    if not any(record.is_wrapper for record in records_named(name)):
         return None
     if "optimizer_name" in config:
         return {"class_name": config.pop("optimizer_name"), "config": config.pop("optimizer_config", {})}
-    if isinstance(scale := config.pop("loss_scale", None), dict):  # Before TensorFlow 2.4.
-        old = scale["config"]
+    if old := arguments_of(config.pop("loss_scale", None)):  # Before TensorFlow 2.4.
         config["dynamic"] = "increment_period" in old
         config["initial_scale"] = old.get("initial_loss_scale", old.get("loss_scale_value"))
         config["dynamic_growth_steps"] = old.get("increment_period")
@@ -153,14 +174,46 @@ def _take_inner(name: str, config: dict[str, Any]) -> Any:
     return {"class_name": inner, "config": {key: config.pop(key) for key in shared}}
 
 
-def _generation(class_name: str, name: str, config: dict[str, Any], assume: Generation | None) -> Generation:
-    if class_name.startswith("tf.train.") or class_name == "AdamOptimizer":
+def _generation(class_name: str, name: str, config: Settings, assume: Generation | None) -> Generation:
+    if _is_from_tf_train(class_name):
         return Generation.TF_TRAIN
     if "is_legacy_optimizer" in config or "use_ema" in config:
         return Generation.KERAS_211
     if "decay_var_list" in config or ("name" in config and ("decay" in config or assume is None)):
         return Generation.V2
-    homes = [generation for generation, classes in DEFAULTS.items() if name in classes]
-    if assume in homes or (assume and not homes):
+    homes = [record.generation for record in records_named(name)]
+    if assume and (assume in homes or not homes):
         return assume
     return homes[0] if homes else Generation.GET_UPDATES
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _wanted_type(key: str, value: object, default: object) -> str | None:
+    """What a setting should have been, if it is something else."""
+    if key in _NUMBERS or isinstance(default, int | float):
+        is_schedule = key in MAY_BE_SCHEDULES and isinstance(value, dict) and _is_config(value)
+        return None if _is_number(value) or is_schedule else "a number"
+    if key.startswith("exclude_from"):
+        return (
+            None if isinstance(value, list) and all(isinstance(item, str) for item in value) else "a list of patterns"
+        )
+    if key == "lr_multipliers":
+        return None if isinstance(value, dict) and all(map(_is_number, value.values())) else "a factor for each name"
+    if key == "decay_var_list":
+        pairs = list(value.values()) if isinstance(value, dict) else [None]
+        fits = all(isinstance(pair, list) and len(pair) == 2 and all(map(_is_number, pair)) for pair in pairs)
+        return None if fits else "two factors for each name"
+    return None
+
+
+def check_types(spec: OptimizerSpec) -> None:
+    """Refuse a known optimizer whose settings, or whose inner optimizer's, are of the wrong type."""
+    for part in spec.chain:
+        for key, value in part.settings.items():
+            if value is not None and (wanted := _wanted_type(key, value, part.record.defaults.get(key))):
+                raise MigrationError(
+                    f"{part.name}'s `{key}` must be {wanted}, not {value!r}.", f"Supply a correct config. {EXAMPLE}"
+                )

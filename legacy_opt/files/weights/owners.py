@@ -1,150 +1,109 @@
 """Which weights an architecture must have, and where each one sits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Generic, TypeVar
 
-from legacy_opt.errors import MigrationError
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.tree import SUBCLASS, Config, children, is_model, name_of
-from legacy_opt.files.source import Array, Weight
+from legacy_opt.files.config.layers import STATISTICS, Family
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.weights.address import Address, NthWeight, Step
+from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.weight import Weight
 
-STATISTICS = frozenset({
-    "moving_mean", "moving_variance", "moving_stddev", "renorm_mean", "renorm_stddev", "adapt_mean",
-    "adapt_variance", "count", "vector_u",
-})  # fmt: skip
-"""Weights that no gradient changes."""
+Node = TypeVar("Node")
 
 
-def _with_bias(*roles: str) -> Callable[[Config], list[str]]:
-    return lambda config: [*roles, *["bias"] * bool(config.get("use_bias", True))]
+class NodeTree(Generic[Node]):
+    """How a container that keeps weights in a tree leads from a layer's node to those below. This one has none."""
 
-
-def _scale_and_center(config: Config) -> list[str]:
-    return ["gamma"] * bool(config.get("scale", True)) + ["beta"] * bool(config.get("center", True))
-
-
-def _batch_normalization(config: Config) -> list[str]:
-    renorm = ["moving_stddev", "renorm_mean", "renorm_stddev"] * bool(config.get("renorm"))
-    return [*_scale_and_center(config), "moving_mean", "moving_variance", *renorm]
-
-
-_GATED = _with_bias("kernel", "recurrent_kernel")
-ROLES: dict[str, Callable[[Config], list[str]]] = {
-    **{f"Conv{rank}D{kind}": _with_bias("kernel") for rank in "123" for kind in ("", "Transpose")},
-    **{f"DepthwiseConv{rank}D": _with_bias("depthwise_kernel") for rank in "12"},
-    **{f"SeparableConv{rank}D": _with_bias("depthwise_kernel", "pointwise_kernel") for rank in "12"},
-    **dict.fromkeys(("Dense", "LocallyConnected1D", "LocallyConnected2D", "MaxoutDense"), _with_bias("kernel")),
-    **dict.fromkeys((*catalog.RECURRENT, "SimpleRNNCell", "GRUCell", "LSTMCell"), _GATED),
-    **dict.fromkeys(("LayerNormalization", "GroupNormalization"), _scale_and_center),
-    **dict.fromkeys(("Addons>GroupNormalization", "Addons>InstanceNormalization"), _scale_and_center),
-    "Addons>FilterResponseNormalization": lambda c: [
-        *["eps_learned"] * bool(c.get("learned_epsilon")),
-        "gamma",
-        "beta",
-    ],
-    "BatchNormalization": _batch_normalization,
-    "Embedding": lambda config: ["embeddings"],
-    "PReLU": lambda config: ["alpha"],
-    "EinsumDense": lambda config: ["kernel", *["bias"] * bool(config.get("bias_axes"))],
-    "Attention": lambda c: (
-        ["scale"] * bool(c.get("use_scale")) + ["concat_score_weight"] * (c.get("score_mode") == "concat")
-    ),
-    "AdditiveAttention": lambda config: ["scale"] * bool(config.get("use_scale", True)),
-    "Normalization": lambda config: ["adapt_mean", "adapt_variance", "count"] * (config.get("mean") is None),
-    "Highway": lambda config: ["kernel", "carry_kernel", *["bias", "carry_bias"] * bool(config.get("use_bias", True))],
-    "SpectralNormalization": lambda config: ["vector_u"],
-}
-"""The weights of each class, in the order in which Keras 2 made them."""
-
-_ATTENTION_PARTS = ("_query_dense", "_key_dense", "_value_dense", "_output_dense")
-
-
-class Store:
-    """A container that keeps weights in a tree. This one, for H5's flat lists, has no nodes."""
-
-    def members(self, node: Any, model: Config) -> dict[str, Any]:
+    def members(self, node: Node, model: Model) -> dict[str, Node | None]:
         """The nodes of a model's layers, by name."""
         return {}
 
-    def attribute(self, node: Any, name: str) -> Any:
+    def attribute(self, node: Node, name: str) -> Node | None:
         return None
 
-    def item(self, node: Any, index: int, layers: list[Config]) -> Any:
+    def item(self, node: Node, index: int, layers: Sequence[Layer]) -> Node | None:
         return None
 
 
 @dataclass(frozen=True)
-class Holder:
+class WeightOwner(Generic[Node]):
     """A layer, or a part of one, that holds weights itself.
 
     Attributes:
         names: The names of the layers on the way to it.
+        node: Its place in the `NodeTree`.
         roles: The attribute names of its weights. None for a custom layer.
-        node: Its place in the `Store`.
     """
 
-    layer: Config
-    address: tuple[str, ...] = ()
+    layer: Layer
+    address: Address
     names: tuple[str, ...] = ()
     frozen: bool = False
-    node: Any = None
+    node: Node | None = None
     roles: tuple[str, ...] | None = ()
 
     @property
     def name(self) -> str:
         return self.names[-1]
 
-    def weight(self, role: str, *parts: Array) -> Weight:
-        learnable = None if self.roles is None else role not in STATISTICS
-        return Weight((*self.address, *role.split("/")), self.name, list(parts), learnable, self.frozen)
+    def weight(self, steps: Step | Sequence[Step], *parts: Array) -> Weight:
+        """The weight that `steps` lead to from here. In a built-in layer, that is one step: its role."""
+        steps = [steps] if isinstance(steps, str | NthWeight) else steps
+        learnable = None if self.roles is None else steps[-1] not in STATISTICS
+        return Weight(self.address.child(*steps), self.name, list(parts), learnable, self.frozen)
 
 
-def holders(model: Config, store: Store | None = None, node: Any = None) -> list[Holder]:
-    """In the order of the layers. Lookup layers are among them, for their vocabularies."""
-    return list(_walk(Holder(model, node=node), store or Store()))
+def owners(model: Model) -> list[WeightOwner[None]]:
+    """The owners in the order of the layers. Lookup layers are among them, for their vocabularies."""
+    return owners_in_tree(model, NodeTree[None](), None)
 
 
-def _walk(at: Holder, store: Store) -> Iterator[Holder]:
-    kind, config = at.layer["class_name"], at.layer["config"]
+def owners_in_tree(model: Model, tree: NodeTree[Node], root: Node) -> list[WeightOwner[Node]]:
+    return list(_walk(WeightOwner(model, Address(), node=root), tree))
 
-    def below(layer: Config, step: str, node: Any = None) -> Holder:
-        node = store.attribute(at.node, step) if node is None and not is_model(at.layer) else node
-        named = is_model(at.layer) or (layer is not at.layer and "name" in layer["config"])
-        frozen = at.frozen or layer["config"].get("trainable") is False
-        return Holder(layer, (*at.address, step), (*at.names, *[name_of(layer)] * named), frozen, node)
 
-    if is_model(at.layer):
-        whole = {name_of(layer): at.node for layer in children(at.layer) if layer.get(SUBCLASS)}
-        members = whole or store.members(at.node, at.layer)
-        for layer in children(at.layer):
-            yield from _walk(below(layer, name_of(layer), members.get(name_of(layer))), store)
-    elif kind not in catalog.LAYERS:
+def _below(at: WeightOwner[Node], layer: Layer, step: str, node: Node | None) -> WeightOwner[Node]:
+    is_named = isinstance(at.layer, Model) or (layer is not at.layer and "name" in layer.settings)
+    names = (*at.names, layer.name) if is_named else at.names
+    return WeightOwner(layer, at.address.child(step), names, at.frozen or layer.is_flagged_frozen, node)
+
+
+def _attribute(at: WeightOwner[Node], layer: Layer, name: str, tree: NodeTree[Node]) -> WeightOwner[Node]:
+    return _below(at, layer, name, None if at.node is None else tree.attribute(at.node, name))
+
+
+def _walk(at: WeightOwner[Node], tree: NodeTree[Node]) -> Iterator[WeightOwner[Node]]:
+    layer = at.layer
+    if isinstance(layer, Model):
+        nodes = {member.name: at.node for member in layer.layers if member.is_whole_model}
+        if not nodes and at.node is not None:
+            nodes = tree.members(at.node, layer)
+        for member in layer.layers:
+            yield from _walk(_below(at, member, member.name, nodes.get(member.name)), tree)
+        return
+    if layer.record is None:
         yield replace(at, roles=None)
-    elif kind == "Bidirectional":
-        yield from _walk(below(config["layer"], "forward_layer"), store)
-        yield from _walk(below(config.get("backward_layer") or config["layer"], "backward_layer"), store)
-    elif kind == "StackedRNNCells":
-        cells = below(at.layer, "cells")
-        for index, cell in enumerate(config["cells"]):
-            node = store.item(cells.node, index, config["cells"])
-            yield from _walk(replace(cells, layer=cell, address=(*cells.address, str(index)), node=node), store)
-    elif kind == "MultiHeadAttention":
-        for part in _ATTENTION_PARTS:
-            yield replace(below(at.layer, part), roles=tuple(_with_bias("kernel")(config)))
-    elif kind in catalog.RECURRENT:
-        cell = below(at.layer, "cell")  # Before cells existed, the layer held the weights.
-        yield replace(cell, roles=tuple(ROLES[kind](config)), node=at.node if cell.node is None else cell.node)
-    else:
-        if kind in catalog.LOOKUPS or (kind in ROLES and ROLES[kind](config)):
-            yield replace(at, roles=tuple(ROLES[kind](config)) if kind in ROLES else ())
-        for key in ("layer", "cell"):
-            if isinstance(config.get(key), dict):
-                yield from _walk(below(config[key], key), store)
+        return
+    roles = tuple(layer.record.weights(layer.settings, None))
+    for name in layer.record.sublayers:
+        part = _attribute(at, layer, name, tree)
+        # Before cells existed, the layer held their weights.
+        yield replace(part, roles=roles, node=at.node if part.node is None and name == "cell" else part.node)
+    if not layer.record.sublayers and (roles or layer.family is Family.LOOKUP):
+        yield replace(at, roles=roles)
+    for name, inner in inner_attributes(layer).items():
+        yield from _walk(_attribute(at, inner, name, tree), tree)
+    cells = _attribute(at, layer, "cells", tree)
+    for index, cell in enumerate(layer.cells):
+        node = None if cells.node is None else tree.item(cells.node, index, layer.cells)
+        yield from _walk(replace(cells, layer=cell, address=cells.address.child(str(index)), node=node), tree)
 
 
-def mismatch(detail: str) -> MigrationError:
-    return MigrationError(
-        f"The weights do not fit the architecture: {detail}.",
-        "They belong to another model, or the file is damaged. Check that both come from the same save.",
-    )
+def inner_attributes(layer: Layer) -> dict[str, Layer]:
+    """The inner layers by the attribute that holds each. A Bidirectional makes two of one config."""
+    if layer.kind != "Bidirectional":
+        return layer.inner
+    forward = layer.inner["layer"]
+    return {"forward_layer": forward, "backward_layer": layer.inner.get("backward_layer", forward)}

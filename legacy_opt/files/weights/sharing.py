@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from legacy_opt.files.config.tree import Config, all_layers, children, is_model, name_of
-from legacy_opt.files.source import Weight
-from legacy_opt.files.weights.owners import holders, mismatch
-
-SHARED = "shared_object_id"
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.weights.address import Address
+from legacy_opt.files.weights.owners import owners
+from legacy_opt.files.weights.weight import Weight, mismatch
 
 
 def _same(first: list[Weight], second: list[Weight]) -> bool:
@@ -22,39 +22,38 @@ def _same(first: list[Weight], second: list[Weight]) -> bool:
     )
 
 
-def tie(model: Config, weights: list[Weight]) -> list[Weight]:
-    """Give repeats of one layer the same `shared_object_id`, and return the weights without theirs.
+def _settings(layer: Layer) -> list[tuple[str, Settings | None]]:
+    return [(part.class_name, None if isinstance(part, Model) else part.settings) for part in layer.walk()]
+
+
+def tie(model: Model, weights: list[Weight]) -> list[Weight]:
+    """Give repeats of one layer the same `shared_id`, and return the weights without those of the repeats.
 
     Repeats have the same name, config, variable names and values.
     """
-    below: dict[tuple[str, ...], list[Weight]] = defaultdict(list)
+    below: dict[Address, list[Weight]] = defaultdict(list)
     for weight in weights:
-        for depth in range(1, len(weight.address)):
-            below[weight.address[:depth]].append(weight)
-    seen: dict[str, list[tuple[Config, tuple[str, ...]]]] = defaultdict(list)
-    repeats: list[tuple[str, ...]] = []
+        for address in weight.address.ancestors:
+            below[address].append(weight)
+    seen: dict[str, list[tuple[Layer, Address]]] = defaultdict(list)
+    repeats: list[Address] = []
 
-    def visit(layer: Config, address: tuple[str, ...]) -> None:
-        for earlier, place in seen[name_of(layer)]:
+    def visit(layer: Layer, address: Address) -> None:
+        for earlier, place in seen[layer.name]:
             if below[place] and _settings(earlier) == _settings(layer) and _same(below[place], below[address]):
-                layer[SHARED] = earlier.setdefault(SHARED, len(repeats) + 1)
                 repeats.append(address)
+                layer.shared_id = earlier.shared_id = earlier.shared_id or len(repeats)
                 return
-        seen[name_of(layer)].append((layer, address))
-        if is_model(layer) or layer["class_name"] == "TimeDistributed":
-            for child in children(layer):
-                visit(child, (*address, name_of(child) if is_model(layer) else "layer"))
+        seen[layer.name].append((layer, address))
+        if isinstance(layer, Model):
+            for member in layer.layers:
+                visit(member, address.child(member.name))
+        elif layer.kind == "TimeDistributed":
+            visit(layer.inner["layer"], address.child("layer"))
 
-    visit(model, ())
-    dropped = {id(weight) for address in repeats for weight in below[address]}
-    for holder in holders(model):
-        if holder.roles and not below[holder.address] and not any(holder.address[: len(r)] == r for r in repeats):
-            raise mismatch(f"the file has no weights for layer {holder.name!r}")
-    return [weight for weight in weights if id(weight) not in dropped]
-
-
-def _settings(layer: Config) -> list[object]:
-    return [
-        (item["class_name"], None if is_model(item) else {k: v for k, v in item["config"].items() if k != "layer"})
-        for item in all_layers(layer)
-    ]
+    visit(model, Address())
+    for owner in owners(model):
+        if owner.roles and not below[owner.address] and not any(map(owner.address.is_within, repeats)):
+            raise mismatch(f"the file has no weights for layer {owner.name!r}")
+    dropped = {weight for address in repeats for weight in below[address]}
+    return [weight for weight in weights if weight not in dropped]

@@ -1,66 +1,63 @@
-"""The vocabularies of lookup layers, moved from wherever a container keeps them into the config."""
-
-from typing import Any
+"""The vocabularies of lookup layers, moved from wherever a container keeps them into the settings."""
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.tree import Config, all_layers, name_of
-from legacy_opt.files.config.unwrapping import plain_config
-from legacy_opt.files.containers import text
-from legacy_opt.files.source import Array
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.weight import mismatch
 
 
-def _lacks_words(layer: Config) -> bool:
-    return not isinstance(layer["config"].get("vocabulary"), list) or not layer["config"]["vocabulary"]
+def _lacks_words(layer: Layer) -> bool:
+    words = layer.settings.get("vocabulary")
+    return not isinstance(words, list) or not words
 
 
-def take_from_metadata(layer: Config, metadata: str | None) -> None:
+def take_from_metadata(layer: Layer, settings: Settings) -> None:
     """A SavedModel has adapted words in the layer's own metadata only."""
-    config = plain_config(text.parse_json(metadata)).get("config", {}) if metadata else {}
-    if _lacks_words(layer) and isinstance(config.get("vocabulary"), list):
-        layer["config"]["vocabulary"] = config["vocabulary"]
+    if _lacks_words(layer) and isinstance(settings.get("vocabulary"), list):
+        layer.settings["vocabulary"] = settings["vocabulary"]
 
 
-def take_from_table(layer: Config, keys: Array, values: Array) -> None:
-    words, indexes = (values, keys) if layer["config"].get("invert") else (keys, values)
-    if _lacks_words(layer):
-        ordered = [_word(word) for _, word in sorted(zip(indexes.read().tolist(), words.read().tolist(), strict=True))]
-        special = ("", "[UNK]") if layer["class_name"] == "TextVectorization" else _special_tokens(layer["config"])
-        layer["config"]["vocabulary"] = [word for word in ordered if word not in special]
+def take_from_table(layer: Layer, keys: Array, values: Array) -> None:
+    if not _lacks_words(layer):
+        return
+    if len(keys.shape) != 1 or keys.shape != values.shape:
+        raise mismatch(f"the table of layer {layer.name!r} has {keys.size} keys and {values.size} values")
+    words, indexes = (values, keys) if layer.settings.get("invert") else (keys, values)
+    pairs = sorted(zip(indexes.read().tolist(), words.read().tolist(), strict=True))
+    ordered = [word.decode() if isinstance(word, bytes) else word for _, word in pairs]
+    if layer.kind == "TextVectorization":
+        special: tuple[object, ...] = ("", "[UNK]")
+    else:
+        special = (layer.settings.get("mask_token"), layer.settings.get("oov_token"))
+    layer.settings["vocabulary"] = [word for word in ordered if word not in special]
 
 
-def take_from_lines(layer: Config, content: bytes) -> None:
+def take_from_lines(layer: Layer, content: bytes) -> None:
+    if not content or not _lacks_words(layer):
+        return
     words = content.decode().replace("\r\n", "\n").split("\n")
-    if content and _lacks_words(layer):
-        layer["config"]["vocabulary"] = (
-            [int(word) for word in words] if layer["class_name"] == "IntegerLookup" else words
-        )
+    if layer.kind != "IntegerLookup":
+        layer.settings["vocabulary"] = words
+    elif all(word.removeprefix("-").isdecimal() for word in words):
+        layer.settings["vocabulary"] = [int(word) for word in words]
+    else:
+        raise mismatch(f"the vocabulary of layer {layer.name!r} holds more than whole numbers")
 
 
-def _word(word: Any) -> Any:
-    return word.decode() if isinstance(word, bytes) else word
-
-
-def _special_tokens(config: Config) -> tuple[Any, ...]:
-    return config.get("mask_token"), config.get("oov_token")
-
-
-def require_words(model: Config) -> None:
+def require_words(model: Model) -> None:
     """Refuse a lookup layer whose words are in another file, or nowhere."""
-    for layer in all_layers(model):
-        if layer["class_name"] not in catalog.LOOKUPS:
+    for layer in model.walk():
+        if layer.family is not Family.LOOKUP:
             continue
-        config = layer["config"]
         if _lacks_words(layer):
-            where = (
-                f"names the file {config['vocabulary']!r}, which is never opened"
-                if config.get("vocabulary")
-                else "is not in the file"
-            )
+            path = layer.settings.get("vocabulary")
+            where = f"names the file {path!r}, which is never opened" if path else "is not in the file"
             raise MigrationError(
-                f"The vocabulary of layer {name_of(layer)!r} {where}.",
+                f"The vocabulary of layer {layer.name!r} {where}.",
                 "In the old environment, pass the words as a list (`vocabulary=layer.get_vocabulary()`) and save "
                 "again.",
             )
         for key in ("vocabulary_size", "has_input_vocabulary"):
-            config.pop(key, None)
+            layer.settings.pop(key, None)

@@ -1,0 +1,42 @@
+"""The public way to open an old file."""
+
+from collections.abc import Iterable, Mapping
+
+import tf_keras
+
+from legacy_opt.files.training.objectives import LossArgument
+from legacy_opt.files.training.settings import OptimizerArgument
+from legacy_opt.loading.load import open_model
+from legacy_opt.old_code.collecting import load_code
+from legacy_opt.paths import PathLike
+
+
+def load_model(
+    path: PathLike,
+    custom_objects: Mapping[str, object] | None = None,
+    *,
+    weights: PathLike | None = None,
+    optimizer: OptimizerArgument | None = None,
+    loss: LossArgument | None = None,
+    code: PathLike | Iterable[PathLike] = (),
+    compile: bool = True,
+) -> tf_keras.Model:
+    """Open any old Keras file as a tf_keras model that resumes where it stopped.
+
+    Open files from TensorFlow 1 inside `graph_mode()`. Nothing in the file is
+    executed. What training needs and the file lacks is an `IncompleteWarning`.
+
+    Args:
+        path: An H5 file, a `.keras` archive, a SavedModel, or JSON or YAML.
+        custom_objects: The user's classes and functions, by name.
+        weights: An H5 file or a TF checkpoint, for an architecture.
+        optimizer: `{"class_name": ..., "config": {...}}`, for a container that has none.
+        loss: A loss's name, likewise.
+        code: Old source files or packages that define custom objects.
+        compile: Whether to restore the loss and the optimizer.
+
+    Raises:
+        MigrationError: With the cause and the way forward.
+    """
+    user_code = load_code(code, custom_objects)
+    return open_model(path, user_code, weights=weights, optimizer=optimizer, loss=loss, compile=compile)

@@ -1,0 +1,35 @@
+"""What the user's code offers, by name. The objects themselves need TensorFlow, and stay in `UserCode`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+
+def short_name(name: str) -> str:
+    """`LAMB` for the registered name `Addons>LAMB`."""
+    return name.rpartition(">")[2]
+
+
+@dataclass(frozen=True)
+class Supplied:
+    """The names in the user's code.
+
+    Attributes:
+        names: Those of all classes and functions.
+        constants: Plain values, which a Lambda function may read as globals.
+        optimizers: The optimizer classes that the user wrote, in lower case, as wrappers saved them.
+        layers: The layer classes that the user wrote. They win over a class of Keras with the same name.
+    """
+
+    names: Collection[str] = ()
+    constants: Mapping[str, object] = field(default_factory=dict)
+    optimizers: Collection[str] = ()
+    layers: Collection[str] = ()
+
+    def has(self, name: str) -> bool:
+        return name in self.names or short_name(name) in self.names
+
+    def has_layer(self, name: str) -> bool:
+        return name in self.layers or short_name(name) in self.layers
+
+
+NOTHING = Supplied()

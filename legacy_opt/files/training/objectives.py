@@ -1,0 +1,143 @@
+"""The losses and metrics of a compiled model, for each of its outputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.outputs import output_names, output_refs
+from legacy_opt.files.config.tree import Model, arguments_of
+from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.supplied import Supplied
+
+LossArgument = str | Mapping[str, object] | Sequence[object]
+"""A name or a config, or a list or a dictionary of those. It may come as JSON."""
+_FUNCTION_WRAPPERS = ("MeanMetricWrapper", "LossFunctionWrapper", "SumOverBatchSizeMetricWrapper")
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """One loss or metric.
+
+    Attributes:
+        name: That of the function or the class.
+        arguments: The config of a class. None for a function.
+        wrapper: The config of the class that Keras wrapped it in, if it did.
+    """
+
+    name: str
+    arguments: Settings | None = None
+    wrapper: Settings | None = None
+
+    @classmethod
+    def parse(cls, stored: object) -> "Objective":
+        if not isinstance(stored, dict):
+            return cls(str(stored))
+        name, arguments = catalog.object_name(stored), dict(arguments_of(stored))
+        if name not in _FUNCTION_WRAPPERS:
+            return cls(name, arguments)
+        inner = cls.parse(arguments.pop("fn", "<unnamed>"))
+        return cls(inner.name, inner.arguments, arguments)
+
+    @property
+    def settings(self) -> Settings:
+        """What a built-in class for it takes."""
+        settings = (self.arguments or {}) | (self.wrapper or {})
+        return {key: value for key, value in settings.items() if key != "fn"}
+
+    def to_config(self) -> str | Settings:
+        """Its stored form, without the wrapper."""
+        return self.name if self.arguments is None else {"class_name": self.name, "config": self.arguments}
+
+
+@dataclass
+class Objectives:
+    """What `compile` got, besides the optimizer. Each list follows the flattened outputs.
+
+    Attributes:
+        losses_by_name: Whether the losses were a dictionary, as the targets then are.
+        misfit: Why the lists are empty, if the losses do not fit the outputs.
+    """
+
+    losses: list[Objective | None]
+    loss_weights: list[float] | None = None
+    metrics: list[list[Objective]] = field(default_factory=list)
+    weighted_metrics: list[list[Objective]] = field(default_factory=list)
+    losses_by_name: bool = False
+    misfit: Problem | None = None
+
+    @classmethod
+    def parse(cls, compiled: Settings, model: Model) -> "Objectives":
+        loss, weights = compiled.get("loss"), compiled.get("loss_weights")
+        count = len(output_refs(model))
+        for value in (loss, weights):
+            if isinstance(value, list) and len(value) != count:
+                cause = f"The model has {count} outputs, but {len(value)} losses or loss weights."
+                return cls([], misfit=Problem(cause, "Give one for each with --loss.", (Option.LOSS,)))
+        return cls(
+            [None if stored is None else Objective.parse(stored) for stored in _per_output(loss, model)],
+            None if weights is None else [_factor(weight) for weight in _per_output(weights, model)],
+            _metrics_per_output(compiled.get("metrics"), model),
+            _metrics_per_output(compiled.get("weighted_metrics"), model),
+            _is_by_name(loss),
+        )
+
+    def loss_gap(self, model: Model, supplied: Supplied) -> Problem | None:
+        """Why the model cannot be compiled with its losses, if it cannot."""
+        for loss in filter(None, self.losses):
+            if loss.name not in catalog.LOSSES and not supplied.has(loss.name):
+                remedy = "Pass its source with --code, or name another with --loss."
+                return Problem(f"The loss {loss.name!r} is not one of Keras's own.", remedy, (Option.CODE,))
+        adds_losses = any(layer.kind == "AddLoss" for layer in model.layers)
+        if any(self.losses) or adds_losses or any(layer.needs_code for layer in model.walk()):
+            return None
+        return Problem("The file holds no loss: it was added in code (`add_loss`), which this Keras did not save.")
+
+    def metric_gaps(self, supplied: Supplied) -> list[Problem]:
+        metrics = [metric for found in (*self.metrics, *self.weighted_metrics) for metric in found]
+        return [
+            Problem(
+                f"The metric {name!r} is left out: Keras 3 has none by that name.",
+                "Pass its source with --code.",
+                (Option.CODE,),
+            )
+            for name in dict.fromkeys(metric.name for metric in metrics if not is_available(metric, supplied))
+        ]
+
+
+NO_OPTIMIZER = Problem(
+    "The file names no optimizer, and Keras keeps no loss without one.", "Add --optimizer.", (Option.OPTIMIZER,)
+)
+
+
+def is_available(metric: Objective, supplied: Supplied) -> bool:
+    return metric.name in catalog.METRICS or supplied.has(metric.name)
+
+
+def _factor(weight: object) -> float:
+    if weight is None:
+        return 1.0
+    if not isinstance(weight, int | float):
+        raise MigrationError(f"The loss weight {weight!r} is not a number.", "Leave the loss out with --no-optimizer.")
+    return float(weight)
+
+
+def _is_by_name(value: object) -> bool:
+    return isinstance(value, dict) and "class_name" not in value
+
+
+def _per_output(value: object, model: Model) -> list[object]:
+    """A value for each output, from one for all, a list or a dictionary."""
+    if isinstance(value, dict) and _is_by_name(value):
+        pairs = zip(output_names(model), output_refs(model), strict=True)
+        return [value.get(name, value.get(ref.layer)) for name, ref in pairs]
+    return value if isinstance(value, list) else [value] * len(output_refs(model))
+
+
+def _metrics_per_output(value: object, model: Model) -> list[list[Objective]]:
+    count = len(output_refs(model))
+    is_nested = isinstance(value, list) and len(value) == count and any(isinstance(item, list) for item in value)
+    found = _per_output(value, model) if is_nested or _is_by_name(value) else [value] * count
+    lists = [items if isinstance(items, list) else [items] for items in found]
+    return [[Objective.parse(item) for item in items if item is not None] for items in lists]

@@ -1,0 +1,68 @@
+"""One weight of an old model."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.weights.address import Address
+from legacy_opt.files.weights.array import Array
+
+Layout = Callable[[Sequence[Array]], Array]
+
+
+def as_stored(parts: Sequence[Array]) -> Array:
+    (array,) = parts
+    return array
+
+
+@dataclass(eq=False)
+class Weight:
+    """One weight of the model.
+
+    Attributes:
+        layer: The name of the layer that holds it.
+        parts: The arrays in the file. Keras 1 stored each gate of an RNN apart.
+        learnable: Whether it is the kind of weight that gradients change. None
+            where only the code of a custom layer can tell.
+        frozen: Whether a `trainable: false` flag covers it.
+        layout: Turns `parts`, or an optimizer's slots for them, into today's layout.
+    """
+
+    address: Address
+    layer: str
+    parts: list[Array]
+    learnable: bool | None
+    frozen: bool
+    layout: Layout = as_stored
+
+    @property
+    def array(self) -> Array:
+        return self.layout(self.parts)
+
+    @property
+    def name(self) -> str:
+        """The old variable's name, or a likely one if the container keeps none."""
+        return self.parts[0].name or f"{self.layer}/{str(self.address.role).replace(' ', '_')}:0"
+
+    @property
+    def is_table(self) -> bool:
+        """Whether its gradient is sparse on TensorFlow."""
+        return self.address.role == "embeddings"
+
+    @property
+    def label(self) -> str:
+        return str(self.address)
+
+
+def trainable_by_flags(weights: Iterable[Weight]) -> list[Weight]:
+    return [weight for weight in weights if weight.learnable is not False and not weight.frozen]
+
+
+def mismatch(detail: str) -> MigrationError:
+    return MigrationError(
+        f"The weights do not fit the architecture: {detail}.", "Check that both come from the same save."
+    )
+
+
+def wrong_shape(weight: Weight, wanted: Sequence[int | None]) -> MigrationError:
+    return mismatch(f"{weight.label} has the shape {tuple(wanted)}, and the file has {weight.array.shape}")

@@ -1,0 +1,37 @@
+"""Keeps the global settings of the calling program from changing what an old file means."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import tf_keras
+
+from legacy_opt.settings import at_default
+
+K = tf_keras.backend
+
+
+@contextmanager
+def without_policy() -> Iterator[None]:
+    """Layers whose config names no dtype get `floatx`, and not the program's mixed precision."""
+    policies = tf_keras.mixed_precision
+    before = policies.global_policy()
+    if before.name in (K.floatx(), "_infer"):  # The latter is that of graph mode, when none was set.
+        yield
+        return
+    policies.set_global_policy(None)
+    try:
+        yield
+    finally:
+        policies.set_global_policy(before)
+
+
+@contextmanager
+def default_settings() -> Iterator[None]:
+    """All of tf_keras's settings are as they come, whatever the program or its `keras.json` has chosen."""
+    with (
+        at_default(K.floatx, K.set_floatx, "float32"),
+        at_default(K.epsilon, K.set_epsilon, 1e-7),
+        at_default(K.image_data_format, K.set_image_data_format, "channels_last"),
+        without_policy(),
+    ):
+        yield

@@ -1,0 +1,48 @@
+"""The classes, functions and constants that a user supplies."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import tf_keras
+
+from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.supplied import Supplied, short_name
+
+_LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
+
+
+def is_from_a_library(value: object) -> bool:
+    return (getattr(value, "__module__", None) or "builtins").partition(".")[0] in _LIBRARIES
+
+
+@dataclass
+class UserCode:
+    objects: dict[str, Any] = field(default_factory=dict)
+    constants: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def supplied(self) -> Supplied:
+        own = {name: value for name, value in self.objects.items() if not is_from_a_library(value)}
+        optimizers = {short_name(name).lower() for name, value in own.items() if hasattr(value, "get_updates")}
+        classes = {name: value for name, value in own.items() if isinstance(value, type)}
+        layers = {name for name, cls in classes.items() if _is_a_layer(cls)}
+        return Supplied(self.objects.keys(), self.constants, optimizers, layers)
+
+    def find(self, name: str) -> Any:
+        return self.objects[name if name in self.objects else short_name(name)]
+
+    def instantiate(self, name: str, arguments: Settings) -> Any:
+        """Call the user's class with stored arguments, which it may not take."""
+        try:
+            return self.find(name)(**arguments)
+        except TypeError as error:
+            raise MigrationError(
+                f"{name} cannot be made from the arguments in the file: {first_line(error)}",
+                "Give its other arguments defaults in your code.",
+            ) from error
+
+
+def _is_a_layer(cls: type) -> bool:
+    """Graph mode rebases layer classes on one that is no subclass of `Layer`, so the names decide."""
+    return any(base.__name__ == "Layer" and base.__module__.startswith(tf_keras.__name__) for base in cls.__mro__)

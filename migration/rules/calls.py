@@ -1,0 +1,71 @@
+"""Calls that Keras 3 spells differently, or that become several."""
+
+from legacy_opt.files.config.graph import Call, Ref
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.findings import Findings
+from migration.rules import expressions
+from migration.rules.recipe import HOSTED, LayerRecipe, ModelRecipe, Recipe, Step
+
+
+def steps_for(
+    call: Call, layer: LayerRecipe, name: str, kernel: tuple[int, ...] | None, findings: Findings
+) -> list[Step]:
+    """The steps for one call of a layer with the new `name`. `kernel` is its kernel's shape, if the model trains."""
+    old = call.layer
+    step = Step(call.key, layer, call.inputs, {key: value for key, value in call.kwargs.items() if value is not None})
+    if isinstance(layer, ModelRecipe) or layer.module == HOSTED:
+        return [step]
+    if old.kind in ("Attention", "AdditiveAttention"):
+        layer.config.pop("causal", None)
+        if old.settings.get("causal"):
+            step.kwargs["use_causal_mask"] = True
+    if old.kind in ("Conv1D", "Conv2D", "Conv3D") and kernel and layer.is_stock:
+        return _subsample_first(call, step, layer, kernel, findings)
+    if old.family is not Family.RECURRENT and old.kind != "Bidirectional":
+        return [step]
+    if isinstance(step.inputs, list):
+        step = step._replace(inputs=step.inputs[0], kwargs=step.kwargs | {"initial_state": step.inputs[1:]})
+    return _batch_major(call, step, name, findings)
+
+
+def _batch_major(call: Call, step: Step, name: str, findings: Findings) -> list[Step]:
+    rnn = call.layer.inner.get("layer", call.layer).settings
+    if not rnn.get("time_major"):
+        return [step]
+    findings.applied("time-major", "Keras 3 has no time_major, so the layer is transposed around", call.layer.name)
+    own, prefix = Ref(*call.key, 0), f"{name}_call_{call.number}"
+    steps = [
+        Step(call.key, expressions.swap_time_and_batch(f"{prefix}_batch_major"), step.inputs, {}),
+        step._replace(inputs=own),
+    ]
+    if rnn.get("return_sequences"):
+        back = expressions.swap_time_and_batch(f"{prefix}_time_major")
+        steps.append(Step(call.key, back, own, {}, first_output_only=True))
+    return steps
+
+
+def _subsample_first(call: Call, step: Step, layer: Recipe, kernel: tuple[int, ...], findings: Findings) -> list[Step]:
+    """TensorFlow 2.22's oneDNN corrupts memory in the gradient of a strided 1x1 convolution.
+
+    Channels that come in sixteens are spared.
+    """
+    old = call.layer
+    strides = old.settings.get("strides") or 1
+    is_strided = max(strides if isinstance(strides, list) else [strides]) > 1
+    if not (is_strided and set(kernel[:-2]) == {1} and kernel[-2] % 16):
+        return [step]
+    layer.config["strides"] = 1
+    reason = (
+        "the stride of a 1x1 convolution moved into a layer before it, to avoid a crash in TensorFlow's CPU gradient"
+    )
+    findings.applied("subsample-first", reason, old.name)
+    pooling = {
+        "name": f"{layer.config['name']}_stride_{call.number}",
+        "pool_size": 1,
+        "strides": strides,
+        "data_format": old.settings.get("data_format"),
+    }
+    before = Step(
+        call.key, Recipe("keras.layers", old.class_name.replace("Conv", "MaxPooling"), pooling), step.inputs, {}
+    )
+    return [before, step._replace(inputs=Ref(*call.key, 0))]

@@ -1,0 +1,39 @@
+"""The clipping of gradients, as each generation of optimizers meant it."""
+
+from legacy_opt.files import changes
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.findings import Findings
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizers import Generation
+
+CLIPPING = ("clipnorm", "global_clipnorm", "clipvalue")
+
+
+def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tables: bool) -> Settings:
+    """The limits in Keras 3's terms, and their order where that matters. Tables get sparse gradients."""
+    limits: Settings = {key: float(spec.settings[key]) for key in CLIPPING if spec.settings.get(key, 0) > 0}
+    order = ["clipnorm", "global_clipnorm", "clipvalue", "sum_rows"]
+    if spec.generation is Generation.KERAS_211:
+        limits = dict(list(limits.items())[:1])
+    elif spec.generation is Generation.GET_UPDATES:
+        # AdaBound was written for tf.keras, whichever Keras saved it.
+        if spec.name == "AdaBound" or origin.has(changes.CLIPNORM_IS_PER_TENSOR):
+            order = ["clipnorm", "sum_rows", "global_clipnorm", "clipvalue"]
+        else:
+            order = ["sum_rows", "clipnorm", "global_clipnorm", "clipvalue"]
+            if "clipnorm" in limits:
+                limits["global_clipnorm"] = limits.pop("clipnorm")
+                findings.applied(
+                    "global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together"
+                )
+    elif limits and not spec.given_by_user and origin.has(changes.IGNORES_CLIPPING):
+        findings.applied(
+            "ignored-clipping", "TensorFlow 2.0 and 2.1 saved clipnorm and clipvalue, but never applied them"
+        )
+        return {}
+    elif origin.has(changes.CLIPS_VALUES_FIRST):
+        order = ["clipvalue", "clipnorm", "global_clipnorm", "sum_rows"]
+    if len(limits) > 1:
+        findings.applied("two-kinds-of-clipping", "stock Keras 3 takes one kind of clipping")
+    return limits | {"clip_order": order} if len(limits) > 1 or (limits and has_tables) else limits

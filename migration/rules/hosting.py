@@ -1,0 +1,57 @@
+"""Which layers need the user's code at run time, and the form in which a `.keras` file keeps them."""
+
+from legacy_opt.files.config import blockers, spellings, tree
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.recognition import recognize
+from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.supplied import Supplied
+
+# Keys of the stored form, beside a layer's class name and config. Released files have them.
+_WHOLE_MODEL = "is_the_whole_model"
+_SHARED = "shared_object_id"
+
+
+def needs_host(layer: Layer) -> bool:
+    """Whether a layer that did not become an expression must run as the old one."""
+    if layer.kind == "Lambda":
+        return True
+    if layer.kind == "TextVectorization":
+        return any(blockers.foreign_names(layer))
+    # Our TimeDistributed can wrap a hosted layer. Other wrappers need the real thing inside.
+    return layer.kind != "TimeDistributed" and any(part.needs_code for part in layer.walk())
+
+
+def to_stored(layer: Layer) -> Settings:
+    stored = _write(layer)
+    return {key: stored[key] for key in ("class_name", "config", _WHOLE_MODEL) if key in stored}
+
+
+def _write(layer: Layer) -> Settings:
+    stored = layer.to_config(_write)
+    if layer.kind == "CuDNNLSTM":
+        stored["config"][spellings.LAID_OUT] = True
+    if layer.is_whole_model:
+        stored[_WHOLE_MODEL] = True
+    if layer.shared_id is not None:
+        stored[_SHARED] = layer.shared_id
+    return stored
+
+
+def from_stored(stored: Settings, supplied: Supplied) -> Layer:
+    root = tree.parse(stored)
+    _read_marks(root, stored)
+    recognize(root, supplied)
+    return root
+
+
+def _read_marks(layer: Layer, stored: Settings) -> None:
+    layer.is_whole_model, layer.shared_id = bool(stored.get(_WHOLE_MODEL)), stored.get(_SHARED)
+    if layer.kind == "CuDNNLSTM":
+        layer.settings.pop(spellings.LAID_OUT, None)
+    config = tree.arguments_of(stored)
+    if isinstance(layer, tree.Model):
+        below = config["layers"]
+    else:
+        below = [*(config[key] for key in layer.inner), *(config["cells"] if layer.cells else ())]
+    for child, stored_child in zip(layer.children, below, strict=True):
+        _read_marks(child, stored_child)

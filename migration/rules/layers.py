@@ -1,0 +1,24 @@
+"""Applies the rules for one layer, in order."""
+
+from dataclasses import replace
+
+from legacy_opt.files.findings import Problem
+from migration.rules import layer_arguments, layer_mathematics, layer_parts
+from migration.rules.draft import Draft, NotConvertibleError
+
+LAYER_RULES = (*layer_parts.RULES, *layer_arguments.RULES, *layer_mathematics.RULES)
+
+
+def apply_rules(draft: Draft, where: str, *, stock: bool) -> None:
+    """`where` is the layer's old name. With `stock`, rules that only training needs are reported as drift."""
+    try:
+        for rule in LAYER_RULES:
+            if rule.kinds is not None and draft.kind not in rule.kinds:
+                continue
+            if stock and rule.training_only:
+                if rule.apply(replace(draft, config=dict(draft.config))):
+                    draft.findings.drift(f"With stock classes, {where!r} trains differently. Before, {rule.reason}.")
+            elif rule.apply(draft) and rule.reason:
+                draft.findings.applied(rule.name, rule.reason, where)
+    except NotConvertibleError as error:
+        draft.findings.block(Problem(f"Layer {where!r} {error}."))
