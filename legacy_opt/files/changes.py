@@ -34,6 +34,27 @@ def until(*version: int) -> Releases:
 
 
 @dataclass(frozen=True)
+class Subject:
+    """What a model must have for a change to matter to it. Any one entry is enough.
+
+    Attributes:
+        layers: Layer classes.
+        masked_layers: Layer classes that a mask can reach.
+        operations: Functions in a Lambda or op layer, by their names in `expressions.allowed`.
+        objectives: Loss classes, and the names of metrics. A loss function counts as its class.
+    """
+
+    layers: tuple[str, ...] = ()
+    masked_layers: tuple[str, ...] = ()
+    operations: tuple[str, ...] = ()
+    objectives: tuple[str, ...] = ()
+
+
+NO_MODEL = Subject()
+"""For a change that only concerns old scripts, or how a file is read."""
+
+
+@dataclass(frozen=True)
 class Change:
     """A behaviour that some releases had and others lacked.
 
@@ -41,16 +62,25 @@ class Change:
         what: What the releases that have it do.
         standalone: Those among the releases of standalone Keras.
         tensorflow: Those among the releases of TensorFlow, for tf.keras.
+        runtime: For a change in TensorFlow's own functions: the releases that have it, under either Keras.
+        concerns: The models that it matters to. None leaves that to `doubts`, or else means all.
     """
 
     what: str
     standalone: Releases = NEVER
     tensorflow: Releases = NEVER
+    runtime: Releases = NEVER
+    concerns: Subject | None = None
 
 
 # Execution and files
 
-EAGER_EXECUTION = Change("Models run eagerly, and `tf` has the functions of TensorFlow 2.", tensorflow=since(2, 0))
+EAGER_EXECUTION = Change("Models run eagerly.", tensorflow=since(2, 0), concerns=NO_MODEL)
+TF2_FUNCTIONS = Change(
+    "`tf.image.resize` samples from the centres of pixels, and `tf.where` broadcasts.",
+    runtime=since(2, 0),
+    concerns=Subject(operations=("tf.image.resize", "tf.where", "K.switch")),
+)
 KERAS_1_SPELLING = Change("Configs and weights have the names and layouts of Keras 1.", standalone=until(2))
 SLOTS_SORTED_BY_NAME = Change("The optimizer has the weights in the order of their names.", standalone=until(2, 0, 6))
 SAVES_WEIGHTS_AS_H5 = Change("`save_weights` writes H5, whatever the file is called.", standalone=ALWAYS)

@@ -23,11 +23,13 @@ class Origin:
         keras_version: As stored. None in the earliest files.
         tensorflow: For tf.keras, the TensorFlow release; None for standalone Keras.
         backend: `tensorflow`, `theano` or `cntk`.
+        runs_on: For standalone Keras, the TensorFlow release below it.
     """
 
     keras_version: str | None
     tensorflow: Version | None
     backend: str = "tensorflow"
+    runs_on: Version = (1, 15)
 
     @property
     def standalone(self) -> bool:
@@ -39,8 +41,8 @@ class Origin:
 
     def has(self, change: Change) -> bool:
         if self.tensorflow is None:
-            return self.keras in change.standalone
-        return self.tensorflow in change.tensorflow
+            return self.keras in change.standalone or self.runs_on in change.runtime
+        return self.tensorflow in change.tensorflow or self.tensorflow in change.runtime
 
     def stamp(self) -> dict[str, object]:
         # A saved file has TensorFlow's kernel layout, whatever the first backend was.

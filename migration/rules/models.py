@@ -7,6 +7,7 @@ from legacy_opt.files.config import blockers, functions, graph
 from legacy_opt.files.config.graph import Ref
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.masks import trace_masks
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions.nodes import UntranslatableError
 from legacy_opt.files.findings import Findings, Problem
@@ -16,7 +17,6 @@ from legacy_opt.files.weights.address import Address
 from migration.rules import calls, expressions, hosting
 from migration.rules.draft import Draft
 from migration.rules.layers import apply_rules
-from migration.rules.masks import trace_masks
 from migration.rules.recipe import COMPAT, HOSTED, InputRecipe, LayerRecipe, ModelRecipe, Recipe, SideOutput, Step
 
 

@@ -27,7 +27,7 @@ def supplied_function(layer: Layer, supplied: Supplied) -> str | None:
 
 def recover_lambda(layer: Layer, origin: Origin, supplied: Supplied) -> lambdas.Recovered:
     """Raises `UntranslatableError`."""
-    tf1 = not origin.has(changes.EAGER_EXECUTION)
+    tf1 = not origin.has(changes.TF2_FUNCTIONS)
     return lambdas.recover(layer.settings, tf1=tf1, known_globals=supplied.constants)
 
 
