@@ -36,7 +36,12 @@ def _through_model(model: Model, inputs: Sequence[Shape | None], flow: ShapeFlow
         arriving = [shapes.get(ref) for ref in graph.refs_in(call.inputs)] or [None]
         for index, shape in enumerate(_through_layer(call.layer, arriving, flow)):
             shapes[graph.Ref(*call.key, index)] = shape
-    return [shapes.get(ref) for ref in graph.refs_in(network.outputs)]
+    outputs = [shapes.get(ref) for ref in graph.refs_in(network.outputs)]
+    # Keras 2 also ran a nested model on other shapes than it declares, so the declared ones do not tell its outputs.
+    others = [(given, shapes[ref]) for given, ref in zip(inputs, refs, strict=False) if given != shapes[ref]]
+    if any(given and used and len(given) != len(used) for given, used in others):
+        return [None] * len(outputs)
+    return [output and (None,) * len(output) for output in outputs] if others else outputs
 
 
 def _is_case_of(shape: Shape, declared: Shape) -> bool:
