@@ -103,13 +103,15 @@ def record(case, folder):
     if t is not None:
         arrays["loss"] = loss_of(model, "test_on_batch", x, t)
         arrays["losses"] = [loss_of(model, "train_on_batch", x, t) for _ in range(STEPS)]
+    spec = dict(made.get("spec", {}))
     if made.get("final_weights"):  # Such cases list a batch for each step.
         arrays = {name: np.stack([a] * STEPS) if name[0] in "xt" else a for name, a in arrays.items()}
         arrays.update({"w" + str(i): w for i, w in enumerate(model.get_weights())})
+        spec["weight_names"] = [w.name.split(":")[0] for w in model.weights]
     np.savez_compressed(os.path.join(folder, "expected.npz"), **arrays)
     stack = "Keras {}, TensorFlow {}".format(getattr(keras, "__version__", tf.__version__), tf.__version__)
     with open(os.path.join(folder, "case.json"), "w") as file:
-        json.dump(dict(what=case.__doc__, stack=stack, **made.get("spec", {})), file, indent=1)
+        json.dump(dict(what=case.__doc__, stack=stack, **spec), file, indent=1)
     if "code" in made:
         shutil.copy(made["code"], os.path.join(folder, "custom_objects.py"))
 

@@ -1,5 +1,6 @@
 """Recordings from the real old stacks. `docs/contributing.md` says how they were made."""
 
+import ast
 import json
 import os
 import shutil
@@ -75,9 +76,26 @@ class Case:
             assert self.close(self._loss(model, "test_on_batch"), self.data["loss"].reshape(())), "loss"
         for step, wanted in enumerate(() if self.lacks_state else self.data.get("losses", ())):
             assert self.close(self._loss(model, "train_on_batch", step), wanted), f"loss of resumed step {step + 1}"
-        weights = model.get_weights()  # Their order differs between generations.
-        for wanted in () if self.lacks_state else self.arrays("w"):
-            assert any(self.close(weight, wanted) for weight in weights), "final weights"
+        for name, wanted in () if self.lacks_state else self.final_weights():
+            assert self.close(weight_named(model, name), wanted), f"final {name}"
+
+    def final_weights(self):
+        """Each as `("layer/role", value)`. Their order differs between generations."""
+        return list(zip(self.spec.get("weight_names", ()), self.arrays("w"), strict=True))
+
+
+def _layers_in(model):
+    for layer in model.layers:
+        yield from _layers_in(layer) if hasattr(layer, "layers") else [layer]
+
+
+def weight_named(model, name):
+    """The value of `layer/role` in a model of any Keras, at any depth."""
+    layer_name, role = name.split("/")
+    (layer,) = [layer for layer in _layers_in(model) if layer.name == layer_name]
+    pairs = zip(layer.weights, layer.get_weights(), strict=True)
+    (value,) = [value for variable, value in pairs if variable is getattr(layer, role)]
+    return value
 
 
 def names(group):
@@ -104,3 +122,9 @@ def run_python(*arguments, cwd=ROOT, timeout=600, **environment):
 
 def run_command(*arguments, **options):
     return run_python("-m", "migration", *arguments, **options)
+
+
+def source_trees():
+    """The syntax tree of each module of the three packages, by its path."""
+    paths = [path for package in ("legacy_opt", "migration", "modern_opt") for path in (ROOT / package).rglob("*.py")]
+    return {path.relative_to(ROOT).as_posix(): ast.parse(path.read_text()) for path in paths}
