@@ -1,6 +1,7 @@
 """Every recorded file, through the conversion and through `legacy_opt`, against what its own stack computed."""
 
 import contextlib
+import re
 import warnings
 
 import keras
@@ -11,8 +12,77 @@ import migration
 from tests.support.cases import Case, names
 
 ALL = [name for group in ("resume", "reported", "models") for name in names(group)]
-# `make test` takes every eighth, and `make test-slow` the others.
-CASES = [pytest.param(name, marks=[pytest.mark.slow] * bool(index % 8)) for index, name in enumerate(ALL)]
+QUICK = {
+    "k122-convolutions": "Keras 1, keras1-kernel-layout",
+    "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
+    "k208-cosine-proximity": "averaged-cosine",
+    "k208-json-sequential": "architecture with H5",
+    "k208-keras1-leftover-layers": "dropped-layer, keras1-leftover-layers, merge-layer",
+    "k208-sgd-lr-decay": "Keras 2.0, clipped-crossentropy",
+    "k224-adam-frozen-after-compile": "frozen-after-compile",
+    "k224-cudnn-lstm-gru": "cudnn-layout",
+    "k224-hinge-on-zeros": "plain-hinge",
+    "k224-image-layers": "subsample-first",
+    "k224-masked-batchnorm": "statistics-ignore-mask",
+    "k224-rmsprop-decay": "Keras 2.2, H5, get_updates, epsilon-outside-root, rate-decay",
+    "k224-sgd-clipnorm-clipvalue": "global-clipnorm, two-kinds-of-clipping",
+    "k224-slash-in-names": "legal-names",
+    "k224-upsampling-bilinear": "corner-sampling",
+    "k231-activity-regularizer": "summed-activity",
+    "k231-masked-softmax": "softmax-ignores-mask",
+    "k231-nadam": "Keras 2.3, momentum-schedule",
+    "k231-thresholded-relu-noise": "thresholded-relu",
+    "tf113-adabound": "adabound-quirk",
+    "tf113-frozen-batchnorm": "TensorFlow 1.13, frozen-penalties, frozen-uses-batch, old-class-names",
+    "tf113-tftrain-adam-ckpt": "tf.train",
+    "tf115-cosine-proximity": "TensorFlow 1.15, positive-cosine",
+    "tf21-masked-tagger": (
+        "summed-rows, absent-rows, bidirectional-mask, carried-outputs, folded-time, mean-over-all-steps"
+    ),
+    "tf21-sgd-clipnorm": "TensorFlow 2.1, OptimizerV2, ignored-clipping",
+    "tf21-tensorflow-op-layer": "op-layers",
+    "tf22-norm-then-value": "TensorFlow 2.2",
+    "tf24-lstm-time-major-true": "TensorFlow 2.4, time-major",
+    "tf24-masked-attention": "attention-ignores-mask",
+    "tf210-addons-layers": "addons-normalization",
+    "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
+    "tf210-layer-shared-across-models": "shared-layer",
+    "tf210-savedmodel-custom-layer": "SavedModel, hosted-layer",
+    "tf215-adam-keras": "TensorFlow 2.15, .keras archive, Keras 2.11",
+    "tf215-masked-attention": "attention-keeps-masks, merged-masks",
+}
+"""What `make test` runs, and the stacks, containers, generations of optimizers and rules that each is there for."""
+CASES = [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in ALL]
+
+
+def inspected(case):
+    return migration.inspect(case.source, **{key: value for key, value in case.arguments.items() if key != "code"})
+
+
+def covered_by(name):
+    case = Case(name)
+    found = inspected(case)
+    if name.startswith("k"):
+        stack = "Keras 1" if name[1] == "1" else f"Keras 2.{name[2]}"
+    else:
+        stack = re.search(r"TensorFlow \d+\.\d+", case.spec["stack"])[0]
+    generation = re.findall(r" \((.*)\)$", found.optimizer or "")
+    return {stack, found.container, *generation, *(rule.name for rule in found.rules)}
+
+
+def test_the_quick_cases_cover_what_they_claim_and_all_that_the_slow_ones_do():
+    covered = {name: covered_by(name) for name in ALL}
+    claims = {name: set(text.split(", ")) for name, text in QUICK.items()}
+    assert {name: claim - covered[name] for name, claim in claims.items() if claim - covered[name]} == {}
+    assert set().union(*claims.values()) == set().union(*covered.values())
+
+
+def test_final_weights_in_the_wrong_layers_are_noticed():
+    case = Case("k224-sgd")
+    model = migration.load_model(case.source)
+    case.data["w0"], case.data["w2"] = case.data["w2"], case.data["w0"]  # Two kernels of one shape.
+    with pytest.raises(AssertionError, match="final first/kernel"):
+        case.assert_reproduced_by(model)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -22,6 +92,8 @@ def test_the_conversion_is_verified_and_right(name, out):
     lacks_config = name == "tf24-json-tf-checkpoint-adam"
     assert report.status == ("partial" if case.lacks_state or lacks_config else "verified"), report
     code = case.arguments["code"]
+    if not code:  # `inspect` runs none.
+        assert inspected(case).rules == report.rules
     case.assert_reproduced_by(migration.load_model(out, code=code) if code else keras.saving.load_model(out))
     keras.backend.clear_session()
 
