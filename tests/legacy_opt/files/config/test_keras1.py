@@ -1,0 +1,53 @@
+import pytest
+
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.config import keras1, tree
+from legacy_opt.files.findings import Findings
+from tests.support.rules import stored
+
+
+def upgraded(*layers):
+    model, findings = tree.parse({"class_name": "Sequential", "config": list(layers)}), Findings()
+    keras1.upgrade(model, findings)
+    assert list(findings.rules) == ["keras1-config"]
+    return model
+
+
+@pytest.mark.parametrize(
+    ("before", "wanted"),
+    [
+        (
+            stored("Dense", output_dim=2, input_dim=3, init="one", bias=False),
+            stored("Dense", units=2, kernel_initializer="one", use_bias=False),
+        ),
+        (
+            stored("Convolution2D", nb_filter=2, nb_row=3, nb_col=1, subsample=[2, 2], dim_ordering="th"),
+            stored("Conv2D", filters=2, kernel_size=[3, 1], strides=[2, 2], data_format="channels_first"),
+        ),
+        (
+            stored("Embedding", input_dim=5, output_dim=2, W_constraint={"name": "MaxNorm", "m": 3}),
+            stored("Embedding", input_dim=5, output_dim=2, embeddings_constraint=stored("MaxNorm", max_value=3)),
+        ),
+        (
+            stored("GRU", dropout_U=0.5, consume_less="cpu", U_regularizer={"name": "WeightRegularizer", "l2": 1}),
+            stored("GRU", recurrent_dropout=0.5, recurrent_regularizer=stored("L1L2", l2=1)),
+        ),
+        (stored("ZeroPadding2D", padding=[1, 2, 3, 4]), stored("ZeroPadding2D", padding=[[1, 2], [3, 4]])),
+        (stored("Mine", output_dim=2), stored("Mine", output_dim=2)),
+    ],
+)
+def test_keras1_config(before, wanted):
+    assert upgraded(before).layers[0].to_config() == wanted
+
+
+@pytest.mark.parametrize(
+    ("layer", "cause"),
+    [
+        (stored("BatchNormalization", mode=2), "mode 1 or 2"),
+        (stored("Deconvolution2D"), "fixed output shape"),
+        (stored("Convolution1D", border_mode="full"), "'full'"),
+    ],
+)
+def test_what_no_later_keras_can_do_is_refused(layer, cause):
+    with pytest.raises(MigrationError, match=cause):
+        upgraded(layer)

@@ -1,0 +1,52 @@
+import pytest
+
+from legacy_opt.files.config import spellings, tree
+from legacy_opt.files.findings import Findings
+from tests.support.rules import stored
+
+
+def after(before):
+    layer, findings = tree.parse(before), Findings()
+    spellings.modernize(layer, findings)
+    return layer.to_config(), *findings.rules
+
+
+def test_merge_layer():
+    assert after(stored("Merge", name="m", mode="sum", concat_axis=1)) == (stored("Add", name="m"), "merge-layer")
+    wanted = (stored("Concatenate", name="m", axis=1), "merge-layer")
+    assert after(stored("Merge", name="m", mode="concat", concat_axis=1)) == wanted
+    assert after(stored("Merge", mode="cos")) == (stored("Merge", mode="cos"),)
+
+
+def test_keras1_leftover_layers():
+    wanted = stored("MaxoutDense", units=2, pieces=3, kernel_initializer=stored("Ones"))
+    before = stored("MaxoutDense", output_dim=2, nb_feature=3, init="one", input_dim=4)
+    assert after(before) == (wanted, "keras1-leftover-layers")
+    assert after(wanted) == (wanted,)
+
+
+def test_old_class_names():
+    assert after(stored("BatchNormalizationV1")) == (stored("BatchNormalization"), "old-class-names")
+    assert after(stored("SyncBatchNormalization")) == (
+        stored("BatchNormalization", synchronized=True),
+        "old-class-names",
+    )
+    gru = stored("GRU", activation="tanh", recurrent_activation="sigmoid", use_bias=True, reset_after=True)
+    assert after(stored("CuDNNGRU")) == (gru, "old-class-names")
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "wanted"),
+    [
+        ("CategoryEncoding", {"max_tokens": 3, "output_mode": "binary"}, {"num_tokens": 3, "output_mode": "multi_hot"}),
+        ("Embedding", {"dtype": "int32"}, {}),
+        ("GRU", {"implementation": 0}, {"implementation": 1, "reset_after": False}),
+        (
+            "Dense",
+            {"kernel_initializer": stored("VarianceScaling", distribution="normal", dtype="float32")},
+            {"kernel_initializer": stored("VarianceScaling", distribution="truncated_normal")},
+        ),
+    ],
+)
+def test_a_mere_spelling_is_not_reported(kind, before, wanted):
+    assert after(stored(kind, **before)) == (stored(kind, **wanted),)

@@ -1,0 +1,50 @@
+import pytest
+
+from legacy_opt.files.findings import Findings
+from legacy_opt.files.training.optimizer_spec import describe_optimizer
+from legacy_opt.files.training.optimizers import Generation
+from migration.rules.clipping import clipping
+from tests.support.rules import release, stored
+
+
+def after(generation, by, *, name="SGD", given=False, has_tables=False, **limits):
+    spec, findings = describe_optimizer(stored(name, **limits), generation), Findings()
+    spec.given_by_user = given
+    return clipping(spec, release(by), findings, has_tables=has_tables), *findings.rules
+
+
+def test_global_clipnorm():
+    assert after(Generation.GET_UPDATES, "keras 2.3.1", clipnorm=2) == ({"global_clipnorm": 2.0}, "global-clipnorm")
+    assert after(Generation.GET_UPDATES, "tf 1.13", clipnorm=2) == ({"clipnorm": 2.0},)
+    assert after(Generation.GET_UPDATES, "keras 2.3.1", name="AdaBound", clipnorm=2) == ({"clipnorm": 2.0},)
+
+
+def test_ignored_clipping():
+    for by in ("tf 2.0", "tf 2.1"):
+        assert after(Generation.V2, by, clipnorm=2) == ({}, "ignored-clipping")
+        assert after(Generation.V2, by) == ({},)
+    for by in ("tf 1.15", "tf 2.2"):
+        assert after(Generation.V2, by, clipnorm=2) == ({"clipnorm": 2.0},)
+    assert after(Generation.V2, "tf 2.1", given=True, clipnorm=2) == ({"clipnorm": 2.0},)
+
+
+@pytest.mark.parametrize(
+    ("generation", "by", "order"),
+    [
+        (Generation.GET_UPDATES, "tf 1.13", "clipnorm sum_rows global_clipnorm clipvalue"),
+        (Generation.V2, "tf 2.3", "clipnorm global_clipnorm clipvalue sum_rows"),
+        (Generation.V2, "tf 2.4", "clipvalue clipnorm global_clipnorm sum_rows"),
+    ],
+)
+def test_two_kinds_of_clipping(generation, by, order):
+    wanted = {"clipnorm": 2.0, "clipvalue": 1.0, "clip_order": order.split()}
+    assert after(generation, by, clipnorm=2, clipvalue=1) == (wanted, "two-kinds-of-clipping")
+
+
+def test_keras_211_applied_only_the_first_kind():
+    assert after(Generation.KERAS_211, "tf 2.11", clipnorm=2, clipvalue=1) == ({"clipnorm": 2.0},)
+
+
+def test_with_a_table_one_kind_needs_an_order_too():
+    wanted = {"clipvalue": 1.0, "clip_order": ["sum_rows", "clipnorm", "global_clipnorm", "clipvalue"]}
+    assert after(Generation.GET_UPDATES, "keras 2.2.4", has_tables=True, clipvalue=1) == (wanted,)

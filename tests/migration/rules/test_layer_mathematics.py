@@ -1,0 +1,150 @@
+import pytest
+
+from migration.rules.recipe import Recipe
+from tests.support.rules import after, rewritten, stored
+
+COMPAT = "modern_opt.compat"
+
+
+def around(name, **config):
+    return {"layer": Recipe("keras.layers", name, config)}
+
+
+def test_hard_sigmoid():
+    assert after("LSTM", {"activation": "tanh", "recurrent_activation": "hard_sigmoid"}) == (
+        "keras.layers.LSTM",
+        {"activation": "tanh", "recurrent_activation": f"{COMPAT}.hard_sigmoid"},
+        "hard-sigmoid",
+    )
+    assert after("Dense", {"name": "hard_sigmoid"}) == ("keras.layers.Dense", {"name": "hard_sigmoid"})
+
+
+def test_corner_sampling():
+    bilinear = {"interpolation": "bilinear"}
+    for by in ("keras 2.3.1", "tf 1.13"):
+        assert after("UpSampling2D", bilinear, by) == (f"{COMPAT}.CornerUpSampling2D", bilinear, "corner-sampling")
+    assert after("UpSampling2D", bilinear, "tf 1.14") == ("keras.layers.UpSampling2D", bilinear)
+    assert after("UpSampling2D", {"interpolation": "nearest"}, "tf 1.13")[0] == "keras.layers.UpSampling2D"
+
+
+def test_merged_masks():
+    assert after("Add", {}, masked=True) == (f"{COMPAT}.MaskedMerge", {"mode": "add"}, "merged-masks")
+    assert after("Concatenate", {"axis": 1}, masked=True) == (
+        f"{COMPAT}.MaskedConcatenate",
+        {"axis": 1},
+        "merged-masks",
+    )
+    assert after("Add", {}) == ("keras.layers.Add", {})
+
+
+@pytest.mark.parametrize(("by", "notes"), [("tf 1.11", 0), ("tf 1.12", 1), ("tf 1.13", 1), ("tf 1.14", 0)])
+def test_nearest_is_assumed(by, notes):
+    recipe, findings = rewritten("UpSampling2D", {}, by)
+    assert (recipe, len(findings.notes)) == (("keras.layers.UpSampling2D", {}), notes)
+    assert not rewritten("UpSampling2D", {"interpolation": "nearest"}, by)[1].notes
+
+
+def test_bidirectional_mask():
+    assert after("Bidirectional", around("GRU", return_sequences=True), masked=True) == (
+        f"{COMPAT}.MaskedBidirectional",
+        {"layer": ("keras.layers.GRU", {"return_sequences": True})},
+        "bidirectional-mask",
+    )
+    assert after("Bidirectional", around("GRU"), masked=True)[0] == "keras.layers.Bidirectional"
+    assert after("Bidirectional", around("GRU", return_sequences=True))[0] == "keras.layers.Bidirectional"
+
+
+@pytest.mark.parametrize(
+    ("by", "inner", "settings", "carries"),
+    [
+        ("keras 2.3.1", "SimpleRNN", {}, True),
+        ("tf 1.12", "SimpleRNN", {}, True),
+        ("tf 1.13", "SimpleRNN", {}, False),
+        ("tf 1.15", "LSTM", {}, False),
+        ("tf 2.0", "LSTM", {}, True),
+        ("tf 2.1", "GRU", {"reset_after": True}, True),
+        ("tf 2.1", "GRU", {"reset_after": False}, False),
+        ("tf 2.1", "LSTM", {"activation": "relu"}, False),
+        ("tf 2.1", "SimpleRNN", {}, False),
+        ("tf 2.2", "LSTM", {}, False),
+    ],
+)
+def test_carried_outputs(by, inner, settings, carries):
+    _, config, *rules = after("Bidirectional", around(inner, return_sequences=True, **settings), by, masked=True)
+    assert (config.get("carry_outputs", False), "carried-outputs" in rules) == (carries, carries)
+
+
+def test_softmax_ignores_mask():
+    for by in ("keras 2.3.1", "tf 2.2"):
+        assert after("Softmax", {}, by, masked=True) == (f"{COMPAT}.MaskBlindSoftmax", {}, "softmax-ignores-mask")
+    assert after("Softmax", {}, "tf 2.3", masked=True) == after("Softmax", {}, "tf 2.2") == ("keras.layers.Softmax", {})
+
+
+def test_attention_ignores_mask():
+    wanted = (f"{COMPAT}.MaskBlindMultiHeadAttention", {}, "attention-ignores-mask")
+    assert after("MultiHeadAttention", {}, "tf 2.9", masked=True) == wanted
+    assert after("MultiHeadAttention", {}, "tf 2.9") == ("keras.layers.MultiHeadAttention", {})
+
+
+def test_attention_keeps_masks():
+    wanted = (f"{COMPAT}.MaskKeepingMultiHeadAttention", {}, "attention-keeps-masks")
+    assert after("MultiHeadAttention", {}, "tf 2.10", masked=True) == wanted
+    assert after("MultiHeadAttention", {}, "tf 2.10") == ("keras.layers.MultiHeadAttention", {})
+
+
+@pytest.mark.parametrize(
+    ("before", "masked", "wanted"),
+    [
+        (around("Dense"), False, ["keras.layers.TimeDistributed"]),
+        (around("Dense"), True, [f"{COMPAT}.TimeDistributed", "folded-time"]),
+        (around("BatchNormalization"), False, [f"{COMPAT}.TimeDistributed", "folded-time"]),
+        (around("Dense", activity_regularizer="l2"), False, [f"{COMPAT}.TimeDistributed", "folded-time"]),
+        ({"layer": Recipe(COMPAT, "Highway")}, False, [f"{COMPAT}.TimeDistributed", "folded-time"]),
+    ],
+)
+def test_folded_time(before, masked, wanted):
+    name, _, *rules = after("TimeDistributed", before, masked=masked)
+    assert [name, *rules] == wanted
+
+
+def test_statistics_ignore_mask():
+    wanted = (f"{COMPAT}.BatchNormalization", {}, "statistics-ignore-mask")
+    assert after("BatchNormalization", {}, "tf 2.11", masked=True) == wanted
+    assert after("BatchNormalization", {}, "tf 2.12", masked=True) == ("keras.layers.BatchNormalization", {})
+    assert after("BatchNormalization", {}, "tf 2.11") == ("keras.layers.BatchNormalization", {})
+
+
+def test_frozen_uses_batch():
+    frozen = {"trainable": False}
+    wanted = (f"{COMPAT}.BatchNormalization", {"trainable": False, "frozen_uses_batch": True}, "frozen-uses-batch")
+    for by in ("keras 2.3.1", "tf 1.15"):
+        assert after("BatchNormalization", frozen, by, trains=True) == wanted
+    assert after("BatchNormalization", frozen, "tf 2.0", trains=True) == ("keras.layers.BatchNormalization", frozen)
+    recipe, findings = rewritten("BatchNormalization", frozen, "tf 1.15")
+    assert recipe == ("keras.layers.BatchNormalization", frozen)
+    assert "they used the batch's" in findings.notes[0]
+
+
+@pytest.mark.parametrize(("trains", "trainable", "notes"), [(True, True, 1), (True, False, 0), (False, True, 0)])
+def test_moving_statistics(trains, trainable, notes):
+    recipe, findings = rewritten("BatchNormalization", {"trainable": trainable}, trains=trains)
+    assert (recipe, len(findings.notes)) == (("keras.layers.BatchNormalization", {"trainable": trainable}), notes)
+
+
+def test_summed_activity():
+    before, penalty = {"activity_regularizer": stored("L1", l1=0.5)}, ("keras.regularizers.L1", {"l1": 0.5})
+    summed = {"activity_regularizer": (f"{COMPAT}.SumOverBatch", {"regularizer": penalty})}
+    assert after("Dense", before, "keras 2.3.1") == ("keras.layers.Dense", summed, "summed-activity")
+    assert after("Dense", before, "tf 1.12") == ("keras.layers.Dense", {"activity_regularizer": penalty})
+    both = ("keras.regularizers.L1L2", {"l1": 0.0, "l2": 0.5})
+    assert after("ActivityRegularization", {"l2": 0.5}, "keras 2.3.1") == (
+        "keras.layers.Activation",
+        {"activation": "linear", "activity_regularizer": (f"{COMPAT}.SumOverBatch", {"regularizer": both})},
+        "summed-activity",
+    )
+
+
+def test_with_stock_a_rule_for_training_becomes_drift():
+    recipe, findings = rewritten("BatchNormalization", {}, "tf 2.11", masked=True, stock=True)
+    assert (recipe, findings.rules, findings.drifts) == (("keras.layers.BatchNormalization", {}), {}, True)
+    assert "batch statistics include masked steps" in findings.gaps[0].cause

@@ -1,0 +1,101 @@
+import pytest
+
+from legacy_opt.files.findings import Findings
+from legacy_opt.files.supplied import NOTHING, Supplied
+from legacy_opt.files.training.objectives import Objective
+from migration.rules.losses import Ending, rewrite_loss
+from migration.rules.plan import make_plan
+from tests.support.bytecode import lambda_config
+from tests.support.rules import literal, release, sequential, source_of, stored
+
+COMPAT = "modern_opt.compat"
+LINEAR, SOFTMAX, SIGMOID = Ending("linear", rank=2), Ending("softmax", rank=2), Ending("sigmoid", rank=2)
+
+
+def after(loss, by, ending=LINEAR, supplied=NOTHING, **options):
+    findings = Findings()
+    recipe = rewrite_loss(Objective.parse(loss), ending, release(by), supplied, findings, **options)
+    return *literal(recipe), *findings.rules
+
+
+@pytest.mark.parametrize(
+    ("loss", "by", "ending", "settings"),
+    [
+        ("categorical", "keras 2.2.4", SOFTMAX, {"kind": "categorical"}),
+        ("categorical", "tf 1.13", SOFTMAX, {"kind": "categorical"}),
+        ("sparse_categorical", "tf 1.13", SOFTMAX, {"kind": "sparse"}),
+        ("binary", "keras 2.2.4", SIGMOID, {"kind": "binary"}),
+        ("binary", "tf 2.3", SOFTMAX, {"kind": "binary_with_epsilon"}),
+        ("binary", "tf 2.15", LINEAR, {"kind": "binary_with_epsilon"}),
+        ("categorical", "tf 2.3", SIGMOID, {"kind": "categorical"}),
+        ("categorical", "tf 2.3", Ending("softmax", rank=3), {"kind": "categorical"}),
+        ("categorical", "tf 2.3", Ending("softmax"), {"kind": "categorical", "stock_on_matrices": True}),
+    ],
+)
+def test_clipped_crossentropy(loss, by, ending, settings):
+    wanted = (f"{COMPAT}.ClippedCrossentropy", settings | {"label_smoothing": 0.0}, "clipped-crossentropy")
+    assert after(f"{loss}_crossentropy", by, ending) == wanted
+
+
+@pytest.mark.parametrize(
+    ("kind", "by", "ending"),
+    [
+        ("Categorical", "keras 2.3.0", SOFTMAX),
+        ("Categorical", "tf 1.14", SOFTMAX),
+        ("Categorical", "tf 2.3", LINEAR),
+        ("Categorical", "tf 2.4", SIGMOID),
+        ("Categorical", "tf 2.4", Ending("softmax", rank=3)),
+        ("Binary", "tf 1.14", SIGMOID),
+        ("Binary", "tf 2.4", SOFTMAX),
+    ],
+)
+def test_a_crossentropy_that_keras_3_computes_alike_stays_stock(kind, by, ending):
+    assert after(f"{kind.lower()}_crossentropy", by, ending) == (f"keras.losses.{kind}Crossentropy", {})
+
+
+def test_logits_are_never_clipped():
+    before = stored("BinaryCrossentropy", from_logits=True, reduction="auto")
+    assert after(before, "tf 1.13") == ("keras.losses.BinaryCrossentropy", {"from_logits": True})
+
+
+@pytest.mark.parametrize(("by", "is_open"), [("tf 2.0", True), ("tf 2.3", True), ("tf 2.4", False)])
+def test_a_lambda_hides_the_rank_of_a_softmax(by, is_open):
+    hiding = {"class_name": "Lambda", "config": lambda_config("lambda x: x * x")}
+    model = sequential([3], hiding, stored("Dense", name="head", units=2, activation="softmax"))
+    (loss,) = make_plan(source_of(model, by, loss="categorical_crossentropy")).training.losses
+    assert loss.config == (
+        {"kind": "categorical", "stock_on_matrices": True, "label_smoothing": 0.0} if is_open else {}
+    )
+
+
+def test_plain_hinge():
+    assert after("hinge", "keras 2.2.5") == (f"{COMPAT}.PlainHinge", {"squared": False}, "plain-hinge")
+    assert after("squared_hinge", "tf 1.13") == (f"{COMPAT}.PlainHinge", {"squared": True}, "plain-hinge")
+    assert after("hinge", "keras 2.3.0") == after("hinge", "tf 1.14") == ("keras.losses.Hinge", {})
+
+
+def test_averaged_cosine():
+    assert after("cosine", "keras 2.0.8") == (f"{COMPAT}.CosineProximity", {"averaged": True}, "averaged-cosine")
+    assert after("cosine", "keras 2.0.9") == ("keras.losses.CosineSimilarity", {})
+
+
+def test_positive_cosine():
+    for by in ("tf 1.14", "tf 1.15"):
+        assert after("cosine", by) == (f"{COMPAT}.CosineProximity", {"positive": True}, "positive-cosine")
+    assert after("cosine", "tf 1.13") == after("cosine", "tf 2.0") == ("keras.losses.CosineSimilarity", {})
+
+
+def test_mean_over_all_steps():
+    masked, stock = Ending("linear", masked=True), ("keras.losses.MeanSquaredError", {})
+    for by in ("keras 2.3.0", "tf 1.14", "tf 2.10"):
+        assert after("mse", by, masked) == (f"{COMPAT}.MeanOverAllSteps", {"loss": stock}, "mean-over-all-steps")
+        assert after("mse", by) == stock
+    for by in ("keras 2.2.5", "tf 1.13", "tf 2.11"):
+        assert after("mse", by, masked) == stock
+    assert after(stored("Huber", reduction="sum"), "tf 2.10", masked) == ("keras.losses.Huber", {"reduction": "sum"})
+
+
+def test_the_users_loss_wins_and_stock_takes_no_correction():
+    hosted = ("migration.custom_code.hosted.OldLoss", {"saved": "hinge"})
+    assert after("hinge", "keras 2.2.4", supplied=Supplied(["hinge"])) == hosted
+    assert after("hinge", "keras 2.2.4", stock=True) == ("keras.losses.Hinge", {})
