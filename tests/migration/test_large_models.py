@@ -3,12 +3,15 @@
 import subprocess
 import sys
 
+import keras
 import pytest
 
 import legacy_opt
 import migration
 from legacy_opt.files.config import graph
 from legacy_opt.files.reader import open_source
+from migration import pipeline
+from tests.support.cases import Case
 from tests.support.chains import write_chain
 
 
@@ -26,3 +29,18 @@ def test_a_chain_deeper_than_pythons_stack_converts_and_opens_as_the_report_says
     assert len(migration.load_model(out).layers) == limit + 1
     assert len(legacy_opt.load_model(source, compile=False).layers) == limit + 1
     assert sys.getrecursionlimit() == limit
+
+
+@pytest.mark.parametrize("name", ["k224-adam", "tf215-keras-text-vectorization"])
+def test_a_model_that_is_saved_through_the_disk_reopens(name, out, monkeypatch):
+    def save(model, path, original=keras.Model.save, **options):
+        calls.append(options)
+        original(model, path, **options)
+
+    calls, case = [], Case(name)
+    monkeypatch.setattr(pipeline, "_LARGE", 0)
+    monkeypatch.setattr(keras.Model, "save", save)
+    migration.convert(case.source, out, verify=False)
+    assert calls == [{"zipped": False}]
+    assert list(out.parent.iterdir()) == [out]
+    case.assert_reproduced_by(keras.saving.load_model(out))
