@@ -60,6 +60,7 @@ def test_a_setting_of_the_host_changes_nothing_and_is_restored(setting, tmp_path
     read, write, value = HOST_SETTINGS[setting]
     name = "k224-upsampling-bilinear" if "format" in setting else "k224-adam"
     source, before = edited_h5(name, tmp_path, without_dtypes_and_formats), read()
+    keras.config.dtype_policy()  # Its first use fixes it at the floatx of that moment.
     write(value)
     try:
         report = migration.convert(source, out)
