@@ -12,7 +12,7 @@ Value = TypeVar("Value", int, bytes)
 # For each message, the number of each field that we read, and its type where that is a message too.
 # The names are those of TensorFlow's `.proto` files. A map is a list of entries with a key and a value.
 _SCHEMAS: dict[str, dict[str, int | tuple[int, str]]] = {
-    "BundleHeaderProto": {"num_shards": 1},
+    "BundleHeaderProto": {"num_shards": 1, "endianness": 2},
     "BundleEntryProto": {
         "dtype": 1, "shape": (2, "TensorShapeProto"), "shard_id": 3, "offset": 4, "size": 5, "crc32c": 6, "slices": 7,
     },

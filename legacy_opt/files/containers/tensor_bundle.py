@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import google_crc32c
 import numpy as np
@@ -18,6 +19,7 @@ TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES = 48
 _UNCOMPRESSED = b"\0"
 _MOST_AXES = 32
+_BIG_ENDIAN = 1
 
 
 def _masked_crc(data: bytes) -> int:
@@ -58,7 +60,9 @@ class Bundle:
         index = require_part(Path(f"{prefix}.index"), prefix.parent)
         limits.enforce(index.stat().st_size, limits.CONFIG_BYTES, "bytes of checkpoint index")
         table = {key.decode(errors="replace"): value for key, value in _table(index.read_bytes())}
-        count = Message("BundleHeaderProto", table.pop("", b"")).integer("num_shards")
+        header = Message("BundleHeaderProto", table.pop("", b""))
+        count = header.integer("num_shards")
+        self._byte_order: Literal["<", ">"] = ">" if header.integer("endianness") == _BIG_ENDIAN else "<"
         self._entries = {key: Message("BundleEntryProto", value) for key, value in table.items()}
         shards = (Path(f"{prefix}.data-{number:05}-of-{count:05}") for number in range(count))
         self._shards = [require_part(shard, prefix.parent) for shard in shards]
@@ -83,7 +87,7 @@ class Bundle:
         path, is_text = self._shards[shard], type_name == "string"
         if offset + length > self._sizes[shard]:
             raise MigrationError(f"{path} is cut off.", "The save or the copy did not finish. Get a fresh copy.")
-        dtype = np.dtype(object) if is_text else np.dtype(type_name).newbyteorder("<")
+        dtype = np.dtype(object) if is_text else np.dtype(type_name)
         needed = math.prod(shape) * (1 if is_text else dtype.itemsize)
         limits.enforce(needed, length, f"bytes for the array {key!r}")
         if (needed < length and not is_text) or len(shape) > _MOST_AXES or any(size >= 2**63 for size in shape):
@@ -93,19 +97,24 @@ class Bundle:
             with as_damaged_file(path), path.open("rb") as file:
                 file.seek(offset)
                 data = file.read(length)
-                if is_text:
-                    return _strings(data, math.prod(shape)).reshape(shape)
-            if _masked_crc(data) != entry.integer("crc32c"):
+                strings, summed = _strings(data, math.prod(shape), self._byte_order) if is_text else (None, data)
+            if _masked_crc(summed) != entry.integer("crc32c"):
                 raise MigrationError(
                     f"The checksum of the array {key!r} is wrong.", "The checkpoint is damaged. Get a fresh copy."
                 )
-            return np.frombuffer(data, dtype).reshape(shape)
+            if strings is not None:
+                return strings.reshape(shape)
+            return np.frombuffer(data, dtype.newbyteorder(self._byte_order)).astype(dtype, copy=False).reshape(shape)
 
         return Array(name, shape, dtype, read)
 
 
-def _strings(data: bytes, count: int) -> np.ndarray:
-    """The data has all lengths, a checksum of four bytes, then all strings."""
+def _strings(data: bytes, count: int, byte_order: str) -> tuple[np.ndarray, bytes]:
+    """The strings, and the bytes that the array's checksum is of.
+
+    The data has all lengths as varints, a checksum of those, then all strings. The array's checksum takes each
+    length as four bytes.
+    """
     lengths, position = [], 0
     for _ in range(count):
         length, position = varint(data, position)
@@ -114,4 +123,5 @@ def _strings(data: bytes, count: int) -> np.ndarray:
     if position + sum(lengths) != len(data):
         raise MalformedError("an array of text does not have the length of its strings")
     ends = position + np.cumsum(lengths, dtype=np.int64)
-    return np.array([data[end - length : end] for end, length in zip(ends, lengths, strict=True)], object)
+    strings = np.array([data[end - length : end] for end, length in zip(ends, lengths, strict=True)], object)
+    return strings, np.array(lengths, f"{byte_order}u4").tobytes() + data[position - 4 :]
