@@ -20,6 +20,7 @@ def load_model(
     loss: LossArgument | None = None,
     code: PathLike | Iterable[PathLike] = (),
     compile: bool = True,
+    saved_by: str | None = None,
 ) -> tf_keras.Model:
     """Open any old Keras file as a tf_keras model that resumes where it stopped.
 
@@ -34,9 +35,12 @@ def load_model(
         loss: A loss's name, likewise.
         code: Old source files or packages that define custom objects.
         compile: Whether to restore the loss and the optimizer.
+        saved_by: The old versions, such as `"tensorflow==2.3"`, where the file leaves them open.
 
     Raises:
         MigrationError: With the cause and the way forward.
     """
     user_code = load_code(code, custom_objects)
-    return open_model(path, user_code, weights=weights, optimizer=optimizer, loss=loss, compile=compile)
+    return open_model(
+        path, user_code, weights=weights, optimizer=optimizer, loss=loss, saved_by=saved_by, compile=compile
+    )

@@ -267,3 +267,13 @@ def slot_variables(optimizer: Any) -> list[tf.Variable]:
     """The slots of an OptimizerV2, or of a Keras 2.11 optimizer, and of any that it wraps."""
     listed = optimizer.weights if hasattr(optimizer, "weights") else optimizer.variables
     return [variable for variable in listed if variable.shape.rank]
+
+
+def rmsprop_slots(optimizer: tf_keras.optimizers.RMSprop, variable: tf.Variable) -> dict[str, tf.Variable]:
+    """The slots that a Keras 2.11 RMSprop has for `variable`."""
+    lists = {
+        "velocity": optimizer._velocities,
+        "momentum": optimizer._momentums,
+        "average": optimizer._average_gradients,
+    }
+    return {name: slots[optimizer._index_dict[optimizer._var_key(variable)]] for name, slots in lists.items() if slots}

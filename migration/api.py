@@ -34,6 +34,7 @@ def convert(
     keep_optimizer: bool = True,
     force: bool = False,
     steps: int = DEFAULT_STEPS,
+    saved_by: str | None = None,
 ) -> Report:
     """Convert an old Keras file to a `.keras` file that trains on where it stopped.
 
@@ -55,13 +56,14 @@ def convert(
         keep_optimizer: False converts the model alone, uncompiled.
         force: Replace an existing output.
         steps: How many training steps to compare.
+        saved_by: The old versions, such as `"tensorflow==2.3"`, where the file leaves them open.
 
     Raises:
         MigrationError: For a refusal, with its cause and the way forward.
     """
     from migration import pipeline
 
-    options = Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps)
+    options = Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps, saved_by)
     return pipeline.convert(source, output, options, verify=verify, force=force)
 
 
@@ -78,6 +80,7 @@ def verify(
     stock: bool = False,
     keep_optimizer: bool = True,
     steps: int = DEFAULT_STEPS,
+    saved_by: str | None = None,
 ) -> Report:
     """Check a `.keras` file against the old file that it came from. The arguments are those of `convert`."""
     from migration import pipeline
@@ -85,7 +88,7 @@ def verify(
     return pipeline.verify(
         source,
         converted,
-        Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps),
+        Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps, saved_by),
     )
 
 
@@ -96,6 +99,7 @@ def load_model(
     weights: PathLike | None = None,
     optimizer: "OptimizerArgument | None" = None,
     loss: "LossArgument | None" = None,
+    saved_by: str | None = None,
 ) -> "keras.Model":
     """Open an old or a converted file as a Keras 3 model.
 
@@ -103,7 +107,7 @@ def load_model(
     """
     from migration import pipeline
 
-    return pipeline.load_model(path, Options(weights, optimizer, loss, as_paths(code)))
+    return pipeline.load_model(path, Options(weights, optimizer, loss, as_paths(code), saved_by=saved_by))
 
 
 def inspect(
@@ -112,11 +116,12 @@ def inspect(
     weights: PathLike | None = None,
     optimizer: "OptimizerArgument | None" = None,
     loss: "LossArgument | None" = None,
+    saved_by: str | None = None,
 ) -> "Inspection":
     """Say what a file is, and whether it will convert, without importing TensorFlow."""
     from migration import inspection
 
-    return inspection.inspect(source, Options(weights, optimizer, loss))
+    return inspection.inspect(source, Options(weights, optimizer, loss, saved_by=saved_by))
 
 
 def compare(
@@ -131,6 +136,7 @@ def compare(
     loss: "LossArgument | None" = None,
     code: Code = (),
     data: PathLike | None = None,
+    saved_by: str | None = None,
 ) -> "Comparison":
     """Show what changes when training switches from an old optimizer to a Keras 3 one.
 
@@ -146,11 +152,14 @@ def compare(
         loss: As for `convert`.
         code: As for `convert`.
         data: As for `convert`.
+        saved_by: As for `convert`.
     """
     load_keras()
     from migration.comparing import run
 
-    return run.compare(old, new, Options(weights, optimizer, loss, as_paths(code), data, steps=steps), against, plot)
+    return run.compare(
+        old, new, Options(weights, optimizer, loss, as_paths(code), data, steps=steps, saved_by=saved_by), against, plot
+    )
 
 
 def convert_optimizer(old: Any, variables: Sequence[Any] | None = None) -> "keras.optimizers.Optimizer":

@@ -14,7 +14,12 @@ from migration.reporting.inspection import Inspection
 from migration.reporting.report import Status
 from migration.rules.plan import make_plan
 
-_PLACEHOLDERS = {Option.CODE: "YOUR_CODE.py", Option.OPTIMIZER: "OPTIMIZER.json", Option.LOSS: "LOSS"}
+_PLACEHOLDERS = {
+    Option.CODE: "YOUR_CODE.py",
+    Option.OPTIMIZER: "OPTIMIZER.json",
+    Option.LOSS: "LOSS",
+    Option.SAVED_BY: "VERSIONS",
+}
 
 
 def inspect(path: PathLike, options: Options) -> Inspection:
@@ -50,7 +55,12 @@ def _outlook(findings: Findings) -> Status:
 
 def _next_command(source: Source, findings: Findings, options: Options) -> str:
     """The command with the options that were given, and a placeholder for each that is still needed."""
-    given = {"--weights": options.weights, Option.OPTIMIZER: options.optimizer, Option.LOSS: options.loss}
+    given = {
+        "--weights": options.weights,
+        Option.OPTIMIZER: options.optimizer,
+        Option.LOSS: options.loss,
+        Option.SAVED_BY: options.saved_by,
+    }
     needed = {option for problem in (*findings.blockers, *findings.gaps) for option in problem.needs}
     values = {option: placeholder for option, placeholder in _PLACEHOLDERS.items() if option in needed}
     command = ["keras-migrate", "convert", str(source.path)]

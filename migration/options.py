@@ -29,6 +29,7 @@ class Options:
     stock: bool = False
     keep_optimizer: bool = True
     steps: int = DEFAULT_STEPS
+    saved_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.steps < 1:
@@ -44,6 +45,7 @@ class Options:
             weights=self.weights,
             optimizer=self.optimizer,
             loss=self.loss,
+            saved_by=self.saved_by,
             supplied=supplied,
             training_too=self.keep_optimizer,
         )

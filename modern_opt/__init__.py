@@ -13,6 +13,7 @@ from modern_opt.optimizers.adagrad import Adagrad
 from modern_opt.optimizers.adam import Adam
 from modern_opt.optimizers.adamax import Adamax
 from modern_opt.optimizers.adamw import AdamW
+from modern_opt.optimizers.experimental_rmsprop import ExperimentalRMSprop
 from modern_opt.optimizers.ftrl import Ftrl
 from modern_opt.optimizers.lars import LARSOptimizer
 from modern_opt.optimizers.nadam import Nadam
@@ -35,7 +36,8 @@ from modern_opt.wrappers.wrapper import OptimizerWrapper
 
 __all__ = [
     "LAMB", "SGD", "SGDW", "AdaBelief", "AdaBound", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax",
-    "ClippedOptimizer", "Ftrl", "LARSOptimizer", "LearningRateMultiplier", "Lookahead", "MovingAverage",
+    "ClippedOptimizer", "ExperimentalRMSprop", "Ftrl", "LARSOptimizer", "LearningRateMultiplier", "Lookahead",
+    "MovingAverage",
     "Nadam", "NormalizedOptimizer", "OptimizerWrapper", "RMSprop", "RectifiedAdam", "RuleOptimizer",
     "addons", "average_l1_l2_norm", "average_l1_norm", "average_l2_norm", "compat", "l1_l2_norm",
     "l1_norm", "l2_norm", "max_norm", "min_max_norm", "std_norm",

@@ -12,13 +12,14 @@ Version = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Releases:
-    """The releases of one line from `since`, up to but without `until`."""
+    """The releases of one line from `since`, up to but without `until`, and apart from any `but`."""
 
     since: Version = ()
     until: Version | None = None
+    but: Version | None = None
 
     def __contains__(self, version: Version) -> bool:
-        return self.since <= version and (self.until is None or version < self.until)
+        return self.since <= version and (self.until is None or version < self.until) and version != self.but
 
 
 ALWAYS = Releases()
@@ -73,6 +74,24 @@ class Change:
     concerns: Subject | None = None
 
 
+# Versions
+
+STORED_VERSIONS: dict[str, tuple[Version, ...]] = {
+    "2.0.8-tf": ((1, 4),),
+    "2.1.2-tf": ((1, 5),),
+    "2.1.3-tf": ((1, 6),),
+    "2.1.4-tf": ((1, 7),),
+    "2.1.5-tf": ((1, 8),),
+    "2.1.6-tf": ((1, 12), (1, 11), (1, 10), (1, 9)),
+    # From 1.15 to 2.2, the version depended on whether TensorFlow 2's behaviour was on when Keras was imported.
+    "2.2.4-tf": ((2, 1), (2, 0), (1, 15), (1, 14), (1, 13), (2, 2)),
+    "2.3.0-tf": ((2, 2), (2, 1), (2, 0)),
+    "2.4.0": ((2, 4), (2, 3)),
+}
+"""The releases of TensorFlow that stored each version, the likeliest first. Later ones stored their own."""
+RUNS_ON_TF2 = since(2, 2, 5)
+"""The releases of standalone Keras that ran on TensorFlow 2 as well."""
+
 # Execution and files
 
 EAGER_EXECUTION = Change("Models run eagerly.", tensorflow=since(2, 0), concerns=NO_MODEL)
@@ -81,68 +100,218 @@ TF2_FUNCTIONS = Change(
     runtime=since(2, 0),
     concerns=Subject(operations=("tf.image.resize", "tf.where", "K.switch")),
 )
-KERAS_1_SPELLING = Change("Configs and weights have the names and layouts of Keras 1.", standalone=until(2))
-SLOTS_SORTED_BY_NAME = Change("The optimizer has the weights in the order of their names.", standalone=until(2, 0, 6))
-SAVES_WEIGHTS_AS_H5 = Change("`save_weights` writes H5, whatever the file is called.", standalone=ALWAYS)
-NAMES_COUNT_FROM_ONE = Change("The first unnamed Dense layer is `dense_1`, and not `dense`.", standalone=ALWAYS)
-TAKES_KERAS_1_KERNEL_SIZE = Change("`Conv2D(32, 3, 3)` has a 3x3 kernel, and not a stride of 3.", standalone=ALWAYS)
+KERAS_1_SPELLING = Change(
+    "Configs and weights have the names and layouts of Keras 1.", standalone=until(2), concerns=NO_MODEL
+)
+SLOTS_SORTED_BY_NAME = Change(
+    "The optimizer has the weights in the order of their names.", standalone=until(2, 0, 6), concerns=NO_MODEL
+)
+SAVES_WEIGHTS_AS_H5 = Change(
+    "`save_weights` writes H5, whatever the file is called.", standalone=ALWAYS, concerns=NO_MODEL
+)
+NAMES_COUNT_FROM_ONE = Change(
+    "The first unnamed Dense layer is `dense_1`, and not `dense`.", standalone=ALWAYS, concerns=NO_MODEL
+)
+TAKES_KERAS_1_KERNEL_SIZE = Change(
+    "`Conv2D(32, 3, 3)` has a 3x3 kernel, and not a stride of 3.", standalone=ALWAYS, concerns=NO_MODEL
+)
 
 # Layers
 
 SIGMOID_GATES = Change(
-    "LSTM and GRU default to sigmoid gates, and not to hard_sigmoid.", standalone=since(2, 3), tensorflow=since(2, 0)
+    "LSTM and GRU default to sigmoid gates, and not to hard_sigmoid.",
+    standalone=since(2, 3),
+    tensorflow=since(2, 0),
+    concerns=NO_MODEL,
 )
 HALF_PIXEL_UPSAMPLING = Change("Bilinear UpSampling2D samples from the centres of pixels.", tensorflow=since(1, 14))
 LOSES_INTERPOLATION = Change(
-    "UpSampling2D takes `interpolation`, and leaves it out of its config.", tensorflow=Releases((1, 12), (1, 14))
+    "UpSampling2D takes `interpolation`, and leaves it out of its config.",
+    tensorflow=Releases((1, 12), (1, 14)),
+    concerns=Subject(layers=("UpSampling2D",)),
 )
 BIDIRECTIONAL_ZEROES_MASKED_STEPS = Change(
-    "Bidirectional returns zeros at masked steps, and not the last output.", tensorflow=since(1, 13)
+    "Bidirectional returns zeros at masked steps, and not the last output.",
+    tensorflow=since(1, 13),
+    concerns=Subject(masked_layers=("Bidirectional",)),
 )
 CUDNN_PATH_CARRIES_OUTPUTS = Change(
     "An LSTM or GRU that cuDNN could run repeats its last output at masked steps, even in a Bidirectional.",
     tensorflow=Releases((2, 0), (2, 2)),
+    concerns=Subject(masked_layers=("Bidirectional",)),
 )
-SOFTMAX_TAKES_MASK = Change("The Softmax layer leaves masked entries out.", tensorflow=since(2, 3))
-ATTENTION_TAKES_MASK = Change("MultiHeadAttention applies the masks of its inputs.", tensorflow=since(2, 10))
-BATCH_STATISTICS_TAKE_MASK = Change("BatchNormalization leaves masked steps out.", tensorflow=since(2, 12))
+SOFTMAX_TAKES_MASK = Change(
+    "The Softmax layer leaves masked entries out.", tensorflow=since(2, 4), concerns=Subject(masked_layers=("Softmax",))
+)
+ATTENTION_TAKES_MASK = Change(
+    "MultiHeadAttention applies the masks of its inputs.",
+    tensorflow=since(2, 10),
+    concerns=Subject(masked_layers=("MultiHeadAttention",)),
+)
+BATCH_STATISTICS_TAKE_MASK = Change(
+    "BatchNormalization leaves masked steps out.",
+    tensorflow=since(2, 12),
+    concerns=Subject(masked_layers=("BatchNormalization",)),
+)
 FROZEN_BATCHNORM_INFERS = Change(
     "A frozen BatchNormalization uses its moving statistics in training too.", tensorflow=since(2, 0)
 )
-ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=ALWAYS)
+ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
 
 # Losses and metrics
+
+CROSSENTROPIES = ("BinaryCrossentropy", "CategoricalCrossentropy", "SparseCategoricalCrossentropy")
+_COSINE = Subject(objectives=("CosineSimilarity", "cosine", "cosine_proximity", "cosine_similarity"))
+
 
 CROSSENTROPY_LOOKS_FOR_LOGITS = Change(
     "A cross-entropy goes back to the logits where the last operation is its own softmax or sigmoid. "
     "Before, it always clipped the probabilities.",
     standalone=since(2, 3),
     tensorflow=since(1, 14),
+    concerns=Subject(objectives=CROSSENTROPIES),
 )
 ACTIVATIONS_KEEP_LOGITS = Change(
     "Softmax and sigmoid leave their logits on their output, for any cross-entropy to use.", tensorflow=since(2, 4)
 )
 HINGE_CONVERTS_LABELS = Change(
-    "The hinge losses read labels of 0 as -1.", standalone=since(2, 3), tensorflow=since(1, 14)
+    "The hinge losses read labels of 0 as -1.",
+    standalone=since(2, 3),
+    tensorflow=since(1, 14),
+    concerns=Subject(objectives=("Hinge", "SquaredHinge")),
 )
-COSINE_IS_AVERAGED = Change("The cosine loss is a mean over the last axis, not a sum.", standalone=until(2, 0, 9))
-COSINE_IS_POSITIVE = Change("The cosine loss lacks its minus sign.", tensorflow=Releases((1, 14), (2, 0)))
+COSINE_IS_AVERAGED = Change(
+    "The cosine loss is a mean over the last axis, not a sum.", standalone=until(2, 0, 9), concerns=_COSINE
+)
+COSINE_IS_POSITIVE = Change(
+    "The cosine loss lacks its minus sign.", tensorflow=Releases((1, 14), (2, 0)), concerns=_COSINE
+)
 MASKED_LOSS_COUNTS_ALL_STEPS = Change(
     "A masked loss is divided by all steps, and not by the unmasked ones.",
     standalone=since(2, 3),
     tensorflow=Releases((1, 14), (2, 11)),
 )
-LOGS_SAY_ACC = Change("The metric `accuracy` is logged as `acc`.", standalone=until(2, 3), tensorflow=until(2, 0))
+LOGS_SAY_ACC = Change(
+    "The metric `accuracy` is logged as `acc`.",
+    standalone=until(2, 3),
+    tensorflow=until(2, 0),
+    concerns=Subject(objectives=("accuracy",)),
+)
 
 # Optimizers
 
-OPTIMIZER_V2 = Change("Optimizers are no longer `get_updates` classes.", tensorflow=since(1, 14))
-KERAS_211_OPTIMIZERS = Change("The default optimizers are those with `update_step`.", tensorflow=since(2, 11))
+OPTIMIZER_V2 = Change("Optimizers are no longer `get_updates` classes.", tensorflow=since(1, 14), concerns=NO_MODEL)
+KERAS_211_OPTIMIZERS = Change(
+    "The default optimizers are those with `update_step`.", tensorflow=since(2, 11), concerns=NO_MODEL
+)
 CLIPNORM_IS_PER_TENSOR = Change(
     "The `clipnorm` of a `get_updates` optimizer limits each gradient alone, and not all together.",
-    tensorflow=until(2, 0),
+    tensorflow=Releases((1, 10), (2, 0)),
 )
 IGNORES_CLIPPING = Change(
     "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.", tensorflow=Releases((2, 0), (2, 2))
 )
 CLIPS_VALUES_FIRST = Change("`clipvalue` applies before `clipnorm`.", tensorflow=since(2, 4))
+EARLY_EXPERIMENTAL_OPTIMIZERS = Change(
+    "`optimizers.experimental` has a draft of Keras 2.11's classes: RMSprop has another rule, "
+    "SGD has slots only with momentum, and H5 files get no state.",
+    tensorflow=Releases((2, 8), (2, 11)),
+    concerns=NO_MODEL,
+)
+
+# Habits of saving. They change no number, and tell releases with one stored version apart.
+
+
+def _habit(what: str, tensorflow: Releases) -> Change:
+    return Change(what, tensorflow=tensorflow, concerns=NO_MODEL)
+
+
+SAVES_OPTIMIZER_FIRST = _habit("The training config starts with the optimizer.", until(1, 15))
+SAVES_LOSS_WEIGHTS_FIRST = _habit("`loss_weights` comes before `sample_weight_mode`.", since(2, 2))
+SAVES_BUILT_METRICS = _habit("Metrics that were named are saved as the objects that training made.", since(2, 4))
+SAVES_RAGGED = _habit("An InputLayer's config has `ragged`.", Releases((1, 15), but=(2, 0)))
+SAVES_INTERPOLATION = _habit("UpSampling2D's config has `interpolation`.", since(1, 15))
+NAMES_BATCHNORM_V1 = _habit("BatchNormalization is saved as BatchNormalizationV1.", Releases((1, 13), (1, 14)))
+OPERATIONS_ARE_TF_OP_LAMBDAS = _habit("An operation on a Keras tensor is saved as a TFOpLambda.", since(2, 4))
+CELLS_NAME_THEIR_WEIGHTS = _habit("The name of an RNN's weight has its cell's in it.", since(2, 2))
+INITIALIZERS_SAVE_DTYPE = _habit("The default initializers have a `dtype` in their config.", until(2, 0))
+
+# Names that came later than Keras 2.0.8 and TensorFlow 1.4. In an earlier file, such a name is the user's own.
+
+
+def _added(names: str, tensorflow: Version, standalone: Version | None = None) -> dict[str, Change]:
+    in_standalone = NEVER if standalone is None else Releases(standalone)
+    return {
+        name: Change(f"Keras has `{name}`.", in_standalone, Releases(tensorflow), concerns=NO_MODEL)
+        for name in names.split()
+    }
+
+
+ADDED_LAYERS = {
+    **_added("RNN SimpleRNNCell GRUCell LSTMCell StackedRNNCells Minimum", (1, 5), (2, 0, 9)),
+    **_added("SeparableConv1D Softmax", (1, 6), (2, 1, 3)),
+    **_added("ReLU", (1, 10), (2, 2, 0)),
+    **_added("Attention AdditiveAttention LayerNormalization RandomFourierFeatures", (1, 14)),
+    **_added("Normalization", (1, 15)),
+    **_added("CenterCrop RandomCrop Resizing TextVectorization", (2, 1)),
+    **_added(
+        "Discretization Hashing Rescaling RandomContrast RandomFlip RandomHeight RandomRotation RandomTranslation "
+        "RandomWidth RandomZoom",
+        (2, 2),
+    ),
+    **_added("CategoryEncoding Conv1DTranspose EinsumDense IntegerLookup StringLookup", (2, 3)),
+    **_added("MultiHeadAttention", (2, 4)),
+    **_added("ConvLSTM1D ConvLSTM3D", (2, 6)),
+    **_added("DepthwiseConv1D", (2, 7)),
+    **_added("HashedCrossing", (2, 8)),
+    **_added("RandomBrightness UnitNormalization", (2, 9)),
+    **_added("GroupNormalization", (2, 11)),
+    **_added("Identity", (2, 12)),
+    **_added("SpectralNormalization", (2, 13)),
+}
+ADDED_OBJECTS = {
+    # Activations. `relu6` is left out: TensorFlow and `keras.applications` had it, and its name is its formula.
+    **_added("exponential", (1, 13), (2, 2, 3)),
+    **_added("swish", (2, 2)),
+    **_added("gelu", (2, 4)),
+    **_added("leaky_relu log_softmax silu", (2, 6)),
+    **_added("mish", (2, 13)),
+    # Losses
+    **_added(
+        "BinaryCrossentropy CategoricalCrossentropy MeanAbsoluteError MeanAbsolutePercentageError MeanSquaredError "
+        "MeanSquaredLogarithmicError",
+        (1, 13),
+        (2, 3),
+    ),
+    **_added(
+        "CategoricalHinge Hinge Huber KLDivergence LogCosh Poisson SparseCategoricalCrossentropy SquaredHinge "
+        "cosine_similarity huber_loss",
+        (1, 14),
+        (2, 3),
+    ),
+    **_added("CosineSimilarity", (1, 14), (2, 3)),
+    **_added("bce BCE", (2, 1)),
+    **_added("huber kl_divergence log_cosh", (2, 3)),
+    **_added("BinaryFocalCrossentropy binary_focal_crossentropy", (2, 8)),
+    **_added("CategoricalFocalCrossentropy categorical_focal_crossentropy", (2, 13)),
+    # Metrics
+    **_added(
+        "Accuracy FalseNegatives FalsePositives Precision Recall SensitivityAtSpecificity SpecificityAtSensitivity "
+        "TrueNegatives TruePositives",
+        (1, 13),
+        (2, 3),
+    ),
+    **_added("AUC LogCoshError MeanIoU RootMeanSquaredError", (1, 14), (2, 3)),
+    **_added("PrecisionAtRecall", (2, 1)),
+    **_added("RecallAtPrecision", (2, 2)),
+    **_added("BinaryIoU IoU OneHotIoU OneHotMeanIoU", (2, 8)),
+    **_added("F1Score FBetaScore R2Score", (2, 13)),
+    # Regularizers and constraints
+    **_added("RadialConstraint", (1, 15)),
+    **_added("OrthogonalRegularizer", (2, 9)),
+}
+
+
+def table() -> list[Change]:
+    """Every named entry."""
+    return [value for value in globals().values() if isinstance(value, Change)]

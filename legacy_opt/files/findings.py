@@ -12,15 +12,22 @@ class Option(StrEnum):
     CODE = "--code"
     OPTIMIZER = "--optimizer"
     LOSS = "--loss"
+    SAVED_BY = "--saved-by"
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that cannot be carried over. `needs` has the options that would solve it."""
+    """Something that cannot be carried over.
+
+    Attributes:
+        needs: The options that would solve it.
+        training_only: Whether it leaves the predictions alone, so that it is no loss to an uncompiled model.
+    """
 
     cause: str
     remedy: str = ""
     needs: tuple[Option, ...] = ()
+    training_only: bool = False
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}".strip()

@@ -1,7 +1,6 @@
 """Who saved a file. The same config meant different mathematics in different releases."""
 
 import re
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from legacy_opt.errors import MigrationError
@@ -46,11 +45,18 @@ class Origin:
 
     def stamp(self) -> dict[str, object]:
         # A saved file has TensorFlow's kernel layout, whatever the first backend was.
-        return {"keras_version": self.keras_version, "tensorflow": self.tensorflow, "backend": "tensorflow"}
+        stamp: dict[str, object] = {
+            "keras_version": self.keras_version,
+            "tensorflow": self.tensorflow,
+            "backend": "tensorflow",
+        }
+        return stamp if self.runs_on == Origin.runs_on else stamp | {"runs_on": self.runs_on}
 
     @classmethod
     def from_stamp(cls, stamp: object) -> "Origin":
         match stamp:
+            case {"keras_version": str(version), "tensorflow": None, "runs_on": [int(major), int(minor)]}:
+                return cls(version, None, runs_on=(major, minor))
             case {"keras_version": str() | None as version, "tensorflow": None}:
                 return cls(version, None)
             case {"keras_version": str() | None as version, "tensorflow": [int(major), int(minor)]}:
@@ -62,32 +68,3 @@ class Origin:
             return f"tf.keras {self.keras_version}"
         name = f"Keras {self.keras_version or '1'}"
         return name if self.backend == "tensorflow" else f"{name} on {self.backend.capitalize()}"
-
-
-def identify(
-    keras_version: str | None,
-    backend: str | None,
-    *,
-    tensorflow: str | None = None,
-    initializers_have_dtype: bool = False,
-    optimizer: Collection[str] | None = None,
-    training_keys: Sequence[str] = (),
-) -> Origin:
-    """tf.keras stored one version for several releases, so other marks decide. `optimizer` has its config keys."""
-    version = parse_version(keras_version or "1.0")
-    release: Version | None
-    if tensorflow:
-        release = parse_version(tensorflow)[:2]
-    elif not (keras_version or "").endswith("-tf"):
-        release = version[:2] if version >= (2, 4) else None
-    elif version < (2, 2):
-        release = (1, 12)
-    elif version >= (2, 3):
-        # The order of these two keys is all that tells TensorFlow 2.1 from 2.2.
-        keys = [key for key in training_keys if key in ("sample_weight_mode", "loss_weights")]
-        release = (2, 1) if keys == ["sample_weight_mode", "loss_weights"] else (2, 2)
-    elif optimizer is not None and "name" not in optimizer:
-        release = (1, 13)
-    else:
-        release = (1, 15) if initializers_have_dtype else (2, 1)
-    return Origin(keras_version, release, backend or "tensorflow")

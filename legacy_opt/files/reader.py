@@ -10,22 +10,23 @@ from dataclasses import replace
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes
-from legacy_opt.files.config import graph, inputs, keras1, recognition, spellings, tree
+from legacy_opt.files import changes, doubts, later_names, releases
+from legacy_opt.files.config import graph, inputs, keras1, recognition, spellings, subclasses, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.config.unwrapping import plain_config
-from legacy_opt.files.containers.contents import Contents, FlatWeights, WeightStore, as_damaged_file
+from legacy_opt.files.containers.contents import Contents, WeightStore, as_damaged_file
 from legacy_opt.files.containers.detect import read_contents
 from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.findings import Findings
-from legacy_opt.files.origin import STAMP, Origin, identify
+from legacy_opt.files.marks import read_marks
+from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.files.training import matching, settings
 from legacy_opt.files.training.objectives import LossArgument
 from legacy_opt.files.training.settings import OptimizerArgument
-from legacy_opt.files.weights import fitting, layouts, sharing, vocabularies
+from legacy_opt.files.weights import dtypes, fitting, layouts, sharing, vocabularies
 from legacy_opt.paths import PathLike
 
 
@@ -36,6 +37,7 @@ def open_source(
     weights: PathLike | None = None,
     optimizer: OptimizerArgument | None = None,
     loss: LossArgument | None = None,
+    saved_by: str | None = None,
     supplied: Supplied = NOTHING,
     training_too: bool = True,
 ) -> Iterator[Source]:
@@ -46,6 +48,7 @@ def open_source(
         weights: An H5 file or a TF checkpoint that takes the place of the source's weights.
         optimizer: A config, as a dictionary, JSON or the path of JSON, in place of the source's.
         loss: A name or a config, in place of the source's.
+        saved_by: The old versions, as in a requirements file, where the file does not tell them.
         supplied: The names in the user's code.
         training_too: False leaves out the loss, the optimizer and its state.
     """
@@ -65,14 +68,17 @@ def open_source(
             )
         given = read_optimizer_argument(optimizer)
         compiled = settings.compile_settings(plain_config(found.training))
-        source, written_by = _read_architecture(found, compiled, supplied)
-        _read_weights(source, found.weights, written_by)
+        source, writers = _read_architecture(found, compiled, supplied, saved_by)
+        _read_weights(source, found.weights, writers[0])
+        with as_damaged_file(weights or path):
+            state = found.weights.optimizer_state()
+            found.weights.report_leftovers(source.findings)
         if training_too:
-            with as_damaged_file(weights or path):
-                source.state = found.weights.optimizer_state()
-            _read_training(source, compiled, given, loss, written_by)
-        else:
-            source.findings.gaps.clear()
+            source.state = state
+            _read_training(source, compiled, given, loss, writers[0])
+        _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
+        if not training_too:
+            source.findings.gaps = [gap for gap in source.findings.gaps if not gap.training_only]
         if source.optimizer is None:
             layouts.sum_cudnn_biases(source.model, source.weights)
         with recursion.room_for(graph.longest_chain(source.model)):
@@ -93,40 +99,26 @@ def _with_weights(found: Contents, other: Contents) -> Contents:
     )
 
 
-def _written_by(found: Contents, model: Model, compiled: Settings) -> Origin:
-    backend = found.backend
-    if backend is None and isinstance(found.weights, FlatWeights):
-        backend = found.weights.likely_backend()
-    initializers = [
-        value for layer in model.walk() for key, value in layer.settings.items() if key.endswith("initializer")
-    ]
-    return identify(
-        found.keras_version or (None if keras1.looks_like_keras1(model) else "2.15.0"),
-        backend,
-        tensorflow=found.tensorflow,
-        initializers_have_dtype=any("dtype" in tree.arguments_of(value) for value in initializers),
-        optimizer=tree.arguments_of(compiled["optimizer_config"]) if compiled.get("optimizer_config") else None,
-        training_keys=list(compiled),
-    )
-
-
-def _read_architecture(found: Contents, compiled: Settings, supplied: Supplied) -> tuple[Source, Origin]:
-    """Returns the source without weights, and the release that wrote the file."""
+def _read_architecture(
+    found: Contents, compiled: Settings, supplied: Supplied, saved_by: str | None
+) -> tuple[Source, list[Origin]]:
+    """Returns the source without weights, and the releases that could have written the file, the likeliest first."""
     root = tree.parse(plain_config(found.model))
     model = root if isinstance(root, Model) else inputs.around_subclass(root, found.inputs)
-    written_by, findings = _written_by(found, model, compiled), Findings()
-    stamp = model.settings.pop(STAMP, None)
-    if written_by.has(changes.KERAS_1_SPELLING):
+    stamp, findings = model.settings.pop(STAMP, None), Findings()
+    writers = releases.candidates(read_marks(found, model, compiled), None if stamp else saved_by)
+    if writers[0].has(changes.KERAS_1_SPELLING):
         keras1.upgrade(model, findings)
     spellings.modernize(model, findings)
-    recognition.recognize(model, supplied)
+    origins = [Origin.from_stamp(stamp)] if stamp else writers
+    recognition.recognize(model, supplied, origins)
     for part in model.models():
         graph.renumber(part)
         graph.graph_of(part)
-    origin = Origin.from_stamp(stamp) if stamp else written_by
-    source = Source(found.path, origin, model, [], found.containers, found.files, findings=findings)
+    findings.gap(*subclasses.overridden_methods(model, supplied))
+    source = Source(found.path, origins[0], model, [], found.containers, found.files, findings=findings)
     source.saved_again = bool(stamp)
-    return source, written_by
+    return source, writers
 
 
 def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> None:
@@ -134,22 +126,33 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     with as_damaged_file(source.path):
         weights = store.bind(model, written_by)
     vocabularies.require_words(model)
+    dtypes.follow_weights(model, weights)
     layouts.apply(model, weights, written_by, source.findings)
     source.weights = sharing.tie(model, weights)
-    inputs.make_explicit(model, fitting.first_kernel_shape(model, source.weights), source.findings)
+    inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)
     fitting.check_shapes(model, source.weights)
 
 
 def _read_training(
     source: Source, compiled: Settings, optimizer: Settings | None, loss: LossArgument | None, written_by: Origin
 ) -> None:
+    findings = Findings()
     source.optimizer = settings.read_optimizer(compiled, optimizer, source.state, source.origin)
+    if source.optimizer:
+        findings.gap(*settings.never_saved(source.optimizer, source.state, written_by))
     source.objectives = settings.read_objectives(compiled, loss, source.optimizer, source.model, source.findings)
     source.state = matching.match_state(
         source.optimizer,
         source.state,
         source.weights,
-        source.findings,
+        findings,
         sorted_by_name=matching.sorts_by_name(written_by),
         was_never_saved=not source.containers[-1].saves_optimizer_v2,
     )
+    source.findings.gap(*(replace(gap, training_only=True) for gap in findings.gaps))
+
+
+def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:
+    source.findings.gap(*later_names.stand_ins(source, origins, supplied))
+    if doubt := doubts.find_doubt(source, origins[1:], supplied):
+        source.findings.gap(doubt)

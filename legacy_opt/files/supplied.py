@@ -18,15 +18,20 @@ class Supplied:
         constants: Plain values, which a Lambda function may read as globals.
         optimizers: The optimizer classes that the user wrote, in lower case, as wrappers saved them.
         layers: The layer classes that the user wrote. They win over a class of Keras with the same name.
+        overrides: For each model class that the user wrote, the methods of Keras that it replaces.
     """
 
     names: Collection[str] = ()
     constants: Mapping[str, object] = field(default_factory=dict)
     optimizers: Collection[str] = ()
     layers: Collection[str] = ()
+    overrides: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names
+
+    def overrides_of(self, name: str) -> tuple[str, ...]:
+        return self.overrides.get(name, self.overrides.get(short_name(name), ()))
 
     def has_layer(self, name: str) -> bool:
         return name in self.layers or short_name(name) in self.layers

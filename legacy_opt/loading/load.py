@@ -44,13 +44,17 @@ def open_model(
     weights: PathLike | None = None,
     optimizer: OptimizerArgument | None = None,
     loss: LossArgument | None = None,
+    saved_by: str | None = None,
     compile: bool = True,
 ) -> tf_keras.Model:
     """`legacy_opt.load_model`, with the user's code loaded already."""
-    with open_source(path, weights=weights, optimizer=optimizer, loss=loss, supplied=code.supplied) as source:
+    with open_source(
+        path, weights=weights, optimizer=optimizer, loss=loss, saved_by=saved_by, supplied=code.supplied
+    ) as source:
         loaded = load_source(source, code, compile=compile)
-    for gap in (*source.findings.gaps, *loaded.gaps) if compile else ():
-        warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
+    for gap in (*source.findings.gaps, *loaded.gaps):
+        if compile or not gap.training_only:
+            warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
     return loaded.model
 
 

@@ -7,6 +7,7 @@ import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.subclasses import PREDICTING_METHODS, TRAINING_METHODS
 from legacy_opt.files.supplied import Supplied, short_name
 
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
@@ -27,7 +28,8 @@ class UserCode:
         optimizers = {short_name(name).lower() for name, value in own.items() if hasattr(value, "get_updates")}
         classes = {name: value for name, value in own.items() if isinstance(value, type)}
         layers = {name for name, cls in classes.items() if _is_a_layer(cls)}
-        return Supplied(self.objects.keys(), self.constants, optimizers, layers)
+        overrides = {name: _own_methods(classes[name]) for name in layers}
+        return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides)
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]
@@ -41,6 +43,12 @@ class UserCode:
                 f"{name} cannot be made from the arguments in the file: {first_line(error)}",
                 "Give its other arguments defaults in your code.",
             ) from error
+
+
+def _own_methods(cls: type) -> tuple[str, ...]:
+    """The methods of a model that the user's class, or a base class of the user's, replaces."""
+    own = [base for base in cls.__mro__ if not is_from_a_library(base)]
+    return tuple(name for name in (*PREDICTING_METHODS, *TRAINING_METHODS) if any(name in vars(base) for base in own))
 
 
 def _is_a_layer(cls: type) -> bool:

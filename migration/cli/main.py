@@ -43,6 +43,9 @@ _contents = _options(
         help='What the file lacks: {"class_name": ..., "config": {...}}, inline or as a file.',
     ),
     click.option("--loss", metavar="NAME", help="The loss, if the file has none."),
+    click.option(
+        "--saved-by", metavar="VERSIONS", help='The old versions, where the file leaves them open: "tensorflow==2.3".'
+    ),
 )
 _code_and_data = _options(
     click.option(

@@ -3,11 +3,8 @@
 from typing import NamedTuple
 
 from legacy_opt.files import changes
-from legacy_opt.files.config import catalog, graph
+from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.layers import Family
-from legacy_opt.files.config.outputs import output_refs
-from legacy_opt.files.config.tree import Model
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
@@ -38,16 +35,6 @@ class _Correction(NamedTuple):
     rule: str
     reason: str
     recipe: Recipe
-
-
-def final_activation(model: Model, ref: graph.Ref) -> str | None:
-    layer = graph.graph_of(model).layers.get(ref.layer)
-    if isinstance(layer, Model):
-        return final_activation(layer, output_refs(layer)[0 if layer.is_sequential else ref.index])
-    if layer is None or layer.record is None or layer.family is Family.RECURRENT or layer.kind == "Highway":
-        return None
-    activation = "softmax" if layer.kind == "Softmax" else layer.settings.get("activation")
-    return activation if isinstance(activation, str) else None
 
 
 def _stock_loss(loss: Objective) -> Recipe:

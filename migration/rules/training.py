@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import catalog
-from legacy_opt.files.config.outputs import output_names, output_refs
+from legacy_opt.files.config.outputs import final_activation, output_names, output_refs
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, arguments_of
 from legacy_opt.files.findings import Findings, Problem
@@ -16,7 +16,7 @@ from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.weight import Weight
 from migration.rules import inexact, state
-from migration.rules.losses import Ending, final_activation, rewrite_loss
+from migration.rules.losses import Ending, rewrite_loss
 from migration.rules.metrics import rewrite_metric
 from migration.rules.optimizers import Context, rewrite_optimizer
 from migration.rules.recipe import ByWidth, Recipe

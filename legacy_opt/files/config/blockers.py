@@ -78,7 +78,7 @@ def _missing_names(root: Layer, supplied: Supplied) -> Iterator[Problem]:
             yield Problem(f"The model is of the subclass {name}, whose layers are wired in code.", needs=_CODE)
             continue
         where = f"{first.name!r} and {len(others)} more" if others else repr(first.name)
-        reason = why_not_keras_own(first) if first.is_custom else None
+        reason = (why_not_keras_own(first) or "the Keras that saved the file had none") if first.is_custom else None
         detail = f": {reason}" if reason else ""
         yield Problem(f"The {what} {name} is not one of Keras's own (in {where}){detail}.", needs=_CODE)
 

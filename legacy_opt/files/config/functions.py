@@ -1,12 +1,13 @@
 """The functions inside an architecture: those of Lambda layers and of op layers."""
 
+import contextlib
 from collections.abc import Callable
 
 from legacy_opt.files import changes
 from legacy_opt.files.config.graph import Call, Ref, map_refs
-from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions import lambdas, op_layers
-from legacy_opt.files.expressions.nodes import Node
+from legacy_opt.files.expressions.nodes import Node, UntranslatableError, ordered
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 
@@ -37,3 +38,14 @@ def expression_of(call: Call, leaf: Callable[[Ref], Node]) -> Node:
     return op_layers.expression_of(
         layer.class_name, layer.settings, map_refs(leaf, call.inputs), map_refs(leaf, call.kwargs)
     )
+
+
+def operations_used(model: Model, origin: Origin, supplied: Supplied) -> set[str]:
+    """The names of the operations in the model's Lambda layers."""
+    found: set[str] = set()
+    for layer in model.walk():
+        if layer.kind == "Lambda" and not layer.is_custom and supplied_function(layer, supplied) is None:
+            # A function that cannot be recovered blocks the conversion, and is reported there.
+            with contextlib.suppress(UntranslatableError):
+                found.update(node.op for node in ordered(recover_lambda(layer, origin, supplied).result))
+    return found

@@ -1,13 +1,17 @@
 """The input of a Sequential or a subclassed model, which old configs leave implicit or leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files.config import layer_shapes
 from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model, is_shape
 from legacy_opt.files.findings import Findings
+
+WeightShapes = Mapping[str, tuple[int, ...]]
+"""The shapes of one layer's stored weights, by role."""
 
 
 class InputSpec(NamedTuple):
@@ -28,20 +32,39 @@ def around_subclass(subclass: Layer, inputs: Sequence[InputSpec]) -> Model:
     return Model("Sequential", {"name": "sequential"}, layers=[input_layer("input", inputs[0]), subclass])
 
 
-def make_explicit(model: Model, first_kernel: tuple[int, ...] | None, findings: Findings) -> None:
-    """Start a Sequential model with an InputLayer. `first_kernel` is the shape of its first layer's kernel."""
+def make_explicit(model: Model, stored: Mapping[str, WeightShapes], findings: Findings) -> None:
+    """Start a Sequential model with an InputLayer that Keras can build it on. `stored` is by layer name."""
     if not model.is_sequential:
         return
     if not model.layers:
         raise MigrationError("The model has no layers.", "Check that this is the right file.")
     first, built = model.layers[0], model.settings.pop("build_input_shape", None)
     if first.kind == "InputLayer":
+        _complete(first, model.layers[1:], stored)
         return
     shape = first.input_shape or (tuple(built) if is_shape(built) else None)
     if not shape:
-        shape = _shape_from_kernel(first, first_kernel)
-        findings.note(f"The file stores no input shape; {shape} follows from the first layer.")
+        shape = _shape_from_weights(model.layers, stored)
+        findings.note(f"The file stores no input shape; {shape} follows from the first weights.")
     model.layers.insert(0, input_layer(f"{first.name}_input", InputSpec(shape, _input_dtype(first))))
+    _complete(model.layers[0], model.layers[1:], stored)
+
+
+def _complete(entry: Layer, layers: Sequence[Layer], stored: Mapping[str, WeightShapes]) -> None:
+    """`Normalization.adapt` declares an input without sizes. Those of its own axes follow from its statistics."""
+    shape, first = entry.input_shape, next(iter(layers), None)
+    if not shape or first is None or first.kind != "Normalization":
+        return
+    axes = first.settings.get("axis", -1)
+    axes = [] if axes is None else axes if isinstance(axes, list) else [axes]
+    sizes = dict(
+        zip(sorted(axis % len(shape) for axis in axes), stored.get(first.name, {}).get("adapt_mean", ()), strict=False)
+    )
+    if not sizes and shape[-1] is None and len(layers) > 1 and layers[1].kind == "Dense":
+        sizes = {len(shape) - 1: stored.get(layers[1].name, {}).get("kernel", (1,))[0]}
+    for layer in (entry, first):
+        if layer.input_shape:
+            layer.settings["batch_input_shape"] = [size or sizes.get(axis) for axis, size in enumerate(shape)]
 
 
 def _input_dtype(layer: Layer) -> str:
@@ -53,19 +76,41 @@ def _input_dtype(layer: Layer) -> str:
     return "float32" if dtype.startswith("mixed") else dtype
 
 
-def _shape_from_kernel(first: Layer, kernel: tuple[int, ...] | None) -> Shape:
-    settings = first.settings
-    if first.kind == "Embedding":
+def _shape_from_weights(layers: Sequence[Layer], stored: Mapping[str, WeightShapes]) -> Shape:
+    """The first layer that changes shapes tells what it took, where the ones before it keep any shape."""
+    for layer, following in zip(layers, [*layers[1:], None], strict=True):
+        kernel = stored.get(layer.name, {}).get("kernel")
+        if shape := _shape_taken_by(layer, kernel):
+            return shape
+        if layer.kind == "Flatten" and following and following.kind == "Dense":
+            # Any shape of this size would do, and the file does not say which it was.
+            raise _no_shape(f" Its samples have {stored.get(following.name, {}).get('kernel', ('?',))[0]} values.")
+        if not (layer.record and layer.record.output in (layer_shapes.unchanged, layer_shapes.same_rank)):
+            break
+    raise _no_shape("")
+
+
+def _shape_taken_by(layer: Layer, kernel: tuple[int, ...] | None) -> Shape | None:
+    settings = layer.settings
+    if layer.kind == "Embedding":
         length = settings.get("input_length")
         return None, length if type(length) is int else None
-    if kernel and first.kind == "Dense":
+    if layer.kind == "TextVectorization":
+        return None, 1
+    if not kernel:
+        return None
+    if layer.kind == "Dense":
         return None, kernel[0]
-    if kernel and len(kernel) == 2 and (first.kind == "Bidirectional" or first.family is Family.RECURRENT):
+    if len(kernel) == 2 and (layer.kind in ("Bidirectional", "TimeDistributed") or layer.family is Family.RECURRENT):
         return None, None, kernel[0]
-    is_convolution = first.kind in ("Conv1D", "Conv2D", "Conv3D")
-    if kernel and len(kernel) > 2 and is_convolution and settings.get("data_format") != "channels_first":
-        return *[None] * (len(kernel) - 1), kernel[-2] * (settings.get("groups") or 1)
-    raise MigrationError(
-        "The Sequential model stores no input shape, and its first layer does not reveal one.",
+    if len(kernel) > 2 and layer.kind in ("Conv1D", "Conv2D", "Conv3D"):
+        channels, sizes = kernel[-2] * (settings.get("groups") or 1), [None] * (len(kernel) - 2)
+        return (None, channels, *sizes) if settings.get("data_format") == "channels_first" else (None, *sizes, channels)
+    return None
+
+
+def _no_shape(hint: str) -> MigrationError:
+    return MigrationError(
+        f"The Sequential model stores no input shape, and its weights do not reveal one.{hint}",
         'Save its architecture as JSON, add "batch_input_shape" to the first layer, and pass this file as --weights.',
     )

@@ -66,7 +66,12 @@ def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:
     if old.get("border_mode") == "full":
         raise _no_equal(layer, "pads with border_mode='full'")
     if kind == "Embedding" and old.pop("dropout", 0):
-        findings.gap(Problem(f"Embedding {layer.name!r} dropped whole words in training, which no later Keras does."))
+        findings.gap(
+            Problem(
+                f"Embedding {layer.name!r} dropped whole words in training, which no later Keras does.",
+                training_only=True,
+            )
+        )
     keys = _KEYS | _OWN_KEYS.get(kind, {})
     new: Settings = {
         keys.get(key, key): value for key, value in old.items() if key in keys or key not in _WITHOUT_EFFECT

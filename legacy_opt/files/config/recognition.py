@@ -1,11 +1,13 @@
 """Decides which layers are Keras's own, and checks the settings of those."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layers import RECORDS
 from legacy_opt.files.config.tree import Layer, Model, malformed
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 
 
@@ -84,12 +86,17 @@ def why_not_keras_own(layer: Layer) -> str | None:
     return None
 
 
-def recognize(root: Layer, supplied: Supplied) -> None:
-    """Mark the layers that only share a name with a class of Keras. Refuse settings that Keras never wrote."""
+def recognize(root: Layer, supplied: Supplied, origins: Sequence[Origin] = ()) -> None:
+    """Mark the layers that only share a name with a class of Keras. Refuse settings that Keras never wrote.
+
+    `origins` are the releases that could have written the file. A class that none of them had is the user's.
+    """
     for layer in root.walk():
         if layer.record is None:
             continue
-        layer.is_custom = supplied.has_layer(layer.class_name) or why_not_keras_own(layer) is not None
+        added = changes.ADDED_LAYERS.get(layer.class_name)
+        came_later = added is not None and bool(origins) and not any(origin.has(added) for origin in origins)
+        layer.is_custom = came_later or supplied.has_layer(layer.class_name) or why_not_keras_own(layer) is not None
         if not layer.is_custom:
             _check_types(layer)
 

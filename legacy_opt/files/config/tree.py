@@ -8,6 +8,7 @@ from legacy_opt.files import limits
 from legacy_opt.files.config.layer_shapes import Settings, Shape
 from legacy_opt.files.config.layers import RECORDS, Family, LayerRecord
 
+_MODEL_CLASSES = ("Sequential", "Functional", "Model", "Network", "Container")
 _INNER_KEYS = ("layer", "backward_layer", "cell")
 
 
@@ -99,11 +100,16 @@ class Layer:
 
 @dataclass(eq=False)
 class Model(Layer):
-    """A model whose `class_name` is Sequential or Functional. `graph` reads the stored ends of the latter."""
+    """A model whose `class_name` is Sequential or Functional. `graph` reads the stored ends of the latter.
+
+    Attributes:
+        subclass: The name of the user's class, where one had a graph of layers as its body.
+    """
 
     layers: list[Layer] = field(default_factory=list)
     input_layers: object = None
     output_layers: object = None
+    subclass: str | None = None
 
     @property
     def is_sequential(self) -> bool:
@@ -174,7 +180,7 @@ def _parse(stored: object, name_of_a_list: str) -> Layer:
     if not isinstance(settings.get("name"), str | None):
         raise malformed(f"has a {class_name} whose name is {settings['name']!r}")
     if "layers" in settings and (class_name == "Sequential" or "input_layers" in settings):
-        layer: Layer = _parse_model(settings)
+        layer: Layer = _parse_model(class_name, settings)
     else:  # A model without layers in its config is a subclass.
         layer = _parse_layer("Model" if class_name in ("Functional", "Sequential") else class_name, settings)
     layer.inbound_nodes = stored.get("inbound_nodes")
@@ -195,9 +201,10 @@ def _parse_layer(class_name: str, settings: Settings) -> Layer:
     return layer
 
 
-def _parse_model(settings: Settings) -> Model:
+def _parse_model(class_name: str, settings: Settings) -> Model:
     """A subclass with a functional body is a Functional too."""
     model = Model("Functional" if "input_layers" in settings else "Sequential", settings)
+    model.subclass = None if class_name in _MODEL_CLASSES else class_name
     members = settings.pop("layers")
     if not isinstance(members, list):
         raise malformed(f"has layers in {model.name!r} that are not a list")

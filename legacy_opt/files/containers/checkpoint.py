@@ -12,12 +12,14 @@ from typing import NamedTuple
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
-from legacy_opt.files.containers.contents import Container, Contents, MalformedError
+from legacy_opt.files.containers.contents import Container, Contents, MalformedError, left_behind
 from legacy_opt.files.containers.protobuf import Message
 from legacy_opt.files.containers.tensor_bundle import TABLE_MAGIC, Bundle
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState, StoredSlot
-from legacy_opt.files.weights import vocabularies
+from legacy_opt.files.weights import fitting, vocabularies
+from legacy_opt.files.weights.address import Address
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import NodeTree, WeightOwner, owners_in_tree
 from legacy_opt.files.weights.weight import Weight, mismatch
@@ -30,6 +32,8 @@ _NOT_WEIGHTS = re.compile(
     r"(non_)?(trainable_)?variables|keras_api|layers|(layer_)?metrics|.*losses|states|_random_generator|layer-\d+"
     r"|optimizer|signatures"
 )
+_HARMLESS = ("metrics", "layer_metrics", "_metrics", "states", "_random_generator", "_rng", "save_counter")
+"""Links to what a new run starts afresh anyway."""
 _SCALAR_NAMES = {"iter": COUNTER, "global_step": COUNTER, "_learning_rate": "learning_rate", "_u_product": PRODUCT}
 _DERIVED_SCALARS = ("_current_learning_rate", "_iterations")
 _INNER_OPTIMIZERS = (
@@ -98,11 +102,49 @@ class Checkpoint(NodeTree[int]):
             )
         self._objects = _read_objects(self.bundle)
         self._weights: dict[int, Weight] = {}
+        self._model = 0
+        self._taken: set[int] = set()
+        self._prefix = prefix
 
-    def model_node(self) -> int:
-        """`tf.train.Checkpoint(model=..., optimizer=...)` has the model one level down."""
-        tops = [0, *self._objects[0].children.values()]
-        return next((top for top in tops if "layer_with_weights-0" in self._objects[top].children), 0)
+    def _paths(self) -> dict[int, tuple[str, ...]]:
+        """The shortest way to each object from the root."""
+        paths: dict[int, tuple[str, ...]] = {0: ()}
+        pending = deque([0])
+        while pending:
+            parent = pending.popleft()
+            for name, child in self._objects[parent].children.items():
+                if child not in paths:
+                    paths[child] = (*paths[parent], name)
+                    pending.append(child)
+        return paths
+
+    def find_model(self, model: Model) -> int:
+        """The node of `model`. A `tf.train.Checkpoint` holds it below a name of the user's, perhaps beside others."""
+        paths = self._paths()
+        models = [node for node in paths if "layer_with_weights-0" in self._objects[node].children]
+        if 0 in models:
+            return 0
+        tops = [node for node in models if not re.fullmatch(r"layer(_with_weights)?-\d+", paths[node][-1])]
+        if len(tops) <= 1:
+            return next(iter(tops), 0)
+        matches = [node for node in tops if self._fits(model, node)]
+        if len(matches) == 1:
+            return matches[0]
+        names = ", ".join(repr("/".join(paths[node])) for node in matches or tops)
+        if not matches:
+            raise mismatch(f"none of the checkpoint's models has these layers ({names})")
+        raise MigrationError(
+            f"{self._prefix} holds {len(matches)} models that fit this architecture: {names}. "
+            "Nothing says which is meant.",
+            "Restore it in its old environment, and save that model alone with `model.save('model.h5')`.",
+        )
+
+    def _fits(self, model: Model, node: int) -> bool:
+        try:
+            fitting.check_shapes(model, list(self._weights_at(owners_in_tree(model, self, node)).values()))
+        except MigrationError:
+            return False
+        return True
 
     def members(self, node: int, model: Model) -> dict[str, int | None]:
         links = self._objects[node].children
@@ -131,17 +173,55 @@ class Checkpoint(NodeTree[int]):
         return None if array.dtype == object else array
 
     def bind(self, model: Model, written_by: Origin) -> list[Weight]:
-        weights = []
-        for owner in owners_in_tree(model, self, self.model_node()):
+        self._model = self.find_model(model)
+        owners = owners_in_tree(model, self, self._model)
+        for owner in owners:
             if owner.layer.family is Family.LOOKUP:
                 self._restore_vocabulary(owner)
+                self._taken |= self._below(owner.node)
+        weights = self._weights_at(owners)
+        for (_, node), weight in weights.items():
+            self._weights.setdefault(node, weight)
+        self._taken |= self._weights.keys()
+        return list(weights.values())
+
+    def _weights_at(self, owners: Sequence[WeightOwner[int]]) -> dict[tuple[Address, int], Weight]:
+        """The weights of `owners`, by their address and node."""
+        weights = {}
+        for owner in owners:
             for steps, node in self._variables_of(owner).items():
                 array = self._array(node)
                 if node is None or array is None:
                     raise mismatch(f"the checkpoint has no {'/'.join(steps)} for layer {owner.name!r}")
-                weights.append(owner.weight(steps, array))
-                self._weights.setdefault(node, weights[-1])
+                weight = owner.weight(steps, array)
+                weights[weight.address, node] = weight
         return weights
+
+    def _below(self, node: int | None) -> set[int]:
+        """`node`, and every object that it leads to."""
+        found, pending = set(), [] if node is None else [node]
+        while pending:
+            if (node := pending.pop()) not in found:
+                found.add(node)
+                pending += self._objects[node].children.values()
+        return found
+
+    def report_leftovers(self, findings: Findings) -> None:
+        paths, places = self._paths(), []
+        links = [(name, child) for node in self._objects for name, child in node.children.items()]
+        known = self._taken.union(*(self._below(child) for name, child in set(links) if name in _HARMLESS))
+        for node, path in paths.items():
+            array = None if node in known else self._array(node)
+            if array and len(path) == 1 and array.shape == () and array.dtype.kind in "iu":
+                findings.note(
+                    f"The checkpoint's counter {path[0]!r}, which is {int(array.read())}, is not carried over."
+                )
+            elif array:
+                places.append(path[0])
+            # Slots hang on their optimizer by links of their own.
+            places += [path[0] for link in self._objects[node].slots if path and link.slot not in self._taken]
+        if places:
+            findings.gap(left_behind(places))
 
     def _variables_of(self, owner: WeightOwner[int]) -> dict[tuple[str, ...], int | None]:
         """The node of each weight, by the steps that lead to it from `owner`."""
@@ -183,22 +263,26 @@ class Checkpoint(NodeTree[int]):
 
     def optimizer_state(self) -> OptimizerState:
         state = OptimizerState()
-        tops = (self.attribute(top, "optimizer") for top in (self.model_node(), 0))
+        tops = (self.attribute(top, "optimizer") for top in (self._model, 0))
         pending = [node for node in tops if node is not None][:1]
         for node in pending:  # It grows with the optimizers inside wrappers.
             links = self._objects[node].children
             pending += [links[name] for name in _INNER_OPTIMIZERS if name in links and links[name] not in pending]
             for name, child in links.items():
-                if name not in _DERIVED_SCALARS and (array := self._array(child)) and array.shape == ():
-                    state.scalars.setdefault(_SCALAR_NAMES.get(name, name), array)
+                if (array := self._array(child)) and array.shape == ():
+                    self._taken.add(child)
+                    if name not in _DERIVED_SCALARS:
+                        state.scalars.setdefault(_SCALAR_NAMES.get(name, name), array)
             for link in self._objects[node].slots:
                 if (array := self._array(link.slot)) and link.weight in self._weights:
                     state.slots.append(StoredSlot(self._weights[link.weight], link.name, array))
+                    self._taken.add(link.slot)
             if "_iterations" in links and "_variables" in links:
                 listed = self._objects[links["_variables"]].children
                 in_order = [listed[key] for key in sorted(listed, key=lambda key: (len(key), key))]
                 nodes = dict.fromkeys([links["_iterations"], *in_order])
                 state.listed = [array for node in nodes if (array := self._array(node))]
+                self._taken |= nodes.keys()
         return state
 
 

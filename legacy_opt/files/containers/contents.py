@@ -2,7 +2,8 @@
 
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from legacy_opt.errors import MigrationError, first_line, is_our_bug
 from legacy_opt.files import changes
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.tree import Model
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.state import OptimizerState
 from legacy_opt.files.weights import binding
@@ -31,6 +33,9 @@ class WeightStore(Protocol):
     def optimizer_state(self) -> OptimizerState:
         """The optimizer's arrays. Call this after `bind`."""
 
+    def report_leftovers(self, findings: Findings) -> None:
+        """Report each array that neither of the two has taken, unless it is known to be harmless."""
+
 
 @dataclass
 class FlatWeights:
@@ -44,6 +49,9 @@ class FlatWeights:
 
     def optimizer_state(self) -> OptimizerState:
         return OptimizerState(listed=list(self.of_optimizer))
+
+    def report_leftovers(self, findings: Findings) -> None:
+        """`bind` refuses a list that no layer takes."""
 
     def likely_backend(self) -> str | None:
         """TensorFlow's variable names end in `:0`, and Theano's do not."""
@@ -100,6 +108,16 @@ class Contents:
 class AlreadyKeras3Error(MigrationError):
     def __init__(self, path: PathLike, _remedy: str = "") -> None:
         super().__init__(f"{path} was saved by Keras 3 already.", "Open it with `keras.saving.load_model`.")
+
+
+def left_behind(places: Sequence[str]) -> Problem:
+    """The gap for arrays that belong to neither the model nor its optimizer. `places` has the object of each."""
+    listing = ", ".join(f"{name!r} ({count})" for name, count in Counter(places).items())
+    return Problem(
+        f"The file holds arrays of other objects, which are left behind: {listing}.",
+        "If one is this model's optimizer, restore the file in its old environment, "
+        "compile the model with it, and save as H5.",
+    )
 
 
 class MalformedError(Exception):

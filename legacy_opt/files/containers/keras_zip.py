@@ -31,7 +31,9 @@ from legacy_opt.files.containers.contents import (
     Contents,
     MalformedError,
     as_damaged_file,
+    left_behind,
 )
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin, parse_version
 from legacy_opt.files.supplied import short_name
 from legacy_opt.files.training.state import OptimizerState
@@ -222,6 +224,12 @@ class WeightTree(NodeTree[GroupPath]):
     def optimizer_state(self) -> OptimizerState:
         inner = self._take_own(("optimizer", "inner_optimizer"))
         return OptimizerState(listed=inner or self._take_own(("optimizer",)))
+
+    def report_leftovers(self, findings: Findings) -> None:
+        # What remains below the optimizer repeats the arrays of the one that it wraps.
+        places = [path[0] for path in self._arrays if path[0] != "optimizer" and not _NOT_WEIGHTS & set(path)]
+        if places:
+            findings.gap(left_behind(places))
 
 
 def _read(path: Path, stack: ExitStack) -> Contents:

@@ -10,7 +10,7 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files import limits
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.tree import Layer, arguments_of
+from legacy_opt.files.config.tree import Layer, Model, arguments_of
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers import text
 from legacy_opt.files.containers.checkpoint import Checkpoint
@@ -30,7 +30,7 @@ class _Variables(Checkpoint):
         super().__init__(folder / "variables" / "variables")
         self._graph, self._metadata = graph, metadata
 
-    def model_node(self) -> int:
+    def find_model(self, model: Model) -> int:
         return 0
 
     def restore_words(self, layer: Layer, node: int) -> None:

@@ -143,7 +143,7 @@ def _is_from_tf_train(class_name: str) -> bool:
 def _plain_name(class_name: str, config: Settings, assume: Generation | None) -> str:
     if _is_from_tf_train(class_name):
         return class_name.removeprefix("tf.train.").removesuffix("Optimizer")
-    name = class_name.removeprefix("Custom>").removeprefix("experimentalOptimizer>")
+    name = class_name.removeprefix("Custom>").removeprefix("legacy_opt>").removeprefix("experimentalOptimizer>")
     name = name.replace("tfa.optimizers.", "Addons>")
     if name.startswith("LossScaleOptimizer"):
         return "LossScaleOptimizer"

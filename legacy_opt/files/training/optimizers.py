@@ -266,6 +266,17 @@ _TABLE = (
         Slot("average"),
     ),
     _only_stock("AdamW", _ADAM | {"weight_decay": 0.004, "exclude_from_weight_decay": None}, *_MOMENTS, _MAXIMUM),
+    replace(
+        _community(
+            _KERAS_211,
+            "ExperimentalRMSprop",
+            _RMSPROP | {"momentum": 0.0, "centered": False},
+            *_RMSPROP_SLOTS,
+            nearest_stock="RMSprop",
+        ),
+        runs_as="legacy_opt.optimizers.experimental_rmsprop.ExperimentalRMSprop",
+        stock_takes_slots=False,
+    ),
     _only_stock("Lion", {"learning_rate": 1e-4, "beta_1": 0.9, "beta_2": 0.99}, Slot("momentum")),
     _only_stock(
         "Adafactor",

@@ -2,14 +2,14 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.config.unwrapping import plain_config
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.objectives import LossArgument, Objectives
 from legacy_opt.files.training.optimizer_spec import EXAMPLE, OptimizerSpec, check_types, describe_optimizer
@@ -19,6 +19,9 @@ from legacy_opt.files.weights.array import Array
 
 OptimizerArgument = Mapping[str, object] | str | os.PathLike[str]
 """A config as a dictionary, as JSON or as the path of JSON, or a bare class name."""
+
+
+_EXPERIMENTAL = {"RMSprop": "ExperimentalRMSprop"}
 
 
 def compile_settings(stored: object) -> Settings:
@@ -46,9 +49,37 @@ def read_optimizer(
     else:
         return None
     spec.given_by_user = bool(given)
+    if origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS) and spec.core.generation is Generation.KERAS_211:
+        spec.core.name = _EXPERIMENTAL.get(spec.core.name, spec.core.name)
+
     if not spec.unknown:
         check_types(spec)
     return spec
+
+
+def never_saved(spec: OptimizerSpec, state: OptimizerState, written_by: Origin) -> Iterator[Problem]:
+    """Gaps for what the optimizer's class left out of every file."""
+    core = spec.core
+    if (
+        core.generation is Generation.KERAS_211
+        and written_by.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS)
+        and not state.arrays
+    ):
+        yield Problem(
+            "This TensorFlow saved no state of an experimental optimizer in H5.", "The optimizer starts afresh."
+        )
+    # Up to Addons 0.15, the config had neither list.
+    if (
+        core.name == "Addons>LAMB"
+        and not spec.given_by_user
+        and "exclude_from_weight_decay" not in core.saved["config"]
+    ):
+        yield Problem(
+            "This release of Addons did not save which weights LAMB excludes from decay and from layer adaptation, "
+            "so it is taken to exclude none.",
+            'Give its config in --optimizer, with "exclude_from_weight_decay": [patterns] if it had any.',
+            (Option.OPTIMIZER,),
+        )
 
 
 def _likely_generation(state: OptimizerState, origin: Origin) -> Generation:

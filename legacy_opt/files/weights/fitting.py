@@ -9,11 +9,12 @@ from legacy_opt.files.weights.owners import owners
 from legacy_opt.files.weights.weight import Weight, wrong_shape
 
 
-def first_kernel_shape(model: Model, weights: Sequence[Weight]) -> tuple[int, ...] | None:
-    """The shape of the kernel in the model's first layer, if that has one."""
-    first = model.layers[0].name if model.layers else None
-    kernels = (weight for weight in weights if weight.address.top == first and weight.address.role == "kernel")
-    return next((kernel.array.shape for kernel in kernels), None)
+def shapes_by_layer(weights: Sequence[Weight]) -> dict[str, dict[str, tuple[int, ...]]]:
+    """For each layer of the outermost model, the shape of the first weight in it of each role."""
+    found: dict[str, dict[str, tuple[int, ...]]] = {}
+    for weight in weights:
+        found.setdefault(str(weight.address.top), {}).setdefault(str(weight.address.role), weight.array.shape)
+    return found
 
 
 def check_shapes(model: Model, weights: Sequence[Weight]) -> None:

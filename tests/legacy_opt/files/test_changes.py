@@ -6,7 +6,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from tests.support.cases import source_trees
 
-KNOW_VERSIONS = ("legacy_opt/files/changes.py", "legacy_opt/files/origin.py", "legacy_opt/files/containers/")
+KNOW_VERSIONS = tuple(f"legacy_opt/files/{name}" for name in ("changes.py", "origin.py", "releases.py", "containers/"))
 
 
 def nodes_elsewhere():
@@ -28,7 +28,7 @@ def looks_at_a_version(node):
 def test_every_entry_is_used():
     entries = {name for name, value in vars(changes).items() if isinstance(value, changes.Change)}
     attributes = [node for _, node in nodes_elsewhere() if isinstance(node, ast.Attribute)]
-    assert entries == {node.attr for node in attributes if ast.unparse(node.value) == "changes" and node.attr.isupper()}
+    assert entries - {node.attr for node in attributes if ast.unparse(node.value) == "changes"} == set()
 
 
 def test_nothing_else_compares_versions():

@@ -1,0 +1,41 @@
+"""What a model's own class may do that no file stores."""
+
+from collections.abc import Iterator
+
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.supplied import Supplied
+
+PREDICTING_METHODS = ("call", "predict_step", "predict")
+TRAINING_METHODS = ("train_step", "test_step", "compute_loss", "compute_metrics", "train_on_batch", "fit")
+
+
+def overridden_methods(root: Model, supplied: Supplied) -> Iterator[Problem]:
+    """A gap for each model whose class has, or may have, methods that the rebuilt model will not run."""
+    for layer in root.walk():
+        if layer.is_whole_model:  # Its own `call` is what runs.
+            methods = [method for method in supplied.overrides_of(layer.class_name) if method != "call"]
+            yield from _left_behind(layer, layer.class_name, methods)
+        elif isinstance(layer, Model) and layer.subclass and supplied.has(layer.subclass):
+            methods = list(supplied.overrides_of(layer.subclass))
+            yield from _left_behind(
+                layer, layer.subclass, methods if layer is root else [m for m in methods if m == "call"]
+            )
+        elif isinstance(layer, Model) and layer.subclass:
+            yield Problem(
+                f"The model {layer.name!r} is of your class {layer.subclass}. It is rebuilt as a plain model, "
+                "without any `call` or `train_step` that the class may have.",
+                "Pass its source with --code, to have that checked.",
+                (Option.CODE,),
+            )
+
+
+def _left_behind(layer: Layer, class_name: str, methods: list[str]) -> Iterator[Problem]:
+    if methods:
+        listing = ", ".join(f"`{method}`" for method in methods)
+        yield Problem(
+            f"The class {class_name} of the model {layer.name!r} has its own {listing}, which is left behind: "
+            "Keras's standard one runs in its place.",
+            "Port it to a subclass of the new model.",
+            training_only=not set(methods) & set(PREDICTING_METHODS),
+        )

@@ -1,0 +1,124 @@
+"""Says where a guess at the release that wrote a file matters to its model."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from legacy_opt.files import changes, releases
+from legacy_opt.files.changes import Change
+from legacy_opt.files.config import catalog, functions
+from legacy_opt.files.config.masks import MaskFlow, trace_masks
+from legacy_opt.files.config.outputs import final_activation, output_refs
+from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.training.objectives import Objective
+from legacy_opt.files.training.optimizers import Generation
+
+_MOST_CHANGES = 3
+
+
+def _loss_class(loss: Objective) -> str:
+    name = catalog.LOSS_ALIASES.get(loss.name, loss.name)
+    return catalog.LOSS_FUNCTIONS.get(name, name)
+
+
+class _Traits:
+    """What a model has that a change could touch. Each is worked out only if a change asks."""
+
+    def __init__(self, source: Source, supplied: Supplied) -> None:
+        self.source, self._supplied = source, supplied
+
+    @functools.cached_property
+    def masks(self) -> MaskFlow:
+        return trace_masks(self.source.model)
+
+    @functools.cached_property
+    def operations(self) -> set[str]:
+        return functions.operations_used(self.source.model, self.source.origin, self._supplied)
+
+    @functools.cached_property
+    def objectives(self) -> set[str]:
+        compiled = self.source.objectives
+        if compiled is None:
+            return set()
+        metrics = [metric for found in (*compiled.metrics, *compiled.weighted_metrics) for metric in found]
+        return {_loss_class(loss) for loss in compiled.losses if loss} | {metric.name for metric in metrics}
+
+    def clips(self, generation: Generation, *keys: str) -> bool:
+        chain = self.source.optimizer.chain if self.source.optimizer else []
+        return any(part.generation is generation and all(map(part.settings.get, keys)) for part in chain)
+
+    def are_touched_by(self, change: Change) -> bool:
+        if change in _FINER:
+            return _FINER[change](self)
+        subject = change.concerns
+        return subject is None or bool(
+            any(layer.class_name in subject.layers for layer in self.source.model.walk())
+            or (subject.masked_layers and any(layer.kind in subject.masked_layers for layer in self.masks.reached))
+            or (subject.operations and self.operations & set(subject.operations))
+            or (subject.objectives and self.objectives & set(subject.objectives))
+        )
+
+
+def _has_indirect_logits(traits: _Traits) -> bool:
+    """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation."""
+    model, compiled = traits.source.model, traits.source.objectives
+    if compiled is None:
+        return False
+    for loss, ref, shape in zip(compiled.losses, output_refs(model), trace_shapes(model).outputs, strict=False):
+        if loss is None or _loss_class(loss) not in changes.CROSSENTROPIES:
+            continue
+        activation = final_activation(model, ref)
+        if _loss_class(loss) == "BinaryCrossentropy":
+            is_direct = activation == "sigmoid"
+        else:
+            is_direct = activation == "softmax" and shape is not None and len(shape) == 2
+        if activation in ("softmax", "sigmoid") and (loss.settings.get("from_logits") or not is_direct):
+            return True
+    return False
+
+
+def _trains_beside_frozen_batchnorm(traits: _Traits) -> bool:
+    weights = traits.source.weights
+    return traits.source.optimizer is not None and any(w.frozen and w.address.role == "moving_mean" for w in weights)
+
+
+_FINER: dict[Change, Callable[[_Traits], bool]] = {
+    changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
+    changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
+    changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: any(
+        layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer")
+        for layer in traits.source.model.walk()
+    ),
+    changes.HALF_PIXEL_UPSAMPLING: lambda traits: any(
+        layer.kind == "UpSampling2D" and layer.settings.get("interpolation") == "bilinear"
+        for layer in traits.source.model.walk()
+    ),
+    changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.clips(Generation.GET_UPDATES, "clipnorm"),
+    changes.IGNORES_CLIPPING: lambda traits: any(traits.clips(Generation.V2, key) for key in ("clipnorm", "clipvalue")),
+    changes.CLIPS_VALUES_FIRST: lambda traits: traits.clips(Generation.V2, "clipnorm", "clipvalue"),
+}
+"""The changes whose subject takes more words than a `Subject` has."""
+
+
+def find_doubt(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> Problem | None:
+    """The gap for a model that one of `rivals` would treat otherwise than `source.origin` does."""
+    origin, traits = source.origin, _Traits(source, supplied)
+    open_changes = [
+        change
+        for change in changes.table()
+        if any(rival.has(change) != origin.has(change) for rival in rivals) and traits.are_touched_by(change)
+    ]
+    if not open_changes:
+        return None
+    others = [rival for rival in rivals if any(rival.has(change) != origin.has(change) for change in open_changes)]
+    facts = " ".join(change.what for change in open_changes[:_MOST_CHANGES])
+    cause = (
+        f"The file is taken to be from {releases.describe([origin])}, but could be from {releases.describe(others)}, "
+        f"and that matters to this model. Only some of them do this: {facts}"
+    )
+    choices = " or ".join(f'"{releases.requirement(choice)}"' for choice in (origin, others[0]))
+    return Problem(cause, f"Say which with --saved-by, as in {choices}.", (Option.SAVED_BY,))

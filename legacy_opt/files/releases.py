@@ -1,0 +1,128 @@
+"""Which releases could have written a file. tf.keras stored one version for up to five of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
+from legacy_opt.files.changes import Change, Version
+from legacy_opt.files.origin import Origin, parse_version
+
+_EXAMPLE = 'For example: --saved-by "tensorflow==2.3", or --saved-by "keras==2.3.1 tensorflow==2.1".'
+_TENSORFLOW_BUILDS = {"tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tensorflow-intel", "tf"}
+_REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*={1,2}\s*(\d+(?:\.\d+)+)\S*?(?:[\s,]+|$)")
+_NO_VERSION = "2.15.0"
+"""What a file without a version is taken to be from, unless it is in the words of Keras 1."""
+
+
+@dataclass
+class Marks:
+    """What a file says about the release that wrote it.
+
+    Attributes:
+        keras_version: As stored.
+        tensorflow: The version of TensorFlow, which only a SavedModel stores.
+        shown: Changes that the file shows its writer to have had, or to have lacked. The surest come first.
+    """
+
+    keras_version: str | None
+    backend: str | None = None
+    tensorflow: str | None = None
+    is_keras1: bool = False
+    shown: list[tuple[Change, bool]] = field(default_factory=list)
+
+
+def candidates(marks: Marks, saved_by: str | None = None) -> list[Origin]:
+    """The releases that could have written the file, the likeliest first. `saved_by` is the user's word on it."""
+    found = list(_by_version(marks))
+    if saved_by is not None:
+        found = _as_told(found, marks, saved_by)
+    for change, is_shown in marks.shown:
+        # A mark that fits none is no evidence: the config was edited, or the model came from another release.
+        found = [origin for origin in found if origin.has(change) == is_shown] or found
+    return found
+
+
+def _by_version(marks: Marks) -> Iterator[Origin]:
+    stored, backend = marks.keras_version, marks.backend or "tensorflow"
+    version = parse_version(stored or "1.0")
+    if marks.tensorflow:
+        yield Origin(stored, parse_version(marks.tensorflow)[:2])
+    elif stored is None and not marks.is_keras1:
+        yield Origin(_NO_VERSION, parse_version(_NO_VERSION)[:2])
+        for known, releases in reversed(changes.STORED_VERSIONS.items()):
+            yield from (Origin(known, release) for release in releases)
+        yield from (Origin(known, None, backend) for known in ("2.3.1", "2.2.4", "2.0.8"))
+    elif stored in changes.STORED_VERSIONS:
+        yield from (Origin(stored, release) for release in changes.STORED_VERSIONS[stored])
+    elif version >= (2, 4):
+        yield Origin(stored, version[:2])
+    else:
+        yield Origin(stored, None, backend)
+        if backend == "tensorflow" and version in changes.RUNS_ON_TF2:
+            yield Origin(stored, None, backend, runs_on=(2, 1))
+
+
+def _parse(saved_by: str) -> tuple[str | None, Version | None]:
+    """The versions of Keras and TensorFlow among some requirements. Other packages have no bearing."""
+    pins = {name.lower().replace("_", "-"): version for name, version in _REQUIREMENT.findall(saved_by)}
+    keras = pins.get("keras") or pins.get("tf-keras")
+    tensorflow = next(
+        (parse_version(version)[:2] for name, version in pins.items() if name in _TENSORFLOW_BUILDS), None
+    )
+    if _REQUIREMENT.sub("", saved_by).strip() or not (keras or tensorflow):
+        raise MigrationError(f"--saved-by must pin keras or tensorflow, and {saved_by!r} does not.", _EXAMPLE)
+    return keras, tensorflow
+
+
+def _as_told(found: Sequence[Origin], marks: Marks, saved_by: str) -> list[Origin]:
+    """An environment often had both libraries, so the file says which of them wrote it."""
+    keras, tensorflow = _parse(saved_by)
+    first, keras_release = found[0], parse_version(keras or "")
+    if marks.keras_version is None and not marks.tensorflow:
+        is_standalone = keras is not None and keras_release < (2, 4)
+        if is_standalone or marks.is_keras1:
+            return [Origin(keras, None, first.backend, tensorflow or first.runs_on)]
+        release = tensorflow or keras_release[:2]
+        return [Origin(".".join(map(str, release)), release)]
+    if first.standalone:
+        fits = first.keras[: len(keras_release)] == keras_release
+        told = [Origin(first.keras_version, None, first.backend, tensorflow)] if tensorflow else list(found)
+    else:
+        told = [origin for origin in found if tensorflow in (None, origin.tensorflow)]
+        fits = bool(told)
+    if not fits:
+        raise MigrationError(
+            f"--saved-by says {saved_by!r}, but the file's own version is that of {describe(found)}.",
+            "Correct it, or leave it out.",
+        )
+    return told
+
+
+def requirement(origin: Origin) -> str:
+    """The value of `--saved-by` that names `origin`."""
+    tensorflow = ".".join(map(str, origin.tensorflow or origin.runs_on))
+    return (
+        f"keras=={origin.keras_version or '1.2.2'} tensorflow=={tensorflow}"
+        if origin.standalone
+        else f"tensorflow=={tensorflow}"
+    )
+
+
+def describe(origins: Sequence[Origin]) -> str:
+    """`TensorFlow 2.3 or 2.4`, or `Keras 2.3.1 on TensorFlow 1 or 2`."""
+    names = []
+    for line in (True, False):
+        own = sorted(
+            (origin for origin in origins if origin.standalone == line),
+            key=lambda o: (o.tensorflow or o.keras, o.runs_on),
+        )
+        if own and not line:
+            names.append("TensorFlow " + " or ".join(".".join(map(str, origin.tensorflow or ())) for origin in own))
+        elif own:
+            names += [
+                f"{origin} on TensorFlow {origin.runs_on[0]}" if origin.keras in changes.RUNS_ON_TF2 else str(origin)
+                for origin in own
+            ]
+    return " or ".join(names)

@@ -1,0 +1,17 @@
+"""The precision of layers whose config names none, since it came from the global `floatx`."""
+
+from collections.abc import Sequence
+
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.tree import Model
+from legacy_opt.files.weights.weight import Weight
+
+
+def follow_weights(model: Model, weights: Sequence[Weight]) -> None:
+    """Where all stored weights have one precision other than float32, give it to each layer that names none."""
+    stored = {weight.array.dtype.name for weight in weights if weight.array.dtype.kind == "f"}
+    if len(stored) != 1 or stored == {"float32"}:
+        return
+    for layer in model.leaves():
+        if layer.family not in (Family.LOOKUP, Family.OPERATION) and layer.record and not layer.settings.get("dtype"):
+            layer.settings["dtype"] = next(iter(stored))
