@@ -9,9 +9,9 @@ import pytest
 
 import legacy_opt
 import migration
-from tests.support.cases import Case, names
+from tests.support.cases import GROUPS, Case, names
 
-ALL = [name for group in ("resume", "reported", "models") for name in names(group)]
+ALL = [name for group in GROUPS for name in names(group)]
 QUICK = {
     "k122-convolutions": "Keras 1, keras1-kernel-layout",
     "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
@@ -88,6 +88,7 @@ def test_final_weights_in_the_wrong_layers_are_noticed():
 @pytest.mark.parametrize("name", CASES)
 def test_the_conversion_is_verified_and_right(name, out):
     case = Case(name)
+    case.arguments |= case.told
     report = migration.convert(case.source, out, **case.arguments)
     lacks_config = name == "tf24-json-tf-checkpoint-adam"
     assert report.status == ("partial" if case.lacks_state or lacks_config else "verified"), report
@@ -98,12 +99,26 @@ def test_the_conversion_is_verified_and_right(name, out):
     keras.backend.clear_session()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in ALL if "hint" in Case(name).spec])
+def test_untold_a_conversion_is_right_or_says_what_it_needs(name, out):
+    case = Case(name)
+    option = "--" + next(iter(case.spec["hint"])).replace("_", "-")
+    try:
+        report = migration.convert(case.source, out, verify=False, **case.arguments)
+    except migration.MigrationError as error:
+        assert option in error.remedy
+        return
+    if not any(option in problem for problem in report.problems):
+        case.assert_reproduced_by(keras.saving.load_model(out))
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_legacy_opt_is_right(name):
     case = Case(name)
     with contextlib.nullcontext() if case.ran_eagerly else legacy_opt.graph_mode(), warnings.catch_warnings():
         warnings.simplefilter("ignore", legacy_opt.IncompleteWarning)
-        case.assert_reproduced_by(legacy_opt.load_model(case.source, **case.arguments))
+        case.assert_reproduced_by(legacy_opt.load_model(case.source, **case.arguments | case.told))
 
 
 @pytest.mark.parametrize(

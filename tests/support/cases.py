@@ -13,6 +13,7 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
+GROUPS = ("resume", "reported", "models", "evidence")
 
 
 def as_config(value):
@@ -24,12 +25,12 @@ def as_config(value):
 
 class Case:
     def __init__(self, name):
-        (self.folder,) = [path for group in ("models", "reported", "resume") if (path := DATA / group / name).exists()]
+        (self.folder,) = [path for group in GROUPS if (path := DATA / group / name).exists()]
         self.spec = json.loads((self.folder / "case.json").read_text())
         self.data = dict(np.load(self.folder / "expected.npz"))
         self.source = next(
             p
-            for n in ("model.h5", "model.keras", "saved_model", "model.json", "model.yaml")
+            for n in ("model.h5", "model.keras", "saved_model", "model", "model.json", "model.yaml")
             if (p := self.folder / n).exists()
         )
         self.arguments = {
@@ -40,6 +41,9 @@ class Case:
             "loss": self.spec.get("loss"),
             "code": [self.folder / name for name in self.spec.get("needs", ())],
         }
+        hint = self.spec.get("hint", {})  # What the user must say, where the file leaves it open.
+        self.told = {"saved_by": hint.get("saved_by")}
+        self.told["code"] = [*self.arguments["code"], *([self.folder / hint["code"]] if "code" in hint else [])]
         self.lacks_state = self.spec.get("expect") == "partial"
         self.ran_eagerly = "TensorFlow 2." in self.spec["stack"]
 
