@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import keras
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files.training.optimizers import EMA
 from migration import keras_private
 from migration.rules.state import NewState
 from modern_opt.core import keras_private as optimizer_private
@@ -23,6 +24,10 @@ def assign_state(
     only: Collection[str] | None = None,
 ) -> None:
     """`variables` are those that the slots refer to. `only` names the slots that an inexact optimizer takes."""
+    for variable in variables:
+        # Keras 3 fills the average in its first step. Past that step, the zeros would end up in the weights.
+        if (average := optimizer_private.slots_of(optimizer, variable).get(EMA.name)) is not None:
+            average.assign(variable)
     for slot in state.slots:
         if only is not None and slot.name not in only:
             continue

@@ -145,8 +145,14 @@ def _only_stock(spec: OptimizerSpec, context: Context) -> Recipe:
     if not context.tables:
         return _successor(spec, config | limits)
     _sparse_options(spec, context)
+    return _wrapped(_successor(spec, config | limits))
+
+
+def _wrapped(stock: Recipe) -> Recipe:
+    """A stock optimizer inside the wrapper that takes care of sparse gradients."""
+    config = dict(stock.config)
     outer = {key: config.pop(key) for key in _AROUND_A_STEP if key in config}
-    return Recipe("modern_opt", "OptimizerWrapper", {"optimizer": _successor(spec, config | limits), **outer})
+    return Recipe("modern_opt", "OptimizerWrapper", {"optimizer": replace(stock, config=config), **outer})
 
 
 def _adabound(spec: OptimizerSpec, context: Context) -> Recipe:
@@ -215,6 +221,8 @@ def _multiplier(spec: OptimizerSpec, context: Context) -> Recipe:
 def _loss_scale(spec: OptimizerSpec, context: Context) -> Recipe:
     inner = rewrite_optimizer(spec.chain[1], context)
     if not spec.settings["dynamic"]:
+        if context.tables and inner.is_stock:  # A stock class cannot unscale a sparse gradient.
+            inner = _wrapped(inner)
         return replace(inner, config=inner.config | {"loss_scale_factor": float(spec.settings["initial_scale"])})
     scaling = {key: spec.settings[key] for key in ("initial_scale", "dynamic_growth_steps")}
     return _successor(spec, {"inner_optimizer": inner, **scaling})

@@ -55,6 +55,11 @@ class Optimizer(HookedOptimizer):
             for name, value in self.slot_values().items()
         }
 
+    def apply(self, grads: Sequence[Tensor], trainable_variables: Sequence[Variable] | None = None) -> None:
+        if self.loss_scale_factor is not None:  # Keras divides each gradient by it.
+            grads = [gradients.divisible(gradient) for gradient in grads]
+        super().apply(grads, trainable_variables)
+
     def slots_of(self, variable: Variable) -> dict[str, Variable]:
         return {name: slots[index_of(self, variable)] for name, slots in self._slots.items()}
 

@@ -10,10 +10,19 @@ from modern_opt.core.types import Tensor
 if ON_TENSORFLOW:
     import tensorflow as tf
 
+    class _DivisibleRows(tf.IndexedSlices):
+        def __truediv__(self, divisor: float) -> Tensor:
+            return tf.IndexedSlices(self.values / divisor, self.indices, self.dense_shape)
+
 
 def is_sparse(gradient: Tensor) -> bool:
     """Whether `gradient` lists rows, as an Embedding's does on TensorFlow."""
     return ON_TENSORFLOW and isinstance(gradient, tf.IndexedSlices)
+
+
+def divisible(gradient: Tensor) -> Tensor:
+    """`gradient` in a form that takes `/`, which TensorFlow's sparse gradients do not."""
+    return _DivisibleRows(gradient.values, gradient.indices, gradient.dense_shape) if is_sparse(gradient) else gradient
 
 
 def sum_repeated_rows(gradient: Tensor) -> Tensor:

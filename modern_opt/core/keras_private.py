@@ -48,6 +48,9 @@ class HookedOptimizer(keras.optimizers.Optimizer):
     and moving averages around them.
     """
 
+    counts_own_steps = False
+    """Whether `iterations` must be this optimizer's own counter, even if it otherwise shows another's."""
+
     def trains(self, variable: Variable) -> bool:
         """Whether a step may change `variable` at all."""
         return True
@@ -72,6 +75,14 @@ class HookedOptimizer(keras.optimizers.Optimizer):
         grads, variables = super()._filter_empty_gradients(grads, variables)
         kept = [i for i, variable in enumerate(variables) if self.trains(variable)]
         return [grads[i] for i in kept], [variables[i] for i in kept]
+
+    def _backend_apply_gradients(self, grads: Any, variables: Any) -> None:
+        # After the update, the moving average reads `iterations` to find its first step and those that overwrite.
+        # By then a wrapper's inner counter has moved on, and it need not have started at zero.
+        caller = self
+        if self.use_ema:
+            caller = _altered(self, counts_own_steps=True, _backend_update_step=self._backend_update_step)
+        super(HookedOptimizer, caller)._backend_apply_gradients(grads, variables)
 
     def _clip_gradients(self, grads: Any) -> Any:
         return grads  # Keras would clip each replica's share on its own.
@@ -141,6 +152,13 @@ def shared_state(optimizer: Any) -> list[Variable]:
 def adopt_stock(optimizer: Any) -> None:
     """Prepare a stock optimizer to be driven with gradients that are already summed."""
     optimizer._all_reduce_sum_gradients = list
+
+
+def show_averages(wrapper: Any, inner: Any) -> None:
+    """`SwapEMAWeights` takes any wrapper for a LossScaleOptimizer, and looks for the averages inside it."""
+    averages = wrapper._model_variables_moving_average
+    shown = [averages[index_of(wrapper, variable)] for variable in inner._trainable_variables]
+    vars(inner)["_model_variables_moving_average"] = shown  # An assignment would add them to its `variables`.
 
 
 def clip_with_stock(optimizer: Any, grads: Sequence[Tensor]) -> list[Tensor]:

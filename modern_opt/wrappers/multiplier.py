@@ -6,7 +6,7 @@ from modern_opt.core import keras_private, names
 from modern_opt.core.base import register
 from modern_opt.core.execution import snapshot
 from modern_opt.core.types import Tensor, Variable
-from modern_opt.wrappers.wrapper import OptimizerWrapper
+from modern_opt.wrappers.wrapper import OUTER_OPTIONS, OptimizerWrapper
 
 
 @register("modern_opt")
@@ -15,7 +15,7 @@ class LearningRateMultiplier(OptimizerWrapper):
 
     Args:
         optimizer: A Keras 3 optimizer, the name of one, or a class, which is then
-            built with `**kwargs`.
+            built with those of `**kwargs` that belong to an inner optimizer.
         lr_multipliers: A weight's factor is that of the first key that occurs in
             its path, or else 1. Factor 0 freezes the weight, which then has no
             slots. `"/dense/kernel:0"` selects exactly one weight.
@@ -41,7 +41,8 @@ class LearningRateMultiplier(OptimizerWrapper):
         **kwargs: Any,
     ) -> None:
         if isinstance(optimizer, type):
-            optimizer, kwargs = optimizer(**kwargs), {}
+            outer = {option: kwargs.pop(option) for option in OUTER_OPTIONS if option in kwargs}
+            optimizer, kwargs = optimizer(**kwargs), outer
         super().__init__(optimizer, **kwargs)
         # Pairs, because Keras sorts the keys of a dictionary, and their order matters.
         self._factors = tuple((key, float(factor)) for key, factor in dict(lr_multipliers or {}).items())

@@ -9,7 +9,8 @@ from modern_opt.core.keras_private import HookedOptimizer
 from modern_opt.core.types import Rate, Tensor, Variable
 
 # Keras applies these around a step, and only for the optimizer that it calls.
-_OUTER_OPTIONS = ("use_ema", "loss_scale_factor", "gradient_accumulation_steps")
+_SWITCHES = ("use_ema", "loss_scale_factor", "gradient_accumulation_steps")
+OUTER_OPTIONS = (*_SWITCHES, "ema_momentum", "ema_overwrite_frequency")
 
 
 @register("modern_opt")
@@ -33,7 +34,7 @@ class OptimizerWrapper(Optimizer):
         inner = keras.optimizers.get(optimizer)
         if isinstance(inner, keras.optimizers.LossScaleOptimizer):
             raise ValueError("Put the LossScaleOptimizer around this wrapper, not inside it.")
-        for option in _OUTER_OPTIONS:
+        for option in _SWITCHES:
             if getattr(inner, option):
                 raise ValueError(f"Pass `{option}` to {type(self).__name__}, not to the optimizer inside it.")
         for option in ("weight_decay", "decay", "learning_rate"):
@@ -58,7 +59,7 @@ class OptimizerWrapper(Optimizer):
 
     @property
     def iterations(self) -> Tensor:
-        return self.inner_optimizer.iterations
+        return super().iterations if self.counts_own_steps else self.inner_optimizer.iterations
 
     @property
     def variables(self) -> list[Variable]:
@@ -69,6 +70,13 @@ class OptimizerWrapper(Optimizer):
             return
         super().build(variables)
         self.inner_optimizer.build([variable for variable in variables if self.trains(variable)])
+        if self.use_ema:
+            keras_private.show_averages(self, self.inner_optimizer)
+
+    def exclude_from_weight_decay(
+        self, var_list: Sequence[Variable] | None = None, var_names: Sequence[str] | None = None
+    ) -> None:
+        self.inner_optimizer.exclude_from_weight_decay(var_list, var_names)
 
     def trains(self, variable: Variable) -> bool:
         return not isinstance(self.inner_optimizer, HookedOptimizer) or self.inner_optimizer.trains(variable)

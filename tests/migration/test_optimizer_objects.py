@@ -120,3 +120,14 @@ def test_a_keras_211_optimizer_transfers():
     np.testing.assert_allclose(
         run_modern(new, variables, gradients[1:]), legacy.run_legacy(old, old_variables, gradients[1:]), rtol=1e-6
     )
+
+
+def test_a_moving_average_that_the_old_optimizer_lacked_starts_at_the_weights():
+    old, old_variables = tf_keras.optimizers.SGD(0.5), legacy.variables_for(["a/kernel"], [np.full(2, 3, "float32")])
+    gradients = [[np.full(2, 2, "float32")]]
+    variables = keras_variables(["a/kernel"], legacy.run_legacy(old, old_variables, gradients)[0])
+    new = keras.optimizers.SGD(0.5, use_ema=True, ema_momentum=0.75)
+    migration.transfer_state(old, new, old_variables, variables)
+    run_modern(new, variables, gradients)
+    new.finalize_variable_values(variables)
+    np.testing.assert_allclose(variables[0].numpy(), 0.75 * 2 + 0.25 * 1)

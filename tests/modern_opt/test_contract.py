@@ -1,5 +1,6 @@
 """The promises that every optimizer keeps, on whichever backend `KERAS_BACKEND` names."""
 
+import inspect
 import json
 
 import keras
@@ -23,6 +24,14 @@ QUICK = "Adam AdaBound AdamW LARSOptimizer NormalizedOptimizer ClippedOptimizer 
 @pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in OPTIMIZERS])
 def make(request):
     return OPTIMIZERS[request.param]
+
+
+ARGUMENTS_UNDER_CONTRACT = {"learning_rate"}  # See test_callbacks_and_schedules_set_the_same_rates.
+
+
+def covers(*arguments):
+    ARGUMENTS_UNDER_CONTRACT.update(arguments)
+    return lambda test: test
 
 
 def trained(optimizer, steps=4, dtype="float32", batch_size=8, callbacks=None, **how):
@@ -75,10 +84,138 @@ def test_callbacks_and_schedules_set_the_same_rates(make):
     assert not np.allclose(by_callback.get_weights()[0], trained(make(0.04)).get_weights()[0], atol=1e-6)
 
 
+@covers("gradient_accumulation_steps")
 def test_accumulated_halves_equal_the_whole_batch(make):
     halves = trained(make(gradient_accumulation_steps=2), batch_size=4, run_eagerly=BACKEND == "torch")
     assert int(halves.optimizer.iterations) == 4
     assert_same_steps(halves, trained(make()))
+
+
+START = [RANDOM.normal(size=shape).astype("float32") for shape in ((3, 2), (2,))]
+GRADIENTS = [[RANDOM.normal(size=weight.shape).astype("float32") for weight in START] for _ in range(4)]
+
+
+class Run:
+    """An optimizer on two weights. The tests redo each argument of Keras's base class in NumPy, around one of these."""
+
+    def __init__(self, optimizer, **changed):
+        self.optimizer = type(optimizer).from_config(optimizer.get_config() | changed)
+        with keras.name_scope("hidden"):
+            self.variables = [keras.Variable(w, name=name) for w, name in zip(START, ("kernel", "bias"), strict=True)]
+
+    @property
+    def weights(self):
+        return [keras.ops.convert_to_numpy(variable).copy() for variable in self.variables]
+
+    def assign(self, weights):
+        for variable, weight in zip(self.variables, weights, strict=True):
+            variable.assign(weight)
+
+    def apply(self, *steps):
+        for grads in steps:
+            self.optimizer.apply([keras.ops.convert_to_tensor(g, "float32") for g in grads], self.variables)
+        return self.weights
+
+
+def assert_same_weights(got, wanted):
+    assert max(np.abs(a - b).max() for a, b in zip(wanted, START, strict=True)) > 1e-3
+    for a, b in zip(got, wanted, strict=True):
+        np.testing.assert_allclose(a, b, rtol=0, atol=1e-6)
+
+
+def test_every_argument_of_the_base_class_is_under_contract():
+    bases = [cls for cls in keras.optimizers.Optimizer.__mro__ if cls.__module__.startswith("keras")]
+    parameters = [p for cls in bases for p in inspect.signature(cls.__init__).parameters.values()]
+    named = {p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)} - {"self"}
+    assert named == ARGUMENTS_UNDER_CONTRACT
+
+
+@covers("name")
+def test_the_name_is_kept(make):
+    assert Run(make(name="mine")).optimizer.name == "mine"
+
+
+CLIPPING = {
+    "clipvalue": lambda grads, limit: [np.clip(g, -limit, limit) for g in grads],
+    "clipnorm": lambda grads, limit: [g * min(1, limit / np.linalg.norm(g)) for g in grads],
+    "global_clipnorm": lambda grads, limit: [
+        g * min(1, limit / np.sqrt(sum(np.sum(other**2) for other in grads))) for g in grads
+    ],
+}
+
+
+@covers(*CLIPPING)
+@pytest.mark.parametrize("kind", CLIPPING)
+def test_clipping_equals_gradients_that_were_clipped_before(make, kind):
+    if isinstance(make(), modern_opt.ClippedOptimizer) and kind == "clipnorm":
+        pytest.skip("its `clipnorm` is the limit of its own norm, which test_single_steps.py checks")
+    none = {key: None for key in CLIPPING if getattr(make(), key)}
+    clipped = [CLIPPING[kind](grads, 0.04) for grads in GRADIENTS]
+    assert_same_weights(Run(make(), **none | {kind: 0.04}).apply(*GRADIENTS), Run(make(), **none).apply(*clipped))
+
+
+@covers("weight_decay")
+def test_weight_decay_is_that_of_keras_or_of_the_paper_or_refused(make):
+    if isinstance(make(), modern_opt.OptimizerWrapper):
+        with pytest.raises(ValueError, match="to the optimizer inside"):
+            make(weight_decay=0.5)
+    elif make().rule_decays_weights:  # Each has its own formula, which its recorded trajectory pins.
+        decayed, plain = (Run(make(), weight_decay=decay).apply(*GRADIENTS)[0] for decay in (0.5, 0.0))
+        assert np.linalg.norm(decayed) < np.linalg.norm(plain) - 1e-3
+    else:
+        decayed, plain = Run(make(), weight_decay=0.5), Run(make())
+        decayed.optimizer.exclude_from_weight_decay(var_names=["bias"])
+        for grads in GRADIENTS:
+            kernel, bias = plain.weights
+            plain.assign([kernel * (1 - 0.5 * float(plain.optimizer.get_config()["learning_rate"])), bias])
+            assert_same_weights(decayed.apply(grads), plain.apply(grads))
+
+
+def test_a_wrapper_passes_on_what_is_excluded_from_weight_decay():
+    run = Run(modern_opt.OptimizerWrapper(keras.optimizers.SGD(0.1, weight_decay=0.5)))
+    run.optimizer.exclude_from_weight_decay(var_names=["bias"])
+    assert_same_weights(run.apply([0 * weight for weight in START]), [0.95 * START[0], START[1]])
+
+
+@covers("loss_scale_factor")
+def test_a_fixed_loss_scale_is_taken_out_again(make):
+    run = Run(make(loss_scale_factor=64.0))
+    assert float(run.optimizer.scale_loss(1.0)) == 64
+    assert_same_weights(run.apply(*([64 * g for g in grads] for grads in GRADIENTS)), Run(make()).apply(*GRADIENTS))
+
+
+@covers("use_ema", "ema_momentum", "ema_overwrite_frequency")
+@pytest.mark.parametrize("frequency", [None, 3])
+def test_the_moving_average_starts_at_the_first_step_and_overwrites_on_time(make, frequency):
+    averaged, plain = Run(make(use_ema=True, ema_momentum=0.75, ema_overwrite_frequency=frequency)), Run(make())
+    average = None
+    for step, grads in enumerate(GRADIENTS, 1):
+        weights = plain.apply(grads)
+        average = [0.75 * a + 0.25 * w for a, w in zip(average or weights, weights, strict=True)]
+        if step == frequency:
+            plain.assign(average)
+        assert_same_weights(averaged.apply(grads), plain.weights)
+    averaged.optimizer.finalize_variable_values(averaged.variables)
+    assert_same_weights(averaged.weights, average)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda **kw: modern_opt.OptimizerWrapper(modern_opt.Lookahead(keras.optimizers.SGD(0.1), 100), **kw),
+        lambda **kw: modern_opt.LearningRateMultiplier(
+            keras.optimizers.SGD, {"head": 1.0}, count_per_group=True, learning_rate=0.1, **kw
+        ),
+    ],
+    ids=["nested", "counting-per-group"],
+)
+def test_fit_averages_and_swaps_through_a_wrapper_as_it_does_with_stock_keras(wrap):
+    options = {"use_ema": True, "ema_momentum": 0.75, "ema_overwrite_frequency": 3}
+    models = [
+        trained(optimizer, steps=5, callbacks=[keras.callbacks.SwapEMAWeights(True)], run_eagerly=BACKEND == "torch")
+        for optimizer in (wrap(**options), keras.optimizers.SGD(0.1, **options))
+    ]
+    assert_same_steps(*models)
 
 
 def test_mixed_float16_with_loss_scaling_follows_float32(make):
@@ -89,15 +226,16 @@ def test_mixed_float16_with_loss_scaling_follows_float32(make):
 
 
 @on_tensorflow
-def test_sparse_gradients_in_a_traced_tape_loop_equal_dense_ones(make):
+@pytest.mark.parametrize("scale", [None, pytest.param(8.0, marks=pytest.mark.slow)])
+def test_sparse_gradients_in_a_traced_tape_loop_equal_dense_ones(make, scale):
     import tensorflow as tf
 
     def run(convert, trace):
-        model, optimizer = small_model(embedding=True), make()
+        model, optimizer = small_model(embedding=True), make(loss_scale_factor=scale)
 
         def step():
             with tf.GradientTape() as tape:
-                loss = tf.reduce_mean((model(TOKENS) - T) ** 2)
+                loss = optimizer.scale_loss(tf.reduce_mean((model(TOKENS) - T) ** 2))
             optimizer.apply(
                 list(map(convert, tape.gradient(loss, model.trainable_variables))), model.trainable_variables
             )

@@ -98,3 +98,10 @@ def test_multiplier_quirks():
         "weights-by-name",
         "multiplier-quirks",
     )
+
+
+def test_a_fixed_loss_scale_becomes_an_argument_of_a_class_that_can_unscale_its_gradients():
+    fixed = {"inner_optimizer": stored("SGD"), "dynamic": False, "initial_scale": 8}
+    assert after("LossScaleOptimizer", V2, **fixed) == ("keras.optimizers.SGD", SGD | {"loss_scale_factor": 8.0})
+    wrapped = {"optimizer": ("keras.optimizers.SGD", SGD), "loss_scale_factor": 8.0}
+    assert after("LossScaleOptimizer", V2, TABLE, **fixed) == ("modern_opt.OptimizerWrapper", wrapped)
