@@ -1,9 +1,19 @@
 """The libraries that a conversion runs on."""
 
+import os
 import platform
 
 from legacy_opt.environment import installed_version, require_matching_tf_keras, tensorflow_version
 from legacy_opt.errors import MigrationError
+
+GROWING_GPU_MEMORY = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+"""Without these, the first process to start takes nearly all of a GPU's memory."""
+
+
+def grow_gpu_memory() -> None:
+    """For a process that is ours, before it imports a framework. What the user has set stays."""
+    for name, value in GROWING_GPU_MEMORY.items():
+        os.environ.setdefault(name, value)
 
 
 def load_keras() -> None:

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Generic, NamedTuple, TypeVar
 
 from migration.batch.signals import ExitOnSignal
+from migration.environment import grow_gpu_memory
 from migration.reporting.failures import admit_bug
 
 TASKS_A_WORKER = 40
@@ -61,6 +62,7 @@ def _end_with_the_parent() -> None:
 def _serve(connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides, and sends SIGTERM.
     _on_sigterm.install(signal.SIGTERM)
+    grow_gpu_memory()
     threading.Thread(target=_end_with_the_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):  # The parent is done, or gone.
         while True:

@@ -16,6 +16,7 @@ from migration.batch.signals import ExitOnSignal
 from migration.cli.many import convert_many, inspect_many, is_one_model
 from migration.cli.running import as_options, fail, finish, reporting_failure, show, working
 from migration.cli.streams import printing
+from migration.environment import grow_gpu_memory
 from migration.options import DEFAULT_STEPS
 from migration.quiet import prepare_environment, quiet_libraries
 
@@ -103,6 +104,7 @@ def main() -> None:
     5 the result could not be printed.
     """
     prepare_environment()
+    grow_gpu_memory()
     if threading.current_thread() is threading.main_thread():
         ExitOnSignal().install(signal.SIGTERM, signal.SIGINT)
 
