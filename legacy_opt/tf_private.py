@@ -241,8 +241,24 @@ def could_use_cudnn(layer: Any) -> bool:
     return bool(getattr(layer, "_could_use_gpu_kernel", False))
 
 
+def mask_of(tensor: object) -> tf.Tensor | None:
+    return getattr(tensor, "_keras_mask", None)
+
+
 def has_mask(tensor: Any) -> bool:
-    return getattr(tensor, "_keras_mask", None) is not None
+    return mask_of(tensor) is not None
+
+
+@contextmanager
+def testing_in_phase(model: tf_keras.Model, *, training: bool) -> Iterator[None]:
+    """Have `test_on_batch` of a graph-mode model feed this learning phase."""
+    state = vars(model)
+    before, phase = state["_function_kwargs"], {keras_backend.symbolic_learning_phase(): training}
+    state.update(_function_kwargs={**before, "feed_dict": phase}, test_function=None)
+    try:
+        yield
+    finally:
+        state.update(_function_kwargs=before, test_function=None)
 
 
 def set_trainable_alone(layer: Any, trainable: bool) -> None:

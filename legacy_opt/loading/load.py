@@ -58,8 +58,10 @@ def open_model(
     return loaded.model
 
 
-def load_source(source: Source, code: UserCode, *, compile: bool = True, quiet: bool = False) -> Loaded:
-    """`quiet` turns off dropout, noise and metrics, for comparing numbers."""
+def load_source(
+    source: Source, code: UserCode, *, compile: bool = True, quiet: bool = False, metrics: bool = True
+) -> Loaded:
+    """`quiet` turns off dropout and noise, for comparing numbers."""
     if blockers := find_blockers(source.model, source.origin, code.supplied):
         raise refusal(source, blockers)
 
@@ -76,11 +78,11 @@ def load_source(source: Source, code: UserCode, *, compile: bool = True, quiet: 
         loaded = Loaded(model, load_weights(model, source.weights))
         if compile and source.objectives:
             with tf_keras.utils.custom_object_scope(code.objects):
-                _compile(loaded, source, source.objectives, code, quiet)
+                _compile(loaded, source, source.objectives, code, metrics)
     return loaded
 
 
-def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserCode, quiet: bool) -> None:
+def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserCode, metrics: bool) -> None:
     spec, model, supplied = source.optimizer, loaded.model, code.supplied
     if objectives.misfit:
         raise objectives.misfit.as_error()
@@ -103,7 +105,7 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
         "loss": [loss and _resolve(loss, code) for loss in objectives.losses],
         "loss_weights": objectives.loss_weights or [1.0] * len(objectives.losses),
     }
-    if not quiet:
+    if metrics:
         loaded.gaps += objectives.metric_gaps(supplied)
         arguments["metrics"] = _metrics(objectives.metrics, code)
         arguments["weighted_metrics"] = _metrics(objectives.weighted_metrics, code)

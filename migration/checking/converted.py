@@ -1,8 +1,6 @@
 """The converted model, as Keras 3 reloaded it."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any
 
 import keras
 import numpy as np
@@ -15,9 +13,13 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import layers as old_layers
 from migration import keras_private
 from migration.checking import size
-from migration.checking.data import Batch, is_long
-from migration.checking.gradients import Gradient, Rows
+from migration.checking.data import Batch, Logs, Masks, Nested, flat_logs, is_long
+from migration.checking.gradients import Gradient, Rows, as_dense
+from migration.checking.optimizer_parts import Sparsity, chain_of, old_counters
+from migration.checking.updates import ScaleState
 from modern_opt import compat
+from modern_opt.core.keras_private import counter_of, mask_of
+from modern_opt.core.types import Tensor
 
 
 def silence(model: keras.Model) -> None:
@@ -33,8 +35,20 @@ def silence(model: keras.Model) -> None:
         turn_noise_off(layer)
 
 
-def _to_numpy(tensor: Any) -> np.ndarray:
+def _to_numpy(tensor: Tensor) -> np.ndarray:
     return np.asarray(ops.convert_to_numpy(tensor))
+
+
+def _snapshot(variables: Sequence[keras.Variable]) -> list[tuple[keras.Variable, np.ndarray]]:
+    return [(variable, _to_numpy(variable).copy()) for variable in variables]
+
+
+def _on_tensorflow() -> bool:
+    return bool(keras.backend.backend() == "tensorflow")
+
+
+def _loss_scale(optimizer: keras.Optimizer) -> float:
+    return float(optimizer.scale_loss(ops.ones(())))
 
 
 class Converted:
@@ -48,23 +62,25 @@ class Converted:
         trainable = {id(variable) for variable in model.trainable_variables if trains}
         self.trained = [weight for weight, variable in variables.items() if id(variable) in trainable]
         self._params = [variables[weight] for weight in self.trained]
-        state = [*model.weights, *model.optimizer.variables] if self.trained else []
-        self._saved = [(variable, _to_numpy(variable).copy()) for variable in state]
-        if self.trained and size.skips_preparation(source) and keras.backend.backend() == "tensorflow":
+        self._saved_weights = _snapshot(model.weights if self.trained else [])
+        self._saved_state = _snapshot(model.optimizer.variables if self.trained else [])
+        self._sparsity = Sparsity()
+        self._traced_infer = tf.function(self._infer, autograph=False, reduce_retracing=True)
+        if self.trained and size.skips_preparation(source) and _on_tensorflow():
             model.jit_compile, model.run_eagerly = False, True
 
-    def _packed(self, structure: Any, arrays: Sequence[Any]) -> Any:
+    def _packed(self, structure: Nested, arrays: Batch) -> Nested:
         return (
             arrays[0]
             if len(arrays) == 1 and not isinstance(structure, dict)
             else keras.tree.pack_sequence_as(structure, list(arrays))
         )
 
-    def _inputs(self, x: Batch) -> Any:
+    def _inputs(self, x: Batch) -> Nested:
         x = [tf.constant(array) if array.dtype == object else array for array in x]
         return self._packed(keras_private.input_structure(self.model), x)
 
-    def _targets(self, targets: Batch) -> Any:
+    def _targets(self, targets: Batch) -> Nested:
         return (
             self._packed(keras_private.output_structure(self.model), targets) if self.model.loss is not None else None
         )
@@ -75,10 +91,21 @@ class Converted:
             if isinstance(layer, keras.layers.RNN) and layer.stateful:
                 layer.reset_state()
 
-    def predict(self, x: Batch) -> Batch:
+    def _infer(self, inputs: Nested) -> tuple[list[Tensor], list[Tensor | None]]:
+        outputs = keras.tree.flatten(self.model(inputs, training=False))
+        return outputs, [mask_of(y) for y in outputs]
+
+    def _is_slow_eagerly(self, x: Batch) -> bool:
+        return self._loops and is_long(x)
+
+    def predict_with_masks(self, x: Batch) -> tuple[Batch, Masks]:
         self._reset()
-        run = self.model.predict_on_batch if self._loops and is_long(x) else partial(self.model, training=False)
-        return [_to_numpy(y) for y in keras.tree.flatten(run(self._inputs(x)))]
+        infer = self._traced_infer if self._is_slow_eagerly(x) and _on_tensorflow() else self._infer
+        outputs, masks = infer(self._inputs(x))
+        return [_to_numpy(y) for y in outputs], [None if mask is None else _to_numpy(mask) for mask in masks]
+
+    def predict(self, x: Batch) -> Batch:
+        return self.predict_with_masks(x)[0]
 
     def layer_outputs(self, x: Batch, names: dict[str, str]) -> dict[str, Batch]:
         """`names` maps the old names of layers to the new ones."""
@@ -99,9 +126,23 @@ class Converted:
             )
         )
 
-    def train(self, x: Batch, targets: Batch) -> float:
+    def step(self, x: Batch, targets: Batch, sample_weights: Batch | None = None) -> Logs:
         self._reset()
-        return float(self.model.train_on_batch(self._inputs(x), self._targets(targets), return_dict=True)["loss"])
+        batch = self._inputs(x), self._targets(targets), sample_weights and self._targets(sample_weights)
+        # The weights would need a trace of their own, which costs more than one step without.
+        is_single = sample_weights is not None or not self.trained
+        if is_single and _on_tensorflow() and not self._is_slow_eagerly(x):
+            tensors = tf.nest.map_structure(lambda array: None if array is None else tf.constant(array), batch)
+            logs = self.model.train_step(tensors) if self.trained else self.model.test_step(tensors)
+        elif self.trained:
+            with self._sparsity.watching(self.model.optimizer):
+                logs = self.model.train_on_batch(*batch, return_dict=True)
+        else:
+            logs = self.model.test_on_batch(*batch, return_dict=True)
+        return flat_logs(logs, _to_numpy)
+
+    def gets_sparse_gradients(self) -> list[bool]:
+        return self._sparsity.of(self.trained, self._params)
 
     def values(self) -> Iterator[tuple[Weight, np.ndarray]]:
         return ((weight, _to_numpy(variable)) for weight, variable in self.variables.items())
@@ -116,16 +157,43 @@ class Converted:
         for param, value in zip(self._params, values, strict=True):
             param.assign(value)
 
-    def _unscaled(self) -> Any:
+    def _unscaled(self) -> keras.Optimizer:
         optimizer = self.model.optimizer
         return optimizer.inner_optimizer if isinstance(optimizer, keras.optimizers.LossScaleOptimizer) else optimizer
 
     def apply(self, gradients: Sequence[Gradient]) -> None:
-        optimizer = self._unscaled()
-        scale = float(optimizer.scale_loss(ops.ones(())))
-        optimizer.apply(
-            [as_gradient(g, param, scale) for g, param in zip(gradients, self._params, strict=True)], self._params
-        )
+        self._apply_with(self._unscaled(), gradients)
+
+    def apply_scaled(self, gradients: Sequence[Gradient]) -> ScaleState:
+        optimizer = self.model.optimizer
+        self._apply_with(optimizer, gradients)
+        return ScaleState(_loss_scale(optimizer), int(optimizer.iterations))
+
+    def _apply_with(self, optimizer: keras.Optimizer, gradients: Sequence[Gradient]) -> None:
+        scale, pairs = _loss_scale(optimizer), zip(gradients, self._params, strict=True)
+        optimizer.apply([as_gradient(gradient, param, scale) for gradient, param in pairs], self._params)
+
+    def skip_steps(self, count: int) -> None:
+        chain = chain_of(self._unscaled())
+        counters = [counter_of(optimizer) for optimizer in chain]
+        if hasattr(chain[-1], "old_optimizer"):
+            counters += old_counters(chain[-1].old_optimizer)
+        for counter in {id(counter): counter for counter in counters}.values():
+            counter.assign_add(count)
+
+    def skip_good_steps(self, count: int) -> None:
+        if isinstance(self.model.optimizer, keras.optimizers.LossScaleOptimizer):
+            keras_private.scale_variables(self.model.optimizer)["good_steps"].assign_add(count)
+
+    def take_averages(self) -> bool:
+        for optimizer in chain_of(self._unscaled()):
+            if hasattr(optimizer, "assign_average_vars"):
+                optimizer.assign_average_vars(self._params)
+                return True
+            if optimizer.use_ema:
+                optimizer.finalize_variable_values(self.model.trainable_variables)
+                return True
+        return False
 
     def clear_slots(self) -> None:
         optimizer = self._unscaled()
@@ -134,20 +202,22 @@ class Converted:
             if len(variable.shape):
                 variable.assign(ops.zeros(variable.shape, variable.dtype))
 
+    def rewind_weights(self) -> None:
+        for variable, value in self._saved_weights:
+            variable.assign(value)
+
     def rewind(self) -> None:
-        for variable, value in self._saved:
+        for variable, value in (*self._saved_weights, *self._saved_state):
             variable.assign(value)
 
 
-def as_gradient(gradient: Gradient, variable: Any, scale: float = 1.0) -> Any:
+def as_gradient(gradient: Gradient, variable: keras.Variable, scale: float = 1.0) -> Tensor:
     if not isinstance(gradient, Rows):
         return ops.convert_to_tensor(gradient if scale == 1 else gradient * scale, variable.dtype)
-    if keras.backend.backend() == "tensorflow":
+    if _on_tensorflow():
         return tf.IndexedSlices(
             as_gradient(gradient.values, variable, scale),
             tf.constant(gradient.indices),
             tf.constant(tuple(variable.shape)),
         )
-    dense = np.zeros(variable.shape, gradient.values.dtype)
-    np.add.at(dense, gradient.indices, gradient.values)
-    return as_gradient(dense, variable, scale)
+    return as_gradient(as_dense(gradient, variable.shape), variable, scale)

@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,9 +12,15 @@ from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
 from legacy_opt.paths import PathLike
 from migration.checking import inputs
+from migration.checking.boundaries import Boundaries
 from migration.checking.running import RunError, running_a_model
 
 Batch = list[np.ndarray]
+Masks = list[np.ndarray | None]
+Logs = dict[str, np.ndarray]
+"""The loss and the metrics of one step, by the names that Keras reports them under."""
+Nested = object
+"""One tensor or array, or a list or a dictionary of them, as a model takes its inputs and targets."""
 _SAMPLES_A_BATCH = 32
 _MAX_SAMPLES = 1024
 _FORM = (
@@ -34,7 +40,11 @@ class Data:
     Attributes:
         batches: The first is the one to train on, with `targets`.
         recorded: The user's predictions for each batch.
-        sparse_tables: Whether the seeded gradient of an embedding table lists rows.
+        sparse_tables: Whether the seeded gradient of an embedding table has only some of its rows.
+        padded: For a model that can have masks, a batch with fully padded rows.
+        has_padding: False where only the user's code knows what padding is, so that `padded` has none.
+        near_targets: For a model with metrics, targets of which it gets half right.
+        sample_weights: For each output, in the shape of its loss before the mean.
     """
 
     batches: list[Batch]
@@ -42,6 +52,19 @@ class Data:
     recorded: list[Batch] = field(default_factory=list)
     note: str | None = None
     sparse_tables: bool = False
+    padded: Batch | None = None
+    has_padding: bool = False
+    near_targets: Batch | None = None
+    sample_weights: Batch | None = None
+    boundaries: Boundaries = field(default_factory=Boundaries)
+
+
+def flat_logs(logs: Mapping[str, object], to_numpy: Callable[[object], np.ndarray]) -> Logs:
+    """A metric may give a dictionary of results, which Keras reports as if each were a metric."""
+    found: Logs = {}
+    for name, value in logs.items():
+        found |= flat_logs(value, to_numpy) if isinstance(value, Mapping) else {name: np.ravel(to_numpy(value))}
+    return found
 
 
 def is_long(x: Batch) -> bool:
@@ -67,6 +90,11 @@ def synthetic(
                 found.insert(0, found.pop(best))
             return Data(batches, targets_for(source, predictions[0])), predictions
     raise NoValidInputError(failure or "its outputs were empty")
+
+
+def has_metrics(source: Source) -> bool:
+    objectives = source.objectives
+    return objectives is not None and any((*objectives.metrics, *objectives.weighted_metrics))
 
 
 def targets_for(source: Source, predictions: Batch) -> Batch | None:

@@ -22,6 +22,7 @@ from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.source import Source
 from migration.checking import size
+from migration.environment import GROWING_GPU_MEMORY
 from migration.options import Options
 from migration.quiet import is_debugging, prepare_environment
 from migration.reporting.failures import error_line, how_it_ended
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 
 _DEFAULT_ENVIRONMENT = {
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # The caller needs the GPU too.
+    **GROWING_GPU_MEMORY,
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Page faults would take a fifth of its time.
 }
 _LENGTH_BYTES = 8
@@ -133,10 +134,11 @@ def _record(messages: "queue.SimpleQueue[bytes]") -> "Recording":
     path, options, compiles = pickle.loads(messages.get())
     prepare_environment()
     from legacy_opt.old_code.collecting import load_code
+    from migration.checking.precision import without_tf32
     from migration.checking.reference import record_original
 
     code = load_code(options.code)
-    with options.open(path, code.supplied) as source:
+    with options.open(path, code.supplied) as source, without_tf32():
         steps = options.steps if compiles else 0
         return record_original(source, code, steps, lambda: pickle.loads(messages.get()))
 

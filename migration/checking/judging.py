@@ -1,7 +1,8 @@
 """Decides whether two recordings are equal. Where they seem not to be, it runs the original again to learn why."""
 
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,19 +10,18 @@ import numpy as np
 from legacy_opt.files.config import outputs
 from legacy_opt.files.source import Source
 from legacy_opt.loading.user_code import UserCode
-from migration.checking import gradients, measures
+from migration.checking import measures
 from migration.checking.converted import Converted
-from migration.checking.data import Batch, Data
+from migration.checking.data import Batch, Data, Logs
 from migration.checking.old_stack import Remote
 from migration.checking.outcome import Outcome
-from migration.checking.recording import Recording, record_losses
+from migration.checking.recording import FIRST_STEP, WEIGHTED, Recording
 from migration.checking.reference import open_reference
+from migration.checking.reruns import MEANINGLESS_SPREAD, Reruns
 from migration.checking.running import RunError, running_a_model
+from migration.checking.updates import EMPTY_SLOTS, Steps, Updates
 from migration.reporting.report import Check
 from migration.rules.plan import Plan
-
-_NUDGE = 3e-7
-_MEANINGLESS_SPREAD = 0.05
 
 
 @dataclass
@@ -35,18 +35,22 @@ class Judge:
     converted: Converted
     steps: int
     outcome: Outcome
+    _reruns: Reruns | None = field(default=None, init=False)
 
     def compare(self, old: Recording | None, new: Recording, remote: Remote | None) -> None:
         """`old` is from tf_keras, and `remote` from the user's own environment."""
         if old:
+            self._reruns = Reruns(self.source, self.code, self.data, self.converted, self.steps, old)
             self.outcome.add(measures.measure("weights", self._weights(old, new)))
         if self.data.recorded:
             self.outcome.add(self._predictions("predictions against --data", self.data.recorded, new))
         if remote:
             self.outcome.reference = remote.description
-            self.outcome.add(self._predictions("predictions", remote.predictions, new))
+            self.outcome.add(self._predictions("predictions", remote.recording.predictions, new))
         elif old:
             self._compare_predictions(old, new)
+        if padded := remote.recording if remote else old:
+            self._compare_padding(padded, new)
         floats = [y for batch in new.predictions for y in batch if y.dtype.kind == "f"]
         if floats and not any(np.isfinite(y).any() for y in floats):
             self.outcome.unchecked.append("Every prediction is NaN or infinite on both sides, so they prove nothing.")
@@ -57,18 +61,8 @@ class Judge:
     def _precision(self) -> measures.Precision:
         return measures.precision_of(self.source.model)
 
-    @cached_property
-    def _noisy(self) -> Recording:
-        """The reference again, with each weight moved by about its own rounding."""
-        with open_reference(self.source, self.code, compile=bool(self.steps)) as old:
-            old.nudge(_NUDGE)
-            noisy = Recording(predictions=[old.predict(x) for x in self.data.batches])
-            try:
-                with running_a_model():
-                    noisy.losses = record_losses(old, self.data, self.steps) if self.steps else []
-            except RunError as error:
-                noisy.loss_error = str(error)
-        return noisy
+    def _reruns_of(self, old: Recording) -> Reruns | None:
+        return self._reruns if self._reruns and self._reruns.old is old else None
 
     def _weights(self, old: Recording, new: Recording) -> Iterator[measures.Place]:
         for place in sorted(old.altered.keys() | new.altered.keys()):
@@ -82,15 +76,42 @@ class Judge:
 
     def _compare_predictions(self, old: Recording, new: Recording) -> None:
         found = self._predictions("predictions", old.predictions, new)
-        if not found.passed:
-            if _is_random(old.predictions, self._noisy.predictions):
+        if not found.passed and (reruns := self._reruns_of(old)):
+            if reruns.is_random:
                 self.outcome.unchecked.append(
                     "Predictions were not checked: the original's own change from run to run, "
                     "as with randomness in custom code."
                 )
                 return
-            found = self._predictions("predictions", old.predictions, new, self._noisy.predictions)
+            found = self._predictions("predictions", old.predictions, new, reruns.noisy.predictions)
         self.outcome.add(found, cause="" if found.passed else self._first_layer())
+
+    def _compare_padding(self, old: Recording, new: Recording) -> None:
+        if old.padding_error:
+            self.outcome.notes.append(
+                f"Masks were not compared: the original fails on a fully padded row ({old.padding_error})."
+            )
+        elif new.padding_error:
+            self.outcome.faults.append(
+                f"The original runs on a fully padded row, and the converted model does not: {new.padding_error}"
+            )
+        elif old.padded:
+            names = outputs.output_names(self.source.model)
+            self.outcome.add(measures.measure("masks on the outputs", measures.masks(names, old.masks, new.masks)))
+            if self.data.has_padding:
+                self._compare_padded_predictions(names, old, new)
+
+    def _compare_padded_predictions(self, names: Sequence[str], old: Recording, new: Recording) -> None:
+        def measure(noisy: Sequence[Batch]) -> Check:
+            places = measures.predictions(names, [old.padded], [new.padded], self._precision, noisy)
+            return measures.measure("predictions with a fully padded row", places)
+
+        found = measure(())
+        if not found.passed and (reruns := self._reruns_of(old)) and reruns.noisy.padded:
+            if reruns.is_random:
+                return  # The report says so already, for the other predictions.
+            found = measure([reruns.noisy.padded])
+        self.outcome.add(found)
 
     def _first_layer(self) -> str:
         try:
@@ -120,33 +141,73 @@ class Judge:
                 f"The loss was not checked: the original fails on it ({old.loss_error}). Pass real targets with --data."
             )
         has_losses = bool((old and old.losses) or (remote and remote.losses))
-        if new.loss_error and (has_losses or (old and old.updates and not new.updates)):
+        if new.loss_error and (has_losses or (old and old.updates.first and not new.updates.first)):
             self.outcome.faults.append(f"The original trains, and the converted model does not: {new.loss_error}")
             return
-        if old and old.updates:
-            self._add_training(measures.measure("updates on identical gradients", self._updates(old, new)))
+        if old and old.updates.first:
+            self._compare_updates(old.updates, new.updates)
         if remote and remote.losses:
             self._compare_remote_losses(remote, old.losses if old else [], new.losses)
         if old and old.losses:
             self._compare_losses(f"losses of {self.steps} resumed steps" if old.trained else "losses", old, new)
+        logged = remote.recording if remote and remote.recording.logs else old
+        if logged and logged.logs and not logged.loss_error:
+            self._compare_logs(logged, new)
 
-    def _updates(self, old: Recording, new: Recording) -> Iterator[measures.Place]:
-        for step, (wanted, got) in enumerate(zip(old.updates, new.updates, strict=True)):
+    def _updates(self, old: Steps, new: Steps) -> Iterator[measures.Place]:
+        for step, wanted in old.items():
             for place in sorted(wanted):
-                where = f"{gradients.step_name(step)}, {self.source.weights[place].label}"
-                yield measures.update(where, wanted[place], got[place], each_value=step == gradients.FROM_EMPTY_SLOTS)
+                where = f"{step}, {self.source.weights[place].label}"
+                yield measures.update(where, wanted[place], new[step][place], each_value=step == EMPTY_SLOTS)
+
+    def _compare_updates(self, old: Updates, new: Updates) -> None:
+        self._add_training(measures.measure("updates on identical gradients", self._updates(old.first, new.first)))
+        if old.later:
+            places = [*self._updates(old.later, new.later), *measures.scale_states(old.scales, new.scales)]
+            self._add_training(measures.measure("updates at the optimizer's boundaries", places))
+
+    def _compare_logs(self, old: Recording, new: Recording) -> None:
+        if old.metrics_error:
+            self.outcome.notes.append(f"Metrics were not compared: the original's fail ({old.metrics_error}).")
+        elif len(old.logs[FIRST_STEP]) > 1 or len(new.logs[FIRST_STEP]) > 1:
+            self._compare_values("metrics", [step for step in old.logs if step != WEIGHTED], old, new)
+        if old.weighting_error:
+            self.outcome.notes.append(
+                f"Sample weights were not compared: the original fails with them ({old.weighting_error})."
+            )
+        elif WEIGHTED in old.logs and new.weighting_error:
+            self.outcome.faults.append(
+                f"The original takes sample weights, and the converted model does not: {new.weighting_error}"
+            )
+        elif WEIGHTED in old.logs:
+            self._compare_values("results with sample weights", [WEIGHTED], old, new)
+
+    def _compare_values(self, name: str, steps: Sequence[str], old: Recording, new: Recording) -> None:
+        def measure(wanted: dict[str, Logs], got: dict[str, Logs], noisy: dict[str, Logs]) -> Check:
+            found = [measures.logs(step, wanted[step], got[step], self._precision, noisy.get(step)) for step in steps]
+            return measures.measure(name, itertools.chain(*found))
+
+        found = measure(old.logs, new.logs, {})
+        if not found.passed and (reruns := self._reruns_of(old)):
+            if reruns.is_random:
+                return  # The report says so already, for the predictions.
+            found = measure(old.logs, new.logs, reruns.noisy.logs)
+            if not found.passed and all(step in logs for logs in reruns.moved_logs for step in steps):
+                again = measure(*reruns.moved_logs, {})
+                found = again if again.passed else found
+        self._add_training(found)
 
     def _compare_losses(self, name: str, old: Recording, new: Recording) -> None:
         found = measures.measure(name, measures.losses(old.losses, new.losses, self._precision))
-        if not found.passed and self._noisy.losses:
-            found = self._allowing_for_rounding(name, old.losses, new.losses)
+        if not found.passed and (reruns := self._reruns_of(old)) and reruns.noisy.losses:
+            found = self._allowing_for_rounding(name, old.losses, new.losses, reruns.noisy.losses)
         self._add_training(found)
         if not np.isfinite(old.losses[0]):
             self.outcome.unchecked.append("The loss is not finite on either side, so it proves nothing. Try --data.")
 
-    def _allowing_for_rounding(self, name: str, wanted: list[float], got: list[float]) -> Check:
-        spreads = np.maximum.accumulate(measures.distance(np.array(wanted), np.array(self._noisy.losses)))
-        steady = int(np.sum(spreads <= _MEANINGLESS_SPREAD * np.abs(wanted) / measures.SPREAD_FACTOR))
+    def _allowing_for_rounding(self, name: str, wanted: list[float], got: list[float], noisy: list[float]) -> Check:
+        spreads = np.maximum.accumulate(measures.distance(np.array(wanted), np.array(noisy)))
+        steady = int(np.sum(spreads <= MEANINGLESS_SPREAD * np.abs(wanted) / measures.SPREAD_FACTOR))
         if steady < len(wanted):
             (self.outcome.notes if steady else self.outcome.unchecked).append(
                 f"From step {steady + 1} on, the original's own loss changes with rounding or randomness, "
@@ -160,18 +221,10 @@ class Judge:
         slack = 3 * np.array(remote.spread[:count])
         if remote.races and count > 1 and without_race:
             with open_reference(self.source, self.code, compile=True) as racing:
-                racing.skip_a_count()
-                raced = np.array(record_losses(racing, self.data, count))
+                racing.skip_steps(1)  # As if a step had read the counter after its increment.
+                x, targets = self.data.batches[0], self.data.targets or []
+                raced = np.array([racing.step(x, targets)["loss"][0] for _ in range(count)])
             slack += 2 * np.maximum.accumulate(np.abs(raced - without_race[:count]))
         self.outcome.notes.append(remote.note)
         places = measures.losses(remote.losses[:count], got[:count], self._precision, list(slack))
         self._add_training(measures.measure("losses on the old stack", places))
-
-
-def _is_random(first: list[Batch], second: list[Batch]) -> bool:
-    pairs = [pair for batches in zip(first, second, strict=True) for pair in zip(*batches, strict=True)]
-    return any(
-        measures.distance(y, z).max(initial=0) > _MEANINGLESS_SPREAD * np.abs(y).max(initial=0)
-        for y, z in pairs
-        if y.dtype.kind == "f"
-    )

@@ -1,11 +1,14 @@
 """How far apart two results are, and how far they may be. `docs/verification.md` gives the reasons."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from legacy_opt.files.config.tree import Model
+from migration.checking.data import Logs, Masks
+from migration.checking.recording import WEIGHTED
+from migration.checking.updates import ScaleState
 from migration.reporting.report import Check
 
 Place = tuple[str, np.ndarray, np.ndarray, np.ndarray | float]
@@ -103,6 +106,31 @@ def losses(
             + _SHARE_OF_PROGRESS * progress
         )
         yield f"step {step + 1}", np.array(wanted), np.array(got), allowed + (slack[step] if slack else 0.0)
+
+
+def masks(names: Sequence[str], old: Masks, new: Masks) -> Iterator[Place]:
+    """To have no mask is to hide nothing."""
+    for name, wanted, got in zip(names, old, new, strict=False):
+        shape = next((mask.shape for mask in (wanted, got) if mask is not None), ())
+        kept = [np.ones(shape) if mask is None else mask.astype(bool).astype(float) for mask in (wanted, got)]
+        yield f"output {name!r}", kept[0], kept[1], 0.0
+
+
+def logs(step: str, old: Logs, new: Logs, precision: Precision, noisy: Logs | None = None) -> Iterator[Place]:
+    """The values that both sides report for one step. Most metrics are shares, whose largest value is 1."""
+    for name in old:
+        if name not in new or (name == "loss" and step != WEIGHTED):  # The plain loss has a check of its own.
+            continue
+        spread = _size(distance(old[name], noisy[name])) if noisy and name in noisy else 0.0
+        floor = precision.of_largest / 10 if name.endswith("loss") else precision.of_largest
+        allowed = precision.relative * _size(old[name]) + floor + SPREAD_FACTOR * spread
+        yield f"{name!r} in {step}", old[name], new[name], allowed
+
+
+def scale_states(old: Mapping[str, ScaleState], new: Mapping[str, ScaleState]) -> Iterator[Place]:
+    for step, wanted in old.items():
+        yield f"{step}, the loss scale", np.array(wanted.scale), np.array(new[step].scale), 0.0
+        yield f"{step}, the step counter", np.array(wanted.steps), np.array(new[step].steps), 0.0
 
 
 def update(

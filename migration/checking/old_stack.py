@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from legacy_opt.files.config.layers import RECORDS, Family, noise_keys
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.state import COUNTER, PRODUCT
-from migration.checking.data import Batch, Data
+from migration.checking.data import Data, flat_logs
+from migration.checking.recording import FIRST_STEP, NEAR_TARGETS, WEIGHTED, Recording
+from migration.environment import GROWING_GPU_MEMORY
 from migration.options import Options
 from migration.rules.plan import Plan
 
@@ -26,14 +29,24 @@ _NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "KERAS_BACKEND", "KERAS_HOME", "TF
 
 @dataclass
 class Remote:
-    """`losses` are medians over several runs, and `spread` is their range."""
+    """`losses` are medians over several runs, and `spread` is their range. The rest is in `recording`."""
 
     description: str
-    predictions: list[Batch]
+    recording: Recording
     losses: list[float]
     spread: list[float]
     races: bool
     note: str
+
+
+class _Answer(TypedDict):
+    """What the probe writes. `logs` and `errors` go by its names for the steps."""
+
+    stack: str
+    outputs: int
+    losses: list[list[float]]
+    logs: dict[str, dict[str, list[float]]]
+    errors: dict[str, str]
 
 
 def _resumes_faithfully(source: Source) -> bool:
@@ -63,20 +76,13 @@ def record(source: Source, plan: Plan, data: Data, options: Options) -> Remote:
         "noise_keys": {name: noise_keys(name) for name in classes},
         "other_noise_keys": noise_keys(""),
     }
-    arrays = {
-        f"x{batch}_{index}": x.astype(str) if x.dtype == object else x
-        for batch, xs in enumerate(data.batches)
-        for index, x in enumerate(xs)
-    }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "request.json").write_text(json.dumps(request))
-        np.savez(Path(folder, "inputs.npz"), **arrays, **{f"t{index}": t for index, t in enumerate(data.targets or ())})  # type: ignore[arg-type]
+        np.savez(Path(folder, "inputs.npz"), **_arrays(data))  # type: ignore[arg-type]
         _run(str(options.reference), folder)
-        answer = json.loads(Path(folder, "answer.json").read_text())
+        answer: _Answer = json.loads(Path(folder, "answer.json").read_text())
         with np.load(Path(folder, "outputs.npz")) as found:
-            predictions = [
-                [found[f"y{batch}_{index}"] for index in range(answer["outputs"])] for batch in range(len(data.batches))
-            ]
+            recording = _recording(answer, dict(found), len(data.batches))
     runs = np.array(answer["losses"]).reshape(len(answer["losses"]), -1) if answer["losses"] else np.zeros((1, 0))
     spread = np.maximum.accumulate(np.ptp(runs, axis=0)).tolist()
     races = plan.training is not None and plan.training.spec.generation is Generation.GET_UPDATES
@@ -86,12 +92,36 @@ def record(source: Source, plan: Plan, data: Data, options: Options) -> Remote:
     if steps == 1 and options.steps > 1:
         note += " It loses optimizer state when it loads this file, so it gave the first step only."
     return Remote(
-        f"{answer['stack']}, at {options.reference}", predictions, np.median(runs, axis=0).tolist(), spread, races, note
+        f"{answer['stack']}, at {options.reference}", recording, np.median(runs, axis=0).tolist(), spread, races, note
+    )
+
+
+def _arrays(data: Data) -> dict[str, np.ndarray]:
+    groups = {f"x{number}_": batch for number, batch in enumerate(data.batches)}
+    others = {"t": data.targets, "padded": data.padded, "near": data.near_targets, "w": data.sample_weights}
+    return {
+        f"{prefix}{index}": array.astype(str) if array.dtype == object else array
+        for prefix, batch in (groups | others).items()
+        for index, array in enumerate(batch or ())
+    }
+
+
+def _recording(answer: _Answer, found: dict[str, np.ndarray], batches: int) -> Recording:
+    outputs, logs = range(answer["outputs"]), answer["logs"]
+    steps = {"first": FIRST_STEP, "near": NEAR_TARGETS, "weighted": WEIGHTED}
+    return Recording(
+        predictions=[[found[f"y{batch}_{index}"] for index in outputs] for batch in range(batches)],
+        padded=[found[f"padded{index}"] for index in outputs if f"padded{index}" in found],
+        masks=[found.get(f"mask{index}") for index in outputs],
+        padding_error=answer["errors"].get("padded"),
+        logs={step: flat_logs(logs[key], np.asarray) for key, step in steps.items() if key in logs},
+        weighting_error=answer["errors"].get("weighted"),
     )
 
 
 def _run(python: str, folder: str) -> None:
-    environment = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
+    inherited = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
+    environment = {**GROWING_GPU_MEMORY, **inherited, "NVIDIA_TF32_OVERRIDE": "0"}
     try:
         # From standard input, so that no folder of ours is on its path.
         result = subprocess.run(

@@ -10,12 +10,33 @@ import os
 import platform
 import runpy
 import sys
-from typing import Any, Dict, List
+from types import ModuleType
+from typing import TYPE_CHECKING, Dict, List, Optional, Sequence
 
 import numpy as np
 
+if TYPE_CHECKING:
+    from typing import TypedDict
 
-def custom_objects(paths: List[str]) -> Dict[str, Any]:
+    from keras import Model
+
+    class Request(TypedDict):
+        source: str
+        weights: Optional[str]
+        code: List[str]
+        standalone: bool
+        batches: int
+        steps: int
+        runs: int
+        noise_keys: Dict[str, List[str]]
+        other_noise_keys: List[str]
+
+
+Arrays = List[np.ndarray]
+Logs = Dict[str, List[float]]
+
+
+def custom_objects(paths: List[str]) -> Dict[str, object]:
     found = {}
     for path in paths:
         sys.path.insert(0, os.path.dirname(path))
@@ -25,11 +46,11 @@ def custom_objects(paths: List[str]) -> Dict[str, Any]:
     return found
 
 
-def noise_keys(request: Dict[str, Any], class_name: str) -> List[str]:
+def noise_keys(request: "Request", class_name: str) -> List[str]:
     return list(request["noise_keys"].get(class_name, request["other_noise_keys"]))
 
 
-def turn_noise_off(request: Dict[str, Any], value: Any) -> None:
+def turn_noise_off(request: "Request", value: object) -> None:
     """Zero the noise settings of every layer in a stored config."""
     if (
         isinstance(value, dict)
@@ -45,7 +66,7 @@ def turn_noise_off(request: Dict[str, Any], value: Any) -> None:
             turn_noise_off(request, item)
 
 
-def load(keras: Any, request: Dict[str, Any], folder: str) -> Any:
+def load(keras: ModuleType, request: "Request", folder: str) -> "Model":
     import h5py
 
     path, objects = request["source"], custom_objects(request["code"])
@@ -77,7 +98,7 @@ def load(keras: Any, request: Dict[str, Any], folder: str) -> Any:
     return model
 
 
-def packed(structure: Any, arrays: List[Any]) -> Any:
+def packed(structure: object, arrays: Sequence[object]) -> object:
     return (
         dict(zip(sorted(structure), arrays))
         if isinstance(structure, dict)
@@ -87,44 +108,117 @@ def packed(structure: Any, arrays: List[Any]) -> Any:
     )
 
 
+def flat(found: object) -> list:
+    if isinstance(found, dict):
+        return [found[key] for key in sorted(found)]
+    return list(found) if isinstance(found, (list, tuple)) else [found]
+
+
+def gist(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[-1].strip()[:300]
+
+
+class Probe:
+    """Runs the model, and collects the answer."""
+
+    def __init__(self, tf: ModuleType, keras: ModuleType, request: "Request", folder: str) -> None:
+        self.tf, self.keras, self.request, self.folder = tf, keras, request, folder
+        self.data = dict(np.load(os.path.join(folder, "inputs.npz")))
+        self.model = load(keras, request, folder)
+        self.outputs: Dict[str, np.ndarray] = {}
+        self.output_count = 0
+        self.losses: List[List[float]] = []
+        self.logs: Dict[str, Logs] = {}
+        self.errors: Dict[str, str] = {}
+
+    def arrays(self, prefix: str) -> Arrays:
+        found = [self.data[prefix + str(index)] for index in range(len(self.data)) if prefix + str(index) in self.data]
+        return [array.astype(object) if array.dtype.kind == "U" else array for array in found]
+
+    def like_inputs(self, arrays: Sequence[object]) -> object:
+        return packed(getattr(self.model, "_nested_inputs", None), arrays)
+
+    def like_outputs(self, arrays: Sequence[object]) -> object:
+        return packed(getattr(self.model, "_nested_outputs", None), arrays)
+
+    def keep(self, prefix: str, values: Sequence[object]) -> None:
+        self.outputs.update({prefix + str(index): np.asarray(y) for index, y in enumerate(values) if y is not None})
+
+    def predict(self, x: Arrays) -> Arrays:
+        self.model.reset_states()
+        return flat(self.model.predict_on_batch(self.like_inputs(x)))
+
+    def masks(self, x: Arrays) -> List[Optional[np.ndarray]]:
+        model, unmasked = self.model, self.like_inputs([None] * len(x))
+        if not self.request["standalone"] and getattr(self.tf, "executing_eagerly", bool)():
+            return flat(model.compute_mask(self.like_inputs([self.tf.constant(array) for array in x]), unmasked))
+        symbolic = flat(model.compute_mask(self.like_inputs(model.inputs), unmasked))
+        present = [mask for mask in symbolic if mask is not None]
+        values = iter(self.keras.backend.function(model.inputs, present)(x) if present else ())
+        return [None if mask is None else next(values) for mask in symbolic]
+
+    def step(self, targets: str, weights: object = None) -> Logs:
+        self.model.reset_states()
+        x, t = self.like_inputs(self.arrays("x0_")), self.like_outputs(self.arrays(targets))
+        values = flat(self.model.train_on_batch(x, t, sample_weight=weights))
+        return {name: np.ravel(value).tolist() for name, value in zip(self.model.metrics_names, values)}
+
+    def weighted_step(self) -> Logs:
+        """Releases differ in the shapes of weights that they take. Here all values of a sample have the same."""
+        full = self.arrays("w")
+        if hasattr(self.model, "train_step"):
+            return self.step("t", self.like_outputs(full))
+        axes = 2 if self.model.sample_weight_mode == "temporal" else 1
+        return self.step("t", self.like_outputs([w.reshape((*w.shape[:axes], -1))[..., 0] for w in full]))
+
+    def record_predictions(self) -> None:
+        for batch in range(self.request["batches"]):
+            found = self.predict(self.arrays(f"x{batch}_"))
+            self.keep(f"y{batch}_", found)
+            self.output_count = len(found)
+        if self.arrays("padded"):
+            try:
+                self.keep("padded", self.predict(self.arrays("padded")))
+                self.keep("mask", self.masks(self.arrays("padded")))
+            except Exception as error:
+                self.errors["padded"] = gist(error)
+
+    def record_training(self) -> None:
+        saved, logs = self.model.get_weights(), self.logs
+        for _ in range(self.request["runs"]):
+            self.keras.backend.clear_session()
+            self.model = load(self.keras, self.request, self.folder)
+            run = [self.step("t") for _ in range(self.request["steps"])]
+            self.losses.append([step["loss"][0] for step in run])
+            logs["first"] = run[0]
+        if self.arrays("near"):
+            self.model.set_weights(saved)
+            logs["near"] = self.step("near")
+        if self.arrays("w"):
+            self.model.set_weights(saved)
+            try:
+                logs["weighted"] = self.weighted_step()
+            except Exception as error:
+                self.errors["weighted"] = gist(error)
+
+
 def main(folder: str) -> None:
     with open(os.path.join(folder, "request.json")) as file:
         request = json.load(file)
     import tensorflow as tf
 
     keras = importlib.import_module("keras") if request["standalone"] else tf.keras
-    data = dict(np.load(os.path.join(folder, "inputs.npz")))
-
-    def arrays(prefix: str, structure: Any) -> Any:
-        found = [data[prefix + str(index)] for index in range(len(data)) if prefix + str(index) in data]
-        return packed(structure, [array.astype(object) if array.dtype.kind == "U" else array for array in found])
-
-    model, outputs, losses = load(keras, request, folder), {}, []
-    inputs, targets = getattr(model, "_nested_inputs", None), getattr(model, "_nested_outputs", None)
-    for batch in range(request["batches"]):
-        model.reset_states()
-        found = model.predict_on_batch(arrays(f"x{batch}_", inputs))
-        found = (
-            [found[key] for key in sorted(found)]
-            if isinstance(found, dict)
-            else found
-            if isinstance(found, (list, tuple))
-            else [found]
-        )
-        outputs.update({f"y{batch}_{index}": np.asarray(y) for index, y in enumerate(found)})
-    for _ in range(request["runs"] if request["steps"] else 0):
-        keras.backend.clear_session()
-        model, run = load(keras, request, folder), []
-        for _ in range(request["steps"]):
-            model.reset_states()
-            run.append(float(np.ravel(model.train_on_batch(arrays("x0_", inputs), arrays("t", targets)))[0]))
-        losses.append(run)
-    np.savez(os.path.join(folder, "outputs.npz"), **outputs)  # type: ignore[arg-type]
+    probe = Probe(tf, keras, request, folder)
+    probe.record_predictions()
+    if request["steps"]:
+        probe.record_training()
+    np.savez(os.path.join(folder, "outputs.npz"), **probe.outputs)  # type: ignore[arg-type]
     stack = (
         f"Keras {getattr(keras, '__version__', '')} on TensorFlow {tf.__version__}, Python {platform.python_version()}"
     )
+    answer = {"outputs": probe.output_count, "losses": probe.losses, "logs": probe.logs, "errors": probe.errors}
     with open(os.path.join(folder, "answer.json"), "w") as file:
-        json.dump({"stack": stack.replace("  ", " "), "outputs": len(found), "losses": losses}, file)
+        json.dump({"stack": stack.replace("  ", " "), **answer}, file)
 
 
 if __name__ == "__main__":

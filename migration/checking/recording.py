@@ -1,6 +1,7 @@
 """What a check asks of each side, and what it notes down. Weights go by their place in `Source.weights`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -8,31 +9,27 @@ import numpy as np
 
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.weight import Weight
-from migration.checking import gradients
-from migration.checking.data import Batch, Data
-from migration.checking.gradients import Gradient
+from migration.checking.data import Batch, Data, Logs, Masks
 from migration.checking.running import RunError, running_a_model
+from migration.checking.updates import Steppable, Updates, places_of, record_updates
 
-_KEPT_VALUES = 20_000
-_SHRINK = np.float32(2.0**-10)
-
-Update = dict[int, tuple[np.ndarray, np.ndarray]]
-"""A sample of each trained weight, before and after one step."""
+FIRST_STEP = "the first step"
+NEAR_TARGETS = "a step on targets that are half right"
+WEIGHTED = "a step with sample weights"
 
 
-class Subject(Protocol):
-    """A model with its optimizer. Lists of values and gradients follow `trained`."""
-
-    trained: list[Weight]
+class Subject(Steppable, Protocol):
+    """A model with its optimizer."""
 
     def predict(self, x: Batch) -> Batch: ...
-    def evaluate(self, x: Batch, targets: Batch) -> float: ...
-    def train(self, x: Batch, targets: Batch) -> float: ...
+    def predict_with_masks(self, x: Batch) -> tuple[Batch, Masks]: ...
+    def step(self, x: Batch, targets: Batch, sample_weights: Batch | None = None) -> Logs:
+        """Train on one batch. Where nothing trains, evaluate it in inference mode."""
+
     def values(self) -> Iterator[tuple[Weight, np.ndarray]]: ...
-    def trained_values(self) -> list[np.ndarray]: ...
-    def set_trained_values(self, values: Sequence[np.ndarray]) -> None: ...
-    def apply(self, gradients: Sequence[Gradient]) -> None: ...
-    def clear_slots(self) -> None: ...
+    def rewind_weights(self) -> None:
+        """Go back to the weights in the file, and leave the optimizer as it is."""
+
     def rewind(self) -> None:
         """Go back to the state in the file."""
 
@@ -44,23 +41,30 @@ class Recording:
     Attributes:
         altered: The weights that are not the file's arrays, bit for bit.
         trained: Those that the optimizer changes.
+        padded: The predictions for `Data.padded`. Their masks are `masks`.
+        padding_error: Why both are empty, if the model failed on that batch.
         loss_error: Why `losses` or `updates` is empty, if the model failed to train.
+        logs: Those of single steps from the saved weights, by the names of the steps.
+        metrics_error: Why the original ran without its metrics, if it did.
+        weighting_error: Why the step with sample weights is missing, if the model failed on it.
     """
 
     altered: dict[int, np.ndarray] = field(default_factory=dict)
     trained: set[int] = field(default_factory=set)
     predictions: list[Batch] = field(default_factory=list)
+    padded: Batch = field(default_factory=list)
+    masks: Masks = field(default_factory=list)
+    padding_error: str | None = None
     losses: list[float] = field(default_factory=list)
     loss_error: str | None = None
-    updates: list[Update] = field(default_factory=list)
-
-
-def _places(source: Source) -> dict[Weight, int]:
-    return {weight: place for place, weight in enumerate(source.weights)}
+    logs: dict[str, Logs] = field(default_factory=dict)
+    metrics_error: str | None = None
+    weighting_error: str | None = None
+    updates: Updates = field(default_factory=Updates)
 
 
 def record_weights(subject: Subject, source: Source) -> Recording:
-    places = _places(source)
+    places = places_of(source)
     altered = {
         places[weight]: value.copy()
         for weight, value in subject.values()
@@ -69,42 +73,62 @@ def record_weights(subject: Subject, source: Source) -> Recording:
     return Recording(altered, {places[weight] for weight in subject.trained})
 
 
+def record_padding(recording: Recording, subject: Subject, data: Data) -> None:
+    if data.padded:
+        try:
+            with running_a_model():
+                recording.padded, recording.masks = subject.predict_with_masks(data.padded)
+        except RunError as error:
+            recording.padding_error = str(error)
+
+
 def record_training(recording: Recording, subject: Subject, source: Source, data: Data, steps: int) -> None:
-    """Add the losses of `steps` free-running steps, and the updates on seeded gradients."""
-    try:
-        with running_a_model():
-            recording.losses = record_losses(subject, data, steps)
-    except RunError as error:
-        recording.loss_error = str(error)
+    """Add the steps on data, and the updates on seeded gradients."""
+    record_steps(recording, subject, data, steps)
     if subject.trained:
         subject.rewind()
-        recording.updates = list(_updates(subject, source, sparse=data.sparse_tables))
+        recording.updates = record_updates(subject, source, data)
 
 
-def record_losses(subject: Subject, data: Data, steps: int) -> list[float]:
-    """The loss of each step. Where nothing trains, there is one loss, in inference mode."""
+def record_steps(recording: Recording, subject: Subject, data: Data, steps: int) -> None:
+    """Add the losses of `steps` free-running steps, and the logs of single steps. If nothing trains, one will do."""
     x, targets = data.batches[0], data.targets or []
-    return [subject.train(x, targets) for _ in range(steps)] if subject.trained else [subject.evaluate(x, targets)]
+    try:
+        with running_a_model():
+            logs = [subject.step(x, targets) for _ in range(steps if subject.trained else 1)]
+            recording.losses, recording.logs = [float(np.ravel(log["loss"])[0]) for log in logs], {FIRST_STEP: logs[0]}
+            if data.near_targets:
+                subject.rewind_weights()
+                recording.logs[NEAR_TARGETS] = subject.step(x, data.near_targets)
+    except RunError as error:
+        recording.loss_error = str(error)
+        return
+    if data.sample_weights:
+        try:
+            with running_a_model():
+                subject.rewind_weights()
+                recording.logs[WEIGHTED] = subject.step(x, targets, data.sample_weights)
+        except RunError as error:
+            recording.weighting_error = str(error)
 
 
-def _sample(values: Sequence[np.ndarray]) -> list[np.ndarray]:
-    # An odd stride does not keep hitting the same column.
-    return [value.ravel()[:: value.size // _KEPT_VALUES | 1].copy() for value in values]
+def logs_from_moved_weights(subject: Subject, source: Source, data: Data, share: float) -> dict[str, Logs]:
+    """The single steps again, with each trained weight moved by about `share`, and alike on both sides."""
+    places, moved = places_of(source), []
+    for weight in subject.trained:
+        value = weight.array.read()
+        noise = np.random.default_rng(places[weight]).standard_normal(value.shape)
+        moved.append((value * (1 + share * noise)).astype(value.dtype))
 
+    def step(targets: Batch | None, sample_weights: Batch | None = None) -> Logs:
+        subject.rewind_weights()
+        subject.set_trained_values(moved)
+        return subject.step(data.batches[0], targets or [], sample_weights)
 
-def _updates(subject: Subject, source: Source, *, sparse: bool) -> Iterator[Update]:
-    """The updates of several steps from the saved state, then of one from empty slots."""
-    places = _places(source)
-    trained = {places[weight]: weight for weight in subject.trained}
-    start = subject.trained_values()
-    after = _sample(start)
-    for step in range(gradients.STEPS):
-        before = after
-        if step == gradients.FROM_EMPTY_SLOTS:  # Small weights round less, which shows smaller differences.
-            start = [value * _SHRINK for value in start]
-            before = _sample(start)
-            subject.set_trained_values(start)
-            subject.clear_slots()
-        subject.apply(gradients.seeded(trained, step, sparse=sparse))
-        after = _sample(subject.trained_values())
-        yield dict(zip(trained, zip(before, after, strict=True), strict=True))
+    logs = {FIRST_STEP: step(data.targets)}
+    if data.near_targets:
+        logs[NEAR_TARGETS] = step(data.near_targets)
+    if data.sample_weights:
+        with suppress(RunError), running_a_model():  # The first recording has the error.
+            logs[WEIGHTED] = step(data.targets, data.sample_weights)
+    return logs

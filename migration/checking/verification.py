@@ -11,13 +11,14 @@ from legacy_opt.files.source import Source
 from legacy_opt.old_code.collecting import load_code
 from migration.building import weights
 from migration.checking import data as batches
-from migration.checking import old_stack, settings
+from migration.checking import harder_cases, old_stack, settings
 from migration.checking.converted import Converted, silence
 from migration.checking.data import Batch, Data, NoValidInputError
 from migration.checking.helper import Helper
 from migration.checking.judging import Judge
 from migration.checking.outcome import Outcome
-from migration.checking.recording import Recording, record_training, record_weights
+from migration.checking.precision import without_tf32
+from migration.checking.recording import Recording, record_padding, record_training, record_weights
 from migration.checking.reference import record_original
 from migration.checking.running import RunError, running_a_model
 from migration.options import Options
@@ -25,7 +26,7 @@ from migration.rules.plan import Plan
 
 
 def check(source: Source, plan: Plan, model: keras.Model, options: Options, helper: Helper | None) -> Outcome:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), without_tf32():
         warnings.simplefilter("ignore")  # Advice from both libraries on models that the user did not write today.
         return _check(source, plan, model, options, helper)
 
@@ -49,6 +50,8 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
             f"Nothing was checked: the model ran on no synthetic input ({error}). Pass real inputs with --data."
         )
         return outcome
+    harder_cases.add(data, source, plan, converted, new.predictions[0])
+    record_padding(new, converted, data)
     if data.note:
         outcome.notes.append(data.note)
     if helper:
@@ -97,5 +100,5 @@ def _data(source: Source, plan: Plan, converted: Converted, options: Options) ->
                 f"The model does not run on --data: {error}", "Check its inputs and targets."
             ) from error
         data.targets = data.targets or batches.targets_for(source, predictions[0])
-    data.sparse_tables = not plan.lifts and keras.backend.backend() == "tensorflow"
+    data.sparse_tables = keras.backend.backend() == "tensorflow"
     return data, predictions

@@ -19,7 +19,7 @@ class Problem:
     """The original model on tf_keras, which computes the gradients for both sides."""
 
     def __init__(self, source: Source, code: UserCode, options: Options) -> None:
-        loaded = load_source(source, code, quiet=True)
+        loaded = load_source(source, code, quiet=True, metrics=False)
         self.model, self.params = loaded.model, loaded.params
         owners = {id(variable): weight for weight, variable in loaded.variables.items()}
         self.weights = [owners[id(param)] for param in self.params]

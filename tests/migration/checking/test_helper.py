@@ -55,7 +55,7 @@ def test_the_check_goes_on_when_the_helper_dies(all_are_large, out, monkeypatch)
 
     monkeypatch.setattr(helper.subprocess, "Popen", killed)
     report = migration.convert(Case("k224-adam").source, out)
-    assert (report.status, len(report.checks)) == ("verified", 4)
+    assert (report.status, len(report.checks)) == ("verified", 5)
     assert "The second process of the check was killed by SIGKILL" in report.notes[-1]
 
 

@@ -47,14 +47,14 @@ CORRUPTIONS = {
 }
 
 
-def convert_corrupted(source, out, corrupt, monkeypatch):
+def convert_corrupted(source, out, corrupt, monkeypatch, **options):
     def build(*args, original=building.build, **kwargs):
         built = original(*args, **kwargs)
         corrupt(built)
         return built
 
     monkeypatch.setattr(building, "build", build)
-    return migration.convert(source, out)
+    return migration.convert(source, out, **options)
 
 
 @pytest.mark.parametrize("name", CORRUPTIONS)

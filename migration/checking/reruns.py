@@ -1,0 +1,74 @@
+"""Runs that tell a fault from rounding. Each is made only after a comparison has failed, and then once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from legacy_opt.files.source import Source
+from legacy_opt.loading.user_code import UserCode
+from migration.checking import measures
+from migration.checking.converted import Converted
+from migration.checking.data import Data, Logs
+from migration.checking.recording import Recording, logs_from_moved_weights, record_padding, record_steps
+from migration.checking.reference import open_reference
+from migration.checking.running import RunError, running_a_model
+
+MEANINGLESS_SPREAD = 0.05
+_NUDGE = 3e-7
+
+
+@dataclass
+class Reruns:
+    """`old` is the first recording on tf_keras. Its rounding says nothing about a recording from another stack."""
+
+    source: Source
+    code: UserCode
+    data: Data
+    converted: Converted
+    steps: int
+    old: Recording
+
+    @cached_property
+    def noisy(self) -> Recording:
+        """The reference again, with each weight moved by about its own rounding."""
+        with open_reference(self.source, self.code, compile=bool(self.steps), metrics=self._has_metrics) as reference:
+            reference.nudge(_NUDGE)
+            noisy = Recording(predictions=[reference.predict(x) for x in self.data.batches])
+            record_padding(noisy, reference, self.data)
+            if self.steps:
+                reference.expect_weights(self.data.sample_weights)
+                record_steps(noisy, reference, self.data, self.steps)
+        return noisy
+
+    @cached_property
+    def is_random(self) -> bool:
+        """Whether the original's predictions change so much from run to run that comparing them means nothing."""
+        batches = zip(self.old.predictions, self.noisy.predictions, strict=True)
+        return any(
+            measures.distance(y, z).max(initial=0) > MEANINGLESS_SPREAD * np.abs(y).max(initial=0)
+            for first, second in batches
+            for y, z in zip(first, second, strict=True)
+            if y.dtype.kind == "f"
+        )
+
+    @cached_property
+    def moved_logs(self) -> tuple[dict[str, Logs], dict[str, Logs]]:
+        """The old and the new logs, from weights that are moved alike. Both are empty if a side fails there.
+
+        A metric jumps where a prediction crosses its threshold, and rounding alone can put the sides across one.
+        The move takes the prediction away from there, whereas a fault stays.
+        """
+        share = measures.precision_of(self.source.model).relative
+        try:
+            with open_reference(self.source, self.code, compile=True, metrics=self._has_metrics) as reference:
+                reference.expect_weights(self.data.sample_weights)
+                old = logs_from_moved_weights(reference, self.source, self.data, share)
+            with running_a_model():
+                return old, logs_from_moved_weights(self.converted, self.source, self.data, share)
+        except RunError:
+            return {}, {}
+
+    @property
+    def _has_metrics(self) -> bool:
+        return not self.old.metrics_error
