@@ -83,11 +83,14 @@ def convert_optimizer(old: Any, variables: Sequence[Any] | None) -> keras.optimi
 
 
 def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[OptimizerState, list[PlacedSlot]]:
-    old = _parts(old)[1] if spec.name == "LossScaleOptimizer" or isinstance(old, EagerAdapter) else old
+    is_scaled = spec.name == "LossScaleOptimizer"
+    scale = tf_private.loss_scale_variables(old) if is_scaled else {}
+    old = _parts(old)[1] if is_scaled or isinstance(old, EagerAdapter) else old
     core = _parts(old)[-1]
     scalars = {
         COUNTER: old.iterations,
         PRODUCT: getattr(core, "m_schedule", tf_private.momentum_product(core)),
+        **scale,
     }
     found = OptimizerState(
         scalars={name: Array.holding(name, K.get_value(value)) for name, value in scalars.items() if value is not None}

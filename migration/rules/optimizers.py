@@ -225,6 +225,7 @@ def _loss_scale(spec: OptimizerSpec, context: Context) -> Recipe:
             inner = _wrapped(inner)
         return replace(inner, config=inner.config | {"loss_scale_factor": float(spec.settings["initial_scale"])})
     scaling = {key: spec.settings[key] for key in ("initial_scale", "dynamic_growth_steps")}
+    context.findings.applied("skipped-steps", "a step that overflows is skipped, yet counts; in Keras 3 it does not")
     return _successor(spec, {"inner_optimizer": inner, **scaling})
 
 

@@ -20,6 +20,9 @@ class TrailingWrapper(OptimizerWrapper):
     def slot_values(self) -> dict[str, float]:
         return {self.slot_name: 0.0}
 
+    def copy_slots(self) -> tuple[str, ...]:
+        return (self.slot_name,)
+
     def update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
         # The copy starts at the first step, since weights may be loaded after `build`.
         def start(variable: Variable, _: Any, done: Tensor) -> None:

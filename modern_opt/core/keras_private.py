@@ -71,6 +71,10 @@ class HookedOptimizer(keras.optimizers.Optimizer):
         """The state that this optimizer keeps for `variable`, by name."""
         return {}
 
+    def copy_slots(self) -> tuple[str, ...]:
+        """The slots that take the value of their weight in step 0."""
+        return ()
+
     def _filter_empty_gradients(self, grads: Any, variables: Any) -> Any:
         grads, variables = super()._filter_empty_gradients(grads, variables)
         kept = [i for i, variable in enumerate(variables) if self.trains(variable)]
@@ -95,6 +99,46 @@ class HookedOptimizer(keras.optimizers.Optimizer):
             summed = self._all_reduce_sum_gradients(zip(grads, variables, strict=True))
             grads = [gradient for gradient, _ in summed]
         self.clip_and_update(list(grads), variables, learning_rate)
+
+
+class HookedLossScale(keras.optimizers.LossScaleOptimizer):
+    """Calls a hook after Keras has taken or skipped a step, and has adjusted the scale."""
+
+    def after_good_step(self) -> None:
+        raise NotImplementedError
+
+    def after_overflow(self) -> None:
+        raise NotImplementedError
+
+    def _stateful_handle_finite_grads(self, *args: object) -> None:
+        super()._stateful_handle_finite_grads(*args)
+        self.after_good_step()
+
+    def _stateful_handle_non_finite_grads(self) -> None:
+        super()._stateful_handle_non_finite_grads()
+        self.after_overflow()
+
+    def _stateless_handle_finite_grads(self, *args: object) -> tuple[list[Tensor], list[Tensor]]:
+        return self._followed_by(self.after_good_step, *super()._stateless_handle_finite_grads(*args))
+
+    def _stateless_handle_non_finite_grads(self, *args: object) -> tuple[list[Tensor], list[Tensor]]:
+        return self._followed_by(self.after_overflow, *super()._stateless_handle_non_finite_grads(*args))
+
+    def _followed_by(
+        self, hook: Callable[[], None], weights: list[Tensor], state: list[Tensor]
+    ) -> tuple[list[Tensor], list[Tensor]]:
+        values = [*zip(self._trainable_variables, weights, strict=True), *zip(self.variables, state, strict=True)]
+        with keras.StatelessScope(values) as scope:
+            hook()
+        return weights, [scope.get_current_value(variable) for variable in self.variables]
+
+
+def copies_of_weights(optimizer: keras.Optimizer) -> list[tuple[Variable, Variable]]:
+    """Each weight with each slot that starts as a copy of it. Those of an inner optimizer are left out."""
+    names = optimizer.copy_slots() if isinstance(optimizer, HookedOptimizer) else ()
+    names += ("ema",) if optimizer.use_ema else ()
+    pairs = [(v, slots_of(optimizer, v)[name]) for name in names for v in optimizer._trainable_variables]
+    return [(variable, slot) for variable, slot in pairs if slot is not None]
 
 
 def index_of(optimizer: Any, variable: Variable) -> int:

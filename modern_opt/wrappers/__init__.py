@@ -1,1 +1,5 @@
 """Optimizers that drive another optimizer."""
+
+from modern_opt.wrappers.loss_scale import LossScaleOptimizer
+
+__all__ = ["LossScaleOptimizer"]

@@ -131,3 +131,14 @@ def test_a_moving_average_that_the_old_optimizer_lacked_starts_at_the_weights():
     run_modern(new, variables, gradients)
     new.finalize_variable_values(variables)
     np.testing.assert_allclose(variables[0].numpy(), 0.75 * 2 + 0.25 * 1)
+
+
+def test_a_dynamic_loss_scale_transfers():
+    old = tf_keras.mixed_precision.LossScaleOptimizer(tf_keras.optimizers.legacy.SGD(0.5), initial_scale=64)
+    old_variables = legacy.variables_for(["a/kernel"], [np.ones(2, "float32")])
+    old.get_unscaled_gradients([old.get_scaled_loss(old_variables[0] + 0)])  # It warns if these were never called.
+    for value in (np.inf, 1.0, 1.0):
+        old.apply_gradients([(old_variables[0] * value, old_variables[0])])
+    new = migration.convert_optimizer(old)
+    migration.transfer_state(old, new, old_variables, keras_variables(["a/kernel"], [np.ones(2, "float32")]))
+    assert (float(new.dynamic_scale), int(new.step_counter), int(new.iterations)) == (32, 2, 3)

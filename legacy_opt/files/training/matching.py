@@ -15,7 +15,7 @@ from legacy_opt.files.training import slots
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.slots import ArrayShape
-from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState, StoredSlot
+from legacy_opt.files.training.state import COUNTER, GOOD_STEPS, LOSS_SCALE, PRODUCT, OptimizerState, StoredSlot
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight, trainable_by_flags
 
@@ -77,7 +77,22 @@ def match_state(
     except _NoMatchError as error:
         findings.gap(Problem(str(error), _RESTART))
         return OptimizerState()
+    if spec.name == "LossScaleOptimizer" and spec.settings.get("dynamic") and LOSS_SCALE not in state.scalars:
+        _estimate_loss_scale(spec, state, findings)
     return state
+
+
+def _estimate_loss_scale(spec: OptimizerSpec, state: OptimizerState, findings: Findings) -> None:
+    """Only checkpoints hold the scale. Until it could first grow, the step counter tells, unless a step overflowed."""
+    if not (steps := state.steps):
+        return
+    period = spec.settings["dynamic_growth_steps"]
+    if isinstance(period, int | float) and steps < period:
+        state.scalars[GOOD_STEPS] = Array.holding(GOOD_STEPS, steps)
+    findings.note(
+        "Keras did not save the current loss scale, so it restarts at its first value. "
+        "Overflows may then skip other steps than in an uninterrupted run."
+    )
 
 
 def _overrule(spec: OptimizerSpec, state: OptimizerState) -> None:

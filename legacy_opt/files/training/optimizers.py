@@ -167,7 +167,7 @@ def _addons(
 
 
 def _loss_scale(generation: Generation) -> OptimizerRecord:
-    homes = "tf_keras.mixed_precision.LossScaleOptimizer", "keras.optimizers.LossScaleOptimizer"
+    homes = "tf_keras.mixed_precision.LossScaleOptimizer", "modern_opt.wrappers.LossScaleOptimizer"
     return OptimizerRecord("LossScaleOptimizer", generation, _LOSS_SCALE, (), *homes, is_wrapper=True)
 
 

@@ -9,6 +9,9 @@ from legacy_opt.files.weights.weight import Weight
 COUNTER = "iterations"
 PRODUCT = "momentum_cache"
 """The names in `scalars` of the step counter, and of the running product of momenta."""
+LOSS_SCALE = "current_loss_scale"
+GOOD_STEPS = "good_steps"
+"""The names in `scalars` of a dynamic loss scale, and of the steps since it last changed."""
 
 
 class StoredSlot(NamedTuple):

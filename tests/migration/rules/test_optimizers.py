@@ -105,3 +105,9 @@ def test_a_fixed_loss_scale_becomes_an_argument_of_a_class_that_can_unscale_its_
     assert after("LossScaleOptimizer", V2, **fixed) == ("keras.optimizers.SGD", SGD | {"loss_scale_factor": 8.0})
     wrapped = {"optimizer": ("keras.optimizers.SGD", SGD), "loss_scale_factor": 8.0}
     assert after("LossScaleOptimizer", V2, TABLE, **fixed) == ("modern_opt.OptimizerWrapper", wrapped)
+
+
+def test_skipped_steps():
+    config = {"inner_optimizer": ("keras.optimizers.SGD", SGD), "initial_scale": 8, "dynamic_growth_steps": 2000}
+    wanted = ("modern_opt.wrappers.LossScaleOptimizer", config, "skipped-steps")
+    assert after("LossScaleOptimizer", V2, inner_optimizer=stored("SGD"), initial_scale=8) == wanted
