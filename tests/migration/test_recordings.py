@@ -19,6 +19,7 @@ QUICK = {
     "k208-json-sequential": "architecture with H5",
     "k208-keras1-leftover-layers": "dropped-layer, keras1-leftover-layers, merge-layer",
     "k208-sgd-lr-decay": "Keras 2.0, clipped-crossentropy",
+    "k212-rmsprop-clip": "Keras 2.1",
     "k224-adam-frozen-after-compile": "frozen-after-compile",
     "k224-cudnn-lstm-gru": "cudnn-layout",
     "k224-hinge-on-zeros": "plain-hinge",
@@ -32,22 +33,29 @@ QUICK = {
     "k231-masked-softmax": "softmax-ignores-mask",
     "k231-nadam": "Keras 2.3, momentum-schedule",
     "k231-thresholded-relu-noise": "thresholded-relu",
+    "theano-control-conv": "Theano",
+    "tf14-global-clipnorm": "TensorFlow 1.4",
     "tf113-adabound": "adabound-quirk",
     "tf113-frozen-batchnorm": "TensorFlow 1.13, frozen-penalties, frozen-uses-batch, old-class-names",
     "tf113-tftrain-adam-ckpt": "tf.train",
+    "tf114-bi-masked-loss": "TensorFlow 1.14",
     "tf115-cosine-proximity": "TensorFlow 1.15, positive-cosine",
+    "tf20-rmsprop-clip": "TensorFlow 2.0",
     "tf21-masked-tagger": (
         "summed-rows, absent-rows, bidirectional-mask, carried-outputs, folded-time, mean-over-all-steps"
     ),
     "tf21-sgd-clipnorm": "TensorFlow 2.1, OptimizerV2, ignored-clipping",
     "tf21-tensorflow-op-layer": "op-layers",
     "tf22-norm-then-value": "TensorFlow 2.2",
+    "tf23-clip-order": "TensorFlow 2.3",
+    "tf24-adam-loss-scale": "skipped-steps",
     "tf24-lstm-time-major-true": "TensorFlow 2.4, time-major",
     "tf24-masked-attention": "attention-ignores-mask",
     "tf210-addons-layers": "addons-normalization",
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
     "tf210-layer-shared-across-models": "shared-layer",
     "tf210-savedmodel-custom-layer": "SavedModel, hosted-layer",
+    "tf211-adam-ams-sm": "TensorFlow 2.11",
     "tf215-adam-keras": "TensorFlow 2.15, .keras archive, Keras 2.11",
     "tf215-masked-attention": "attention-keeps-masks, merged-masks",
 }
@@ -62,7 +70,9 @@ def inspected(case):
 def covered_by(name):
     case = Case(name)
     found = inspected(case)
-    if name.startswith("k"):
+    if name.startswith("theano"):
+        stack = "Theano"
+    elif name.startswith("k"):
         stack = "Keras 1" if name[1] == "1" else f"Keras 2.{name[2]}"
     else:
         stack = re.search(r"TensorFlow \d+\.\d+", case.spec["stack"])[0]

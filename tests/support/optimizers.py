@@ -7,6 +7,7 @@ import modern_opt as m
 OPTIMIZERS = {
     "SGD": lambda rate=0.05, **kw: m.SGD(rate, 0.8, True, decay=0.1, **kw),
     "RMSprop": lambda rate=0.01, **kw: m.RMSprop(rate, momentum=0.5, epsilon=1e-3, centered=True, **kw),
+    "ExperimentalRMSprop": lambda rate=0.005, **kw: m.ExperimentalRMSprop(rate, momentum=0.5, epsilon=1e-2, **kw),
     "Adagrad": lambda rate=0.05, **kw: m.Adagrad(rate, **kw),
     "Adadelta": lambda rate=1.0, **kw: m.Adadelta(rate, epsilon=1e-4, **kw),
     "Adam": lambda rate=0.01, **kw: m.Adam(rate, epsilon=1e-3, global_clipnorm=0.5, clipvalue=0.2, **kw),

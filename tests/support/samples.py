@@ -1,10 +1,13 @@
-"""Saves one sample of each format that a release writes, with each of its classes.
+"""Saves the samples that no release has yet: one of each format, with each class.
 
-usage: python -m tests.support.samples tests/data/released/VERSION
+usage: python -m tests.support.samples tests/data/released/VERSION [SAMPLE...]
+
+A SAMPLE such as `converted/k224-sgd.keras` is saved even though an earlier release has it.
 """
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,32 +52,54 @@ def legacy_model(name, steps):
     return model
 
 
-def reports():
-    source, output = ROOT / "examples" / "waves_2018.h5", Path("waves_2018.keras")
-    source = source.relative_to(Path.cwd())
-    found = {"convert": migration.convert(source, output), "inspect": migration.inspect(source)}
-    output.unlink()
-    return found | {"compare": migration.compare("AdaBound", against="paper", steps=3)}
+def save_modern(path):
+    modern_model(path.stem, STEPS).save(path)
 
 
-def main(folder):
-    for part in ("modern_opt", "legacy_opt", "converted", "saved_again", "reports"):
-        (folder / part).mkdir(parents=True)
-    for name in OPTIMIZERS:
-        modern_model(name, STEPS).save(folder / "modern_opt" / f"{name}.keras")
-    for name in legacy.OPTIMIZERS:
-        with legacy_opt.graph_mode():
-            legacy_model(name, STEPS).save(folder / "legacy_opt" / f"{name}.h5")
-    for name in CONVERTED:
-        case = Case(name)
-        arguments = case.arguments | TO_TRAIN.get(name, {})
-        migration.convert(case.source, folder / "converted" / f"{name}.keras", verify=False, **arguments)
-    for name in SAVED_AGAIN:
-        with legacy_opt.graph_mode():
-            legacy_opt.load_model(Case(name).source).save(folder / "saved_again" / f"{name}.h5")
-    for name, report in reports().items():
-        (folder / "reports" / f"{name}.json").write_text(json.dumps(report.to_dict(), indent=1))
+def save_legacy(path):
+    with legacy_opt.graph_mode():
+        legacy_model(path.stem, STEPS).save(path)
+
+
+def save_converted(path):
+    case = Case(path.stem)
+    migration.convert(case.source, path, verify=False, **case.arguments | case.told | TO_TRAIN.get(path.stem, {}))
+
+
+def save_again(path):
+    with legacy_opt.graph_mode():
+        legacy_opt.load_model(Case(path.stem).source).save(path)
+
+
+def save_report(path):
+    source, output = (ROOT / "examples" / "waves_2018.h5").relative_to(Path.cwd()), Path("waves_2018.keras")
+    report = {
+        "convert": partial(migration.convert, source, output),
+        "inspect": partial(migration.inspect, source),
+        "compare": partial(migration.compare, "AdaBound", against="paper", steps=3),
+    }[path.stem]()
+    output.unlink(missing_ok=True)
+    path.write_text(json.dumps(report.to_dict(), indent=1))
+
+
+SAMPLES = {
+    **{f"modern_opt/{name}.keras": save_modern for name in OPTIMIZERS},
+    **{f"legacy_opt/{name}.h5": save_legacy for name in legacy.OPTIMIZERS},
+    **{f"converted/{name}.keras": save_converted for name in CONVERTED},
+    **{f"saved_again/{name}.h5": save_again for name in SAVED_AGAIN},
+    **{f"reports/{name}.json": save_report for name in ("convert", "inspect", "compare")},
+}
+
+
+def main(folder, *again):
+    missing = [name for name in SAMPLES if not any(folder.parent.glob(f"*/{name}"))]
+    for name in dict.fromkeys([*missing, *again]):
+        if (folder / name).exists():
+            sys.exit(f"{folder / name} exists, and a sample is never rewritten.")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        SAMPLES[name](folder / name)
+        print(folder / name)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])
