@@ -285,6 +285,12 @@ def slot_variables(optimizer: Any) -> list[tf.Variable]:
     return [variable for variable in listed if variable.shape.rank]
 
 
+def position_of(optimizer: tf_keras.optimizers.Optimizer, variable: tf.Variable) -> int | None:
+    """The place of `variable` in the list that a Keras 2.11 optimizer was built on."""
+    position: int | None = vars(optimizer).get("_index_dict", {}).get(optimizer._var_key(variable))
+    return position
+
+
 def rmsprop_slots(optimizer: tf_keras.optimizers.RMSprop, variable: tf.Variable) -> dict[str, tf.Variable]:
     """The slots that a Keras 2.11 RMSprop has for `variable`."""
     lists = {
@@ -292,4 +298,4 @@ def rmsprop_slots(optimizer: tf_keras.optimizers.RMSprop, variable: tf.Variable)
         "momentum": optimizer._momentums,
         "average": optimizer._average_gradients,
     }
-    return {name: slots[optimizer._index_dict[optimizer._var_key(variable)]] for name, slots in lists.items() if slots}
+    return {name: slots[position_of(optimizer, variable)] for name, slots in lists.items() if slots}

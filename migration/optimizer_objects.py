@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
@@ -78,8 +80,15 @@ def convert_optimizer(old: Any, variables: Sequence[Any] | None) -> keras.optimi
     ]
     with tf_private.outside_graph_mode():
         new = ObjectBuilder().make(rewrite_optimizer(spec, Context(origin, tables=tables)))
-    new.converted_from = spec  # It tells `transfer_state` the order of a bare list.
+    # These tell `transfer_state` the order of a bare list.
+    new.converted_from = (spec, *(() if hasattr(old, "get_config") else _other_generations(spec)))
     return new
+
+
+def _other_generations(spec: OptimizerSpec) -> list[OptimizerSpec]:
+    """What else the config may describe. One that was written by hand may bear no mark of its generation."""
+    readings = [describe_optimizer(spec.saved, assumed) for assumed in Generation if assumed is not Generation.TF_TRAIN]
+    return [other for other in readings if other.generation is not spec.generation and not other.unknown]
 
 
 def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[OptimizerState, list[PlacedSlot]]:
@@ -119,16 +128,32 @@ def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[
 def _likely_specs(new: keras.Optimizer) -> list[OptimizerSpec]:
     """The old optimizers that `new` may continue. A bare list does not say which generation wrote it."""
     if hasattr(new, "converted_from"):
-        return [new.converted_from]
-    core = state.chain(new)[-1]
-    config = core.get_config()
-    return [
+        return list(new.converted_from)
+    parts = state.chain(new)
+    core, config = parts[-1], parts[-1].get_config()
+    specs = [
         OptimizerSpec(
             record.name, record.generation, {key: config.get(key, value) for key, value in record.defaults.items()}, {}
         )
         for record in records_named(type(core).__name__)
         if record.generation is not Generation.TF_TRAIN
     ]
+    if any(part.use_ema for part in parts):  # The old one may have kept the averages too.
+        latest = [spec for spec in specs if spec.generation is Generation.KERAS_211]
+        specs += [replace(spec, settings=spec.settings | {"use_ema": True}) for spec in latest]
+    return specs
+
+
+def _in_built_order(
+    old: tf_keras.optimizers.Optimizer, old_variables: Sequence[tf.Variable], new_variables: Sequence[keras.Variable]
+) -> list[keras.Variable]:
+    """`new_variables`, in the order in which a Keras 2.11 optimizer lists the slots of their old counterparts."""
+    places = [tf_private.position_of(old, variable) for variable in old_variables]
+    if None in places:
+        raise MigrationError(
+            f"{type(old).__name__} has no slots for one of `old_variables`.", "Pass the weights that it trained."
+        )
+    return [new_variables[index] for index in np.argsort(np.array(places))]
 
 
 def _listed_slots(
@@ -146,7 +171,7 @@ def _listed_slots(
     if len(meanings) > 1:
         raise MigrationError(
             "The list fits the layouts of several Keras generations.",
-            "Make `new` with `convert_optimizer`, from the old config.",
+            "Make `new` with `convert_optimizer`, from the old optimizer or from all of its `get_config()`.",
         )
     return readings[0]
 
@@ -159,18 +184,26 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
             "Pass the same weights, in the same order.",
         )
     named: list[PlacedSlot]
+    as_listed = new_variables
     if isinstance(old, list | tuple):
         specs = _likely_specs(new)
         found, named = OptimizerState(listed=[Array.holding("", np.asarray(value)) for value in old]), []
     else:
         specs = [describe(old)[0]]
         found, named = _state_of(old, specs[0], old_variables or ())
+        if specs[0].generation is Generation.KERAS_211 and old_variables and len(found.listed) > 1:
+            as_listed = _in_built_order(_parts(old)[-1], old_variables, new_variables)
     with tf_private.outside_graph_mode():
         if not new.built:
             new.build(list(new_variables))
         core = state.chain(new)[-1]
-        with_slots = [variable for variable in new_variables if optimizer_private.knows(core, variable)]
+        with_slots = [variable for variable in as_listed if optimizer_private.knows(core, variable)]
         spec, listed = _listed_slots(specs, found, [tuple(variable.shape) for variable in with_slots])
+        if isinstance(old, list | tuple) and hasattr(new, "converted_from") and spec is not specs[0]:
+            raise MigrationError(
+                f"The list is in the layout of {spec.generation}, but `new` continues {specs[0].generation}.",
+                "Make `new` from the old optimizer, or from all of its `get_config()`.",
+            )
         placed, variables = (named, new_variables) if named else (listed, with_slots)
         state.assign_state(new, new_state(spec, found, placed, len(with_slots)), variables)
     if found.steps is None and spec.core.settings.get("decay"):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import legacy_opt
 import migration
+from modern_opt.core.keras_private import slots_of
 from tests.support import legacy
 from tests.support.cases import as_config, names
 from tests.support.trajectories import Trajectory, keras_variables, run_modern
@@ -142,3 +143,58 @@ def test_a_dynamic_loss_scale_transfers():
     new = migration.convert_optimizer(old)
     migration.transfer_state(old, new, old_variables, keras_variables(["a/kernel"], [np.ones(2, "float32")]))
     assert (float(new.dynamic_scale), int(new.step_counter), int(new.iterations)) == (32, 2, 3)
+
+
+def trained_on_twins(old):
+    """Two weights of one shape, after a step in which their gradients were 1 and 3."""
+    paths, start = ["a/bias", "b/bias"], [np.zeros(2, "float32")] * 2
+    old_variables = legacy.variables_for(paths, start)
+    (after,) = legacy.run_legacy(old, old_variables, [[np.full(2, value, "float32") for value in (1, 3)]])
+    return old_variables, keras_variables(paths, after)
+
+
+def momenta(new, variables):
+    return [float(slots_of(new, variable)["momentum"][0]) for variable in variables]
+
+
+@pytest.mark.parametrize(
+    ("options", "make_new", "refusal"),
+    [
+        ({}, lambda: migration.convert_optimizer({"class_name": "Adam", "config": {"beta_1": 0.5}}), "several"),
+        ({"use_ema": True}, keras.optimizers.Adam, "do not fit"),
+        ({"amsgrad": True}, keras.optimizers.Adam, "do not fit"),
+    ],
+    ids=["config-without-marks", "averages", "maxima"],
+)
+def test_a_keras_211_list_is_not_taken_for_an_older_one_where_all_shapes_agree(options, make_new, refusal):
+    old = tf_keras.optimizers.Adam(beta_1=0.5, **options)
+    _, variables = trained_on_twins(old)
+    with pytest.raises(migration.MigrationError, match=refusal):
+        migration.transfer_state([v.numpy() for v in old.variables], make_new(), None, variables)
+    new = migration.convert_optimizer({"class_name": "Adam", "config": old.get_config()})
+    migration.transfer_state([v.numpy() for v in old.variables], new, None, variables)
+    assert momenta(new, variables) == [0.5, 1.5]
+
+
+def test_a_list_in_the_layout_of_another_generation_than_the_guessed_one_is_refused():
+    variables = keras_variables(["a/kernel", "a/bias"], [np.zeros((2, 1), "float32"), np.zeros(2, "float32")])
+    interleaved = [np.array(1), *(np.ones(variable.shape) for variable in variables for _ in "mv")]
+    with pytest.raises(migration.MigrationError, match=r"layout of Keras 2\.11"):
+        migration.transfer_state(interleaved, migration.convert_optimizer("Nadam"), None, variables)
+
+
+def test_a_keras_211_list_with_averages_fits_a_stock_class_that_keeps_them():
+    old, new = tf_keras.optimizers.Adam(beta_1=0.5, use_ema=True), keras.optimizers.Adam(use_ema=True)
+    _, variables = trained_on_twins(old)
+    migration.transfer_state([v.numpy() for v in old.variables], new, None, variables)
+    assert momenta(new, variables) == [0.5, 1.5]
+
+
+def test_the_variables_of_a_keras_211_optimizer_may_come_in_another_order():
+    old = tf_keras.optimizers.Adam(beta_1=0.5)
+    old_variables, variables = trained_on_twins(old)
+    new = migration.convert_optimizer(old)
+    migration.transfer_state(old, new, old_variables[::-1], variables[::-1])
+    assert momenta(new, variables) == [0.5, 1.5]
+    with pytest.raises(migration.MigrationError, match="no slots"):
+        migration.transfer_state(old, new, trained_on_twins(tf_keras.optimizers.SGD())[0], variables)

@@ -87,7 +87,9 @@ def by_position(spec: OptimizerSpec, listed: Sequence[Array], shapes: Sequence[A
         if (shape := _slot_shape(slot, weight)) is not None
     ]
     if has_placeholders(spec) and len(arrays) == len(places) + len(shapes):
-        arrays = arrays[: len(places)]
+        arrays, placeholders = arrays[: len(places)], arrays[len(places) :]
+        if any(array.size != 1 or array.read().any() for array in placeholders):  # They are slots of another kind.
+            return None
     if [shape for _, _, shape in places] != [array.shape for array in arrays]:
         return None
     return [PlacedSlot(index, name, array) for (index, name, _), array in zip(places, arrays, strict=True)]
