@@ -200,6 +200,13 @@ def create_slots(optimizer: Any, variables: Sequence[tf.Variable]) -> None:
     optimizer._create_all_weights(list(variables))
 
 
+def has_sparse_step(optimizer: tf_keras.optimizers.legacy.Optimizer) -> bool:
+    """Whether an OptimizerV2's class defines one. That of the base class raises."""
+    base = tf_keras.optimizers.legacy.Optimizer
+    hooks = ("_resource_apply_sparse", "_resource_apply_sparse_duplicate_indices", "apply_gradients")
+    return any(getattr(type(optimizer), hook) is not getattr(base, hook) for hook in hooks)
+
+
 def momentum_product(optimizer: Any) -> tf.Variable | None:
     """Nadam's running product, in OptimizerV2 and in Keras 2.11."""
     return vars(optimizer).get("_m_cache", vars(optimizer).get("_u_product"))

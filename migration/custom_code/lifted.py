@@ -24,7 +24,6 @@ from migration import keras_private
 from migration.custom_code import hosted
 from modern_opt.core import keras_private as optimizer_private
 from modern_opt.core import names
-from modern_opt.core.gradients import to_dense
 
 
 @dataclass
@@ -49,6 +48,16 @@ def old_name(variable: Any) -> str:
     parts = [part for part in names.searchable_name(variable)[1:].split("/") if not part.endswith("_cell")]
     is_directed = len(parts) > 2 and parts[-2].startswith(("forward_", "backward_"))
     return "/".join(parts[-3 if is_directed else -2 :])
+
+
+def _eagerly(make: Callable[[], object]) -> Callable[[], object]:
+    """An OptimizerV2 is traced in several graphs, so no tensor of its constructor may belong to one of them."""
+
+    def make_outside() -> object:
+        with tf.init_scope():
+            return make()
+
+    return make_outside
 
 
 @hosted.register
@@ -80,6 +89,8 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
         rate = rate_of(sample)
         rate = float(tf_private.backend.get_value(rate)) if isinstance(rate, tf.Variable | float | int) else 0.0
         super().__init__(**{"learning_rate": rate, "name": type(sample).__name__.strip("_"), **kwargs})
+        if isinstance(sample, tf_keras.optimizers.legacy.Optimizer):
+            make_optimizer = _eagerly(make_optimizer)
         self._old = hosted.Untracked(_Lifted(make_optimizer, sample))
         self.old_names = json.dumps([list(pair) for pair in old_names])
 
@@ -145,13 +156,10 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
                 f"{self.name} reads the loss.", "Call `optimizer.scale_loss(loss)` before each step, as `fit` does."
             )
         given = {optimizer_private.index_of(self, variable): g for g, variable in zip(grads, variables, strict=True)}
-        ordered = [(given.get(optimizer_private.index_of(self, param)), param) for param in self._old.value.params]
+        ordered = [given.get(optimizer_private.index_of(self, param)) for param in self._old.value.params]
         for rate in step.rates:
             rate.assign(tf.cast(learning_rate, rate.dtype))
-        step(
-            [tf.zeros(p.shape, p.dtype) if g is None else to_dense(g, p.shape) for g, p in ordered],
-            0.0 if loss is None else loss,
-        )
+        step(ordered, 0.0 if loss is None else loss)
         if step.rates and isinstance(self.learning_rate, keras.Variable):  # Some optimizers adapt their own rate.
             self.learning_rate.assign(tf.cast(step.rates[0], self.learning_rate.dtype))
 

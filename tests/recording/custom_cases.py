@@ -52,3 +52,12 @@ def custom_training(k):
     own, made = _custom(k)
     optimizer = k.keras.optimizers.SGD(own.Warmup(0.05), 0.5)
     return k.chain(k.floats(4, 3), k.L.Dense(2), loss=own.quartic, metrics=[own.same_sign], optimizer=optimizer, **made)
+
+
+@on("tf210")
+def custom_lazy_optimizer(k):
+    """A user's OptimizerV2 with a sparse rule. Rows that have momentum are absent from the batch that resumes."""
+    own, made = _custom(k)
+    layers, others = (k.L.Embedding(7, 2), k.L.Flatten(), k.L.Dense(2)), k.tokens() * 0 + [5, 6, 6, 5, 1]
+    made = k.chain(k.tokens(), *layers, optimizer=own.LazyMomentum(0.02), final_weights=True, **made)
+    return dict(made, before_saving=lambda: made["model"].train_on_batch(others, made["t"]))

@@ -67,3 +67,13 @@ def quartic(y_true, y_pred):
 
 def same_sign(y_true, y_pred):
     return tf.cast(y_true * y_pred > 0, "float32")
+
+
+class LazyMomentum(SignMomentum):
+    """Its sparse step leaves absent rows alone, and so differs from a dense one with zeros there."""
+
+    def _resource_apply_sparse(self, grad, var, indices):
+        m = self.get_slot(var, "m")
+        rows = 0.8 * tf.gather(m, indices) + grad
+        m.scatter_update(tf.IndexedSlices(rows, indices))
+        return var.scatter_sub(tf.IndexedSlices(self._decayed_lr(var.dtype) * tf.tanh(5 * rows), indices))

@@ -3,6 +3,8 @@
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
+import tf_keras
 
 import legacy_opt
 import migration
@@ -68,3 +70,49 @@ def test_a_counter_kept_in_python_is_refused():
         migration.lift(Counting).build(small_model().trainable_variables)
     with pytest.raises(migration.MigrationError, match="no get_updates"):
         migration.lift(object)
+
+
+class RowCounting(legacy_opt.Optimizer):
+    """Moves a row by one for each time that a sparse gradient lists it."""
+
+    def get_updates(self, loss, params):
+        (table,), (rows,) = params, self.get_gradients(loss, params)
+        return [table.scatter_sub(tf.IndexedSlices(tf.ones_like(rows.values), rows.indices))]
+
+
+class DenseOnly(legacy_opt.Optimizer):
+    def get_updates(self, loss, params):
+        return [K.update_sub(p, 0.5 * g) for p, g in zip(params, self.get_gradients(loss, params), strict=True)]
+
+
+class DenseOnlyV2(tf_keras.optimizers.legacy.Optimizer):
+    def __init__(self, name="DenseOnlyV2"):
+        super().__init__(name)
+        self.step_size = tf.constant(0.25) * 2
+
+    def _resource_apply_dense(self, grad, var):
+        return var.assign_sub(self.step_size * grad)
+
+
+def rows(*indices):
+    return tf.IndexedSlices(tf.fill((len(indices), 1), 4.0), tf.constant(indices), tf.constant([3, 1]))
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "gradients", "wanted"),
+    [
+        (RowCounting, "embeddings", [rows(0, 0, 2)], [-2, 0, -1]),
+        (RowCounting, "embeddings", [tf.zeros((3, 1))], [-1, -1, -1]),
+        (DenseOnly, "embeddings", [rows(0, 0, 2)], [-4, 0, -2]),
+        (DenseOnlyV2, "embeddings", [rows(0, 0, 2)], [-4, 0, -2]),
+        # Row 0 gets a momentum of -4, which only the dense step applies again.
+        (lambda: tf_keras.optimizers.legacy.SGD(1.0, 0.5), "gathered", [rows(0), rows(1)], [-4, -4, 0]),
+        (lambda: tf_keras.optimizers.legacy.SGD(1.0, 0.5), "embeddings", [rows(0), tf.zeros((3, 1))], [-6, 0, 0]),
+    ],
+    ids=["rows", "dense-as-all-rows", "no-sparse-rule", "no-sparse-rule-v2", "lazy-v2", "dense-v2"],
+)
+def test_a_sparse_gradient_stays_sparse_for_an_optimizer_that_takes_one(make, name, gradients, wanted):
+    table, optimizer = keras.Variable(np.zeros((3, 1), "float32"), name=name), migration.lift(make)
+    for gradient in gradients:
+        optimizer.apply([gradient], [table])
+    assert table.numpy().ravel().tolist() == wanted
