@@ -109,6 +109,9 @@ SLOTS_SORTED_BY_NAME = Change(
 SAVES_WEIGHTS_AS_H5 = Change(
     "`save_weights` writes H5, whatever the file is called.", standalone=ALWAYS, concerns=NO_MODEL
 )
+WINDOWS_REPLACES_BACKSLASHES = Change(
+    "On Windows, each byte 0x5C of a Lambda's code is saved as 0x2F.", tensorflow=ALWAYS, concerns=NO_MODEL
+)
 NAMES_COUNT_FROM_ONE = Change(
     "The first unnamed Dense layer is `dense_1`, and not `dense`.", standalone=ALWAYS, concerns=NO_MODEL
 )

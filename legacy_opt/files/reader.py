@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes, doubts, later_names, releases
+from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, releases
 from legacy_opt.files.config import graph, inputs, keras1, recognition, spellings, subclasses, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
@@ -154,5 +154,6 @@ def _read_training(
 
 def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:
     source.findings.gap(*later_names.stand_ins(source, origins, supplied))
+    source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied))
     if doubt := doubts.find_doubt(source, origins[1:], supplied):
         source.findings.gap(doubt)

@@ -6,11 +6,11 @@ import types
 import pytest
 
 
-def lambda_config(source, defaults=None, closure=None, **config):
+def lambda_config(source, defaults=None, closure=None, filename="model.py", **config):
     """The config that Keras would save for the function in `source`, which is compiled and never run."""
     if sys.version_info >= (3, 13):
         pytest.skip("the decoder reads the bytecode of Python 3.12 and earlier")
-    (code,) = [item for item in compile(source, "model.py", "exec").co_consts if isinstance(item, types.CodeType)]
+    (code,) = [item for item in compile(source, filename, "exec").co_consts if isinstance(item, types.CodeType)]
     return {
         "name": "custom",
         "function": [base64.encodebytes(marshal.dumps(code)).decode(), defaults, closure],

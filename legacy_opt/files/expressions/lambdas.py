@@ -6,14 +6,17 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from legacy_opt.files.expressions import allowed, nodes
+from legacy_opt.files.expressions import allowed, backslashes, nodes, opcodes
 from legacy_opt.files.expressions.decompile import Machine, Unavailable
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 from legacy_opt.files.expressions.unmarshal import Code, unmarshal
 
 _FROM_KERAS = ("mask", "training")
 _STAR_ARGUMENTS = 0x0C
-_KERAS_BACKEND = re.compile(r"keras[\\/](src[\\/])?(backend[\\/]tensorflow_backend|backend|activations)\.py$")
+_KERAS_BACKEND = re.compile(
+    r"(^|[\\/])(tf_)?keras[\\/](src[\\/])?(backend[\\/]tensorflow_backend|backend|activations)\.py$"
+)
+_KERAS_MODULE = re.compile(r"(tensorflow\.python\.|tf_)?keras\.(src\.)?(backend|activations)")
 
 
 class Recovered(NamedTuple):
@@ -28,12 +31,32 @@ def _stored(config: dict[str, Any]) -> tuple[Any, Any, Any]:
     return tuple(function) if isinstance(function, list) and len(function) == 3 else (function, None, None)
 
 
-def _code(text: str) -> Code:
+def _marshalled(text: str) -> bytes:
     try:
-        data = base64.b64decode(text.replace("\n", ""), validate=True)
+        return base64.b64decode(text.replace("\n", ""), validate=True)
     except (binascii.Error, ValueError):  # Before Keras 2.1.2, each byte was one character.
-        data = text.encode("raw_unicode_escape")
-    return unmarshal(data)
+        return text.encode("raw_unicode_escape")
+
+
+def _code(text: str) -> Code:
+    return unmarshal(_marshalled(text))
+
+
+def doubts(config: dict[str, object]) -> list[str]:
+    """What the function may have been before Windows replaced its backslashes, where that cannot be ruled out."""
+    text = _stored(config)[0] if "function" in config else None
+    if not isinstance(text, str) or config.get("function_type") == "function":
+        return []
+    try:
+        code = _code(text)
+    except UntranslatableError:  # That blocks the conversion, and is reported there.
+        return []
+    if backslashes.BACKSLASH in _marshalled(text) or _KERAS_BACKEND.search(code.filename):
+        return []
+    if backslashes.is_from_unix(code.filename) and not (code.was_repaired or opcodes.was_repaired(code)):
+        return []
+    in_instructions = ["an instruction may have had another argument"] if opcodes.has_slash_in_an_argument(code) else []
+    return list(dict.fromkeys([*code.doubts, *in_instructions]))
 
 
 def function_name(config: dict[str, Any]) -> str | None:
@@ -67,6 +90,9 @@ def _follow(config: dict[str, Any], tf1: bool, known_globals: Mapping[str, Any])
     (text, defaults, closure), arguments = _stored(config), dict(config.get("arguments") or {})
     x = Node("input", [])
     if config.get("function_type") == "function":
+        # Keras stored only the name of a callable object, such as a `tf.function`, and looked for it in user code.
+        if not _KERAS_MODULE.fullmatch(str(config.get("module"))):
+            raise UntranslatableError(f"is your own `{text}`, of which the file holds only the name")
         return allowed.call(f"K.{text}", [x], arguments, tf1=tf1), "x"
     code = _code(text)
     if _KERAS_BACKEND.search(code.filename):  # Lambda(K.mean) stored Keras's own code.

@@ -4,8 +4,9 @@ Only what straight-line code needs is listed. Anything else ends the translation
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+from legacy_opt.files.expressions.backslashes import BACKSLASH, SLASH
 from legacy_opt.files.expressions.nodes import UntranslatableError
 from legacy_opt.files.expressions.unmarshal import Code
 
@@ -14,6 +15,7 @@ Instruction = tuple[str, Any]
 
 _HAS_ARGUMENT = 90
 _RETURN_VALUE = 83
+_COMPARE = 107
 _COMPARISONS = ("lt", "le", "eq", "ne", "gt", "ge")
 _BINARY_OPS = ("add", "and", "floordiv", None, "matmul", "mul", "mod", "or", "pow", None, "sub", "truediv", None)
 
@@ -43,12 +45,21 @@ _LOOPS = {68, 93}
 _NESTED_FUNCTIONS = {132, 134, 135, 136}
 
 
-def _raw(code: Code) -> Iterator[tuple[int, int, int]]:
-    """Opcode, argument, and the number of cache entries that follow."""
+class _Raw(NamedTuple):
+    """`caches` is the number of cache entries that follow. `was_repaired` shows that Windows changed the code."""
+
+    opcode: int
+    argument: int
+    caches: int
+    was_repaired: bool
+
+
+def _raw(code: Code) -> Iterator[_Raw]:
     data, position, high = code.code, 0, 0
     words = not _has_variable_length(code)
     while position < len(data):
-        opcode = data[position]
+        was_repaired = data[position] == SLASH  # No Python up to 3.12 has this opcode.
+        opcode = BACKSLASH if was_repaired else data[position]
         width = 1 if words else 2 * (opcode >= _HAS_ARGUMENT)
         argument = high << 8 * width | int.from_bytes(data[position + 1 : position + 1 + width], "little")
         position += 1 + width
@@ -57,7 +68,18 @@ def _raw(code: Code) -> Iterator[tuple[int, int, int]]:
             position, caches = position + 2, caches + 1
         high = argument & 0xFFFF if opcode == (145 if code.layout == "2.7" else 144) else 0
         if opcode != (145 if code.layout == "2.7" else 144):
-            yield opcode, argument, caches
+            if (opcode, argument, caches) == (_COMPARE, SLASH, 1):  # Python 3.12's `>=`. It has no comparison 0x2F.
+                argument, was_repaired = BACKSLASH, True
+            yield _Raw(opcode, argument, caches, was_repaired)
+
+
+def was_repaired(code: Code) -> bool:
+    """Whether an instruction shows that Windows replaced its backslashes."""
+    return any(raw.was_repaired for raw in _raw(code))
+
+
+def has_slash_in_an_argument(code: Code) -> bool:
+    return any(SLASH in (raw.argument & 0xFF, raw.argument >> 8 & 0xFF) for raw in _raw(code))
 
 
 def _has_variable_length(code: Code) -> bool:
@@ -72,7 +94,7 @@ def instructions(code: Code) -> Iterator[Instruction]:
         table = _SINCE_311
     else:
         table = _PYTHON_2 if code.layout == "2.7" else _VARIABLE_LENGTH if _has_variable_length(code) else _WORDS
-    for opcode, argument, caches in _raw(code):
+    for opcode, argument, caches, _ in _raw(code):
         if opcode in _UNARY:
             yield "unary", _UNARY[opcode]
         elif table is not _SINCE_311 and opcode in _BINARY:

@@ -3,14 +3,20 @@
 The standard `marshal` reads only its own version, and is not safe on foreign data.
 """
 
+import contextlib
 import struct
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from legacy_opt.files import limits
+from legacy_opt.files.expressions import backslashes
+from legacy_opt.files.expressions.backslashes import BACKSLASH, SLASH
 from legacy_opt.files.expressions.nodes import UntranslatableError
 
 _MAX_DEPTH = 40
+_MAX_ATTEMPTS = 100
 _REMEMBER = 0x80
 _SINGLETONS = {"N": None, "F": False, "T": True, ".": Ellipsis}
 _FREE = 0x80
@@ -31,7 +37,13 @@ _LAYOUTS = {
 
 @dataclass(frozen=True)
 class Code:
-    """`layout` is the first Python with this record's fields. From 3.11, `varnames` includes the cells."""
+    """A code object. From Python 3.11, `varnames` includes the cells.
+
+    Attributes:
+        layout: The first Python with this record's fields.
+        doubts: What would read otherwise, had Windows replaced a byte of it.
+        was_repaired: Whether Windows did replace one, which has been put back.
+    """
 
     layout: str
     code: bytes
@@ -45,6 +57,8 @@ class Code:
     flags: int
     name: str
     filename: str
+    doubts: tuple[str, ...] = ()
+    was_repaired: bool = False
 
 
 class _Reader:
@@ -52,6 +66,9 @@ class _Reader:
         self.data, self.layout, self.position = data, layout, 0
         self.remembered: list[Any] = []
         self.interned: list[bytes] = []
+        self.doubts: list[str] = []
+        self.was_repaired = False
+        self.slashes_in_sizes: list[int] = []
 
     def take(self, count: int) -> bytes:
         if not 0 <= count <= len(self.data) - self.position:
@@ -61,6 +78,24 @@ class _Reader:
 
     def number(self, form: str = "<i") -> Any:
         return struct.unpack(form, self.take(struct.calcsize(form)))[0]
+
+    def size(self, form: str = "<i") -> int:
+        start, size = self.position, int(self.number(form))
+        self.slashes_in_sizes += [place for place in range(start, self.position) if self.data[place] == SLASH]
+        return size
+
+    def constant(self, form: str) -> float:
+        raw = self.take(struct.calcsize(form))
+        value, *others = backslashes.readings(raw, form)
+        self.doubts += [f"{value!r} may have been {other!r}" for other in others[:1]]
+        self.was_repaired |= SLASH in raw and struct.pack(form, value) != raw
+        return value
+
+    def reference(self, table: Sequence[object]) -> object:
+        index, *others = backslashes.readings(self.take(4), "<I")
+        if any(other < len(table) for other in others):
+            self.doubts.append("a name or a constant may have been another")
+        return table[int(index)]
 
     def read(self, depth: int = 0) -> Any:
         tag = self.number("B")
@@ -78,21 +113,24 @@ class _Reader:
         if kind in _SINGLETONS:
             return _SINGLETONS[kind]
         if kind in "iIg":
-            return self.number({"i": "<i", "I": "<q", "g": "<d"}[kind])
+            return self.constant({"i": "<i", "I": "<q", "g": "<d"}[kind])
         if kind == "l":
             size = self.number()
-            digits = struct.iter_unpack("<H", self.take(2 * min(abs(size), 70) if abs(size) <= 70 else -1))
+            raw = self.take(2 * abs(size) if abs(size) <= 70 else -1)
+            if SLASH in raw:
+                self.doubts.append("a large whole number may have been another")
+            digits = struct.iter_unpack("<H", raw)
             return sum(digit << 15 * place for place, (digit,) in enumerate(digits)) * (-1 if size < 0 else 1)
         if kind in "stuaAzZ":
-            data = self.take(self.number("B" if kind in "zZ" else "<i"))
+            data = self.take(self.size("B" if kind in "zZ" else "<i"))
             if kind == "t":
                 self.interned.append(data)
             return data if kind == "s" or (kind == "t" and self.layout == "2.7") else data.decode("utf-8", "replace")
         if kind in "()>":
-            count = self.number("B" if kind == ")" else "<i")
+            count = self.size("B" if kind == ")" else "<i")
             return tuple([self.read(depth) for _ in range(min(count, len(self.data)))])
         if kind in "rR":
-            return (self.remembered if kind == "r" else self.interned)[self.number("<I")]
+            return self.reference(self.remembered if kind == "r" else self.interned)
         if kind == "c":
             return self._code(depth)
         raise ValueError(f"unknown kind of value {kind!r}")
@@ -123,14 +161,26 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else value.decode("utf-8", "replace")
 
 
+def _with_backslashes(data: bytes, places: tuple[int, ...]) -> bytes:
+    changed = bytearray(data)
+    for place in places:
+        changed[place] = BACKSLASH
+    return bytes(changed)
+
+
 def unmarshal(data: bytes) -> Code:
     limits.enforce(len(data), limits.BYTECODE_BYTES, "bytes of bytecode in one function")
-    for layout in _LAYOUTS:
-        reader = _Reader(data, layout)
-        try:
+    # Where Windows has changed a size, the rest does not read to the end either. Each attempt puts some back.
+    attempts: deque[tuple[str, tuple[int, ...]]] = deque((layout, ()) for layout in _LAYOUTS)
+    for _ in range(_MAX_ATTEMPTS):
+        if not attempts:
+            break
+        layout, restored = attempts.popleft()
+        reader = _Reader(_with_backslashes(data, restored), layout)
+        with contextlib.suppress(ValueError, TypeError, IndexError):
             code = reader.read()
-        except (ValueError, TypeError, IndexError):
-            continue  # The next layout may fit.
-        if isinstance(code, Code) and reader.position == len(data):
-            return code
+            if isinstance(code, Code) and reader.position == len(data):
+                return replace(code, doubts=tuple(reader.doubts), was_repaired=reader.was_repaired or bool(restored))
+        later = [place for place in reader.slashes_in_sizes if place > max(restored, default=0)]
+        attempts += [(layout, (*restored, place)) for place in later[:_MAX_ATTEMPTS]]
     raise UntranslatableError("is not readable as bytecode of Python 2.7 or 3.4 to 3.12")

@@ -55,3 +55,18 @@ def test_a_global_can_come_from_the_users_code():
 def test_a_random_draw_that_is_used_twice_is_drawn_once():
     config = lambda_config("def f(x):\n noise = K.random_normal((2,))\n return noise * noise")
     assert lambdas.recover(config, tf1=False).source == "t1 = K.random_normal([2]); t1 * t1"
+
+
+@pytest.mark.parametrize("folder", ["keras", "/lib/tf_keras/src", r"C:\lib\tensorflow\python\keras"])
+def test_a_function_of_keras_itself_is_known_by_its_path(folder):
+    config = lambda_config("def l2_normalize(x): return private(x)", filename=f"{folder}/backend.py")
+    assert lambdas.recover(config, tf1=False).source == "K.l2_normalize(x)"
+
+
+def test_a_function_of_the_users_is_not_taken_for_that_of_keras_with_its_name():
+    config = lambda_config("def l2_normalize(x): return x / 2", filename="/lib/bert4keras/backend.py")
+    assert lambdas.recover(config, tf1=False).source == "x / 2"
+    named = {"function": "l2_normalize", "function_type": "function"}
+    for config in (named, named | {"module": "__main__"}):
+        with pytest.raises(UntranslatableError, match="your own `l2_normalize`"):
+            lambdas.recover(config, tf1=False)
