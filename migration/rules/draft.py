@@ -1,7 +1,7 @@
 """A layer on its way to Keras 3, and the rules that change it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings
@@ -22,6 +22,7 @@ class Draft:
         kind: The old class's name.
         masked: Whether a mask can reach the layer.
         trains: Whether the model comes with a loss, so that training-only differences matter.
+        sizes: The number of values in each of the layer's own weights, by role.
     """
 
     kind: str
@@ -33,6 +34,7 @@ class Draft:
     trains: bool = False
     module: str = "keras.layers"
     name: str = ""
+    sizes: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.name = self.name or self.kind

@@ -7,6 +7,9 @@ from legacy_opt.files.config.layers import Family, names_in
 from migration.rules.draft import Draft, Rule
 from migration.rules.recipe import COMPAT, Function, ModelRecipe, Recipe, named_in
 
+_SMALLEST_FUSED_EPSILON = 1.001e-5
+"""From here on, Keras 2 gave LayerNormalization to a kernel that centres first, as Keras 3 does."""
+
 
 def _hard_sigmoid(draft: Draft) -> bool:
     keys = [
@@ -124,6 +127,12 @@ def _moving_statistics(draft: Draft) -> bool:
     return False
 
 
+def _rounded_offset(draft: Draft) -> bool:
+    """Over several features, the order of the operations matters no more than any other rounding."""
+    was_fused = draft.config.get("epsilon", 1e-3) >= _SMALLEST_FUSED_EPSILON
+    return draft.sizes.get("beta") == 1 and not was_fused and draft.become(COMPAT, "FoldedLayerNormalization")
+
+
 def _summed_activity(draft: Draft) -> bool:
     if draft.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
         return False
@@ -194,6 +203,12 @@ RULES = (
         training_only=True,
     ),
     Rule("moving-statistics", ["BatchNormalization"], _moving_statistics),
+    Rule(
+        "rounded-offset",
+        ["LayerNormalization"],
+        _rounded_offset,
+        "over one feature, the output is beta, rounded more coarsely the larger the input; Keras 3 does not round it",
+    ),
     Rule(
         "summed-activity",
         None,

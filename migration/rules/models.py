@@ -50,6 +50,9 @@ class ModelPlanner:
         self.frozen: list[Layer] = []
         self._shared: dict[int, LayerRecipe] = {}
         self._kernels = {w.address.parent: w.array.shape for w in source.weights if w.address.role == "kernel"}
+        self._sizes: defaultdict[Address, dict[str, int]] = defaultdict(dict)
+        for weight in source.weights:
+            self._sizes[weight.address.parent][str(weight.address.role)] = weight.array.size
         self._was_trained = _layers_that_trained(source)
 
     def plan(self) -> ModelRecipe:
@@ -96,6 +99,7 @@ class ModelPlanner:
             return Recipe(HOSTED, "OldLayer", base | {"saved": hosting.to_stored(layer), "origin": origin.stamp()})
         config = layer.settings | base | self._inner_layers(layer, address, frozen)
         draft = Draft(layer.class_name, config, origin, self._supplied, self._findings, masked, self._trains)
+        draft.sizes = self._sizes[address]
         apply_rules(draft, layer.name, stock=self._stock)
         return draft.recipe()
 

@@ -9,7 +9,7 @@ from modern_opt.compat.expression import Expression
 from modern_opt.compat.losses import ClippedCrossentropy, CosineProximity, MeanOverAllSteps, PlainHinge
 from modern_opt.compat.masking import MaskBlindMultiHeadAttention, MaskBlindSoftmax, MaskKeepingMultiHeadAttention
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge
-from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization
+from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
 from modern_opt.compat.recurrent import CuDNNLSTM, MaskedBidirectional, TimeDistributed
 from modern_opt.compat.regularizers import SumOverBatch
 from modern_opt.compat.shared import Shared
@@ -24,6 +24,7 @@ __all__ = [
     "CuDNNLSTM",
     "Expression",
     "FilterResponseNormalization",
+    "FoldedLayerNormalization",
     "Highway",
     "LocallyConnected",
     "MaskBlindMultiHeadAttention",

@@ -34,6 +34,27 @@ class BatchNormalization(keras.layers.BatchNormalization):
 
 
 @register
+class FoldedLayerNormalization(keras.layers.LayerNormalization):
+    """`LayerNormalization` as `x * scale + (beta - mean * scale)`, which is how Keras 2 ordered it for a small epsilon.
+
+    Over a single feature the variance is 0, so `scale` is 1000 for an epsilon of 1e-6. The two large terms cancel, and
+    leave beta rounded to their precision: to a multiple of 1/64 for an input of 200. Keras 3.16 gives beta itself.
+    """
+
+    def call(self, inputs: Tensor) -> Tensor:
+        x = ops.cast(inputs, keras.backend.result_type(self.compute_dtype, "float32"))
+        axes = [axis % len(x.shape) for axis in keras.tree.flatten(self.axis)]
+        shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
+        mean = ops.mean(x, axes, keepdims=True)
+        variance = ops.mean(ops.square(x - ops.stop_gradient(mean)), axes, keepdims=True)
+        scale = ops.rsqrt(variance + self.epsilon)
+        if self.scale:
+            scale *= ops.reshape(ops.cast(self.gamma, x.dtype), shape)
+        beta = ops.reshape(ops.cast(self.beta, x.dtype), shape) if self.center else 0.0
+        return ops.cast(x * scale + (beta - mean * scale), self.compute_dtype)
+
+
+@register
 class FilterResponseNormalization(keras.layers.Layer):
     """TensorFlow Addons' `gamma * x / sqrt(mean(x**2) + epsilon) + beta` (arXiv:1911.09737)."""
 

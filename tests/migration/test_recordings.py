@@ -51,6 +51,7 @@ QUICK = {
     "tf24-adam-loss-scale": "skipped-steps",
     "tf24-lstm-time-major-true": "TensorFlow 2.4, time-major",
     "tf24-masked-attention": "attention-ignores-mask",
+    "tf24-one-feature-transformer": "rounded-offset",
     "tf210-addons-layers": "addons-normalization",
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
     "tf210-layer-shared-across-models": "shared-layer",

@@ -286,6 +286,18 @@ def archived_nested(k):
     )
 
 
+@on("tf24")
+def one_feature_transformer(k):
+    """A transformer block on a series of prices, whose LayerNormalization spans one feature."""
+
+    def block(x):
+        normalized = k.L.LayerNormalization(epsilon=1e-6)(x)
+        x = k.L.MultiHeadAttention(2, 2)(normalized, normalized) + x
+        return k.L.Conv1D(2, 1, activation="tanh")(k.L.LayerNormalization(epsilon=1e-6)(x))
+
+    return k.chain(300 * np.exp(k.floats(4, 6, 1)), block, k.L.Flatten(), k.L.Dense(1))
+
+
 @on("tf215")
 def spectral(k):
     """SpectralNormalization, and convolutions that came late."""

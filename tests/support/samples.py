@@ -29,6 +29,7 @@ CONVERTED = """
     k231-masked-loss k231-masked-softmax k231-timedistributed-model tf210-add-loss-add-metric tf210-custom-v2-optimizer
     tf210-custom-training tf210-filter-response tf210-layer-shared-across-models tf210-locally-connected
     tf210-masked-add-positions tf215-masked-attention tf24-masked-attention tf24-adam-loss-scale
+    tf24-one-feature-transformer
 """.split()
 TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()

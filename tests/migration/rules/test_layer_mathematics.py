@@ -131,6 +131,14 @@ def test_moving_statistics(trains, trainable, notes):
     assert (recipe, len(findings.notes)) == (("keras.layers.BatchNormalization", {"trainable": trainable}), notes)
 
 
+def test_rounded_offset():
+    small, usual, stock = {"epsilon": 1e-6}, {"epsilon": 1e-3}, "keras.layers.LayerNormalization"
+    folded = (f"{COMPAT}.FoldedLayerNormalization", small, "rounded-offset")
+    assert after("LayerNormalization", small, sizes={"beta": 1}) == folded
+    assert after("LayerNormalization", small, sizes={"beta": 2}) == (stock, small)
+    assert after("LayerNormalization", usual, sizes={"beta": 1}) == (stock, usual)
+
+
 def test_summed_activity():
     before, penalty = {"activity_regularizer": stored("L1", l1=0.5)}, ("keras.regularizers.L1", {"l1": 0.5})
     summed = {"activity_regularizer": (f"{COMPAT}.SumOverBatch", {"regularizer": penalty})}
