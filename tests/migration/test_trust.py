@@ -34,8 +34,8 @@ def assert_refused_everywhere(path, cause, **arguments):
             load(path, **arguments)
 
 
-def with_layer(tmp_path, layer):
-    return edited_h5("k224-adam", tmp_path, lambda config: config["config"]["layers"].append(layer))
+def with_layer(tmp_path, layer, case="k224-adam"):
+    return edited_h5(case, tmp_path, lambda config: config["config"]["layers"].append(layer))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,8 @@ def test_a_zip_path(tmp_path, marker):
 def test_a_vocabulary_path(tmp_path):
     (tmp_path / "secret.txt").write_text("hunter2")
     config = {"name": "words", "vocabulary": str(tmp_path / "secret.txt")}
-    assert_refused_everywhere(with_layer(tmp_path, {"class_name": "StringLookup", "config": config}), "never opened")
+    path = with_layer(tmp_path, {"class_name": "StringLookup", "config": config}, "tf210-tfa-lamb")
+    assert_refused_everywhere(path, "never opened")
 
 
 def test_a_loop_in_the_graph(tmp_path):

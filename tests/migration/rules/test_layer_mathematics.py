@@ -75,9 +75,9 @@ def test_carried_outputs(by, inner, settings, carries):
 
 
 def test_softmax_ignores_mask():
-    for by in ("keras 2.3.1", "tf 2.2"):
+    for by in ("keras 2.3.1", "tf 2.3"):
         assert after("Softmax", {}, by, masked=True) == (f"{COMPAT}.MaskBlindSoftmax", {}, "softmax-ignores-mask")
-    assert after("Softmax", {}, "tf 2.3", masked=True) == after("Softmax", {}, "tf 2.2") == ("keras.layers.Softmax", {})
+    assert after("Softmax", {}, "tf 2.4", masked=True) == after("Softmax", {}, "tf 2.3") == ("keras.layers.Softmax", {})
 
 
 def test_attention_ignores_mask():
@@ -142,8 +142,9 @@ def test_rounded_offset():
 def test_summed_activity():
     before, penalty = {"activity_regularizer": stored("L1", l1=0.5)}, ("keras.regularizers.L1", {"l1": 0.5})
     summed = {"activity_regularizer": (f"{COMPAT}.SumOverBatch", {"regularizer": penalty})}
-    assert after("Dense", before, "keras 2.3.1") == ("keras.layers.Dense", summed, "summed-activity")
-    assert after("Dense", before, "tf 1.12") == ("keras.layers.Dense", {"activity_regularizer": penalty})
+    for by in ("keras 2.3.1", "tf 1.12"):
+        assert after("Dense", before, by) == ("keras.layers.Dense", summed, "summed-activity")
+    assert after("Dense", before, "tf 1.13") == ("keras.layers.Dense", {"activity_regularizer": penalty})
     both = ("keras.regularizers.L1L2", {"l1": 0.0, "l2": 0.5})
     assert after("ActivityRegularization", {"l2": 0.5}, "keras 2.3.1") == (
         "keras.layers.Activation",
