@@ -261,10 +261,15 @@ class Checkpoint(NodeTree[int]):
                 keys, values = (self.bundle.array(f"{value.key}-{part}") for part in ("keys", "values"))
                 vocabularies.take_from_table(layer, keys, values)
 
+    def _trains_only_others(self, optimizer: int) -> bool:
+        """Its counter and its rate would then be those of another model."""
+        trained = {link.weight for node in self._below(optimizer) for link in self._objects[node].slots}
+        return bool(trained) and not trained & self._weights.keys()
+
     def optimizer_state(self) -> OptimizerState:
         state = OptimizerState()
         tops = (self.attribute(top, "optimizer") for top in (self._model, 0))
-        pending = [node for node in tops if node is not None][:1]
+        pending = [node for node in tops if node is not None and not self._trains_only_others(node)][:1]
         for node in pending:  # It grows with the optimizers inside wrappers.
             links = self._objects[node].children
             pending += [links[name] for name in _INNER_OPTIMIZERS if name in links and links[name] not in pending]
