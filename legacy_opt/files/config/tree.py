@@ -159,9 +159,23 @@ def _is_layer(value: object) -> bool:
     return isinstance(value, dict) and "class_name" in value
 
 
+def _is_sequential_subclass(stored: Settings) -> bool:
+    """Only a built Sequential starts its layers with the input, or gives their input shape beside them."""
+    class_name, config = stored.get("class_name"), arguments_of(stored)
+    match config.get("layers"):
+        case [{"class_name": first}, *_] if isinstance(class_name, str) and class_name not in _MODEL_CLASSES:
+            return "input_layers" not in config and (first == "InputLayer" or "build_input_shape" in config)
+    return False
+
+
 def parse(stored: object) -> Layer:
     """The tree for a config without wrapping, in one form for all releases."""
-    root = _parse(stored, "sequential")
+    if isinstance(stored, dict) and _is_sequential_subclass(stored):
+        root = _parse(stored | {"class_name": "Sequential"}, "sequential")
+        assert isinstance(root, Model)
+        root.subclass = stored["class_name"]
+    else:
+        root = _parse(stored, "sequential")
     limits.enforce(sum(1 for _ in root.walk()) - 1, limits.LAYERS, "layers")
     return root
 
