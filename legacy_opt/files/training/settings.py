@@ -74,10 +74,12 @@ def never_saved(spec: OptimizerSpec, state: OptimizerState, written_by: Origin) 
         and not spec.given_by_user
         and "exclude_from_weight_decay" not in core.saved["config"]
     ):
+        where = "--optimizer" if core is spec else "the inner optimizer in --optimizer"
+        whole = {"class_name": core.name, "config": core.saved["config"] | {"exclude_from_weight_decay": []}}
         yield Problem(
             "This release of Addons did not save which weights LAMB excludes from decay and from layer adaptation, "
             "so it is taken to exclude none.",
-            'Give its config in --optimizer, with "exclude_from_weight_decay": [patterns] if it had any.',
+            f"Put the patterns that it had, if any, in the list of this config for {where}: {json.dumps(whole)}",
             (Option.OPTIMIZER,),
         )
 
