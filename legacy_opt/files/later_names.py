@@ -18,9 +18,11 @@ def _names(source: Source) -> Iterator[tuple[str, str, bool]]:
             if part and part is not catalog.Part.INITIALIZER and value is not None:
                 yield catalog.object_name(value), part.value, part is not catalog.Part.ACTIVATION
     if compiled := source.objectives:
-        yield from ((loss.name, "loss", True) for loss in compiled.losses if loss)
+        named = [(loss.name, "loss") for loss in compiled.losses if loss]
         for metrics in (*compiled.metrics, *compiled.weighted_metrics):
-            yield from ((metric.name, "metric", True) for metric in metrics)
+            named += [(metric.name, "metric") for metric in metrics]
+        # When `legacy_opt` saves again, tf_keras writes its own classes for the old functions.
+        yield from ((name, kind, True) for name, kind in named if not (source.saved_again and name[:1].isupper()))
 
 
 def stand_ins(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:

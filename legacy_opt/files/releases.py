@@ -88,7 +88,9 @@ def _as_told(found: Sequence[Origin], marks: Marks, saved_by: str) -> list[Origi
         return [Origin(".".join(map(str, release)), release)]
     if first.standalone:
         fits = first.keras[: len(keras_release)] == keras_release
-        told = [Origin(first.keras_version, None, first.backend, tensorflow)] if tensorflow else list(found)
+        # Earlier releases ran beside TensorFlow 2 only through `tf.compat.v1`.
+        runs_on = tensorflow if first.keras in changes.RUNS_ON_TF2 or (tensorflow or ()) < (2, 0) else None
+        told = [Origin(first.keras_version, None, first.backend, runs_on)] if runs_on else list(found)
     else:
         told = [origin for origin in found if tensorflow in (None, origin.tensorflow)]
         fits = bool(told)

@@ -1,0 +1,52 @@
+"""The habits of each release, in the files that it really wrote."""
+
+import re
+from contextlib import ExitStack
+
+import pytest
+
+from legacy_opt.files import releases
+from legacy_opt.files.config import tree
+from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.containers.detect import read_contents
+from legacy_opt.files.marks import read_marks
+from legacy_opt.files.training.settings import compile_settings
+from tests.support.cases import GROUPS, Case, names
+
+
+def releases_for(name):
+    with ExitStack() as stack:
+        found = read_contents(Case(name).source, stack)
+        model = tree.parse(plain_config(found.model))
+        marks = read_marks(found, model, compile_settings(plain_config(found.training)))
+        return [origin.tensorflow for origin in releases.candidates(marks)]
+
+
+def test_no_mark_rules_out_the_release_that_wrote_a_file():
+    cases = [Case(name) for group in GROUPS for name in names(group) if name.startswith("tf")]
+    real = {
+        case.folder.name: re.search(r"TensorFlow (\d+)\.(\d+)", case.spec["stack"]).groups()
+        for case in cases
+        if case.source.suffix
+    }
+    real = {name: tuple(map(int, release)) for name, release in real.items()}
+    assert len(real) > 100
+    assert [name for name, release in real.items() if release not in releases_for(name)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("tf113-activity", [(1, 13)]),
+        ("tf114-bi-masked-loss", [(1, 14)]),
+        ("tf115-cosine-proximity", [(1, 15)]),
+        ("tf20-rmsprop-clip", [(2, 0)]),
+        ("tf20-v1-initializer", [(2, 0)]),
+        ("tf21-bi-uncompiled", [(2, 1)]),
+        ("tf21-v1-initializer-clip", [(2, 1)]),
+        ("tf22-rmsprop-clip", [(2, 2)]),
+        ("tf23-clip-order", [(2, 4), (2, 3)]),
+    ],
+)
+def test_marks_tell_releases_with_one_stored_version_apart(name, wanted):
+    assert releases_for(name) == wanted
