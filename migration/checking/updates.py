@@ -15,7 +15,8 @@ from migration.checking.gradients import Gradient
 EMPTY_SLOTS = "a step from empty slots"
 _KEPT_VALUES = 20_000
 _SHRINK = np.float32(2.0**-10)
-_SCALED_STEPS = ("the step before the loss scale grows", "the step in which it grows")
+_OVERFLOW = "a step that overflows"
+_SCALED_STEPS = ("the step before the loss scale grows", "the step in which it grows", _OVERFLOW, "the step after that")
 
 Update = dict[int, tuple[np.ndarray, np.ndarray]]
 """A sample of each trained weight, before and after."""
@@ -145,5 +146,9 @@ class _Walk:
     def through_the_loss_scale(self, until_growth: int) -> None:
         self._subject.skip_good_steps(max(0, until_growth - 2))
         for name in _SCALED_STEPS:
-            self.updates.scales[name] = self._subject.apply_scaled(self._next_gradients())
+            drawn = self._next_gradients()
+            if name == _OVERFLOW:
+                with np.errstate(invalid="ignore"):
+                    drawn[0] = gradients.scaled(drawn[0], np.inf)
+            self.updates.scales[name] = self._subject.apply_scaled(drawn)
             self.updates.later[name] = self._since(self._latest)

@@ -4,11 +4,33 @@ import pytest
 
 import migration
 from migration.checking.boundaries import counts_around
+from modern_opt.wrappers import LossScaleOptimizer
 from tests.migration.checking.test_harder_cases import failed
 from tests.migration.checking.test_verification import convert_corrupted
 from tests.support.cases import Case, edited_h5
 
 LATER = "updates at the optimizer's boundaries"
+
+ACCUMULATING = """
+import keras.backend as K
+from keras.optimizers import Optimizer
+
+class Accumulating(Optimizer):
+    def __init__(self, period, **kwargs):
+        super().__init__(**kwargs)
+        self.period, self.iterations = period, K.variable(0, dtype="int64")
+
+    def get_updates(self, loss, params):
+        due = K.cast(K.equal((self.iterations + 1) % self.period, 0), K.floatx())
+        sums = [K.zeros(K.int_shape(p)) for p in params]
+        self.weights, self.updates = [self.iterations] + sums, [K.update_add(self.iterations, 1)]
+        for p, g, total in zip(params, self.get_gradients(loss, params), sums):
+            self.updates += [K.update(p, p - due * 0.01 * (total + g)), K.update(total, (1 - due) * (total + g))]
+        return self.updates
+
+    def get_config(self):
+        return dict(super().get_config(), period=self.period)
+"""
 
 
 def with_settings(name, folder, **settings):
@@ -59,6 +81,23 @@ def test_a_fault_at_a_boundary_differs(name, tmp_path, out, monkeypatch):
 def test_without_that_fault_it_is_verified(name, tmp_path, out):
     case, settings, _ = LATE_FAULTS[name]
     assert migration.convert(with_settings(case, tmp_path, **settings), out).status == "verified"
+
+
+def test_the_users_own_accumulation_is_followed_to_its_end(tmp_path, out):
+    (tmp_path / "own.py").write_text(ACCUMULATING)
+    case = Case("k224-yaml-weights")
+
+    def every(period):
+        optimizer = {"class_name": "Accumulating", "config": {"period": period}}
+        return case.arguments | {"optimizer": optimizer, "loss": "mse", "code": [tmp_path / "own.py"]}
+
+    assert migration.convert(case.source, out, **every(500)).status == "verified"
+    assert failed(migration.verify(case.source, out, **every(501))) == [LATER]
+
+
+def test_an_overflow_that_is_not_counted_differs(out, monkeypatch):
+    monkeypatch.setattr(LossScaleOptimizer, "after_overflow", lambda self: None)
+    assert failed(migration.convert(Case("tf24-adam-loss-scale").source, out)) == [LATER]
 
 
 def test_a_wrong_average_differs_before_it_reaches_the_weights(out, monkeypatch):
