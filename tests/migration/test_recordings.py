@@ -33,7 +33,7 @@ QUICK = {
     "k231-masked-softmax": "softmax-ignores-mask",
     "k231-nadam": "Keras 2.3, momentum-schedule",
     "k231-thresholded-relu-noise": "thresholded-relu",
-    "theano-control-conv": "Theano",
+    "theano-control-conv": "Theano, theano-kernel-flip",
     "tf14-global-clipnorm": "TensorFlow 1.4",
     "tf113-adabound": "adabound-quirk",
     "tf113-frozen-batchnorm": "TensorFlow 1.13, frozen-penalties, frozen-uses-batch, old-class-names",
