@@ -13,7 +13,7 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import layers as old_layers
 from migration import keras_private
 from migration.checking import size
-from migration.checking.data import Batch, Logs, Masks, Nested, flat_logs, is_long
+from migration.checking.data import Batch, Logs, Masks, Nested, flat_logs, has_metrics, is_long
 from migration.checking.gradients import Gradient, Rows, as_dense
 from migration.checking.optimizer_parts import Sparsity, chain_of, old_counters
 from migration.checking.updates import ScaleState
@@ -47,12 +47,20 @@ def _on_tensorflow() -> bool:
     return bool(keras.backend.backend() == "tensorflow")
 
 
+def _on_jax() -> bool:
+    return bool(keras.backend.backend() == "jax")
+
+
 def _loss_scale(optimizer: keras.Optimizer) -> float:
     return float(optimizer.scale_loss(ops.ones(())))
 
 
 class Converted:
-    """The converted side of a check. Without `trains`, it has no `trained` weights."""
+    """The converted side of a check. Without `trains`, it has no `trained` weights.
+
+    Attributes:
+        fit_counts_padding: On JAX, outputs lose their masks on the way from a training step to its metrics.
+    """
 
     def __init__(
         self, model: keras.Model, variables: dict[Weight, keras.Variable], source: Source, *, trains: bool
@@ -65,6 +73,8 @@ class Converted:
         self._saved_weights = _snapshot(model.weights if self.trained else [])
         self._saved_state = _snapshot(model.optimizer.variables if self.trained else [])
         self._sparsity = Sparsity()
+        is_masked = any(mask_of(y) is not None for y in model.outputs)
+        self.fit_counts_padding = _on_jax() and bool(self.trained) and is_masked and has_metrics(source)
         self._traced_infer = tf.function(self._infer, autograph=False, reduce_retracing=True)
         if self.trained and size.skips_preparation(source) and _on_tensorflow():
             model.jit_compile, model.run_eagerly = False, True
@@ -129,6 +139,7 @@ class Converted:
     def step(self, x: Batch, targets: Batch, sample_weights: Batch | None = None) -> Logs:
         self._reset()
         batch = self._inputs(x), self._targets(targets), sample_weights and self._targets(sample_weights)
+        masked = self._metrics_with_masks(*batch) if self.fit_counts_padding else {}
         # The weights would need a trace of their own, which costs more than one step without.
         is_single = sample_weights is not None or not self.trained
         if is_single and _on_tensorflow() and not self._is_slow_eagerly(x):
@@ -139,7 +150,13 @@ class Converted:
                 logs = self.model.train_on_batch(*batch, return_dict=True)
         else:
             logs = self.model.test_on_batch(*batch, return_dict=True)
-        return flat_logs(logs, _to_numpy)
+        return flat_logs(logs, _to_numpy) | masked
+
+    def _metrics_with_masks(self, inputs: Nested, targets: Nested, sample_weights: Nested) -> Logs:
+        outputs = self.model(inputs, training=True)
+        logs = flat_logs(self.model.compute_metrics(inputs, targets, outputs, sample_weights), _to_numpy)
+        self._reset()
+        return {name: value for name, value in logs.items() if not name.endswith("loss")}
 
     def gets_sparse_gradients(self) -> list[bool]:
         return self._sparsity.of(self.trained, self._params)
@@ -162,16 +179,24 @@ class Converted:
         return optimizer.inner_optimizer if isinstance(optimizer, keras.optimizers.LossScaleOptimizer) else optimizer
 
     def apply(self, gradients: Sequence[Gradient]) -> None:
-        self._apply_with(self._unscaled(), gradients)
+        optimizer = self._unscaled()
+        optimizer.apply(self._scaled_for(optimizer, gradients), self._params)
 
     def apply_scaled(self, gradients: Sequence[Gradient]) -> ScaleState:
         optimizer = self.model.optimizer
-        self._apply_with(optimizer, gradients)
+        if _on_jax():  # There, a branch of the optimizer cannot assign to a variable.
+            variables = [*self._params, *optimizer.variables]
+            state, params = ([variable.value for variable in found] for found in (optimizer.variables, self._params))
+            params, state = optimizer.stateless_apply(state, self._scaled_for(optimizer, gradients), params)
+            for variable, value in zip(variables, [*params, *state], strict=True):
+                variable.assign(value)
+        else:
+            optimizer.apply(self._scaled_for(optimizer, gradients), self._params)
         return ScaleState(_loss_scale(optimizer), int(optimizer.iterations))
 
-    def _apply_with(self, optimizer: keras.Optimizer, gradients: Sequence[Gradient]) -> None:
+    def _scaled_for(self, optimizer: keras.Optimizer, gradients: Sequence[Gradient]) -> list[Tensor]:
         scale, pairs = _loss_scale(optimizer), zip(gradients, self._params, strict=True)
-        optimizer.apply([as_gradient(gradient, param, scale) for gradient, param in pairs], self._params)
+        return [as_gradient(gradient, param, scale) for gradient, param in pairs]
 
     def skip_steps(self, count: int) -> None:
         chain = chain_of(self._unscaled())

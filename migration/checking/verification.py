@@ -54,6 +54,11 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
     record_padding(new, converted, data)
     if data.note:
         outcome.notes.append(data.note)
+    if converted.fit_counts_padding:
+        outcome.notes.append(
+            "On JAX, Keras 3 counts padded steps in the metrics that it logs while training. "
+            "The loss, and the metrics of validation and `evaluate`, leave them out as before."
+        )
     if helper:
         helper.give(data)
     remote = old_stack.record(source, plan, data, options) if options.reference else None

@@ -1,9 +1,9 @@
-"""Files converted on TensorFlow, and opened on JAX."""
+"""Files that are opened or checked on JAX."""
 
 import pytest
 
 import migration
-from tests.support.cases import Case, run_python
+from tests.support.cases import Case, run_command, run_python
 
 REPRODUCE = """
 import sys, keras, modern_opt
@@ -22,3 +22,11 @@ def test_training_goes_on_compiled_under_jax(names, tmp_path):
         migration.convert(Case(name).source, tmp_path / f"{name}.keras", verify=False)
     result = run_python("-c", REPRODUCE, tmp_path, *names, KERAS_BACKEND="jax")
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "is_noted"), [("tf24-adam-loss-scale", False), ("tf210-masked-tagger", True)])
+def test_the_check_runs_under_jax(name, is_noted, out):
+    result = run_command("convert", Case(name).source, "-o", out, KERAS_BACKEND="jax")
+    assert result.stdout.startswith("verified"), result.stdout + result.stderr
+    assert ("counts padded steps" in result.stdout) == is_noted
