@@ -102,13 +102,22 @@ class HookedOptimizer(keras.optimizers.Optimizer):
 
 
 class HookedLossScale(keras.optimizers.LossScaleOptimizer):
-    """Calls a hook after Keras has taken or skipped a step, and has adjusted the scale."""
+    """Calls a hook to unscale each gradient, and one after Keras has taken or skipped a step and adjusted the scale."""
+
+    def unscale(self, gradient: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def after_good_step(self) -> None:
         raise NotImplementedError
 
     def after_overflow(self) -> None:
         raise NotImplementedError
+
+    def _unscale_grads(self, grads: Sequence[Tensor | None], variables: Sequence[Variable]) -> list[Tensor | None]:
+        return [
+            g if g is None or self._overwrite_variable_with_gradient(variable) else self.unscale(g)
+            for g, variable in zip(grads, variables, strict=True)
+        ]
 
     def _stateful_handle_finite_grads(self, *args: object) -> None:
         super()._stateful_handle_finite_grads(*args)

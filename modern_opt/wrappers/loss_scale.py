@@ -7,16 +7,18 @@ from keras import ops
 from modern_opt.core import keras_private
 from modern_opt.core.base import register
 from modern_opt.core.execution import snapshot
+from modern_opt.core.types import Tensor
 
 _FLOAT32_EXPONENTS = 128
 
 
 @register("modern_opt")
 class LossScaleOptimizer(keras_private.HookedLossScale):
-    """Keras 3's dynamic loss scaling, with the three rules of Keras 2 that it dropped.
+    """Keras 3's dynamic loss scaling, with the rules of Keras 2 that it dropped.
 
     A step that is skipped for an overflow still counts in `iterations`, so schedules
     and bias corrections move on. The scale never falls below 1, and never grows to infinity.
+    Gradients are multiplied by its reciprocal, and not divided by it.
 
     Args:
         inner_optimizer: A Keras 3 optimizer.
@@ -40,6 +42,10 @@ class LossScaleOptimizer(keras_private.HookedLossScale):
                 "Use `keras.optimizers.LossScaleOptimizer` with it."
             )
         super().__init__(inner_optimizer, initial_scale, dynamic_growth_steps, **kwargs)
+
+    def unscale(self, gradient: Tensor) -> Tensor:
+        # The reciprocal of 2**127 is subnormal. A device that flushes it to zero then steps on zero gradients.
+        return ops.multiply(gradient, ops.reciprocal(snapshot(self.dynamic_scale)))
 
     def after_good_step(self) -> None:
         # Doubling changes only the exponent.

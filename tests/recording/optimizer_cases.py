@@ -72,3 +72,11 @@ def lookahead_checkpoint(k):
     return k.chain(
         k.floats(4, 3), k.L.Dense(3), k.L.Dense(2), optimizer=optimizer, container="checkpoint", steps=7, spec=spec
     )
+
+
+@on("tf210")
+def largest_loss_scale(k):
+    """The scale grows to 2**127, whose reciprocal a CPU flushes to zero."""
+    optimizer = k.keras.mixed_precision.LossScaleOptimizer(k.keras.optimizers.Adam(0.02), True, 2.0**126, 3)
+    layers = k.L.Embedding(7, 2), k.L.Flatten(), k.L.Dense(2)
+    return k.chain(k.tokens(), *layers, optimizer=optimizer, t=k.floats(4, 2) / 10, final_weights=True)
