@@ -306,3 +306,80 @@ def rmsprop_slots(optimizer: tf_keras.optimizers.RMSprop, variable: tf.Variable)
         "average": optimizer._average_gradients,
     }
     return {name: slots[position_of(optimizer, variable)] for name, slots in lists.items() if slots}
+
+
+class GraphModeWeights:
+    """Mixed into a model, to change what graph mode does with sample weights. An eager model calls none of this.
+
+    tf_keras adds and removes their placeholders as calls bring weights or none. Each time it makes the optimizer's
+    state anew, and renews only the function at hand, so that the other ignores its weights. Here they always exist.
+    """
+
+    _training_endpoints: Sequence[training_v1._TrainingEndpoint]
+
+    def weights_for_loss(self, weights: tf.Tensor, output: tf.Tensor, loss: object) -> tf.Tensor:
+        raise NotImplementedError
+
+    def weights_for_metrics(self, weights: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def output_loss_log(self, name: str, output: tf.Tensor) -> tf_keras.metrics.Metric:
+        raise NotImplementedError
+
+    def _recompile_weights_loss_and_weighted_metrics(self) -> bool:
+        return False
+
+    def _standardize_tensors(self, *args: object, **kwargs: object) -> tuple[object, object, object]:
+        x, y, weights = training_v1.Model._standardize_tensors(self, *args, **kwargs)
+        return x, y, weights or [None] * len(y)  # Values are fed by position, and None keeps a default.
+
+    def _prepare_sample_weights(self, sample_weights: object = None) -> None:
+        for endpoint in self._training_endpoints:
+            if not endpoint.should_skip_target_weights():
+                endpoint.sample_weight_mode = endpoint.sample_weight_mode or "samplewise"
+        training_v1.Model._prepare_sample_weights(self, sample_weights)
+
+    def _handle_metrics(
+        self, outputs: Sequence[tf.Tensor], sample_weights: Sequence[tf.Tensor | None] | None = None, **kwargs: object
+    ) -> object:
+        if sample_weights:
+            pairs = zip(sample_weights, outputs, strict=True)
+            sample_weights = [None if weights is None else self.weights_for_metrics(weights, y) for weights, y in pairs]
+        return training_v1.Model._handle_metrics(self, outputs, sample_weights=sample_weights, **kwargs)
+
+    def _prepare_total_loss(self, masks: object) -> tf.Tensor:
+        fed = [(endpoint, endpoint.sample_weight) for endpoint in self._training_endpoints]
+        for endpoint, weights in fed:
+            if weights is not None:
+                endpoint._sample_weight = self.weights_for_loss(weights, endpoint.output, endpoint.loss_fn)
+            if endpoint.output_loss_metric is not None:
+                endpoint.output_loss_metric = self.output_loss_log(endpoint.loss_name(), endpoint.output)
+        try:
+            return training_v1.Model._prepare_total_loss(self, masks)
+        finally:
+            for endpoint, weights in fed:
+                endpoint._sample_weight = weights
+
+
+def per_output(model: tf_keras.Model, y_pred: object, value: object) -> list[tf.Tensor | None]:
+    """An eager model's targets or sample weights, however they were given, for each flattened output."""
+    return tf.nest.flatten(model.compiled_loss._conform_to_outputs(y_pred, value))
+
+
+def built_losses(model: tf_keras.Model, y_pred: object) -> list[tf_keras.losses.Loss | None]:
+    """An eager model's loss for each flattened output."""
+    if not model.compiled_loss.built:
+        model.compiled_loss.build(y_pred)
+    return list(model.compiled_loss._losses)
+
+
+def replace_output_loss_logs(model: tf_keras.Model, cls: type[tf_keras.metrics.Mean]) -> None:
+    """Have an eager model, whose losses are built, log each output's with a `cls`."""
+    logs = model.compiled_loss._per_output_metrics
+    logs[:] = [log if log is None or isinstance(log, cls) else cls(log.name) for log in logs]
+
+
+def avoid_cudnn(layer: tf_keras.layers.Layer) -> None:
+    """Have an LSTM or a GRU call its cell."""
+    if could_use_cudnn(layer):
+        layer._could_use_gpu_kernel = False

@@ -159,6 +159,11 @@ BATCH_STATISTICS_TAKE_MASK = Change(
 FROZEN_BATCHNORM_INFERS = Change(
     "A frozen BatchNormalization uses its moving statistics in training too.", tensorflow=since(2, 0)
 )
+RNN_DROPOUT_IS_DRAWN_ONCE = Change(
+    "Every RNN draws its dropout once for a sequence, and in `implementation=2` once for all gates.",
+    standalone=ALWAYS,
+    tensorflow=until(2, 0),
+)
 ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
 
 # Losses and metrics
@@ -194,11 +199,59 @@ MASKED_LOSS_COUNTS_ALL_STEPS = Change(
     standalone=since(2, 3),
     tensorflow=Releases((1, 14), (2, 11)),
 )
-LOGS_SAY_ACC = Change(
-    "The metric `accuracy` is logged as `acc`.",
+ZERO_WEIGHTS_DO_NOT_COUNT = Change(
+    "A weighted loss is divided by the number of sample weights that are not zero.",
+    standalone=until(2, 3),
+    tensorflow=until(1, 11),
+)
+LOSS_IS_DIVIDED_BY_WEIGHTS = Change(
+    "A weighted loss is divided by the sum of the sample weights.", tensorflow=Releases((1, 11), (1, 14))
+)
+FIRST_LOSS_CLASSES = Change(
+    "Only the loss classes and `mse` are divided by all samples and steps, whatever their weights and masks.",
+    tensorflow=Releases((1, 13), (1, 14)),
+)
+CLASS_WEIGHTS_REACH_SPLIT = Change(
+    "`class_weight` applies to the samples of `validation_split` too.",
+    standalone=ALWAYS,
+    tensorflow=until(2, 2),
+    concerns=NO_MODEL,
+)
+CLASS_WEIGHTS_REACH_VALIDATION_DATA = Change(
+    "`class_weight` applies to `validation_data` too.", tensorflow=Releases((2, 0), (2, 2)), concerns=NO_MODEL
+)
+METRICS_ARE_BATCH_AVERAGES = Change(
+    "A metric is weighted like a loss within each batch, and a log averages the batches by their sizes.",
+    standalone=until(2, 3),
+    tensorflow=until(1, 13),
+)
+OUTPUT_LOSSES_IGNORE_BATCH_SIZES = Change(
+    "In the log of one output's loss, a short batch counts as much as a full one.",
+    standalone=since(2, 3),
+    tensorflow=Releases((1, 14), (2, 2)),
+)
+BINARY_ACCURACY_ROUNDS = Change(
+    "Binary accuracy rounds the output, and does not compare it with 0.5.", standalone=ALWAYS, tensorflow=until(1, 11)
+)
+ACCURACY_FOLLOWS_TARGETS = Change(
+    "The shape of the targets decides what `accuracy` and `crossentropy` mean, and not the loss.",
+    tensorflow=since(2, 2),
+    concerns=Subject(objectives=("accuracy", "acc", "crossentropy", "ce")),
+)
+COSINE_METRIC_IS_POSITIVE = Change(
+    "The cosine metric is the similarity, and not the loss.",
+    standalone=since(2, 3),
+    tensorflow=since(1, 14),
+    concerns=_COSINE,
+)
+LOGS_NAME_FUNCTIONS = Change(
+    "Logs say `acc` for `accuracy`, `mean_absolute_error` for `mae`, and `weighted_` before each weighted metric.",
     standalone=until(2, 3),
     tensorflow=until(2, 0),
-    concerns=Subject(objectives=("accuracy",)),
+)
+LOGS_MARK_WEIGHTED_REPEATS = Change(
+    "A weighted metric whose name is taken is logged with `weighted_` before it, and not with `_1` after it.",
+    tensorflow=since(2, 2),
 )
 
 # Optimizers
@@ -231,6 +284,9 @@ def _habit(what: str, tensorflow: Releases) -> Change:
 
 SAVES_OPTIMIZER_FIRST = _habit("The training config starts with the optimizer.", until(1, 15))
 SAVES_LOSS_WEIGHTS_FIRST = _habit("`loss_weights` comes before `sample_weight_mode`.", since(2, 2))
+SAVES_WEIGHTED_METRICS = Change(
+    "The training config has `weighted_metrics`.", standalone=since(2, 2, 5), tensorflow=since(1, 11), concerns=NO_MODEL
+)
 SAVES_BUILT_METRICS = _habit("Metrics that were named are saved as the objects that training made.", since(2, 4))
 SAVES_RAGGED = _habit("An InputLayer's config has `ragged`.", Releases((1, 15), but=(2, 0)))
 SAVES_INTERPOLATION = _habit("UpSampling2D's config has `interpolation`.", since(1, 15))

@@ -13,7 +13,7 @@ from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
-from legacy_opt.files.training.objectives import Objective
+from legacy_opt.files.training.objectives import Objective, Objectives
 from legacy_opt.files.training.optimizers import Generation
 
 _MOST_CHANGES = 3
@@ -45,6 +45,14 @@ class _Traits:
             return set()
         metrics = [metric for found in (*compiled.metrics, *compiled.weighted_metrics) for metric in found]
         return {_loss_class(loss) for loss in compiled.losses if loss} | {metric.name for metric in metrics}
+
+    @functools.cached_property
+    def compiled(self) -> Objectives:
+        return self.source.objectives or Objectives([])
+
+    @functools.cached_property
+    def has_metrics(self) -> bool:
+        return any((*self.compiled.metrics, *self.compiled.weighted_metrics))
 
     def clips(self, generation: Generation, *keys: str) -> bool:
         chain = self.source.optimizer.chain if self.source.optimizer else []
@@ -89,6 +97,18 @@ _FINER: dict[Change, Callable[[_Traits], bool]] = {
     changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
     changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.ZERO_WEIGHTS_DO_NOT_COUNT: lambda traits: any(traits.compiled.temporal),
+    changes.LOSS_IS_DIVIDED_BY_WEIGHTS: lambda traits: any(traits.compiled.temporal),
+    changes.FIRST_LOSS_CLASSES: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.METRICS_ARE_BATCH_AVERAGES: lambda traits: traits.has_metrics,
+    changes.BINARY_ACCURACY_ROUNDS: lambda traits: traits.has_metrics,
+    changes.LOGS_NAME_FUNCTIONS: lambda traits: traits.has_metrics,
+    changes.LOGS_MARK_WEIGHTED_REPEATS: lambda traits: any(traits.compiled.weighted_metrics),
+    changes.OUTPUT_LOSSES_IGNORE_BATCH_SIZES: lambda traits: len(traits.compiled.losses) > 1,
+    changes.RNN_DROPOUT_IS_DRAWN_ONCE: lambda traits: any(
+        "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))
+        for layer in traits.source.model.walk()
+    ),
     changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: any(
         layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer")
         for layer in traits.source.model.walk()

@@ -27,6 +27,7 @@ def _of_training(compiled: Settings, flat: FlatWeights | None) -> Iterator[Mark]
     if "optimizer_config" not in keys or "loss_weights" not in keys:
         return
     yield changes.SAVES_OPTIMIZER_FIRST, keys[0] == "optimizer_config"
+    yield changes.SAVES_WEIGHTED_METRICS, "weighted_metrics" in keys
     if "sample_weight_mode" in keys:
         yield changes.SAVES_LOSS_WEIGHTS_FIRST, keys.index("loss_weights") < keys.index("sample_weight_mode")
     # Later releases kept the `get_updates` classes only in a private module.

@@ -1,10 +1,13 @@
 """Keeps the global settings of the calling program from changing what an old file means."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import tf_keras
 
+from legacy_opt.files import changes
+from legacy_opt.files.source import Source
+from legacy_opt.files.weights import dtypes
 from legacy_opt.settings import at_default
 
 K = tf_keras.backend
@@ -23,6 +26,14 @@ def without_policy() -> Iterator[None]:
         yield
     finally:
         policies.set_global_policy(before)
+
+
+def floatx_of(source: Source) -> AbstractContextManager[None]:
+    """The `floatx` that a model was made under, where its optimizer has variables of that type."""
+    floatx = dtypes.floatx(source.model, source.weights)
+    if floatx == "float32" or source.origin.has(changes.OPTIMIZER_V2):
+        return nullcontext()
+    return at_default(K.floatx, K.set_floatx, floatx)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from legacy_opt.files.config.layers import Family, names_in, turn_noise_off
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import changed_layers, dropped_layers, scopes
+from legacy_opt.loading import changed_layers, dropped_layers, rnn_dropout, scopes
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.user_code import UserCode
 
@@ -110,6 +110,8 @@ class _ConfigWriter:
             stored["inbound_nodes"] = _with_ellipses(layer.inbound_nodes)
         elif layer.kind == "InputLayer":
             config.pop("optional", None)
+        elif self._origin.has(changes.RNN_DROPOUT_IS_DRAWN_ONCE) and not self._quiet and rnn_dropout.is_in(layer):
+            return _Deferred(lambda: rnn_dropout.drawn_once(_deserialize(stored), layer)).in_place_of(stored)
         return stored
 
     def _lambda(self, layer: Layer) -> Lambda:

@@ -18,7 +18,7 @@ from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Obj
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import layers, optimizers, scopes
-from legacy_opt.loading.host_settings import without_policy
+from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow, load_weights
@@ -69,7 +69,7 @@ def load_source(
         remedy = "If the file loads in its old environment, please report this."
         return MigrationError(f"{source.path} cannot be rebuilt: {gist}", remedy)
 
-    with library_errors_as(cannot_build), without_policy():
+    with library_errors_as(cannot_build), without_policy(), floatx_of(source):
         with layers.within_budget(source.weights):
             model = adopt(layers.build(source.model, source.origin, code, quiet=quiet), source.origin)
         layers.check_activation_sizes(model)
@@ -105,11 +105,16 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
         "loss": [loss and _resolve(loss, code) for loss in objectives.losses],
         "loss_weights": objectives.loss_weights or [1.0] * len(objectives.losses),
     }
+    if not tf.executing_eagerly():
+        arguments["sample_weight_mode"] = ["temporal" if by_step else None for by_step in objectives.temporal]
     if metrics:
         loaded.gaps += objectives.metric_gaps(supplied)
         arguments["metrics"] = _metrics(objectives.metrics, code)
         arguments["weighted_metrics"] = _metrics(objectives.weighted_metrics, code)
-    model.compile(optimizer, **{key: _like_outputs(model, values) for key, values in arguments.items() if any(values)})
+    given = {key: _like_outputs(model, values) for key, values in arguments.items() if any(values)}
+    if objectives.losses_by_name and len(objectives.losses) > 1 and isinstance(given.get("loss"), list):
+        given["loss"] = dict(zip(model.output_names, arguments["loss"], strict=True))  # A saved file then says so.
+    model.compile(optimizer, **given)
     if not loaded.params:
         return
     if not uses_get_updates:
@@ -153,6 +158,6 @@ def _metrics(saved: list[list[Objective]], code: UserCode) -> list[list[object]]
             return tf_keras.metrics.deserialize(metric.to_config(), use_legacy_format=True)
         if metric.wrapper is not None:
             return tf_keras.metrics.MeanMetricWrapper(tf_keras.metrics.get(metric.name), metric.wrapper.get("name"))
-        return tf_keras.losses.cosine_similarity if metric.name in ("cosine", "cosine_proximity") else metric.name
+        return metric.name
 
     return [[rebuild(metric) for metric in found if is_available(metric, code.supplied)] for found in saved]

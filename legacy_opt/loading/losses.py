@@ -70,12 +70,15 @@ def _logits_if_last_op(loss: Any) -> Formula:
     return formula
 
 
-def _old_formula(loss: Any, origin: Origin) -> Formula | None:
+def old_formula(loss: Any, origin: Origin) -> Formula | None:
+    """What `origin` computed for a built-in loss object, where tf_keras computes something else."""
     kind = type(loss).__name__
-    if kind in _LAST_OP and not loss.get_config().get("from_logits"):
+    if kind in _LAST_OP and not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
+        if loss.get_config().get("from_logits"):  # Even the output of a softmax was then taken for logits.
+            return _without_logits(loss)
         if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
             return _binary_through_clipped_logits(loss) if kind == "BinaryCrossentropy" else _without_logits(loss)
-        return None if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else _logits_if_last_op(loss)
+        return _logits_if_last_op(loss)
     if kind in ("Hinge", "SquaredHinge") and not origin.has(changes.HINGE_CONVERTS_LABELS):
         power = 1 if kind == "Hinge" else 2
         return lambda y_true, y_pred: tf.reduce_mean(tf.maximum(1.0 - y_true * y_pred, 0.0) ** power, -1)
@@ -86,25 +89,64 @@ def _old_formula(loss: Any, origin: Origin) -> Formula | None:
     return None
 
 
-def _as_object(loss: Any) -> Any:
+def own_formula(function: Formula, origin: Origin) -> Formula:
+    """The user's loss or metric, with a result that sample weights of the shape (batch, 1, ...) fit."""
+
+    def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        values = function(y_true, y_pred if origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS) else y_pred + 0.0)
+        return with_rank(values, y_pred.shape.rank - 1) if tf.is_tensor(values) and values.shape.rank else values
+
+    return formula
+
+
+def with_rank(tensor: tf.Tensor, rank: int) -> tf.Tensor:
+    """`tensor`, with axes of size 1 after its own."""
+    for _ in range(tensor.shape.rank, rank):
+        tensor = tf.expand_dims(tensor, -1)
+    return tensor
+
+
+def builtin_name(objective: object) -> str | None:
+    """The name of a loss or a metric, in any form that `compile` takes, unless it is the user's own."""
+    if not callable(objective):
+        return catalog.object_name(objective)
+    if not getattr(objective, "__module__", "").startswith("tf_keras"):
+        return None
+    return str(getattr(objective, "__name__", type(objective).__name__))
+
+
+def as_object(loss: Any) -> Any:
     if isinstance(loss, tf_keras.losses.Loss):
         return loss
-    name = getattr(loss, "__name__", None) if callable(loss) else catalog.object_name(loss)
-    name = catalog.LOSS_ALIASES.get(name or "", name)
-    is_own = not callable(loss) or getattr(loss, "__module__", "").startswith("tf_keras")
-    if not is_own or name not in catalog.LOSSES:
+    name = builtin_name(loss) or ""
+    name = catalog.LOSS_ALIASES.get(name, name)
+    if name not in catalog.LOSSES:
         return tf_private.internal_module("losses").LossFunctionWrapper(loss, name=None)
     config = {key: value for key, value in loss["config"].items() if key != "fn"} if isinstance(loss, dict) else {}
     return getattr(tf_keras.losses, catalog.LOSS_FUNCTIONS.get(name, name))(**config)
+
+
+def as_given(loss: object) -> object:
+    return loss.original if isinstance(loss, Corrected) else loss
+
+
+def is_early_class(loss: object, origin: Origin) -> bool:
+    """Whether `loss` was averaged as in later releases already."""
+    loss = as_given(loss)
+    is_class = isinstance(loss, tf_keras.losses.Loss | dict) or loss in ("mse", "MSE", "mean_squared_error")
+    return is_class and origin.has(changes.FIRST_LOSS_CLASSES)
 
 
 def corrected(loss: Any, origin: Origin, *, masked: bool) -> Any:
     """`loss` (a name, a config of a built-in, a function or an object) as `origin` computed it."""
     if loss is None or isinstance(loss, Corrected):
         return loss
-    stock = _as_object(loss)
-    formula = _old_formula(stock, origin)
-    if masked and origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) and stock.reduction != _Reduction.SUM:
+    stock = as_object(loss)
+    formula = old_formula(stock, origin)
+    if builtin_name(loss) is None and not origin.has(changes.EAGER_EXECUTION):
+        formula = own_formula(stock.call, origin)
+    counts_all_steps = origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) or is_early_class(loss, origin)
+    if masked and counts_all_steps and stock.reduction != _Reduction.SUM:
         per_step = formula or stock.call
 
         def shares(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
@@ -112,6 +154,6 @@ def corrected(loss: Any, origin: Origin, *, masked: bool) -> Any:
             return values / tf.cast(tf.size(values), values.dtype)
 
         return Corrected(loss, shares, _Reduction.SUM, stock.name)
-    if formula:
-        return Corrected(loss, formula, stock.reduction, stock.name)
+    if formula or origin.has(changes.FIRST_LOSS_CLASSES):  # There, a name must not turn into its class.
+        return Corrected(loss, formula or stock.call, stock.reduction, stock.name)
     return loss if callable(loss) else stock

@@ -1,6 +1,7 @@
 """A tf_keras model that remembers which Keras it came from."""
 
 import functools
+import inspect
 import os
 from typing import Any
 
@@ -11,7 +12,8 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
-from legacy_opt.loading import losses
+from legacy_opt.loading import losses, old_metrics
+from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
@@ -24,11 +26,11 @@ _OLD_FIT_ARGUMENTS = {
 }
 
 
-class _OldModel:
+class _OldModel(OldWeighting):
     """Mixed into the model's class by `adopt`."""
 
-    origin: Origin
     outputs: Any
+    output: object
     output_names: Any
     trainable_weights: Any
     predict: Any
@@ -47,14 +49,27 @@ class _OldModel:
                 optimizer = tf_keras.optimizers.get(optimizer, use_legacy_optimizer=True)
         if isinstance(optimizer, Optimizer) and tf.executing_eagerly():
             optimizer = EagerAdapter.around(optimizer, self.trainable_weights)
-        if self.origin.has(changes.LOGS_SAY_ACC):
-            metrics = tf.nest.map_structure(lambda metric: "acc" if metric == "accuracy" else metric, metrics)
+        # The arguments after the metrics have another order in graph mode.
+        arguments = inspect.signature(super().compile).bind(optimizer, loss, metrics, *args, **kwargs).arguments  # type: ignore[misc]
+        arguments |= arguments.pop("kwargs", {})
+        arguments["metrics"], arguments["weighted_metrics"] = old_metrics.corrected(
+            metrics,
+            arguments.get("weighted_metrics"),
+            loss,
+            self.output if self.outputs else None,
+            self.output_names,
+            self.origin,
+        )
         masked = any(tf_private.has_mask(output) for output in self.outputs or ())
-        loss = _map_losses(functools.partial(losses.corrected, origin=self.origin, masked=masked), loss)
-        super().compile(optimizer, loss, metrics, *args, **kwargs)  # type: ignore[misc]
+        arguments["loss"] = _map_losses(functools.partial(losses.corrected, origin=self.origin, masked=masked), loss)
+        super().compile(**arguments)  # type: ignore[misc]
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
-        return super().fit(*args, **{_OLD_FIT_ARGUMENTS.get(key, key): value for key, value in kwargs.items()})  # type: ignore[misc]
+        arguments = dict(zip(("x", "y"), args, strict=False))
+        arguments |= {_OLD_FIT_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
+        arguments = with_weighted_validation(arguments, self.origin)
+        data = [arguments.pop(key, None) for key in ("x", "y")]
+        return super().fit(*data, *args[2:], **arguments)  # type: ignore[misc]
 
     def fit_generator(
         self, generator: Any, steps_per_epoch: int | None = None, epochs: int = 1, *args: Any, **kwargs: Any

@@ -6,6 +6,7 @@ import keras
 
 from migration import keras_private
 from migration.building.objects import ObjectBuilder
+from migration.rules.metrics import Metric
 from migration.rules.recipe import ByWidth, Recipe
 from migration.rules.training import TrainingPlan
 
@@ -31,13 +32,13 @@ def _like_outputs(model: keras.Model, values: Sequence[object], by_name: bool) -
     return keras.tree.pack_sequence_as(structure, values)
 
 
-def _choose(recipe: Recipe | ByWidth, output: keras.KerasTensor) -> Recipe:
-    if isinstance(recipe, Recipe):
+def _choose(recipe: Metric, output: keras.KerasTensor) -> Recipe | str:
+    if not isinstance(recipe, ByWidth):
         return recipe
     return recipe.if_one if tuple(output.shape[-1:]) == (1,) else recipe.otherwise
 
 
-def _metrics(model: keras.Model, recipes: list[list[Recipe | ByWidth]]) -> object:
+def _metrics(model: keras.Model, recipes: list[list[Metric]]) -> object:
     pairs = zip(recipes, model.outputs, strict=False)  # A subclassed model counts as one output.
     lists = ObjectBuilder().make([[_choose(recipe, output) for recipe in found] for found, output in pairs])
     if len(lists) == 1:

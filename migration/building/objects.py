@@ -72,7 +72,7 @@ class ObjectBuilder:
         layers = [*inputs.values(), *(self.make(step.layer) for step in recipe.steps)]
         if constant_loss:
             layers.append(compat.SideOutputs([], constant_loss, name="frozen_penalties"))
-        return keras.Sequential(layers, name=recipe.name)
+        return keras.Sequential(layers, trainable=recipe.trainable, name=recipe.name)
 
     def _functional(
         self, recipe: ModelRecipe, inputs: dict[str, keras.KerasTensor], constant_loss: float
@@ -95,7 +95,10 @@ class ObjectBuilder:
             layer = compat.SideOutputs(roles, constant_loss, name=f"{recipe.names[first.layer]}_with_losses")
             passed = layer([tensor_of(first), *(tensor_of(side.tensor) for side in recipe.side_outputs)])
             outputs = map_refs(lambda ref: passed if ref is first else tensor_of(ref), recipe.outputs)
-        return keras.Model(_alone(map_refs(tensor_of, recipe.inputs)), _alone(outputs), name=recipe.name)
+        ends = _alone(map_refs(tensor_of, recipe.inputs)), _alone(outputs)
+        if recipe.old_names:
+            return compat.NamedModel(*ends, name=recipe.name, **recipe.old_names._asdict())
+        return keras.Model(*ends, name=recipe.name, trainable=recipe.trainable)
 
 
 def _find(named: Named) -> Any:

@@ -17,7 +17,7 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode
 from legacy_opt.graph.tracing import loss_with_gradients
 from legacy_opt.loading import expression, optimizers
-from legacy_opt.loading.host_settings import default_settings
+from legacy_opt.loading.host_settings import default_settings, floatx_of
 from legacy_opt.loading.load import load_source
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.optimizers.base import Optimizer
@@ -46,7 +46,7 @@ def open_reference(source: Source, code: UserCode, *, compile: bool, metrics: bo
     """The original, ready to run. Inside, its failures are `RunError`s."""
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with default_settings(), _mode_for(source), running_a_model():
+        with default_settings(), floatx_of(source), _mode_for(source), running_a_model():
             yield Reference(source, code, compile, metrics)
     finally:
         expression.fixed_draw.reset(token)

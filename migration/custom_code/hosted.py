@@ -25,6 +25,8 @@ from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow
 from migration import keras_private
 from migration.rules import hosting
+from modern_opt.compat.weighting import product
+from modern_opt.core.keras_private import mask_of
 
 Value = TypeVar("Value")
 register = keras.saving.register_keras_serializable("migration")
@@ -268,10 +270,15 @@ class OldMetric(keras.metrics.Mean):
         self._has_state = isinstance(self._old.value, tf_keras.metrics.Metric)
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        factors = [None if x is None else tf.cast(x, self.dtype) for x in (mask_of(y_pred), sample_weight)]
+        weights = product(*factors)
         if self._has_state:
-            self._old.value.update_state(y_true, y_pred, sample_weight=sample_weight)
-        else:
-            super().update_state(self._old.value(_as_old_targets(y_true, y_pred), y_pred), sample_weight)
+            self._old.value.update_state(y_true, y_pred, sample_weight=weights)
+            return
+        values = tf.cast(self._old.value(_as_old_targets(y_true, y_pred), y_pred), self.dtype)
+        if weights is not None and not values.shape.rank:  # One value for the batch counts as much as its weights.
+            values = values * tf.ones_like(weights)
+        super().update_state(values, weights)
 
     def result(self) -> Any:
         return self._old.value.result() if self._has_state else super().result()

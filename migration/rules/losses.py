@@ -1,5 +1,6 @@
 """From an old loss to the Keras 3 one that computes the same."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from legacy_opt.files import changes
@@ -24,11 +25,25 @@ class Ending(NamedTuple):
     Attributes:
         activation: The one that made the output, with nothing after it.
         rank: The number of its axes, unless a Lambda or a custom layer hides that.
+        hides_activation: Whether the last layer could hand on a softmax or sigmoid that `activation` does not show.
+        is_probability: Whether its values lie between 0 and 1.
+        temporal: Whether it was compiled for a sample weight at each step.
+        dtype: That of the model, if it is not float32 and the loss must follow it.
+        width: The size of its last axis, if that is known.
     """
 
     activation: str | None
     masked: bool = False
     rank: int | None = None
+    hides_activation: bool = False
+    is_probability: bool = False
+    temporal: bool = False
+    dtype: str | None = None
+    width: int | None = None
+
+    @property
+    def may_have_logits(self) -> bool:
+        return self.hides_activation or self.activation in ("softmax", "sigmoid")
 
 
 class _Correction(NamedTuple):
@@ -37,7 +52,7 @@ class _Correction(NamedTuple):
     recipe: Recipe
 
 
-def _stock_loss(loss: Objective) -> Recipe:
+def stock_loss(loss: Objective) -> Recipe:
     name = catalog.LOSS_ALIASES.get(loss.name, loss.name)
     config = {key: value for key, value in loss.settings.items() if value is not None}
     if config.get("reduction") == "auto":
@@ -61,8 +76,45 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
     return None if ending.activation == "softmax" and ending.rank == 2 else {"kind": kind}
 
 
-def _old_formula(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | None:
+def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | None:
+    """For `from_logits=True` on probabilities. Keras 3 then finds the logits on TensorFlow, and on no other backend."""
+    if not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
+        reason = "from_logits=True takes the output for logits, even after a softmax or sigmoid"
+        return _Correction("output-as-logits", reason, Recipe(COMPAT, "WithoutLogits", {"loss": stock}))
+    if ending.activation == ("sigmoid" if stock.name == "BinaryCrossentropy" else "softmax"):
+        reason = "from_logits=True was ignored after the loss's own activation, and is left out"
+        return _Correction("ignored-from-logits", reason, replace(stock, config=stock.config | {"from_logits": False}))
+    return None
+
+
+def own_loss(loss: Objective, origin: Origin, ending: Ending) -> Recipe:
+    """The user's loss, or their function for a metric. Any cross-entropy in it runs on tf_keras."""
+    hosted = Recipe(HOSTED, "OldLoss", {"saved": loss.to_config()})
+    if ending.may_have_logits and not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
+        return Recipe(COMPAT, "WithoutLogits", {"loss": hosted})
+    return hosted
+
+
+def is_early_class(loss: Objective, origin: Origin) -> bool:
+    """Whether `loss` was averaged as in later releases already."""
+    is_class = loss.arguments is not None or loss.name in ("mse", "MSE", "mean_squared_error")
+    return is_class and origin.has(changes.FIRST_LOSS_CLASSES)
+
+
+def _in_precision(recipe: Recipe, dtype: str | None) -> Recipe:
+    """A Keras 3 loss casts to float32 unless it is told otherwise. A wrapper follows what it wraps."""
+    if dtype is None:
+        return recipe
+    inner = recipe.config.get("loss")
+    return replace(
+        recipe, config=recipe.config | ({"loss": _in_precision(inner, dtype)} if inner else {"dtype": dtype})
+    )
+
+
+def old_formula(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | None:
     config = stock.config
+    if stock.name in _CROSSENTROPIES and config.get("from_logits") and ending.may_have_logits:
+        return _after_activation(stock, origin, ending)
     is_plain = not config.get("from_logits") and config.get("axis", -1) == -1 and "ignore_class" not in config
     if (
         stock.name in _CROSSENTROPIES
@@ -90,19 +142,22 @@ def rewrite_loss(
 ) -> Recipe:
     corrections = []
     if supplied.has(loss.name):
-        plain = exact = Recipe(HOSTED, "OldLoss", {"saved": loss.to_config()})
+        plain = exact = own_loss(loss, origin, ending)
     else:
-        plain = exact = _stock_loss(loss)
-        if formula := _old_formula(plain, origin, ending):
+        plain = exact = stock_loss(loss)
+        if formula := old_formula(plain, origin, ending):
             corrections.append(formula)
             exact = formula.recipe
-    if ending.masked and origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) and plain.config.get("reduction") != "sum":
+    counts_all_steps = origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) or is_early_class(loss, origin)
+    if ending.masked and counts_all_steps and plain.config.get("reduction") != "sum":
         exact = Recipe(COMPAT, "MeanOverAllSteps", {"loss": exact})
         reason = "a masked loss is divided by all steps, not by the unmasked ones"
         corrections.append(_Correction("mean-over-all-steps", reason, exact))
-    for rule, reason, _ in corrections:
-        if stock:
+    for rule, reason, recipe in corrections:
+        if recipe.is_stock:
+            plain = recipe
+        if stock and not recipe.is_stock:
             findings.drift(f"With the stock loss, training differs in some cases. Before, {reason}.")
         else:
             findings.applied(rule, reason)
-    return plain if stock else exact
+    return _in_precision(plain if stock else exact, ending.dtype)

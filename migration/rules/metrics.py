@@ -1,11 +1,20 @@
 """From an old metric to the Keras 3 one that computes the same, under the same name."""
 
+from dataclasses import dataclass
+
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.training.logs import LogNames
 from legacy_opt.files.training.objectives import Objective
-from migration.rules.recipe import HOSTED, ByWidth, Function, Recipe
+from migration.rules import losses
+from migration.rules.losses import Ending
+from migration.rules.recipe import COMPAT, HOSTED, ByWidth, Function, Recipe
+
+Metric = Recipe | ByWidth | str
+"""A string is one that Keras 3 reads as the old release did."""
 
 _CLASSES = {
     **{name: cls for name, cls in catalog.LOSS_FUNCTIONS.items() if cls in catalog.METRICS},
@@ -14,35 +23,116 @@ _CLASSES = {
         "binary_accuracy categorical_accuracy sparse_categorical_accuracy top_k_categorical_accuracy "
         "sparse_top_k_categorical_accuracy").split()},
 }  # fmt: skip
+"""Each function, and the class that takes its mean."""
+_TAKE_MASKS = {*_CLASSES.values(), "Accuracy"}
+_MEASURES = {"acc": "accuracy", "accuracy": "accuracy", "ce": "crossentropy", "crossentropy": "crossentropy"}
 
 
-def _by_loss(measure: str, loss: Objective, label: str) -> ByWidth:
-    """Keras 2 chose the kind of accuracy or cross-entropy by the loss and the output's shape."""
-    loss_name = loss.name.replace("_", "").lower()
-    if loss_name in ("binarycrossentropy", "bce"):
-        kind = "Binary"
-    else:
-        kind = "SparseCategorical" if loss_name.startswith("sparse") else "Categorical"
-    return ByWidth(*(Recipe("keras.metrics", name + measure, {"name": label}) for name in ("Binary", kind)))
+@dataclass
+class MetricRewriter:
+    """Rewrites the metrics of one output."""
 
+    loss: Objective
+    ending: Ending
+    origin: Origin
+    supplied: Supplied
+    findings: Findings
+    stock: bool = False
 
-def rewrite_metric(
-    metric: Objective, loss: Objective, origin: Origin, supplied: Supplied, prefix: str = ""
-) -> Recipe | ByWidth:
-    """`prefix` is the output's name, which Keras 2 put into saved names and Keras 3 adds itself."""
-    label = str(metric.settings.get("name") or metric.name).removeprefix(prefix)
-    if supplied.has(metric.name):
+    def __post_init__(self) -> None:
+        self._names = LogNames(self.origin)
+
+    def rewrite(self, metric: Objective, *, weighted: bool = False) -> Metric:
+        """The plain metrics must come first, as they did when the names were given out."""
+        is_own, is_object = self.supplied.has(metric.name), metric.arguments is not None
+        label = self._names.add(
+            str(metric.settings.get("name") or metric.name),
+            is_alias=not (is_own or metric.settings.get("name")),
+            weighted=weighted,
+        )
+        name = catalog.LOSS_ALIASES.get(metric.name, metric.name)
+        if is_own:
+            return self._own(metric, label)
+        if is_object or name[0].isupper():
+            return self._object(metric, label)
+        if name == "accuracy" and metric.wrapper:
+            return Recipe("keras.metrics", "Accuracy", {"name": label})
+        if name not in _MEASURES:
+            return self._function(name, label, weighted)
+        if self.origin.has(changes.ACCURACY_FOLLOWS_TARGETS) and label == name and _MEASURES[name] == "accuracy":
+            return name
+        kinds = ("binary", self._kind_by_loss())
+        if self.ending.width is not None:
+            return self._function(f"{kinds[self.ending.width != 1]}_{_MEASURES[name]}", label, weighted)
+        return ByWidth(*(self._function(f"{kind}_{_MEASURES[name]}", label, weighted) for kind in kinds))
+
+    def _kind_by_loss(self) -> str:
+        loss = None if self.supplied.has(self.loss.name) else losses.stock_loss(self.loss).name
+        if loss == "BinaryCrossentropy" and not self.origin.has(changes.ACCURACY_FOLLOWS_TARGETS):
+            return "binary"
+        return "sparse_categorical" if loss == "SparseCategoricalCrossentropy" else "categorical"
+
+    @property
+    def _batch_divisor(self) -> str | None:
+        if not self.origin.has(changes.METRICS_ARE_BATCH_AVERAGES):
+            return None
+        return "nonzero_weights" if self.origin.has(changes.ZERO_WEIGHTS_DO_NOT_COUNT) else "weights"
+
+    def _mean_of(self, formula: Recipe | Function, label: str) -> Recipe:
+        return Recipe(COMPAT, "FormulaMean", {"fn": formula, "batch_divisor": self._batch_divisor, "name": label})
+
+    def _own(self, metric: Objective, label: str) -> Recipe:
+        if metric.arguments is None and (self._batch_divisor or self.ending.masked):
+            return self._mean_of(losses.own_loss(metric, self.origin, self.ending), label)
         return Recipe(HOSTED, "OldMetric", {"saved": metric.to_config(), "name": label})
-    name = catalog.LOSS_ALIASES.get(metric.name, metric.name)
-    if metric.arguments is not None and name[0].isupper():
-        return Recipe("keras.metrics", name, metric.settings | {"name": label})
-    if name in ("acc", "accuracy"):
-        return _by_loss("Accuracy", loss, "acc" if label == "accuracy" and origin.has(changes.LOGS_SAY_ACC) else label)
-    if name in ("ce", "crossentropy"):
-        return _by_loss("Crossentropy", loss, label)
-    if name in _CLASSES and not name.startswith("cosine"):
-        return Recipe("keras.metrics", _CLASSES[name], {"name": label})
-    if name in catalog.LOSS_FUNCTIONS:
-        function = Function("keras.losses", name.replace("proximity", "similarity"))
-        return Recipe("keras.metrics", "MeanMetricWrapper", {"fn": function, "name": label})
-    return Recipe("keras.metrics", name, {"name": label})
+
+    def _object(self, metric: Objective, label: str) -> Recipe:
+        stock = Recipe("keras.metrics", metric.name, metric.settings | {"name": label})
+        rounds = metric.name == "BinaryAccuracy" and metric.settings.get("threshold", 0.5) == 0.5
+        settings = {key: value for key, value in metric.settings.items() if key not in ("name", "dtype")}
+        formula = self._old_formula("binary_accuracy") if rounds else None
+        if metric.name in ("Hinge", "SquaredHinge", *changes.CROSSENTROPIES):
+            formula = self._old_formula(metric.name, settings)
+        if formula:
+            return self._unless_stock(self._mean_of(formula, label), stock)
+        if self.ending.masked and metric.name not in _TAKE_MASKS:
+            return self._unless_stock(Recipe(COMPAT, "MaskedMetric", {"metric": stock}), stock)
+        return stock
+
+    def _old_formula(self, name: str, settings: dict[str, object] | None = None) -> Recipe | Function | None:
+        if name == "binary_accuracy":  # Between 0 and 1, rounding is a threshold at 0.5.
+            rounds = self.origin.has(changes.BINARY_ACCURACY_ROUNDS) and not self.ending.is_probability
+            return Function(COMPAT, "rounded_accuracy") if rounds else None
+        if name not in catalog.LOSSES or self._is_similarity(name):
+            return None
+        found = losses.old_formula(losses.stock_loss(Objective(name, settings)), self.origin, self.ending)
+        return found.recipe if found else None
+
+    def _is_similarity(self, name: str) -> bool:
+        return name.startswith("cosine") and self.origin.has(changes.COSINE_METRIC_IS_POSITIVE)
+
+    def _function(self, name: str, label: str, weighted: bool) -> Recipe:
+        module = "keras.losses" if name in catalog.LOSS_FUNCTIONS and name != "log_cosh" else "keras.metrics"
+        function = Function(module, name.replace("proximity", "similarity"))
+        if name in _CLASSES and (self._is_similarity(name) or not name.startswith("cosine")):
+            stock = Recipe("keras.metrics", _CLASSES[name], {"name": label})
+        else:
+            stock = Recipe("keras.metrics", "MeanMetricWrapper", {"fn": function, "name": label})
+        if formula := self._old_formula(name):
+            return self._unless_stock(self._mean_of(formula, label), stock)
+        if weighted and self._batch_divisor:
+            as_loss = losses.stock_loss(Objective(name)) if name in catalog.LOSS_FUNCTIONS else function
+            return self._unless_stock(self._mean_of(as_loss, label), stock)
+        if self.ending.masked and self._batch_divisor:
+            self.findings.note(
+                "A metric of a masked output is now one mean over all unmasked steps. It used to be an average "
+                "of the batches' means, so a log of several batches differs a little."
+            )
+        return stock
+
+    def _unless_stock(self, exact: Recipe, stock: Recipe) -> Recipe:
+        if not self.stock:
+            self.findings.applied("old-metric", "a metric keeps its old formula, mask or way of averaging")
+            return exact
+        self.findings.note(f"With the stock class, the metric {stock.config['name']!r} can differ from the old one.")
+        return stock

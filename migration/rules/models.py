@@ -53,6 +53,7 @@ class ModelPlanner:
         self._sizes: defaultdict[Address, dict[str, int]] = defaultdict(dict)
         for weight in source.weights:
             self._sizes[weight.address.parent][str(weight.address.role)] = weight.array.size
+        self._wholly_frozen = _wholly_frozen(source)
         self._was_trained = _layers_that_trained(source)
 
     def plan(self) -> ModelRecipe:
@@ -66,7 +67,9 @@ class ModelPlanner:
             self._shared[layer.shared_id] = self._unshared(layer, name, address, frozen)
         reason = "a layer that several models use stays one layer, also through saving"
         self._findings.applied("shared-layer", reason, layer.name)
-        return Recipe(COMPAT, "Shared", {"layer": self._shared[layer.shared_id], "name": name})
+        inner = self._shared[layer.shared_id]
+        trains = inner.trainable if isinstance(inner, ModelRecipe) else inner.config.get("trainable", True)
+        return Recipe(COMPAT, "Shared", {"layer": inner, "name": name} | ({} if trains else {"trainable": False}))
 
     def _unshared(self, layer: Layer, name: str | None, address: Address, frozen: bool) -> LayerRecipe:
         flagged = frozen or layer.is_flagged_frozen
@@ -80,7 +83,10 @@ class ModelPlanner:
                 "frozen-after-compile", "was marked frozen after compiling, and kept training", layer.name
             )
         if isinstance(layer, Model):
-            return self._model(layer, name or layer.name, address, frozen)
+            recipe = self._model(layer, name or layer.name, address, frozen)
+            # On TensorFlow, `base.trainable = True` does nothing to a model whose own flag is True already.
+            recipe.trainable = not frozen and address not in self._wholly_frozen
+            return recipe
         if frozen:
             self.frozen.append(layer)
         return self._leaf(layer, name, address, frozen)
@@ -182,3 +188,9 @@ def _layers_that_trained(source: Source) -> dict[Address, bool]:
             for address in weight.address.ancestors:
                 found[address] |= weight in trained
     return found
+
+
+def _wholly_frozen(source: Source) -> set[Address]:
+    """The layers and models that have weights to train, and train none. Few files hold a model's own flag."""
+    learnable = {address for weight in source.weights if weight.learnable for address in weight.address.ancestors}
+    return learnable - {address for weight in source.trained for address in weight.address.ancestors}

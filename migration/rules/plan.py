@@ -8,6 +8,7 @@ from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING, Supplied
 from migration.rules.models import ModelPlanner
+from migration.rules.names import keep_names
 from migration.rules.recipe import ModelRecipe, named_in
 from migration.rules.training import TrainingPlan, TrainingPlanner, start_training
 
@@ -47,6 +48,7 @@ def make_plan(source: Source, supplied: Supplied = NOTHING, *, stock: bool = Fal
         planner.plan_frozen_penalties(layers.frozen)
         planner.plan_objectives(layers.masks.outputs)
         planner.plan_optimizer()
+    keep_names(model, source, findings, adds_layer=bool(training and training.adds_frozen_penalties), stock=stock)
     if stock and not findings.blockers:
         _require_stock(model, findings)
     return Plan(findings, model, training, bool(supplied.names))

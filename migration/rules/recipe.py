@@ -90,6 +90,14 @@ class SideOutput(NamedTuple):
     tensor: Ref
 
 
+class OldNames(NamedTuple):
+    """The arguments of `compat.NamedModel`."""
+
+    output_names: list[str]
+    renamed: dict[str, str]
+    logs_by_batch_size: bool
+
+
 @dataclass(eq=False)
 class ModelRecipe:
     """A model, as its calls in order.
@@ -98,6 +106,7 @@ class ModelRecipe:
         inputs: `Ref`s, nested as the model takes them. `outputs` likewise.
         names: The new name of each layer, by its old one.
         layers: The recipe of each layer that is called as it was, by its old name.
+        old_names: Those by which dictionaries name the inputs and outputs, where a stock model would not take them.
     """
 
     name: str
@@ -109,6 +118,8 @@ class ModelRecipe:
     layers: dict[str, "LayerRecipe"] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     side_outputs: list[SideOutput] = field(default_factory=list)
+    trainable: bool = True
+    old_names: OldNames | None = None
 
 
 LayerRecipe = Recipe | ModelRecipe

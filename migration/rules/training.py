@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config import catalog
-from legacy_opt.files.config.outputs import final_activation, output_names, output_refs
+from legacy_opt.files.config import catalog, outputs
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, arguments_of
 from legacy_opt.files.findings import Findings, Problem
@@ -14,13 +13,15 @@ from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, Objective, Objectives, is_available
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
+from legacy_opt.files.weights import dtypes
 from legacy_opt.files.weights.weight import Weight
 from migration.rules import inexact, state
 from migration.rules.losses import Ending, rewrite_loss
-from migration.rules.metrics import rewrite_metric
+from migration.rules.metrics import Metric, MetricRewriter
 from migration.rules.optimizers import Context, rewrite_optimizer
-from migration.rules.recipe import ByWidth, Recipe
+from migration.rules.recipe import Recipe
 from migration.rules.state import NewState
+from migration.rules.weighting import weigh_loss
 
 _NEGLIGIBLE_PRODUCT = 1e-5
 
@@ -33,6 +34,7 @@ class TrainingPlan:
         optimizer: None where the user's own class is lifted.
         is_exact: False where `--stock` took the nearest stock optimizer.
         counts_frozen_penalties: Whether regularizers of frozen weights still add to the loss.
+        adds_frozen_penalties: Whether there are known to be such, which puts a layer behind the first output.
     """
 
     spec: OptimizerSpec
@@ -40,9 +42,10 @@ class TrainingPlan:
     optimizer: Recipe | None = None
     is_exact: bool = True
     losses: list[Recipe | None] = field(default_factory=list)
-    metrics: list[list[Recipe | ByWidth]] = field(default_factory=list)
-    weighted_metrics: list[list[Recipe | ByWidth]] = field(default_factory=list)
+    metrics: list[list[Metric]] = field(default_factory=list)
+    weighted_metrics: list[list[Metric]] = field(default_factory=list)
     counts_frozen_penalties: bool = True
+    adds_frozen_penalties: bool = False
     state_arrays: int = 0
 
     def state_for(self, source: Source, trained: Sequence[Weight]) -> tuple[NewState, list[Weight]]:
@@ -93,34 +96,55 @@ class TrainingPlanner:
                 "The loss is lower by a constant: Keras 3 leaves out the regularizers of frozen weights."
             )
         else:
+            self.plan.adds_frozen_penalties = True
             reason = "the regularizers of frozen weights still count toward the loss, as a constant"
             self.findings.applied("frozen-penalties", reason)
 
     def plan_objectives(self, masked_outputs: Sequence[bool]) -> None:
-        model, origin, objectives = self.source.model, self.source.origin, self.plan.objectives
-        outputs = zip(objectives.losses, output_refs(model), masked_outputs, trace_shapes(model).outputs, strict=True)
-        for loss, ref, masked, shape in outputs:
-            ending = Ending(final_activation(model, ref), masked, None if shape is None else len(shape))
-            self.plan.losses.append(
-                rewrite_loss(loss, ending, origin, self.supplied, self.findings, stock=self.stock) if loss else None
-            )
-        self.plan.metrics = self._metrics(objectives.metrics)
-        self.plan.weighted_metrics = self._metrics(objectives.weighted_metrics)
+        plan, origin, objectives = self.plan, self.source.origin, self.plan.objectives
+        for index, (loss, ending) in enumerate(zip(objectives.losses, self._endings(masked_outputs), strict=True)):
+            if loss is None:
+                plan.losses.append(None)
+                plan.metrics.append([])
+                plan.weighted_metrics.append([])
+                continue
+            new = rewrite_loss(loss, ending, origin, self.supplied, self.findings, stock=self.stock)
+            plan.losses.append(weigh_loss(new, loss, ending, origin, self.findings, stock=self.stock))
+            rewriter = MetricRewriter(loss, ending, origin, self.supplied, self.findings, self.stock)
+            plan.metrics.append([rewriter.rewrite(metric) for metric in self._available(objectives.metrics[index])])
+            weighted = self._available(objectives.weighted_metrics[index])
+            plan.weighted_metrics.append([rewriter.rewrite(metric, weighted=True) for metric in weighted])
 
-    def _metrics(self, saved: list[list[Objective]]) -> list[list[Recipe | ByWidth]]:
-        names, origin = output_names(self.source.model), self.source.origin
+    def _endings(self, masked_outputs: Sequence[bool]) -> list[Ending]:
+        model, temporal = self.source.model, self.plan.objectives.temporal
+        is_double = dtypes.floatx(model, self.source.weights) == "float64"
         return [
-            [
-                rewrite_metric(metric, loss, origin, self.supplied, f"{name}_" if len(names) > 1 else "")
-                for metric in metrics
-                if loss is not None and is_available(metric, self.supplied)
-            ]
-            for metrics, loss, name in zip(saved, self.plan.objectives.losses, names, strict=True)
+            Ending(
+                outputs.final_activation(model, ref),
+                masked,
+                None if shape is None else len(shape),
+                outputs.hides_activation(model, ref),
+                outputs.is_probability(model, ref),
+                by_step,
+                "float64" if is_double else None,
+                shape[-1] if shape else None,
+            )
+            for ref, masked, shape, by_step in zip(
+                outputs.output_refs(model), masked_outputs, trace_shapes(model).outputs, temporal, strict=True
+            )
         ]
+
+    def _available(self, metrics: list[Objective]) -> list[Objective]:
+        return [metric for metric in metrics if is_available(metric, self.supplied)]
 
     def plan_optimizer(self) -> None:
         plan, spec, source, findings = self.plan, self.plan.spec, self.source, self.findings
         plan.state_arrays = source.state.slot_count
+        if spec.generation is Generation.GET_UPDATES and source.origin.backend == "tensorflow":
+            findings.note(
+                "An old log may differ slightly from a new one: the old optimizer's reads and writes raced within a "
+                "step. Here each step follows the rule as it was written."
+            )
         if spec.is_among(self.supplied.optimizers):
             findings.applied(
                 "lifted-optimizer", "your own optimizer runs inside a Keras 3 one, on the TensorFlow backend"

@@ -6,9 +6,18 @@ A converted model uses one only where no stock construct gives the old numbers.
 from modern_opt.compat.activations import hard_sigmoid
 from modern_opt.compat.dropped_layers import Highway, LocallyConnected, MaxoutDense
 from modern_opt.compat.expression import Expression
-from modern_opt.compat.losses import ClippedCrossentropy, CosineProximity, MeanOverAllSteps, PlainHinge
+from modern_opt.compat.losses import (
+    ClippedCrossentropy,
+    CosineProximity,
+    MeanOverAllSteps,
+    MeanOverNonzeroWeights,
+    PlainHinge,
+    WithoutLogits,
+)
 from modern_opt.compat.masking import MaskBlindMultiHeadAttention, MaskBlindSoftmax, MaskKeepingMultiHeadAttention
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge
+from modern_opt.compat.metrics import FormulaMean, MaskedMetric, rounded_accuracy
+from modern_opt.compat.named_model import NamedModel
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
 from modern_opt.compat.recurrent import CuDNNLSTM, MaskedBidirectional, TimeDistributed
 from modern_opt.compat.regularizers import SumOverBatch
@@ -25,6 +34,7 @@ __all__ = [
     "Expression",
     "FilterResponseNormalization",
     "FoldedLayerNormalization",
+    "FormulaMean",
     "Highway",
     "LocallyConnected",
     "MaskBlindMultiHeadAttention",
@@ -33,12 +43,17 @@ __all__ = [
     "MaskedBidirectional",
     "MaskedConcatenate",
     "MaskedMerge",
+    "MaskedMetric",
     "MaxoutDense",
     "MeanOverAllSteps",
+    "MeanOverNonzeroWeights",
+    "NamedModel",
     "PlainHinge",
     "Shared",
     "SideOutputs",
     "SumOverBatch",
     "TimeDistributed",
+    "WithoutLogits",
     "hard_sigmoid",
+    "rounded_accuracy",
 ]  # fmt: skip

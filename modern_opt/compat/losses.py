@@ -1,11 +1,13 @@
 """Losses whose mathematics Keras 3 changed."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import keras
 from keras import ops
 
 from modern_opt.compat.registry import register
+from modern_opt.compat.weighting import product, share_of_nonzero, with_rank
 from modern_opt.core.keras_private import mask_of
 from modern_opt.core.types import Tensor
 
@@ -85,17 +87,21 @@ class ClippedCrossentropy(keras.losses.Loss):
         return config | {"stock_on_matrices": True} if self.stock_on_matrices else config
 
 
-@register
-class MeanOverAllSteps(keras.losses.Loss):
-    """Divides a masked `loss` by all steps, as Keras 2.3 to 2.10 did, and not by the unmasked ones."""
+class _Formula(keras.losses.Loss):
+    """Masks and reduces the values of `formula` as the loss `like` does its own."""
 
+    def __init__(self, formula: Callable[[Tensor, Tensor], Tensor], like: keras.losses.Loss) -> None:
+        super().__init__(like.name, like.reduction, like.dtype)
+        self.call = formula
+
+
+class _Wrapper(keras.losses.Loss):
     def __init__(self, loss: keras.losses.Loss, **kwargs: Any) -> None:
-        super().__init__(**{"name": loss.name, **kwargs})
+        super().__init__(**{"name": loss.name, "reduction": loss.reduction, "dtype": loss.dtype, **kwargs})
         self.loss = loss
 
-    def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Tensor:
-        mask, mean = mask_of(y_pred), self.loss(y_true, y_pred, sample_weight)
-        return mean if mask is None else mean * ops.mean(ops.cast(mask, mean.dtype))
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return self.loss.call(y_true, y_pred)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "loss": keras.saving.serialize_keras_object(self.loss)}
@@ -103,6 +109,50 @@ class MeanOverAllSteps(keras.losses.Loss):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**{**config, "loss": keras.saving.deserialize_keras_object(config["loss"])})
+
+
+@register
+class MeanOverAllSteps(_Wrapper):
+    """Divides a masked `loss` by all steps, as Keras 2.3 to 2.10 did, and not by the unmasked ones."""
+
+    def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Tensor:
+        mask = mask_of(y_pred)
+        if sample_weight is not None:
+            sample_weight = with_rank(ops.convert_to_tensor(sample_weight), len(y_pred.shape) - 1)
+        mean = self.loss(y_true, y_pred, sample_weight)
+        return mean if mask is None else mean * ops.mean(ops.cast(mask, mean.dtype))
+
+
+@register
+class MeanOverNonzeroWeights(_Wrapper):
+    """Leaves samples whose weight is zero out of the mean of `loss`, as Keras did before 2.3.
+
+    A weight for each sample applies to all its steps or pixels.
+    """
+
+    def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Tensor:
+        if sample_weight is None:
+            return super().__call__(y_true, y_pred)
+        weights = ops.convert_to_tensor(sample_weight, self.dtype)
+        weights = ops.divide_no_nan(weights, share_of_nonzero(weights))
+        if (mask := mask_of(y_pred)) is not None:
+            weights = with_rank(weights, len(mask.shape))
+
+        def weighted(y_true: Tensor, y_pred: Tensor) -> Tensor:  # Only the values tell which rank the weights need.
+            return product(ops.cast(self.call(y_true, y_pred), self.dtype), weights)
+
+        return _Formula(weighted, self)(y_true, y_pred)
+
+
+@register
+class WithoutLogits(_Wrapper):
+    """Gives `loss` the output itself. A Keras 3 cross-entropy would go back to the logits of a softmax or sigmoid.
+
+    Before TensorFlow 2.4, `from_logits=True` after such an activation therefore applied it twice.
+    """
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return self.loss.call(y_true, y_pred + 0.0)
 
 
 @register

@@ -4,7 +4,8 @@ Keras offers no public way to reorder clipping, to drive one optimizer from
 another or to find the slots of a variable.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -256,3 +257,28 @@ def mask_of(tensor: Tensor) -> Tensor | None:
 def with_mask(tensor: Tensor, mask: Tensor | None) -> Tensor:
     set_keras_mask(tensor, mask)
     return tensor
+
+
+def direction_of(metric: keras.metrics.Metric) -> str | None:
+    """Whether "up" or "down" is better, for callbacks with `mode="auto"`."""
+    return getattr(metric, "_direction", None)
+
+
+def set_direction(metric: keras.metrics.Metric, direction: str) -> None:
+    metric._direction = direction
+
+
+@contextmanager
+def output_losses_logged_with(model: keras.Model, y: object, y_pred: object, weight: Tensor | None) -> Iterator[None]:
+    """Inside, the log of each output's loss gives a batch this weight. Keras takes its size, if tracing knows that."""
+    losses = model._compile_loss
+    if losses is not None and not losses.built:
+        losses.build(y, y_pred)
+    logs = list(losses.metrics) if losses is not None else []
+    for log in logs:
+        vars(log)["update_state"] = lambda value, sample_weight, log=log: type(log).update_state(log, value, weight)
+    try:
+        yield
+    finally:
+        for log in logs:
+            del vars(log)["update_state"]

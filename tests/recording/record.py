@@ -67,6 +67,7 @@ def save(model, container, folder):
 
 def record(case, folder):
     keras.backend.clear_session()
+    keras.backend.set_floatx("float32")
     random = np.random.RandomState(0)
     made = case(Kit(keras, tf, STACK, random))
     model, x, t = made["model"], made["x"], made.get("t")
@@ -104,6 +105,11 @@ def record(case, folder):
         arrays["loss"] = loss_of(model, "test_on_batch", x, t)
         arrays["losses"] = [loss_of(model, "train_on_batch", x, t) for _ in range(STEPS)]
     spec = dict(made.get("spec", {}))
+    if "fit" in made:
+        getattr(model, "reset_metrics", lambda: None)()
+        history = model.fit(x, t, batch_size=3, shuffle=False, verbose=0, **made["fit"]).history
+        spec["history"] = {name: float(values[0]) for name, values in history.items()}
+        spec["fit"] = json.loads(json.dumps(made["fit"], default=np.ndarray.tolist))
     if made.get("final_weights"):  # Such cases list a batch for each step.
         arrays = {name: np.stack([a] * STEPS) if name[0] in "xt" else a for name, a in arrays.items()}
         arrays.update({"w" + str(i): w for i, w in enumerate(model.get_weights())})
@@ -117,7 +123,7 @@ def record(case, folder):
 
 
 if __name__ == "__main__":
-    for module in ("layer_cases", "optimizer_cases", "custom_cases"):
+    for module in ("layer_cases", "optimizer_cases", "custom_cases", "log_cases"):
         importlib.import_module(module)
     for case, stacks in CASES:
         name = case.__name__.replace("_", "-")

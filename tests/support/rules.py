@@ -70,7 +70,9 @@ def source_of(model, by="tf 2.15", *, loss=None, optimizer="SGD"):
     """A source whose weights are zeros. With a `loss`, it is compiled."""
     arriving = trace_shapes(model).arriving
     weights = [
-        owner.weight(role, Array.holding(f"{owner.name}/{role}:0", np.zeros([size or 1 for size in shape or ()])))
+        owner.weight(
+            role, Array.holding(f"{owner.name}/{role}:0", np.zeros([size or 1 for size in shape or ()], "float32"))
+        )
         for owner in owners(model)
         if owner.roles
         for role, shape in owner.layer.record.weights(owner.layer.settings, arriving.get(owner.layer)).items()

@@ -30,6 +30,8 @@ CONVERTED = """
     tf210-custom-training tf210-filter-response tf210-layer-shared-across-models tf210-locally-connected
     tf210-masked-add-positions tf215-masked-attention tf24-masked-attention tf24-adam-loss-scale
     tf24-one-feature-transformer
+    k224-logged-regression k224-logged-temporal-weights k231-logged-softmax-as-logits tf21-logged-masked-precision
+    tf210-logged-two-heads
 """.split()
 TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()

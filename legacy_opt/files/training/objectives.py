@@ -1,12 +1,12 @@
 """The losses and metrics of a compiled model, for each of its outputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.outputs import output_names, output_refs
+from legacy_opt.files.config.outputs import logged_output_names, output_names, output_refs
 from legacy_opt.files.config.tree import Model, arguments_of
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.supplied import Supplied
@@ -46,6 +46,15 @@ class Objective:
         settings = (self.arguments or {}) | (self.wrapper or {})
         return {key: value for key, value in settings.items() if key != "fn"}
 
+    def without_prefix(self, prefix: str) -> "Objective":
+        """Training put the output's name before that of a metric object, which was then saved so."""
+
+        def renamed(config: Settings | None) -> Settings | None:
+            name = config.get("name") if config else None
+            return config | {"name": name.removeprefix(prefix)} if config and isinstance(name, str) else config
+
+        return replace(self, arguments=renamed(self.arguments), wrapper=renamed(self.wrapper))
+
     def to_config(self) -> str | Settings:
         """Its stored form, without the wrapper."""
         return self.name if self.arguments is None else {"class_name": self.name, "config": self.arguments}
@@ -57,6 +66,7 @@ class Objectives:
 
     Attributes:
         losses_by_name: Whether the losses were a dictionary, as the targets then are.
+        temporal: Whether an output takes a sample weight for each step. Releases from 2.2 on needed no telling.
         misfit: Why the lists are empty, if the losses do not fit the outputs.
     """
 
@@ -65,6 +75,7 @@ class Objectives:
     metrics: list[list[Objective]] = field(default_factory=list)
     weighted_metrics: list[list[Objective]] = field(default_factory=list)
     losses_by_name: bool = False
+    temporal: list[bool] = field(default_factory=list)
     misfit: Problem | None = None
 
     @classmethod
@@ -81,6 +92,7 @@ class Objectives:
             _metrics_per_output(compiled.get("metrics"), model),
             _metrics_per_output(compiled.get("weighted_metrics"), model),
             _is_by_name(loss),
+            _temporal(compiled.get("sample_weight_mode"), model),
         )
 
     def loss_gap(self, model: Model, supplied: Supplied) -> Problem | None:
@@ -135,9 +147,20 @@ def _per_output(value: object, model: Model) -> list[object]:
     return value if isinstance(value, list) else [value] * len(output_refs(model))
 
 
+def _temporal(modes: object, model: Model) -> list[bool]:
+    found = _per_output(modes, model)
+    return [found[index : index + 1] == ["temporal"] for index in range(len(output_refs(model)))]
+
+
 def _metrics_per_output(value: object, model: Model) -> list[list[Objective]]:
     count = len(output_refs(model))
     is_nested = isinstance(value, list) and len(value) == count and any(isinstance(item, list) for item in value)
     found = _per_output(value, model) if is_nested or _is_by_name(value) else [value] * count
     lists = [items if isinstance(items, list) else [items] for items in found]
-    return [[Objective.parse(item) for item in items if item is not None] for items in lists]
+    parsed = [[Objective.parse(item) for item in items if item is not None] for items in lists]
+    if count == 1:
+        return parsed
+    return [
+        [metric.without_prefix(f"{name}_") for metric in metrics]
+        for metrics, name in zip(parsed, logged_output_names(model), strict=False)
+    ]

@@ -15,3 +15,11 @@ def follow_weights(model: Model, weights: Sequence[Weight]) -> None:
     for layer in model.leaves():
         if layer.family not in (Family.LOOKUP, Family.OPERATION) and layer.record and not layer.settings.get("dtype"):
             layer.settings["dtype"] = next(iter(stored))
+
+
+def floatx(model: Model, weights: Sequence[Weight]) -> str:
+    """The precision that all weights and layers share, as they did after `set_floatx`, or else the default."""
+    stored = {weight.array.dtype.name for weight in weights if weight.array.dtype.kind == "f"}
+    named = {str(layer.settings.get("dtype")) for layer in model.leaves() if layer.kind != "InputLayer"}
+    found = stored | {name for name in named if "float" in name}
+    return found.pop() if found in ({"float16"}, {"float64"}) else "float32"

@@ -22,7 +22,7 @@ from migration.building.objects import ObjectBuilder
 from migration.rules.draft import Draft
 from migration.rules.layers import apply_rules
 from migration.rules.losses import Ending, rewrite_loss
-from migration.rules.metrics import rewrite_metric
+from migration.rules.metrics import MetricRewriter
 from migration.rules.recipe import ByWidth
 
 ORIGIN = Origin("2.15.0", (2, 15))
@@ -143,7 +143,7 @@ def test_metrics(metric):
     assert (metric.__name__ in catalog.METRICS) != (metric.__name__ in LEFT_OUT)
     if metric.__name__ not in {*LEFT_OUT, "MeanMetricWrapper"}:
         stored = Objective.parse(saved(metric) if inspect.isclass(metric) else metric.__name__)
-        recipe = rewrite_metric(stored, Objective("mse"), ORIGIN, NOTHING)
+        recipe = MetricRewriter(Objective("mse"), Ending("sigmoid"), ORIGIN, NOTHING, Findings()).rewrite(stored)
         recipe = recipe.otherwise if isinstance(recipe, ByWidth) else recipe
         assert isinstance(ObjectBuilder().make(recipe), keras.metrics.Metric)
 

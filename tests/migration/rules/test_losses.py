@@ -87,11 +87,12 @@ def test_positive_cosine():
 
 def test_mean_over_all_steps():
     masked, stock = Ending("linear", masked=True), ("keras.losses.MeanSquaredError", {})
-    for by in ("keras 2.3.0", "tf 1.14", "tf 2.10"):
+    for by in ("keras 2.3.0", "tf 1.13", "tf 1.14", "tf 2.10"):
         assert after("mse", by, masked) == (f"{COMPAT}.MeanOverAllSteps", {"loss": stock}, "mean-over-all-steps")
         assert after("mse", by) == stock
-    for by in ("keras 2.2.5", "tf 1.13", "tf 2.11"):
+    for by in ("keras 2.2.5", "tf 1.12", "tf 2.11"):
         assert after("mse", by, masked) == stock
+    assert after("mae", "tf 1.13", masked) == ("keras.losses.MeanAbsoluteError", {})
     assert after(stored("Huber", reduction="sum"), "tf 2.10", masked) == ("keras.losses.Huber", {"reduction": "sum"})
 
 
@@ -99,3 +100,24 @@ def test_the_users_loss_wins_and_stock_takes_no_correction():
     hosted = ("migration.custom_code.hosted.OldLoss", {"saved": "hinge"})
     assert after("hinge", "keras 2.2.4", supplied=Supplied(["hinge"])) == hosted
     assert after("hinge", "keras 2.2.4", stock=True) == ("keras.losses.Hinge", {})
+
+
+def test_output_as_logits():
+    before, stock = (
+        stored("BinaryCrossentropy", from_logits=True),
+        ("keras.losses.BinaryCrossentropy", {"from_logits": True}),
+    )
+    for ending in (SIGMOID, SOFTMAX, Ending(None, hides_activation=True)):
+        assert after(before, "tf 2.3", ending) == (f"{COMPAT}.WithoutLogits", {"loss": stock}, "output-as-logits")
+    assert after(before, "tf 2.3", LINEAR) == after(before, "tf 2.4", SOFTMAX) == stock
+
+
+@pytest.mark.parametrize("stock", [False, True])
+def test_ignored_from_logits(stock):
+    wanted = ("keras.losses.BinaryCrossentropy", {"from_logits": False}, "ignored-from-logits")
+    assert after(stored("BinaryCrossentropy", from_logits=True), "tf 2.4", SIGMOID, stock=stock) == wanted
+
+
+def test_a_float64_model_has_a_float64_loss():
+    double = Ending("linear", masked=True, dtype="float64")
+    assert after("mse", "tf 2.10", double)[1] == {"loss": ("keras.losses.MeanSquaredError", {"dtype": "float64"})}

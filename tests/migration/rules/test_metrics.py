@@ -1,13 +1,22 @@
 import pytest
 
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.files.training.objectives import Objective
-from migration.rules.metrics import rewrite_metric
+from migration.rules.losses import Ending
+from migration.rules.metrics import MetricRewriter
 from tests.support.rules import literal, release, stored
 
+PROBABILITY, MASKED = Ending("sigmoid", is_probability=True), Ending("linear", masked=True, width=1)
+MEAN = "modern_opt.compat.FormulaMean"
 
-def after(metric, loss="mse", by="tf 2.15", supplied=NOTHING, prefix=""):
-    return literal(rewrite_metric(Objective.parse(metric), Objective(loss), release(by), supplied, prefix))
+
+def rewriter(loss="mse", by="tf 2.15", ending=PROBABILITY, supplied=NOTHING, **options):
+    return MetricRewriter(Objective(loss), ending, release(by), supplied, Findings(), **options)
+
+
+def after(metric, *arguments, weighted=False, **options):
+    return literal(rewriter(*arguments, **options).rewrite(Objective.parse(metric), weighted=weighted))
 
 
 @pytest.mark.parametrize(
@@ -16,23 +25,28 @@ def after(metric, loss="mse", by="tf 2.15", supplied=NOTHING, prefix=""):
         ("mae", "MeanAbsoluteError", {"name": "mae"}),
         ("logcosh", "LogCoshError", {"name": "logcosh"}),
         ("top_k_categorical_accuracy", "TopKCategoricalAccuracy", {"name": "top_k_categorical_accuracy"}),
-        ("cosine", "MeanMetricWrapper", {"fn": "keras.losses.cosine_similarity", "name": "cosine"}),
         ("AUC", "AUC", {"name": "AUC"}),
-        (stored("Recall", name="head_found", top_k=2), "Recall", {"name": "found", "top_k": 2}),
-        (stored("MeanMetricWrapper", name="head_mse", fn="mean_squared_error"), "MeanSquaredError", {"name": "mse"}),
+        (stored("Recall", name="found", top_k=2), "Recall", {"name": "found", "top_k": 2}),
+        (stored("MeanMetricWrapper", name="mse", fn="mean_squared_error"), "MeanSquaredError", {"name": "mse"}),
     ],
 )
 def test_a_metric_keeps_its_name(before, name, config):
-    assert after(before, prefix="head_") == (f"keras.metrics.{name}", config)
+    assert after(before) == (f"keras.metrics.{name}", config)
 
 
 @pytest.mark.parametrize(
     ("loss", "kind"),
     [("binary_crossentropy", "Binary"), ("SparseCategoricalCrossentropy", "SparseCategorical"), ("mse", "Categorical")],
 )
-@pytest.mark.parametrize(("metric", "measure"), [("acc", "Accuracy"), ("ce", "Crossentropy")])
-def test_the_loss_and_the_width_choose_the_kind(metric, measure, loss, kind):
-    assert after(metric, loss) == [(f"keras.metrics.{first}{measure}", {"name": metric}) for first in ("Binary", kind)]
+def test_the_loss_and_the_width_choose_the_kind(loss, kind):
+    wanted = [(f"keras.metrics.{first}Accuracy", {"name": "acc"}) for first in ("Binary", kind)]
+    assert after("acc", loss, "tf 2.1") == wanted
+    assert [after("acc", loss, "tf 2.1", PROBABILITY._replace(width=width)) for width in (1, 3)] == wanted
+
+
+def test_later_the_targets_choose_as_in_keras_3():
+    assert after("accuracy", "binary_crossentropy", "tf 2.2") == "accuracy"
+    assert after("ce", "binary_crossentropy")[1] == ("keras.metrics.CategoricalCrossentropy", {"name": "ce"})
 
 
 @pytest.mark.parametrize(
@@ -42,6 +56,46 @@ def test_accuracy_is_logged_as_it_was(by, name):
     assert [config for _, config in after("accuracy", by=by)] == [{"name": name}] * 2
 
 
+def test_the_cosine_metric_keeps_its_sign():
+    as_loss = {"fn": "keras.losses.cosine_similarity", "name": "cosine_proximity"}
+    assert (
+        after("cosine", by="keras 2.2.5")
+        == after("cosine", by="tf 1.13")
+        == ("keras.metrics.MeanMetricWrapper", as_loss)
+    )
+    assert after("cosine", by="keras 2.3.0") == ("keras.metrics.CosineSimilarity", {"name": "cosine"})
+
+
+def test_old_metric():
+    rounded = {"fn": "modern_opt.compat.rounded_accuracy", "batch_divisor": None, "name": "acc"}
+    assert after("acc", by="keras 2.3.1", ending=MASKED) == (MEAN, rounded)
+    assert after("acc", by="tf 1.14", ending=MASKED) == ("keras.metrics.BinaryAccuracy", {"name": "acc"})
+    recall = ("keras.metrics.Recall", {"name": "recall"})
+    assert after(stored("Recall", name="recall"), ending=MASKED) == (
+        "modern_opt.compat.MaskedMetric",
+        {"metric": recall},
+    )
+    for by, divisor in (("keras 2.2.5", "nonzero_weights"), ("tf 1.12", "weights")):
+        settings = {"fn": ("keras.losses.Poisson", {}), "batch_divisor": divisor, "name": "weighted_poisson"}
+        assert after("poisson", by=by, weighted=True) == (MEAN, settings)
+    for stock in (False, True):
+        old = rewriter(by="keras 2.2.4", stock=stock)
+        assert old.rewrite(Objective("hinge")).is_stock is stock
+        assert (list(old.findings.rules), bool(old.findings.notes)) == ([] if stock else ["old-metric"], stock)
+
+
+@pytest.mark.parametrize(
+    ("by", "ending", "is_noted"),
+    [("keras 2.2.4", MASKED, True), ("keras 2.2.4", PROBABILITY, False), ("tf 1.13", MASKED, False)],
+)
+def test_a_stock_metric_of_a_masked_output_notes_its_average(by, ending, is_noted):
+    old = rewriter(by=by, ending=ending)
+    old.rewrite(Objective("mae"))
+    assert ["average" in note for note in old.findings.notes] == [True] * is_noted
+
+
 def test_the_users_metric_wins():
-    wanted = ("migration.custom_code.hosted.OldMetric", {"saved": "mae", "name": "mae"})
-    assert after("mae", supplied=Supplied(["mae"])) == wanted
+    hosted, own = "migration.custom_code.hosted", Supplied(["mae"])
+    assert after("mae", supplied=own) == (f"{hosted}.OldMetric", {"saved": "mae", "name": "mae"})
+    by_batch = {"fn": (f"{hosted}.OldLoss", {"saved": "mae"}), "batch_divisor": "nonzero_weights", "name": "mae"}
+    assert after("mae", by="keras 2.2.4", ending=MASKED, supplied=own) == (MEAN, by_batch)

@@ -1,6 +1,7 @@
 import pytest
 
 from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from migration.rules.plan import make_plan
 from tests.support.rules import sequential, source_of, stored
 
@@ -26,3 +27,10 @@ def test_lifted_optimizer(name, compiles_without_code):
     assert (plan.lifts, list(plan.findings.rules)) == (True, ["lifted-optimizer"])
     plan = make_plan(compiled(name))
     assert (plan.lifts, plan.compiles, plan.findings.rules) == (False, compiles_without_code, {})
+
+
+@pytest.mark.parametrize(("optimizer", "is_noted"), [(stored("SGD", lr=0.1), True), (stored("SGD", name="SGD"), False)])
+def test_a_race_is_noted_where_there_was_one(optimizer, is_noted):
+    source = compiled()
+    source.optimizer = describe_optimizer(optimizer)
+    assert any("old log may differ" in note for note in make_plan(source).findings.notes) is is_noted

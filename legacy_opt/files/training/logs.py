@@ -1,0 +1,38 @@
+"""The names under which a release logged metrics, and by which a callback's `monitor` finds them."""
+
+from legacy_opt.files import changes
+from legacy_opt.files.config import catalog
+from legacy_opt.files.origin import Origin
+
+_FUNCTION_NAMES = {
+    **{name: catalog.LOSS_ALIASES[name] for name in "mse MSE mae MAE mape MAPE msle MSLE cosine".split()},
+    "kld": "kullback_leibler_divergence",
+    "KLD": "kullback_leibler_divergence",
+    "cosine_similarity": "cosine_proximity",
+    "accuracy": "acc",
+    "crossentropy": "ce",
+}
+_WEIGHTED = "weighted_"
+
+
+class LogNames:
+    """Names the metrics of one output: first the plain ones, then the weighted. The output's own name is left out."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._taken: set[str] = set()
+
+    def add(self, name: str, *, is_alias: bool, weighted: bool) -> str:
+        """`is_alias` says that `name` stands for a built-in function, and is not that of an object or the user's."""
+        if self._origin.has(changes.LOGS_NAME_FUNCTIONS):
+            name = _FUNCTION_NAMES.get(name, name) if is_alias else name
+            if weighted and not name.startswith(_WEIGHTED):  # An object was saved with it.
+                name = _WEIGHTED + name
+        elif weighted and name in self._taken and self._origin.has(changes.LOGS_MARK_WEIGHTED_REPEATS):
+            name = _WEIGHTED + name
+        unique, repeats = name, 0
+        while unique in self._taken:
+            repeats += 1
+            unique = f"{name}_{repeats}"
+        self._taken.add(unique)
+        return unique

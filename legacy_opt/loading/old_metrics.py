@@ -1,0 +1,175 @@
+"""Metrics, as the stack that wrote a file computed and named them."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.files import changes
+from legacy_opt.files.config import catalog
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.training.logs import LogNames
+from legacy_opt.loading import losses
+from legacy_opt.loading.losses import Formula
+
+_MEASURES = {"acc": "accuracy", "accuracy": "accuracy", "ce": "crossentropy", "crossentropy": "crossentropy"}
+_LOSS_CLASSES = ("Hinge", "SquaredHinge", *changes.CROSSENTROPIES)
+
+
+class Corrected(tf_keras.metrics.Mean):
+    """The mean of `formula`, saved as the `original` that it stands for.
+
+    Args:
+        by_batch: Take each batch's own mean over its unmasked steps, and average those by the batches' sizes.
+    """
+
+    def __init__(self, original: object, formula: Formula, name: str, by_batch: bool) -> None:
+        super().__init__(name)
+        self.original, self.formula, self.by_batch = original, formula, by_batch
+        if not tf.compat.v1.executing_eagerly_outside_functions():
+            del self.__dict__["update_state"]  # tf_keras put it in a `tf.function`, which no mask or logits enter.
+
+    def update_state(
+        self, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None
+    ) -> tf.Operation | None:
+        mask = tf_private.mask_of(y_pred)
+        values = tf.cast(self.formula(tf.cast(y_true, y_pred.dtype), y_pred), self.dtype)
+        if not self.by_batch:
+            return super().update_state(values, sample_weight)
+        if sample_weight is not None:  # It holds the mask too.
+            rank = max(values.shape.rank, sample_weight.shape.rank)
+            values = losses.with_rank(values, rank) * losses.with_rank(tf.cast(sample_weight, self.dtype), rank)
+        unmasked = 1.0 if mask is None else tf.reduce_mean(tf.cast(mask, self.dtype))
+        return super().update_state(tf.reduce_mean(values) / unmasked, tf.shape(y_pred)[0])
+
+    def get_config(self) -> dict[str, object]:
+        if callable(self.original):
+            return {"original": tf_keras.metrics.serialize(self.original, use_legacy_format=True)}
+        return {"original": self.original}
+
+
+Corrected.__name__ = losses.Corrected.__name__
+
+
+def _rounded_accuracy(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.cast(tf.equal(y_true, tf.round(y_pred)), y_pred.dtype), -1)
+
+
+def _function(name: str, origin: Origin) -> Formula:
+    name = catalog.LOSS_ALIASES.get(name, name)
+    if name == "binary_accuracy" and origin.has(changes.BINARY_ACCURACY_ROUNDS):
+        return _rounded_accuracy
+    if name.startswith("cosine") and origin.has(changes.COSINE_METRIC_IS_POSITIVE):
+        return tf_keras.metrics.get("cosine_similarity")
+    if name not in catalog.LOSS_FUNCTIONS:
+        return tf_keras.metrics.get(name)
+    loss = losses.as_object(name)
+    return losses.old_formula(loss, origin) or loss.call
+
+
+def _chosen(measure: str, loss: object, origin: Origin) -> Formula:
+    """`accuracy` or `crossentropy`, of the kind that fits the output."""
+    name = losses.builtin_name(losses.as_given(loss)) or ""
+    name = catalog.LOSS_ALIASES.get(name, name)
+    loss_class = catalog.LOSS_FUNCTIONS.get(name, name)
+
+    def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        is_binary, is_sparse = y_pred.shape[-1] == 1, loss_class == "SparseCategoricalCrossentropy"
+        if origin.has(changes.ACCURACY_FOLLOWS_TARGETS):  # A graph's placeholder for them has no sizes.
+            is_sparse |= y_true.shape.rank < y_pred.shape.rank or y_true.shape[-1] == 1
+        else:
+            is_binary |= loss_class == "BinaryCrossentropy"
+        kind = "binary" if is_binary else "sparse_categorical" if is_sparse else "categorical"
+        return _function(f"{kind}_{measure}", origin)(y_true, y_pred)
+
+    return formula
+
+
+def _of_object(metric: tf_keras.metrics.Metric, origin: Origin) -> Formula | None:
+    kind, config = losses.builtin_name(metric), metric.get_config()
+    if kind == "BinaryAccuracy" and config["threshold"] == 0.5 and origin.has(changes.BINARY_ACCURACY_ROUNDS):
+        return _rounded_accuracy
+    if kind not in _LOSS_CLASSES:
+        return None
+    settings = {key: value for key, value in config.items() if key not in ("name", "dtype")}
+    return losses.old_formula(getattr(tf_keras.losses, str(kind))(**settings), origin)
+
+
+def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: Origin) -> tf_keras.metrics.Metric:
+    if isinstance(metric, Corrected):  # From an earlier `compile`.
+        metric = metric.original
+    builtin = losses.builtin_name(metric)
+    if isinstance(metric, dict) or (isinstance(metric, str) and metric not in catalog.METRICS):
+        metric = tf_keras.metrics.get(metric)
+        builtin = losses.builtin_name(metric)
+    elif builtin and builtin[0].isupper() and isinstance(metric, str) and builtin not in catalog.LOSS_ALIASES:
+        metric = tf_keras.metrics.get(metric)
+    if isinstance(metric, tf_keras.metrics.Metric):
+        label = names.add(metric.name, is_alias=False, weighted=weighted)
+        if builtin and (formula := _of_object(metric, origin)):
+            return Corrected(metric, formula, label, by_batch=False)
+        tf_private.rename_layer(metric, label)
+        return metric
+    given = getattr(metric, "name", None) or getattr(metric, "__name__", None) or builtin or type(metric).__name__
+    if callable(metric) and builtin not in {*catalog.LOSS_FUNCTIONS, "binary_accuracy"}:
+        formula = metric if origin.has(changes.EAGER_EXECUTION) else losses.own_formula(metric, origin)
+    elif builtin in _MEASURES:
+        formula = _chosen(_MEASURES[str(builtin)], loss, origin)
+    elif callable(metric) and builtin == "cosine_similarity":  # The loss and the metric share this name.
+        formula = metric
+    else:
+        formula = _function(str(builtin), origin)
+    label = names.add(given, is_alias=builtin is not None, weighted=weighted)
+    return Corrected(metric, formula, label, origin.has(changes.METRICS_ARE_BATCH_AVERAGES))
+
+
+def _per_output(value: object, names: Sequence[str]) -> list[object]:
+    if isinstance(value, dict) and "class_name" not in value:
+        return [value.get(name) for name in names]
+    return list(value) if isinstance(value, list | tuple) else [value] * len(names)
+
+
+def _metrics_per_output(metrics: object, names: Sequence[str]) -> list[list[object]]:
+    def listed(value: object) -> list[object]:
+        return [item for item in (value if isinstance(value, list | tuple) else [value]) if item is not None]
+
+    if isinstance(metrics, dict) or any(isinstance(item, list | tuple) for item in listed(metrics)):
+        return [listed(found) for found in _per_output(metrics, names)]
+    if len(names) == 1:
+        return [listed(metrics)]
+    return [[_copy(metric) for metric in listed(metrics)] for _ in names]
+
+
+def _copy(metric: object) -> object:
+    has_state = isinstance(metric, tf_keras.metrics.Metric) and not isinstance(metric, Corrected)
+    return type(metric).from_config(metric.get_config()) if has_state else metric  # type: ignore[attr-defined]
+
+
+def corrected(
+    metrics: object, weighted_metrics: object, loss: object, outputs: object, names: Sequence[str], origin: Origin
+) -> tuple[object, object]:
+    """The `metrics` and `weighted_metrics` of `compile`, for a model with these `outputs` and `names` of outputs."""
+    is_as_today = origin.has(changes.ACTIVATIONS_KEEP_LOGITS) and tf.executing_eagerly()
+    keys = sorted(outputs) if isinstance(outputs, dict) and tf.executing_eagerly() else names
+    if is_as_today or not (metrics or weighted_metrics) or not keys:
+        return metrics, weighted_metrics
+    given = [_metrics_per_output(value, keys) for value in (metrics, weighted_metrics)]
+    by_output = _per_output(loss, keys)
+    has_stray_keys = any(isinstance(value, dict) and value.keys() - set(keys) for value in (metrics, weighted_metrics))
+    if has_stray_keys or {*map(len, given), len(by_output)} != {len(names)}:
+        return metrics, weighted_metrics  # tf_keras says what is wrong with them.
+    plain, weighted = [], []
+    for own_plain, own_weighted, own_loss in zip(*given, by_output, strict=True):
+        logged = LogNames(origin)
+        plain.append([_one(metric, own_loss, logged, False, origin) for metric in own_plain])
+        weighted.append([_one(metric, own_loss, logged, True, origin) for metric in own_weighted])
+
+    def packed(lists: list[list[tf_keras.metrics.Metric]]) -> object:
+        if not any(lists):
+            return None
+        if keys is not names:
+            return dict(zip(keys, lists, strict=True))
+        return lists[0] if len(lists) == 1 else lists
+
+    return packed(plain), packed(weighted)

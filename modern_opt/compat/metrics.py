@@ -1,0 +1,104 @@
+"""Metrics whose mathematics Keras 3 changed."""
+
+from collections.abc import Callable
+from typing import Self
+
+import keras
+from keras import ops
+
+from modern_opt.compat.registry import register
+from modern_opt.compat.weighting import product, share_of_nonzero, with_rank
+from modern_opt.core.keras_private import direction_of, mask_of, set_direction
+from modern_opt.core.types import Tensor
+
+_BATCH_DIVISORS = (None, "nonzero_weights", "weights")
+
+
+@register
+def rounded_accuracy(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    """Standalone Keras's binary accuracy. It rounds, so an output of 1.7 matches a target of 2 and not of 1."""
+    y_true = with_rank(ops.cast(y_true, y_pred.dtype), len(y_pred.shape))
+    return ops.mean(ops.cast(ops.equal(y_true, ops.round(y_pred)), "float32"), -1)
+
+
+def _floats(tensor: Tensor | None, dtype: str) -> Tensor | None:
+    return None if tensor is None else ops.cast(tensor, dtype)
+
+
+@register
+class FormulaMean(keras.metrics.Mean):
+    """The mean of `fn` over the unmasked steps.
+
+    Args:
+        fn: A function of the targets and the outputs, or a loss, whose unreduced values count.
+        batch_divisor: None for one weighted mean over all batches. Otherwise each batch has a mean of its own, and
+            those are averaged by the batches' sizes, as before Keras 2.3. That mean is divided by the number of
+            `"nonzero_weights"`, or by the sum of the `"weights"`.
+    """
+
+    def __init__(
+        self,
+        fn: Callable[[Tensor, Tensor], Tensor],
+        batch_divisor: str | None = None,
+        name: str = "mean",
+        dtype: str | None = None,
+    ) -> None:
+        if batch_divisor not in _BATCH_DIVISORS:
+            raise ValueError(f"`batch_divisor` must be one of {_BATCH_DIVISORS}. Received: {batch_divisor!r}")
+        super().__init__(name=name, dtype=dtype)
+        self.fn = fn
+        self.batch_divisor = batch_divisor
+        set_direction(self, "up" if "acc" in name else "down")  # The rule of the old callbacks' `mode="auto"`.
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
+        mask, weights = _floats(mask_of(y_pred), self.dtype), _floats(sample_weight, self.dtype)
+        y_pred = ops.convert_to_tensor(y_pred)
+        formula = self.fn.call if isinstance(self.fn, keras.losses.Loss) else self.fn
+        values = ops.cast(formula(ops.cast(y_true, y_pred.dtype), y_pred), self.dtype)
+        total = ops.mean(product(values, mask, weights))
+        share = ops.mean(product(ops.ones((), self.dtype), mask, weights))
+        if self.batch_divisor == "nonzero_weights":
+            share = (1.0 if mask is None else ops.mean(mask)) * (1.0 if weights is None else share_of_nonzero(weights))
+        if self.batch_divisor:
+            count = ops.cast(ops.shape(y_pred)[0], self.dtype)
+        else:
+            count = ops.sum(product(ops.ones_like(values), mask, weights))
+        super().update_state(ops.reshape(ops.divide_no_nan(total, share), (1,)), ops.reshape(count, (1,)))
+
+    def get_config(self) -> dict[str, object]:
+        fn = keras.saving.serialize_keras_object(self.fn)
+        return {**super().get_config(), "fn": fn, "batch_divisor": self.batch_divisor}
+
+    @classmethod
+    def from_config(cls, config: dict[str, object]) -> Self:
+        return cls(**config | {"fn": keras.saving.deserialize_keras_object(config["fn"])})  # type: ignore[arg-type]
+
+
+@register
+class MaskedMetric(keras.metrics.Metric):
+    """Leaves masked steps out of `metric`. In Keras 3, those such as Precision and AUC count them."""
+
+    def __init__(self, metric: keras.metrics.Metric, name: str | None = None, dtype: str | None = None) -> None:
+        super().__init__(name=name or metric.name, dtype=dtype)
+        self.metric = metric
+        if direction := direction_of(metric):
+            set_direction(self, direction)
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
+        weights = product(_floats(mask_of(y_pred), self.dtype), _floats(sample_weight, self.dtype))
+        if weights is not None and getattr(self.metric, "sparse_y_true", True):  # A one-hot IoU counts steps.
+            weights = product(ops.ones_like(y_true, self.dtype), weights)
+        self.metric.update_state(y_true, y_pred, weights)
+
+    def result(self) -> Tensor:
+        return self.metric.result()
+
+    def reset_state(self) -> None:
+        self.metric.reset_state()
+
+    def get_config(self) -> dict[str, object]:
+        return {**super().get_config(), "metric": keras.saving.serialize_keras_object(self.metric)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, object]) -> Self:
+        return cls(**config | {"metric": keras.saving.deserialize_keras_object(config["metric"])})  # type: ignore[arg-type]

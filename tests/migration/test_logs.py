@@ -1,0 +1,59 @@
+"""One epoch after loading logs the names and the values that it logged on the real old stack."""
+
+import contextlib
+
+import keras
+import numpy as np
+import pytest
+
+import legacy_opt
+import migration
+from tests.support.cases import Case, names
+
+LOGGED = [name for name in names("models") if "history" in Case(name).spec]
+
+
+def assert_same_history(model, case):
+    x, t, fit = case.batch("x"), case.batch("t"), case.spec["fit"]
+    for _ in case.data["losses"]:  # The recording took these steps first.
+        model.train_on_batch(x, t)
+    weights = fit.get("sample_weight")
+    if isinstance(weights, dict):
+        t = dict(zip(("z", "a"), t, strict=True))
+        weights = {name: np.array(values, "float32") for name, values in weights.items()}
+    elif weights is not None:
+        weights = np.array(weights, "float32")
+    history = model.fit(x, t, batch_size=3, shuffle=False, verbose=0, sample_weight=weights).history
+    assert {name: values[0] for name, values in history.items()} == pytest.approx(case.spec["history"], 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("name", LOGGED)
+def test_a_converted_model_logs_as_before(name, out):
+    case = Case(name)
+    migration.convert(case.source, out, verify=False)
+    assert_same_history(keras.saving.load_model(out), case)
+
+
+@pytest.mark.parametrize("in_graph", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", LOGGED)
+def test_legacy_opt_logs_as_before(name, in_graph):
+    case = Case(name)
+    with legacy_opt.graph_mode() if in_graph else contextlib.nullcontext():
+        assert_same_history(legacy_opt.load_model(case.source), case)
+
+
+@pytest.mark.parametrize("name", ["k224-logged-weights", "k231-logged-softmax-as-logits", "tf21-logged-two-heads"])
+def test_a_file_that_legacy_opt_saved_again_logs_as_before(name, tmp_path):
+    case = Case(name)
+    with contextlib.nullcontext() if case.ran_eagerly else legacy_opt.graph_mode():
+        legacy_opt.load_model(case.source).save(tmp_path / "again.h5")
+    assert_same_history(migration.load_model(tmp_path / "again.h5"), case)
+
+
+def test_a_callback_knows_which_way_an_old_metric_improves():
+    case = Case("k224-logged-regression")
+    model = migration.load_model(case.source)
+    stops = [keras.callbacks.EarlyStopping(name) for name in ("val_acc", "val_mean_squared_error")]
+    data = case.batch("x"), case.batch("t")
+    model.fit(*data, validation_data=data, callbacks=stops, verbose=0)
+    assert [bool(stop.monitor_op(1.0, 0.0)) for stop in stops] == [True, False]

@@ -1,0 +1,101 @@
+"""Cases that also record the history of one epoch, whose last batch is short. `fit` has its further arguments."""
+
+import numpy as np
+from kit import on
+
+ZEROS_AMONG = np.array([0.0, 2.5, 0.4, 0.0, 1.0, 3.0, 0.7], "float32")
+TOKENS = np.array([[3, 1, 2, 0], [2, 2, 4, 1], [4, 0, 0, 0], [1, 3, 3, 2], [1, 0, 0, 0], [2, 4, 0, 0], [4, 4, 1, 3]])
+
+
+def compiled(k, model, x, t, loss, fit=None, **options):
+    # TensorFlow 1.13's steps race, and no recording can order them.
+    model.compile(k.keras.optimizers.SGD(0.0 if k.stack == "tf113" else 0.05), loss, **options)
+    return {"model": model, "x": x, "t": t, "fit": fit or {}}
+
+
+def dense(k, units, activation=None):
+    return k.keras.models.Sequential([k.L.Dense(units, activation=activation, input_shape=(3,))])
+
+
+def one_hot(k):
+    return np.eye(3, dtype="float32")[k.random.randint(0, 3, 7)]
+
+
+def tagger(k):
+    layers = [k.L.Embedding(5, 3, mask_zero=True, input_length=4), k.L.Dense(3, activation="softmax")]
+    return k.keras.models.Sequential(layers), TOKENS, np.eye(3, dtype="float32")[TOKENS % 3]
+
+
+@on("k224", "k231", "tf113", "tf21")
+def logged_regression(k):
+    """The names of metrics, and an accuracy on outputs beyond 0 and 1."""
+    x = k.floats(7, 3) * 2
+    made = compiled(k, dense(k, 1), x, None, "mae", metrics=["mse", "accuracy"])
+    made["model"].set_weights([np.ones((3, 1)), np.zeros(1)])
+    return dict(made, t=np.round(x.sum(1, keepdims=True)), randomize=False)
+
+
+@on("k224", "k231", "tf113", "tf21")
+def logged_weights(k):
+    """Sample weights with zeros among them, and metrics whose formulas changed."""
+    metrics = ["cosine_similarity" if k.stack == "tf21" else "cosine", "hinge", "accuracy"]
+    weighted = None if k.stack == "k224" else ["accuracy"]  # Keras 2.2.4 did not save them.
+    model, fit = dense(k, 3, "softmax"), {"sample_weight": ZEROS_AMONG}
+    return compiled(
+        k,
+        model,
+        k.floats(7, 3),
+        one_hot(k),
+        "categorical_crossentropy",
+        fit,
+        metrics=metrics,
+        weighted_metrics=weighted,
+    )
+
+
+@on("k224", "tf113")
+def logged_temporal_weights(k):
+    """Weights for each step of a masked output. TensorFlow 1.13 averaged `mse` unlike its other losses."""
+    fit = {"sample_weight": np.resize(ZEROS_AMONG, TOKENS.shape)}
+    return compiled(k, *tagger(k), loss="mse", fit=fit, sample_weight_mode="temporal")
+
+
+@on("k224")
+def logged_masked_samples(k):
+    """A weight for each sample of a masked output, and a metric that is averaged by batch."""
+    fit = {"sample_weight": ZEROS_AMONG}
+    return compiled(k, *tagger(k), loss="categorical_crossentropy", fit=fit, metrics=["categorical_crossentropy"])
+
+
+@on("tf21")
+def logged_masked_precision(k):
+    """Metrics with a state of their own leave masked steps out."""
+    metrics = [k.keras.metrics.Precision(thresholds=0.33), k.keras.metrics.RootMeanSquaredError()]
+    return compiled(k, *tagger(k), loss="categorical_crossentropy", metrics=metrics)
+
+
+@on("k231", "tf21", "tf24")
+def logged_softmax_as_logits(k):
+    """`from_logits=True` after a softmax, in a loss and in a metric."""
+    loss = k.keras.losses.CategoricalCrossentropy(from_logits=True)
+    metrics = [k.keras.metrics.CategoricalCrossentropy(from_logits=True)]
+    made = compiled(k, dense(k, 3, "softmax"), k.floats(7, 3), one_hot(k), loss, metrics=metrics)
+    return dict(made, spec={"hint": {"saved_by": "tensorflow==2.4"}}) if k.stack == "tf24" else made
+
+
+@on("k224", "tf21", "tf210")
+def logged_two_heads(k):
+    """Outputs that go by names, in another order than the alphabet's."""
+    inputs = k.Input((3,))
+    model = k.keras.models.Model(inputs, [k.L.Dense(1, name=name)(inputs) for name in ("z", "a")])
+    fit = {"sample_weight": {"z": ZEROS_AMONG + 0.5, "a": ZEROS_AMONG[::-1] + 1}}
+    t = [k.floats(7, 1), k.floats(7, 1)]
+    loss = {"z": k.keras.losses.mean_absolute_error, "a": "mse"}
+    return compiled(k, model, k.floats(7, 3), t, loss, fit, metrics=["mae"])
+
+
+@on("k224")
+def logged_float64(k):
+    """A model that was made under `set_floatx("float64")`."""
+    k.K.set_floatx("float64")
+    return compiled(k, dense(k, 2), k.floats(7, 3).astype(float), k.floats(7, 2).astype(float), "mse")
