@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from legacy_opt import tf_private
+from legacy_opt import old_functions, tf_private
+from legacy_opt.files import changes
 
 _keras = tf_private.backend
 K: Any = ModuleType("keras.backend", __doc__)
@@ -65,18 +66,16 @@ def _to_tensor(x: Any, dtype: Any) -> Any:
     return tf.convert_to_tensor(x, dtype=dtype)
 
 
-def switch_by_rows(condition: Any, then_expression: Any, else_expression: Any) -> Any:
-    """`K.switch` on TensorFlow 1, where a vector selects rows. Since then, it runs along the last axis."""
-    condition = tf.cast(condition, tf.bool)
-    if condition.shape.rank != 1:
-        return _keras.switch(condition, then_expression, else_expression)
-    x, y = (value() if callable(value) else value for value in (then_expression, else_expression))
-    return tf.compat.v1.where(condition, x, y)
-
-
-def _switch(condition: Any, then_expression: Any, else_expression: Any) -> Any:
-    switch = _keras.switch if tf.compat.v1.executing_eagerly_outside_functions() else switch_by_rows
-    return switch(condition, then_expression, else_expression)
+_switch = old_functions.by_release(
+    changes.SWITCH_BROADCASTS,
+    _keras.switch,
+    old_functions.switch_by_rows,
+    tf.compat.v1.executing_eagerly_outside_functions,
+)
+_batch_dot = old_functions.by_release(changes.BATCH_DOT_CONTRACTS, _keras.batch_dot, old_functions.batch_dot_by_matmul)
+_resize_images = old_functions.by_release(
+    changes.HALF_PIXEL_UPSAMPLING, _keras.resize_images, old_functions.resize_by_factor
+)
 
 
 def _clear_session() -> None:
@@ -94,6 +93,8 @@ vars(K).update(
     eager=_unchanged,
     slice=_slice,
     switch=_switch,
+    batch_dot=_batch_dot,
+    resize_images=_resize_images,
     _to_tensor=_to_tensor,
     clear_session=_clear_session,
     get_variable_shape=_keras.int_shape,

@@ -64,6 +64,8 @@ class Change:
         standalone: Those among the releases of standalone Keras.
         tensorflow: Those among the releases of TensorFlow, for tf.keras.
         runtime: For a change in TensorFlow's own functions: the releases that have it, under either Keras.
+        standalone_on: For standalone Keras of any release: the releases of TensorFlow on which it has it.
+        other_backends: Whether standalone Keras always had it on Theano and CNTK.
         concerns: The models that it matters to. None leaves that to `doubts`, or else means all.
     """
 
@@ -71,6 +73,8 @@ class Change:
     standalone: Releases = NEVER
     tensorflow: Releases = NEVER
     runtime: Releases = NEVER
+    standalone_on: Releases = NEVER
+    other_backends: bool = False
     concerns: Subject | None = None
 
 
@@ -98,7 +102,7 @@ EAGER_EXECUTION = Change("Models run eagerly.", tensorflow=since(2, 0), concerns
 TF2_FUNCTIONS = Change(
     "`tf.image.resize` samples from the centres of pixels, and `tf.where` broadcasts.",
     runtime=since(2, 0),
-    concerns=Subject(operations=("tf.image.resize", "tf.where", "K.switch")),
+    concerns=Subject(operations=("tf.image.resize", "tf.where")),
 )
 KERAS_1_SPELLING = Change(
     "Configs and weights have the names and layouts of Keras 1.", standalone=until(2), concerns=NO_MODEL
@@ -119,6 +123,25 @@ TAKES_KERAS_1_KERNEL_SIZE = Change(
     "`Conv2D(32, 3, 3)` has a 3x3 kernel, and not a stride of 3.", standalone=ALWAYS, concerns=NO_MODEL
 )
 
+# Functions
+
+SWITCH_BROADCASTS = Change(
+    "In `K.switch`, a vector selects along the last axis, and not rows.",
+    tensorflow=since(2, 1),
+    standalone_on=since(2, 0),
+    concerns=Subject(operations=("K.switch",)),
+)
+BATCH_DOT_CONTRACTS = Change(
+    "`K.batch_dot` and Dot sum over the given axes, and keep all others of both sides. "
+    "Before, they took all leading axes for the batch.",
+    standalone=since(2, 2, 5),
+    tensorflow=since(2, 0),
+    other_backends=True,
+)
+STANDARDIZATION_KEEPS_DTYPE = Change(
+    "`per_image_standardization` turns whole numbers into whole numbers.", runtime=Releases((1, 15), (2, 5))
+)
+
 # Layers
 
 SIGMOID_GATES = Change(
@@ -127,10 +150,12 @@ SIGMOID_GATES = Change(
     tensorflow=since(2, 0),
     concerns=NO_MODEL,
 )
-HALF_PIXEL_UPSAMPLING = Change("Bilinear UpSampling2D samples from the centres of pixels.", tensorflow=since(1, 14))
+HALF_PIXEL_UPSAMPLING = Change(
+    "Bilinear UpSampling2D and `K.resize_images` sample from the centres of pixels.", tensorflow=since(1, 15)
+)
 LOSES_INTERPOLATION = Change(
     "UpSampling2D takes `interpolation`, and leaves it out of its config.",
-    tensorflow=Releases((1, 12), (1, 14)),
+    tensorflow=Releases((1, 12), (1, 15)),
     concerns=Subject(layers=("UpSampling2D",)),
 )
 BIDIRECTIONAL_ZEROES_MASKED_STEPS = Change(
@@ -163,6 +188,68 @@ RNN_DROPOUT_IS_DRAWN_ONCE = Change(
     "Every RNN draws its dropout once for a sequence, and in `implementation=2` once for all gates.",
     standalone=ALWAYS,
     tensorflow=until(2, 0),
+)
+_BATCHNORM = Subject(layers=("BatchNormalization",))
+FROZEN_BATCHNORM_UPDATES = Change(
+    "A frozen BatchNormalization still updates its moving statistics.",
+    standalone=until(2, 1, 3),
+    tensorflow=until(1, 6),
+    concerns=_BATCHNORM,
+)
+STATISTICS_ARE_DEBIASED = Change(
+    "Moving statistics average the batches seen so far, with no weight on their initial values.",
+    standalone=Releases((2, 1, 3), (2, 3)),
+    concerns=_BATCHNORM,
+)
+FUSED_VARIANCE_IS_STORED = Change(
+    "For images, the moving variance follows the fused kernel's, which is divided by n - 1.",
+    standalone=since(2, 1, 3),
+    concerns=_BATCHNORM,
+)
+VARIANCE_IS_CORRECTED = Change(
+    "The moving variance is scaled by n / (n - 1 - epsilon).", standalone=since(2, 1, 4), concerns=_BATCHNORM
+)
+FUSED_KERNEL_RAISES_EPSILON = Change(
+    "On images, BatchNormalization uses an epsilon of at least 1.001e-5.",
+    standalone=since(2, 2, 1),
+    tensorflow=until(2, 12),
+)
+BATCHNORM_IS_NEVER_FUSED = Change(
+    "BatchNormalization predicts without the fused kernel, and so with the epsilon that it was given.",
+    standalone_on=since(2, 0),
+    other_backends=True,
+)
+RELU_PASSES_MASK = Change(
+    "The ReLU layer passes a mask on.",
+    standalone=ALWAYS,
+    tensorflow=since(2, 5),
+    concerns=Subject(masked_layers=("ReLU",)),
+)
+UNCHANGED_TENSORS_KEEP_MASKS = Change("A layer that returns its very input passes its mask on.", tensorflow=since(2, 0))
+BINS_INCLUDE_UPPER_BOUNDARY = Change(
+    "Discretization puts a value on a boundary into the bin below.",
+    tensorflow=Releases((2, 4), (2, 6)),
+    concerns=Subject(layers=("Discretization",)),
+)
+RANDOM_CROP_CROPS_FIRST = Change(
+    "In inference, RandomCrop crops and then resizes, and not the other way round.",
+    tensorflow=since(2, 7),
+    concerns=Subject(layers=("RandomCrop",)),
+)
+RANDOM_CONTRAST_CLIPS = Change(
+    "RandomContrast keeps its result between 0 and 255.",
+    tensorflow=since(2, 9),
+    concerns=Subject(layers=("RandomContrast",)),
+)
+CONTRASTS_EACH_IMAGE = Change(
+    "RandomContrast draws for each image, and not once for a batch.",
+    tensorflow=Releases((2, 9), (2, 12)),
+    concerns=Subject(layers=("RandomContrast",)),
+)
+CROPS_EACH_IMAGE = Change(
+    "RandomCrop draws for each image, and not once for a batch.",
+    tensorflow=Releases((2, 10), (2, 12)),
+    concerns=Subject(layers=("RandomCrop",)),
 )
 ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
 

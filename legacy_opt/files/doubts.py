@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 
 from legacy_opt.files import changes, releases
 from legacy_opt.files.changes import Change
-from legacy_opt.files.config import catalog, functions
+from legacy_opt.files.config import catalog, epsilons, functions
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
 from legacy_opt.files.config.outputs import final_activation, output_refs
 from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.expressions.nodes import Node
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
@@ -32,11 +34,19 @@ class _Traits:
 
     @functools.cached_property
     def masks(self) -> MaskFlow:
-        return trace_masks(self.source.model)
+        return trace_masks(self.source.model, self.transparent)
 
     @functools.cached_property
+    def transparent(self) -> set[Layer]:
+        return functions.returning_their_input(self.source.model, self._supplied)
+
+    @functools.cached_property
+    def nodes(self) -> list[Node]:
+        return functions.nodes_used(self.source.model, self._supplied)
+
+    @property
     def operations(self) -> set[str]:
-        return functions.operations_used(self.source.model, self.source.origin, self._supplied)
+        return {node.op for node in self.nodes}
 
     @functools.cached_property
     def objectives(self) -> set[str]:
@@ -93,6 +103,26 @@ def _trains_beside_frozen_batchnorm(traits: _Traits) -> bool:
     return traits.source.optimizer is not None and any(w.frozen and w.address.role == "moving_mean" for w in weights)
 
 
+def _upsamples_bilinearly(traits: _Traits) -> bool:
+    return any(
+        layer.kind == "UpSampling2D" and layer.settings.get("interpolation") == "bilinear"
+        for layer in traits.source.model.walk()
+    ) or any(
+        node.op == "K.resize_images" and "bilinear" in [*node.args, *node.kwargs.values()] for node in traits.nodes
+    )
+
+
+def _has_ambiguous_product(traits: _Traits) -> bool:
+    few_axes = trace_shapes(traits.source.model).with_few_axes
+    return "K.batch_dot" in traits.operations or any(layer.kind == "Dot" and not few for layer, few in few_axes.items())
+
+
+def _standardizes_whole_numbers(traits: _Traits) -> bool:
+    inputs = [layer for layer in traits.source.model.walk() if layer.kind == "InputLayer"]
+    has_whole_numbers = any("int" in functions.dtype_of(layer) for layer in inputs)
+    return has_whole_numbers and "tf.image.per_image_standardization" in traits.operations
+
+
 _FINER: dict[Change, Callable[[_Traits], bool]] = {
     changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
@@ -113,10 +143,12 @@ _FINER: dict[Change, Callable[[_Traits], bool]] = {
         layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer")
         for layer in traits.source.model.walk()
     ),
-    changes.HALF_PIXEL_UPSAMPLING: lambda traits: any(
-        layer.kind == "UpSampling2D" and layer.settings.get("interpolation") == "bilinear"
-        for layer in traits.source.model.walk()
-    ),
+    changes.HALF_PIXEL_UPSAMPLING: _upsamples_bilinearly,
+    changes.BATCH_DOT_CONTRACTS: _has_ambiguous_product,
+    changes.STANDARDIZATION_KEEPS_DTYPE: _standardizes_whole_numbers,
+    changes.UNCHANGED_TENSORS_KEEP_MASKS: lambda traits: bool(traits.transparent & traits.masks.reached),
+    changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
+    changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.clips(Generation.GET_UPDATES, "clipnorm"),
     changes.IGNORES_CLIPPING: lambda traits: any(traits.clips(Generation.V2, key) for key in ("clipnorm", "clipvalue")),
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.clips(Generation.V2, "clipnorm", "clipvalue"),

@@ -40,7 +40,11 @@ class Origin:
 
     def has(self, change: Change) -> bool:
         if self.tensorflow is None:
-            return self.keras in change.standalone or self.runs_on in change.runtime
+            if self.backend != "tensorflow" and change.other_backends:
+                return True
+            return self.keras in change.standalone or any(
+                self.runs_on in releases for releases in (change.runtime, change.standalone_on)
+            )
         return self.tensorflow in change.tensorflow or self.tensorflow in change.runtime
 
     def stamp(self) -> dict[str, object]:

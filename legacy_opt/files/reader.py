@@ -11,7 +11,18 @@ from dataclasses import replace
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, releases
-from legacy_opt.files.config import graph, inputs, keras1, recognition, spellings, subclasses, tree
+from legacy_opt.files.config import (
+    epsilons,
+    functions,
+    graph,
+    inputs,
+    keras1,
+    never_saved,
+    recognition,
+    spellings,
+    subclasses,
+    tree,
+)
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.config.unwrapping import plain_config
@@ -77,6 +88,7 @@ def open_source(
             source.state = state
             _read_training(source, compiled, given, loss, writers[0])
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
+        epsilons.raise_to_the_floor(source.model, source.origin, source.findings)
         if not training_too:
             source.findings.gaps = [gap for gap in source.findings.gaps if not gap.training_only]
         if source.optimizer is None:
@@ -115,6 +127,8 @@ def _read_architecture(
     for part in model.models():
         graph.renumber(part)
         graph.graph_of(part)
+    findings.gap(*never_saved.unknown_interpolation(model, origins[0]))
+    functions.infer_data_format(model, supplied, findings)
     findings.gap(*subclasses.overridden_methods(model, supplied))
     source = Source(found.path, origins[0], model, [], found.containers, found.files, findings=findings)
     source.saved_again = bool(stamp)

@@ -62,6 +62,8 @@ def _by_version(marks: Marks) -> Iterator[Origin]:
         yield Origin(stored, None, backend)
         if backend == "tensorflow" and version in changes.RUNS_ON_TF2:
             yield Origin(stored, None, backend, runs_on=(2, 1))
+        if backend == "tensorflow":
+            yield Origin(stored, None, backend, runs_on=(1, 14))
 
 
 def _parse(saved_by: str) -> tuple[str | None, Version | None]:
@@ -123,8 +125,12 @@ def describe(origins: Sequence[Origin]) -> str:
         if own and not line:
             names.append("TensorFlow " + " or ".join(".".join(map(str, origin.tensorflow or ())) for origin in own))
         elif own:
-            names += [
-                f"{origin} on TensorFlow {origin.runs_on[0]}" if origin.keras in changes.RUNS_ON_TF2 else str(origin)
-                for origin in own
-            ]
-    return " or ".join(names)
+            names += [f"{origin} on TensorFlow {_below(origin)}" if _below(origin) else str(origin) for origin in own]
+    return " or ".join(dict.fromkeys(names))
+
+
+def _below(origin: Origin) -> str:
+    """The TensorFlow under a standalone Keras, as far as it sets this origin apart."""
+    if origin.runs_on < Origin.runs_on:
+        return "1.14 or earlier"
+    return str(origin.runs_on[0]) if origin.keras in changes.RUNS_ON_TF2 else ""

@@ -12,7 +12,8 @@ from tf_keras import layers
 from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading.expression import resize_by_factor
+from legacy_opt.loading import batch_normalization, preprocessing
+from legacy_opt.old_functions import batch_dot_by_matmul, resize_by_factor
 
 
 @tf_keras.utils.register_keras_serializable("legacy_opt", "Corrected")
@@ -40,6 +41,15 @@ class UpSampling2D(layers.UpSampling2D):
         return resize_by_factor(inputs, self.size[0], self.size[1], self.data_format, self.interpolation)
 
 
+class Dot(layers.Dot):
+    def call(self, inputs: list[tf.Tensor]) -> tf.Tensor:
+        given = [self.axes] * 2 if isinstance(self.axes, int) else self.axes
+        axes = [axis % x.shape.rank for axis, x in zip(given, inputs, strict=True)]
+        if self.normalize:
+            inputs = [tf.nn.l2_normalize(x, axis) for x, axis in zip(inputs, axes, strict=True)]
+        return batch_dot_by_matmul(inputs[0], inputs[1], axes)
+
+
 class Bidirectional(layers.Bidirectional):
     """Repeats the last output at a masked step."""
 
@@ -60,6 +70,16 @@ def _bidirectional_of_early_tf2() -> type:
     return Bidirectional
 
 
+class ReLU(layers.ReLU):
+    def compute_mask(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> None:
+        return None
+
+
+class Layer(layers.Layer):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return tf.nest.map_structure(tf.identity, inputs)  # Without their masks.
+
+
 class Softmax(layers.Softmax):
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return super().call(inputs)
@@ -76,23 +96,6 @@ class MultiHeadAttention(layers.MultiHeadAttention):
             x if x is None else tf.identity(x) * 1 for x in (query, value, key)
         )  # Without their masks.
         return super().call(query, value, key, attention_mask, return_attention_scores, training)
-
-
-def _batch_normalization(frozen_uses_batch: bool) -> type:
-    class BatchNormalization(layers.BatchNormalization):
-        """Ignores masks."""
-
-        def call(self, inputs: tf.Tensor, training: Any = None) -> tf.Tensor:
-            usual = super().call(inputs, training)
-            if self.trainable or not frozen_uses_batch:
-                return usual
-            others = [axis for axis in range(inputs.shape.rank) if axis not in self.axis]
-            mean, variance = tf.nn.moments(inputs, others, keepdims=True)
-            beta, gamma = (w if w is None else tf.reshape(w, mean.shape) for w in (self.beta, self.gamma))
-            by_batch = tf.nn.batch_normalization(inputs, mean, variance, beta, gamma, self.epsilon)
-            return tf_private.backend.in_train_phase(by_batch, usual, training)
-
-    return BatchNormalization
 
 
 def _on_any_device(cls: Any) -> type:
@@ -134,20 +137,30 @@ _ALWAYS = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNEL
 _ALWAYS |= {name: _subsampling_first(_ALWAYS[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
 _BEFORE = (
     (changes.ACTIVITY_PENALTY_IS_AVERAGED, ActivityRegularization),
+    (changes.BATCH_DOT_CONTRACTS, Dot),
     (changes.HALF_PIXEL_UPSAMPLING, UpSampling2D),
     (changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS, Bidirectional),
     (changes.SOFTMAX_TAKES_MASK, Softmax),
     (changes.ATTENTION_TAKES_MASK, MultiHeadAttention),
-    (changes.BATCH_STATISTICS_TAKE_MASK, _batch_normalization(frozen_uses_batch=False)),
-    (changes.FROZEN_BATCHNORM_INFERS, _batch_normalization(frozen_uses_batch=True)),
+    (changes.RELU_PASSES_MASK, ReLU),
+    (changes.UNCHANGED_TENSORS_KEEP_MASKS, Layer),
+    (changes.RANDOM_CONTRAST_CLIPS, preprocessing.RandomContrast),
+    (changes.RANDOM_CROP_CROPS_FIRST, preprocessing.RandomCrop),
 )
-"""For each change that tf_keras has, the class for releases that lacked it. Of two with one name, the later wins."""
-_WHILE = ((changes.CUDNN_PATH_CARRIES_OUTPUTS, _bidirectional_of_early_tf2()),)
+"""For each change that tf_keras has, the class for releases that lacked it."""
+_WHILE = (
+    (changes.CUDNN_PATH_CARRIES_OUTPUTS, _bidirectional_of_early_tf2()),
+    (changes.BINS_INCLUDE_UPPER_BOUNDARY, preprocessing.Discretization),
+    (changes.CONTRASTS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomContrast)),
+    (changes.CROPS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomCrop)),
+)
 """For each change that tf_keras lacks, the class for releases that had it."""
 
 
 def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
-    classes = [cls for change, cls in _BEFORE if not origin.has(change)]
+    classes: list[type] = [cls for change, cls in _BEFORE if not origin.has(change)]
     classes += [cls for change, cls in _WHILE if origin.has(change)]
+    if not origin.has(changes.BATCH_STATISTICS_TAKE_MASK):
+        classes.append(batch_normalization.class_for(origin))
     return _ALWAYS | {cls.__name__: cls for cls in classes}

@@ -12,9 +12,10 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import backend, tf_private
+from legacy_opt import old_functions, tf_private
 from legacy_opt.errors import first_line
 from legacy_opt.files import limits
+from legacy_opt.files.config.functions import arguments_of
 from legacy_opt.files.expressions import allowed
 
 fixed_draw: ContextVar[float | None] = ContextVar("fixed_draw", default=None)
@@ -41,21 +42,6 @@ def _bounded(name: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
-def resize_by_factor(
-    x: tf.Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest"
-) -> tf.Tensor:
-    """Standalone Keras's `K.resize_images`, which used TensorFlow 1's sampling."""
-    if data_format == "channels_first":
-        last = resize_by_factor(
-            tf.transpose(x, [0, 2, 3, 1]), height_factor, width_factor, "channels_last", interpolation
-        )
-        return tf.transpose(last, [0, 3, 1, 2])
-    factors = (height_factor, width_factor)
-    resized = tf.compat.v1.image.resize(x, tf.shape(x)[1:3] * factors, interpolation)
-    sizes = [size and size * factor for size, factor in zip(x.shape[1:3], factors, strict=True)]
-    return tf.ensure_shape(resized, [x.shape[0], *sizes, x.shape[3]])
-
-
 _SPECIAL: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in _OPERATORS},
     **{name: _bounded(name) for name in ("add", "mul", "pow")},
@@ -66,10 +52,14 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "getitem": lambda x, index: x[tuple(index) if isinstance(index, list) else index],
     "K.int_shape": lambda x: x.shape.as_list(),
     "K.logsumexp": tf.reduce_logsumexp,
-    "K.resize_images": resize_by_factor,
-    "K.v1.switch": backend.switch_by_rows,
+    "K.resize_images": old_functions.resize_by_factor,
+    "K.v2.resize_images": tf_private.backend.resize_images,
+    "K.v1.batch_dot": old_functions.batch_dot_by_matmul,
+    "K.v1.switch": old_functions.switch_by_rows,
     "K.cast_to_floatx": lambda x: tf.cast(x, "float32"),
     "tf.matmul": tf.matmul,
+    "tf.matrix_transpose": tf.linalg.matrix_transpose,
+    "tf.v1.image.per_image_standardization": old_functions.standardize_in_own_dtype,
     "tf.v1.where": tf.compat.v1.where,
     "tf.v1.image.resize_images": tf.compat.v1.image.resize,
 }
@@ -125,25 +115,54 @@ def evaluate(steps: str, inputs: Any, draw: float | None = None) -> Any:
         except (ArithmeticError, AttributeError, LookupError, TypeError) as error:  # The file chose the arguments.
             raise ValueError(f"{name} fails on its arguments: {first_line(error)}") from error
         results.append(result.item() if isinstance(result, np.generic) else result)
-    return tf.nest.map_structure(tf.identity, decode(program["result"]))
+    return tf.nest.map_structure(tf.convert_to_tensor, decode(program["result"]))
+
+
+def _call_with(function: Callable[..., Any], inputs: Any, arguments: dict[str, object]) -> Any:
+    """Most releases stored an array as a list. Where the function fails on lists of numbers, they were arrays."""
+    numbers = {
+        key: value
+        for key, value in arguments.items()
+        if isinstance(value, list) and all(isinstance(item, int | float) for item in tf.nest.flatten(value))
+    }
+    try:
+        return function(inputs, **arguments)
+    except (AttributeError, TypeError):
+        if not numbers:
+            raise
+    return function(inputs, **arguments | {key: np.array(value) for key, value in numbers.items()})
 
 
 class Lambda(tf_keras.layers.Layer):
-    """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved."""
+    """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved.
+
+    With `keeps_masks`, an input that the function returns as it is keeps its mask.
+    """
 
     def __init__(
-        self, saved: dict[str, Any], steps: str | None = None, function: Callable[..., Any] | None = None
+        self,
+        saved: dict[str, Any],
+        steps: str | None = None,
+        function: Callable[..., Any] | None = None,
+        *,
+        keeps_masks: bool = False,
     ) -> None:
         super().__init__(
             **{key: saved[key] for key in ("name", "trainable", "dtype", "batch_input_shape") if key in saved}
         )
         self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
+        self._keeps_masks = keeps_masks
 
     @tf_private.without_autograph
     def call(self, inputs: Any) -> Any:
         if self._function:
-            return self._function(inputs, **json.loads(self._saved).get("arguments") or {})
-        return evaluate(self._steps or "", inputs, self._draw)
+            outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array))
+        else:
+            outputs = evaluate(self._steps or "", inputs, self._draw)
+        given = tf.nest.flatten(inputs) if self._keeps_masks else []
+        if all(any(output is x for x in given) for output in tf.nest.flatten(outputs)):
+            return outputs
+        return tf.nest.map_structure(lambda y: tf.identity(y) if tf.is_tensor(y) else y, outputs)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> None:
         return None

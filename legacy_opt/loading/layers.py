@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import tf_private
+from legacy_opt import old_functions, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
@@ -19,7 +19,7 @@ from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import changed_layers, dropped_layers, rnn_dropout, scopes
 from legacy_opt.loading.expression import Lambda
-from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
 _ACTIVATIONS = {
     "relu6": tf.nn.relu6,
@@ -106,8 +106,8 @@ class _ConfigWriter:
             config["groups"] = -1 if "Instance" in layer.class_name else config["groups"]
         elif layer.kind == "MultiHeadAttention":  # Early releases did not save these.
             config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
-        elif layer.kind == "SlicingOpLambda":
-            stored["inbound_nodes"] = _with_ellipses(layer.inbound_nodes)
+        elif layer.kind in ("SlicingOpLambda", "TFOpLambda"):
+            stored["inbound_nodes"] = _as_objects(layer.inbound_nodes)
         elif layer.kind == "InputLayer":
             config.pop("optional", None)
         elif self._origin.has(changes.RNN_DROPOUT_IS_DRAWN_ONCE) and not self._quiet and rnn_dropout.is_in(layer):
@@ -115,9 +115,12 @@ class _ConfigWriter:
         return stored
 
     def _lambda(self, layer: Layer) -> Lambda:
+        keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)
         if name := functions.supplied_function(layer, self._supplied):
-            return Lambda(layer.settings, function=self._code.find(name))
-        return Lambda(layer.settings, functions.recover_lambda(layer, self._origin, self._supplied).steps)
+            function = old_functions.bound_to(self._origin, self._code.find(name))
+            return Lambda(layer.settings, function=function, keeps_masks=keeps_masks)
+        steps = functions.recover_lambda(layer, self._origin, self._supplied).steps
+        return Lambda(layer.settings, steps, keeps_masks=keeps_masks)
 
     def _subclassed_model(self, layer: Layer) -> tf_keras.Model:
         """A subclassed model saved its arguments only if it had a `get_config`."""
@@ -128,14 +131,15 @@ class _ConfigWriter:
         return model
 
 
-def _with_ellipses(value: object) -> object:
+def _as_objects(value: object) -> object:
+    """The arguments of an op layer, with the objects that its function does not take in their stored form."""
     if isinstance(value, list):
-        return [_with_ellipses(item) for item in value]
+        return [_as_objects(item) for item in value]
     if not isinstance(value, dict):
         return value
     if value.get("class_name") == "__ellipsis__":
         return Ellipsis
-    return {key: _with_ellipses(item) for key, item in value.items()}
+    return {key: tf.as_dtype(item) if key == "out_type" and item else _as_objects(item) for key, item in value.items()}
 
 
 def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -> tf_keras.layers.Layer:
@@ -156,8 +160,12 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
         elif foreign.key and foreign.is_initializer:
             foreign.layer.settings[foreign.key] = "zeros"
     scopes.make_names_legal(root)
-    with tf_keras.utils.custom_object_scope(objects):
-        return _deserialize(_ConfigWriter(origin, code, quiet).write(root))
+    with tf_keras.utils.custom_object_scope(objects), old_functions.running_as(origin):
+        built = _deserialize(_ConfigWriter(origin, code, quiet).write(root))
+    for layer in tf_private.all_layers(built):
+        if not is_from_a_library(type(layer)):
+            layer.call = old_functions.bound_to(origin, layer.call)
+    return built
 
 
 @contextmanager

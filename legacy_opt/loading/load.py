@@ -17,7 +17,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Objective, Objectives, is_available
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import layers, optimizers, scopes
+from legacy_opt.loading import batch_normalization, layers, optimizers, scopes
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.user_code import UserCode
@@ -79,6 +79,8 @@ def load_source(
         if compile and source.objectives:
             with tf_keras.utils.custom_object_scope(code.objects):
                 _compile(loaded, source, source.objectives, code, metrics)
+            if loaded.params:
+                batch_normalization.count_from(model, int(tf_private.backend.get_value(model.optimizer.iterations)))
     return loaded
 
 

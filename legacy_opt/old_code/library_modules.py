@@ -3,13 +3,15 @@
 import collections
 import collections.abc
 import importlib
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from legacy_opt import addons
+from legacy_opt import addons, old_functions
+from legacy_opt.files import changes
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.keras_modules import Registry, build_keras
 from legacy_opt.old_code.proxy import Proxy
@@ -70,6 +72,19 @@ def _tensorflow_python(keras: ModuleType) -> Proxy:
     return _internal("tensorflow.python", **ops, ops=package, keras=keras, training=training)
 
 
+def _changed_in_tf2(era: Era) -> dict[str, Any]:
+    """The era is a guess from the code's looks. For the layers of a file, the file's own release decides."""
+
+    def either(new: Callable[..., tf.Tensor], old: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+        return old_functions.by_release(changes.TF2_FUNCTIONS, new, old, lambda: not era.is_tf1)
+
+    images = (tf.compat.v1.image, tf.image) if era.is_tf1 else (tf.image, tf.compat.v1.image)
+    return {
+        "where": either(tf.where, tf.compat.v1.where),
+        "image": Proxy("tensorflow.image", *images, resize=either(tf.image.resize, tf.compat.v1.image.resize)),
+    }
+
+
 def libraries(era: Era, registered: Registry) -> dict[str, ModuleType]:
     """The libraries of one piece of old code, by top-level name."""
     of_tensorflow = build_keras("tensorflow.keras", era.tf_keras, registered)
@@ -80,7 +95,9 @@ def libraries(era: Era, registered: Registry) -> dict[str, ModuleType]:
     optimizers = {} if era.is_tf1 else {"optimizers": of_tensorflow.optimizers}
     sources = (tf.compat.v1, tf) if era.is_tf1 else (tf, tf.compat.v1)
     return {
-        "tensorflow": Proxy("tensorflow", *sources, **own, **version, **optimizers, compat=compat),
+        "tensorflow": Proxy(
+            "tensorflow", *sources, **own, **version, **optimizers, **_changed_in_tf2(era), compat=compat
+        ),
         "keras": build_keras("keras", era.keras, registered) if era.is_tf1 else of_tensorflow,
         "tensorflow_addons": Proxy("tensorflow_addons", optimizers=Proxy("tensorflow_addons.optimizers", addons)),
         "distutils": Proxy("distutils", util=Proxy("distutils.util", strtobool=_strtobool)),

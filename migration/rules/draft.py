@@ -22,6 +22,8 @@ class Draft:
         kind: The old class's name.
         masked: Whether a mask can reach the layer.
         trains: Whether the model comes with a loss, so that training-only differences matter.
+        takes_state: Whether it gets further tensors beside a masked one.
+        has_few_axes: Whether all its inputs are known to have at most three axes.
         sizes: The number of values in each of the layer's own weights, by role.
     """
 
@@ -32,6 +34,8 @@ class Draft:
     findings: Findings
     masked: bool = False
     trains: bool = False
+    takes_state: bool = False
+    has_few_axes: bool = False
     module: str = "keras.layers"
     name: str = ""
     sizes: dict[str, int] = field(default_factory=dict)

@@ -60,13 +60,23 @@ def _require_translation(result: object) -> None:
                 raise UntranslatableError(f"calls `{node.op}` with {name}={given!r}, which is not translated")
 
 
-def for_lambda(result: object, source: str, base: Settings, *, masked: bool) -> Recipe:
-    """The stock Rescaling where that is all the function does. It would pass a mask on, though."""
+def _keeps_whole_numbers(result: object) -> bool:
+    """Whether the expression would take integers, and return them."""
+    found = nodes.ordered(result)
+    return not any(node.op == "truediv" or any(isinstance(value, float) for value in node.args) for node in found)
+
+
+def for_lambda(result: object, source: str, base: Settings, *, masked: bool, gets_floats: bool = True) -> Recipe:
+    """The stock Rescaling where that is all the function does. It would pass a mask on, and return floats."""
     _require_translation(result)
     affine = None if masked or len(nodes.ordered(result)) > 4 else _affine(result)
-    if affine and affine != (1.0, 0.0):
+    if affine and affine != (1.0, 0.0) and (gets_floats or not _keeps_whole_numbers(result)):
         return Recipe("keras.layers", "Rescaling", base | {"scale": affine[0], "offset": affine[1]})
     return Recipe(COMPAT, "Expression", base | {"steps": nodes.to_steps(result), "source": source})
+
+
+def without_mask(name: str) -> Recipe:
+    return for_lambda(Node("input", []), "x", {"name": name, "autocast": False}, masked=True)
 
 
 def swap_time_and_batch(name: str, rank: int = 3) -> Recipe:
@@ -97,7 +107,7 @@ class OpTranslator:
 
         result = functions.expression_of(call, leaf)
         _require_translation(result)
-        if result.op in ("tf.shape", "K.shape") or (
+        if result.op in ("tf.shape", "K.shape", "tf.size") or (
             result.op in _ON_SHAPES and all(ref.key in self._shapes for ref in call.refs)
         ):
             self._shapes[call.key] = call

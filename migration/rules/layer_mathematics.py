@@ -26,62 +26,25 @@ def _corner_sampling(draft: Draft) -> bool:
     return is_old and draft.config.get("interpolation") == "bilinear" and draft.become(COMPAT, "CornerUpSampling2D")
 
 
-def _merged_masks(draft: Draft) -> bool:
-    if not draft.masked:
-        return False
-    if draft.kind == "Concatenate":
-        return draft.become(COMPAT, "MaskedConcatenate")
-    return draft.become(COMPAT, "MaskedMerge", mode=draft.kind.lower())
+def _matmul_dot(draft: Draft) -> bool:
+    is_same = draft.has_few_axes or draft.origin.has(changes.BATCH_DOT_CONTRACTS)
+    return not is_same and draft.become(COMPAT, "MatmulDot")
 
 
-def _bidirectional_mask(draft: Draft) -> bool:
-    return bool(
-        draft.masked
-        and draft.config["layer"].config.get("return_sequences")
-        and draft.become(COMPAT, "MaskedBidirectional")
-    )
-
-
-def _carried_outputs(draft: Draft) -> bool:
-    """In TensorFlow 2.0 and 2.1, the code path for layers that cuDNN could run forgot to zero."""
-    inner, origin = draft.config["layer"], draft.origin
-    usual = {
-        "activation": "tanh",
-        "recurrent_activation": "sigmoid",
-        "recurrent_dropout": 0,
-        "unroll": False,
-        "use_bias": True,
-        "reset_after": True,
-    }
-    fits_cudnn = inner.name in ("LSTM", "GRU") and all(
-        inner.config.get(key, value) == value for key, value in usual.items()
-    )
-    carries = not origin.has(changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS) or (
-        fits_cudnn and origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS)
-    )
-    return draft.name == "MaskedBidirectional" and carries and draft.become(COMPAT, draft.name, carry_outputs=True)
-
-
-def _softmax_ignores_mask(draft: Draft) -> bool:
-    return (
-        draft.masked and not draft.origin.has(changes.SOFTMAX_TAKES_MASK) and draft.become(COMPAT, "MaskBlindSoftmax")
-    )
-
-
-def _attention_ignores_mask(draft: Draft) -> bool:
-    is_old = not draft.origin.has(changes.ATTENTION_TAKES_MASK)
-    return draft.masked and is_old and draft.become(COMPAT, "MaskBlindMultiHeadAttention")
-
-
-def _attention_keeps_masks(draft: Draft) -> bool:
-    return draft.masked and draft.module != COMPAT and draft.become(COMPAT, "MaskKeepingMultiHeadAttention")
-
-
-def _nearest_is_assumed(draft: Draft) -> bool:
-    if "interpolation" not in draft.config and draft.origin.has(changes.LOSES_INTERPOLATION):
+def _recurrent_noise(draft: Draft) -> bool:
+    if draft.config.get("dropout") or draft.config.get("recurrent_dropout"):
         draft.findings.note(
-            "This tf.keras did not save UpSampling2D's interpolation. It is taken to be nearest, "
-            "as that release took it on loading."
+            "Dropout in recurrent layers keeps its rates, but not its masks: old releases could draw one for each "
+            "gate, and Keras 3 draws one for all. The noise can be stronger or weaker than it was."
+        )
+    return False
+
+
+def _state_on_jax(draft: Draft) -> bool:
+    if draft.config.get("stateful"):
+        draft.findings.note(
+            "On JAX, Keras 3 forgets the state of a stateful RNN from one `predict` or `predict_on_batch` "
+            "to the next. Call the model directly there, or use TensorFlow or PyTorch."
         )
     return False
 
@@ -115,7 +78,8 @@ def _frozen_uses_batch(draft: Draft) -> bool:
             "In training, frozen BatchNormalization layers now use their moving statistics; they used the batch's."
         )
         return False
-    return draft.become(COMPAT, "BatchNormalization", frozen_uses_batch=True)
+    updates = {"frozen_updates": True} if draft.origin.has(changes.FROZEN_BATCHNORM_UPDATES) else {}
+    return draft.become(COMPAT, "BatchNormalization", frozen_uses_batch=True, **updates)
 
 
 def _moving_statistics(draft: Draft) -> bool:
@@ -155,33 +119,9 @@ RULES = (
         _corner_sampling,
         "bilinear upsampling keeps TensorFlow 1's sampling points",
     ),
-    Rule("merged-masks", names_in(Family.MERGE), _merged_masks, "a step stays masked if any input masks it"),
-    Rule("nearest-is-assumed", ["UpSampling2D"], _nearest_is_assumed),
-    Rule(
-        "bidirectional-mask",
-        ["Bidirectional"],
-        _bidirectional_mask,
-        "the mask goes on with the sequences; Keras 3 drops it",
-    ),
-    Rule(
-        "carried-outputs",
-        ["Bidirectional"],
-        _carried_outputs,
-        "masked steps repeat the last output; Keras 3 zeroes them",
-    ),
-    Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
-    Rule(
-        "attention-ignores-mask",
-        ["MultiHeadAttention"],
-        _attention_ignores_mask,
-        "MultiHeadAttention did not apply masks",
-    ),
-    Rule(
-        "attention-keeps-masks",
-        ["MultiHeadAttention"],
-        _attention_keeps_masks,
-        "its inputs keep their masks for other layers; Keras 3 removes them",
-    ),
+    Rule("matmul-dot", ["Dot"], _matmul_dot, "above three axes, Dot takes all leading ones for the batch"),
+    Rule("recurrent-noise", names_in(Family.RECURRENT, Family.CELL) - {"SimpleRNN", "SimpleRNNCell"}, _recurrent_noise),
+    Rule("state-on-jax", names_in(Family.RECURRENT), _state_on_jax),
     Rule(
         "folded-time",
         ["TimeDistributed"],

@@ -3,10 +3,16 @@
 from dataclasses import replace
 
 from legacy_opt.files.findings import Problem
-from migration.rules import layer_arguments, layer_mathematics, layer_parts
+from migration.rules import layer_arguments, layer_masks, layer_mathematics, layer_parts, layer_preprocessing
 from migration.rules.draft import Draft, NotConvertibleError
 
-LAYER_RULES = (*layer_parts.RULES, *layer_arguments.RULES, *layer_mathematics.RULES)
+LAYER_RULES = (
+    *layer_parts.RULES,
+    *layer_arguments.RULES,
+    *layer_masks.RULES,
+    *layer_mathematics.RULES,
+    *layer_preprocessing.RULES,
+)
 
 
 def apply_rules(draft: Draft, where: str, *, stock: bool) -> None:

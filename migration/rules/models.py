@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 
 from legacy_opt.files.config import blockers, functions, graph
+from legacy_opt.files.config.floats import getting_floats
 from legacy_opt.files.config.graph import Ref
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import Family
-from legacy_opt.files.config.masks import trace_masks
+from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, Model
-from legacy_opt.files.expressions.nodes import UntranslatableError
+from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
@@ -17,6 +18,7 @@ from legacy_opt.files.weights.address import Address
 from migration.rules import calls, expressions, hosting
 from migration.rules.draft import Draft
 from migration.rules.layers import apply_rules
+from migration.rules.mask_edges import MaskPlanner
 from migration.rules.recipe import COMPAT, HOSTED, InputRecipe, LayerRecipe, ModelRecipe, Recipe, SideOutput, Step
 
 
@@ -46,7 +48,9 @@ class ModelPlanner:
     def __init__(self, source: Source, supplied: Supplied, findings: Findings, *, stock: bool, trains: bool) -> None:
         self._source, self._supplied, self._findings = source, supplied, findings
         self._stock, self._trains = stock, trains
-        self.masks = trace_masks(source.model)
+        self._mask_planner = MaskPlanner(source, supplied, findings)
+        self.masks = self._mask_planner.flow
+        self._few_axes, self._floats = trace_shapes(source.model).with_few_axes, getting_floats(source.model)
         self.frozen: list[Layer] = []
         self._shared: dict[int, LayerRecipe] = {}
         self._kernels = {w.address.parent: w.array.shape for w in source.weights if w.address.role == "kernel"}
@@ -106,6 +110,7 @@ class ModelPlanner:
         config = layer.settings | base | self._inner_layers(layer, address, frozen)
         draft = Draft(layer.class_name, config, origin, self._supplied, self._findings, masked, self._trains)
         draft.sizes = self._sizes[address]
+        draft.takes_state, draft.has_few_axes = layer in self.masks.with_state, self._few_axes.get(layer, False)
         apply_rules(draft, layer.name, stock=self._stock)
         return draft.recipe()
 
@@ -113,7 +118,11 @@ class ModelPlanner:
         recovered = functions.recover_lambda(layer, self._source.origin, self._supplied)
         self._findings.expressions[layer.name] = recovered.source
         dtype = {"dtype": layer.settings["dtype"]} if "dtype" in layer.settings else {}
-        return expressions.for_lambda(recovered.result, recovered.source, base | dtype, masked=masked)
+        recipe = expressions.for_lambda(
+            recovered.result, recovered.source, base | dtype, masked=masked, gets_floats=layer in self._floats
+        )
+        self._mask_planner.keep(layer, recipe, recovered.result)
+        return recipe
 
     def _inner_layers(self, layer: Layer, address: Address, frozen: bool) -> Settings:
         def inner(child: Layer, *steps: str) -> LayerRecipe:
@@ -147,7 +156,8 @@ class ModelPlanner:
                 if old not in recipe.layers:
                     recipe.layers[old] = self._layer(call.layer, recipe.names[old], address.child(old), frozen)
                 kernel = self._kernels.get(address.child(old)) if self._trains else None
-                recipe.steps += calls.steps_for(call, recipe.layers[old], recipe.names[old], kernel, self._findings)
+                going_on = self._mask_planner.drop_before(recipe, call)
+                recipe.steps += calls.steps_for(going_on, recipe.layers[old], recipe.names[old], kernel, self._findings)
         return recipe
 
     def _add_operation(self, recipe: ModelRecipe, call: graph.Call, translator: expressions.OpTranslator) -> None:
@@ -155,6 +165,7 @@ class ModelPlanner:
         base = {"name": f"{name}_call_{call.number}" if call.number else name, "autocast": False}
         try:
             layer, refs = translator.translate(call, base)
+            self._mask_planner.keep(call.layer, layer, functions.expression_of(call, lambda _: Node("input", [])))
         except UntranslatableError as error:
             self._findings.block(blockers.operation_problem(call.layer, error))
             return

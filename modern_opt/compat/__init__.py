@@ -4,6 +4,15 @@ A converted model uses one only where no stock construct gives the old numbers.
 """
 
 from modern_opt.compat.activations import hard_sigmoid
+from modern_opt.compat.attention import (
+    MaskBlindMultiHeadAttention,
+    MaskBlindSoftmax,
+    MaskedAdditiveAttention,
+    MaskedAttention,
+    MaskedSoftmax,
+    MaskKeepingMultiHeadAttention,
+)
+from modern_opt.compat.augmentation import RandomContrast, RandomCrop
 from modern_opt.compat.dropped_layers import Highway, LocallyConnected, MaxoutDense
 from modern_opt.compat.expression import Expression
 from modern_opt.compat.losses import (
@@ -14,12 +23,21 @@ from modern_opt.compat.losses import (
     PlainHinge,
     WithoutLogits,
 )
-from modern_opt.compat.masking import MaskBlindMultiHeadAttention, MaskBlindSoftmax, MaskKeepingMultiHeadAttention
-from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge
+from modern_opt.compat.masked_rnns import (
+    MaskedBidirectional,
+    MaskedConvLSTM1D,
+    MaskedConvLSTM2D,
+    MaskedConvLSTM3D,
+    MaskedGRU,
+    MaskedLSTM,
+    MaskedRNN,
+    MaskedSimpleRNN,
+)
+from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge, MatmulDot
 from modern_opt.compat.metrics import FormulaMean, MaskedMetric, rounded_accuracy
 from modern_opt.compat.named_model import NamedModel
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
-from modern_opt.compat.recurrent import CuDNNLSTM, MaskedBidirectional, TimeDistributed
+from modern_opt.compat.recurrent import CuDNNLSTM, TimeDistributed
 from modern_opt.compat.regularizers import SumOverBatch
 from modern_opt.compat.shared import Shared
 from modern_opt.compat.side_outputs import SideOutputs
@@ -40,15 +58,28 @@ __all__ = [
     "MaskBlindMultiHeadAttention",
     "MaskBlindSoftmax",
     "MaskKeepingMultiHeadAttention",
+    "MaskedAdditiveAttention",
+    "MaskedAttention",
     "MaskedBidirectional",
     "MaskedConcatenate",
+    "MaskedConvLSTM1D",
+    "MaskedConvLSTM2D",
+    "MaskedConvLSTM3D",
+    "MaskedGRU",
+    "MaskedLSTM",
     "MaskedMerge",
     "MaskedMetric",
+    "MaskedRNN",
+    "MaskedSimpleRNN",
+    "MaskedSoftmax",
+    "MatmulDot",
     "MaxoutDense",
     "MeanOverAllSteps",
     "MeanOverNonzeroWeights",
     "NamedModel",
     "PlainHinge",
+    "RandomContrast",
+    "RandomCrop",
     "Shared",
     "SideOutputs",
     "SumOverBatch",
@@ -56,4 +87,4 @@ __all__ = [
     "WithoutLogits",
     "hard_sigmoid",
     "rounded_accuracy",
-]  # fmt: skip
+]

@@ -1,6 +1,6 @@
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -56,12 +56,15 @@ class Expression(keras.layers.Layer):
             value, `{"step": n}` is an earlier result. The step `input` yields the
             layer's inputs.
         source: The same as Python, for people to read. It is never run.
+        masks_from: For an expression that returns its inputs as they are, whose mask each output
+            keeps: None for that of the only input, or a place in a list of inputs.
     """
 
-    def __init__(self, steps: str, source: str = "", **kwargs: Any) -> None:
+    def __init__(self, steps: str, source: str = "", masks_from: Sequence[int | None] = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.steps = steps
         self.source = source
+        self.masks_from = tuple(masks_from)
         self.fixed_noise = False
         names = {name for name, _, _ in json.loads(steps)["steps"]}
         if unknown := names - {"input", *OPERATIONS, *RANDOM_OPERATIONS}:
@@ -88,11 +91,20 @@ class Expression(keras.layers.Layer):
                 raise ValueError(f"{name} fails on its arguments: {error}") from error
         return _as_output(_decode(program["result"], results))
 
-    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
-        return None  # As for a Lambda layer.
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> list[Tensor | None] | None:
+        if not self.masks_from or previous_mask is None:
+            return None
+        if not isinstance(inputs, list | tuple):  # A number then picks a sample, which is a new tensor.
+            return (
+                None if any(place is not None for place in self.masks_from) else [previous_mask] * len(self.masks_from)
+            )
+        return keras.tree.flatten(
+            [previous_mask if place is None else previous_mask[place] for place in self.masks_from]
+        )
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "steps": self.steps, "source": self.source}
+        masks = {"masks_from": self.masks_from} if self.masks_from else {}
+        return {**super().get_config(), "steps": self.steps, "source": self.source, **masks}
 
 
 def _decode(value: Any, results: list[Any]) -> Any:

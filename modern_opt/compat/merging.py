@@ -1,4 +1,4 @@
-"""Merge layers with Keras 2's masks.
+"""Merge layers with Keras 2's masks, and its early Dot.
 
 There, a step is masked if any input masks it, and masks never change the values.
 Keras 3 keeps a step that any input has, and leaves masked values out of the result.
@@ -11,6 +11,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from modern_opt.compat.operations.keras_backend import batch_matmul, l2_normalize
 from modern_opt.compat.registry import register
 from modern_opt.core.types import Tensor
 
@@ -63,3 +64,26 @@ class MaskedConcatenate(keras.layers.Concatenate):
             for ones, part in zip(everywhere, mask, strict=True)
         ]
         return ops.all(ops.concatenate(full, self.axis), -1)
+
+
+@register
+class MatmulDot(keras.layers.Layer):
+    """`Dot` as before Keras 2.2.5: above three axes, all leading ones are the batch."""
+
+    def __init__(self, axes: int | Sequence[int], normalize: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.axes = axes
+        self.normalize = normalize
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        x, y = inputs
+        x_axis, y_axis = (self.axes, self.axes) if isinstance(self.axes, int) else self.axes
+        if self.normalize:
+            x, y = l2_normalize(x, x_axis), l2_normalize(y, y_axis)
+        return batch_matmul(x, y, (x_axis % len(x.shape), y_axis % len(y.shape)))
+
+    def compute_mask(self, inputs: Sequence[Tensor], previous_mask: object) -> None:
+        return None
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "axes": self.axes, "normalize": self.normalize}

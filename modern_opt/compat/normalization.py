@@ -16,21 +16,27 @@ class BatchNormalization(keras.layers.BatchNormalization):
     Args:
         frozen_uses_batch: As on TensorFlow 1, a frozen layer still normalizes by
             the batch during training. Its moving statistics stay as they are.
+        frozen_updates: As before Keras 2.1.3, they follow the batches even then.
     """
 
-    def __init__(self, frozen_uses_batch: bool = False, **kwargs: Any) -> None:
+    def __init__(self, frozen_uses_batch: bool = False, frozen_updates: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.frozen_uses_batch = frozen_uses_batch
+        self.frozen_updates = frozen_updates
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         if not (training and self.frozen_uses_batch and not self.trainable):
             return super().call(inputs, training)
         others = [axis for axis in range(len(inputs.shape)) if axis != self.axis % len(inputs.shape)]
         mean, variance = ops.moments(inputs, others)
+        if self.frozen_updates:
+            for moving, value in ((self.moving_mean, mean), (self.moving_variance, variance)):
+                moving.assign(moving * self.momentum + ops.cast(value, moving.dtype) * (1 - self.momentum))
         return ops.batch_normalization(inputs, mean, variance, self.axis, self.beta, self.gamma, self.epsilon)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "frozen_uses_batch": self.frozen_uses_batch}
+        own = {"frozen_uses_batch": self.frozen_uses_batch, "frozen_updates": self.frozen_updates}
+        return {**super().get_config(), **own}
 
 
 @register

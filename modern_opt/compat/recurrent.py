@@ -11,29 +11,6 @@ from modern_opt.core.types import Tensor
 
 
 @register
-class MaskedBidirectional(keras.layers.Bidirectional):
-    """`Bidirectional` that passes its mask on with its sequences. The stock class drops it.
-
-    Args:
-        carry_outputs: Repeat the last output at a masked step, as standalone Keras
-            did, in place of zeros.
-    """
-
-    def __init__(self, *args: Any, carry_outputs: bool = False, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.carry_outputs = carry_outputs
-        self.supports_masking = True
-        if carry_outputs:
-            self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = False
-
-    def compute_mask(self, inputs: Any, mask: Any) -> list[Tensor | None]:
-        return [keras.tree.flatten(mask)[0] if self.return_sequences else None] * (1 if self.merge_mode else 2)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "carry_outputs": self.carry_outputs}
-
-
-@register
 class TimeDistributed(keras.layers.Wrapper):
     """Calls `layer` once, on all steps folded into the batch, as Keras 2 did.
 

@@ -249,6 +249,14 @@ def update_with_stock(
     optimizer._backend_update_step(grads, variables, learning_rate)
 
 
+def replace_softmax(attention: keras.layers.MultiHeadAttention, cls: type[keras.layers.Softmax]) -> None:
+    attention._softmax = cls(axis=attention._softmax.axis, dtype=attention.dtype_policy)
+
+
+def attention_scores(attention: keras.layers.Attention, query: Tensor, key: Tensor) -> Tensor:
+    return attention._calculate_scores(query=query, key=key)
+
+
 def mask_of(tensor: Tensor) -> Tensor | None:
     """The Keras mask that travels with `tensor`."""
     return get_keras_mask(tensor)

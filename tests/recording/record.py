@@ -123,7 +123,7 @@ def record(case, folder):
 
 
 if __name__ == "__main__":
-    for module in ("layer_cases", "optimizer_cases", "custom_cases", "log_cases"):
+    for module in ("layer_cases", "boundary_cases", "optimizer_cases", "custom_cases", "log_cases"):
         importlib.import_module(module)
     for case, stacks in CASES:
         name = case.__name__.replace("_", "-")

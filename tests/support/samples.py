@@ -29,7 +29,8 @@ CONVERTED = """
     k231-masked-loss k231-masked-softmax k231-timedistributed-model tf210-add-loss-add-metric tf210-custom-v2-optimizer
     tf210-custom-training tf210-filter-response tf210-layer-shared-across-models tf210-locally-connected
     tf210-masked-add-positions tf215-masked-attention tf24-masked-attention tf24-adam-loss-scale
-    tf24-one-feature-transformer
+    tf24-one-feature-transformer k224-dot-4d tf210-attention-on-padding tf210-masks-through-conv-lstms
+    tf210-masks-through-rnns tf21-masks-through-plain-layers tf24-crop-and-contrast
     k224-logged-regression k224-logged-temporal-weights k231-logged-softmax-as-logits tf21-logged-masked-precision
     tf210-logged-two-heads
 """.split()

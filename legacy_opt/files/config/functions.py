@@ -5,9 +5,12 @@ from collections.abc import Callable
 
 from legacy_opt.files import changes
 from legacy_opt.files.config.graph import Call, Ref, map_refs
+from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Layer, Model
-from legacy_opt.files.expressions import lambdas, op_layers
-from legacy_opt.files.expressions.nodes import Node, UntranslatableError, ordered
+from legacy_opt.files.config.unwrapping import is_array
+from legacy_opt.files.expressions import history, lambdas, op_layers
+from legacy_opt.files.expressions.nodes import Node, UntranslatableError, ordered, to_steps
+from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 
@@ -26,10 +29,39 @@ def supplied_function(layer: Layer, supplied: Supplied) -> str | None:
     return next((name for name in names if name and name in supplied.names), None)
 
 
+def arguments_of(settings: Settings, array: Callable[[object], object]) -> Settings:
+    """The arguments of a Lambda's function. `array` makes each array from its values."""
+
+    def restore(value: object) -> object:
+        if isinstance(value, dict):
+            return array(value["value"]) if is_array(value) else {key: restore(item) for key, item in value.items()}
+        return [restore(item) for item in value] if isinstance(value, list) else value
+
+    return {key: restore(value) for key, value in (settings.get("arguments") or {}).items()}
+
+
+def _decompile(layer: Layer, supplied: Supplied, *, tf1: bool) -> lambdas.Recovered:
+    arguments = arguments_of(layer.settings, lambda values: Node("np.array", [values]))
+    recovered = lambdas.recover(layer.settings | {"arguments": arguments}, tf1=tf1, known_globals=supplied.constants)
+    history.restore_arrays(recovered.result)
+    if any(map(_indexes_array_by_numbers, ordered(recovered.result))):
+        raise UntranslatableError("indexes an array with several numbers, which could be rows or one position")
+    return recovered
+
+
+def _indexes_array_by_numbers(node: Node) -> bool:
+    """An expression does not tell `array[0, 1]` from `array[[0, 1]]`."""
+    match node:
+        case Node("getitem", [Node(op), list(index)]):
+            return op.startswith("np.") and all(isinstance(part, int) for part in index)
+    return False
+
+
 def recover_lambda(layer: Layer, origin: Origin, supplied: Supplied) -> lambdas.Recovered:
     """Raises `UntranslatableError`."""
-    tf1 = not origin.has(changes.TF2_FUNCTIONS)
-    return lambdas.recover(layer.settings, tf1=tf1, known_globals=supplied.constants)
+    recovered = _decompile(layer, supplied, tf1=not origin.has(changes.TF2_FUNCTIONS))
+    history.settle(recovered.result, origin, layer.global_data_format)
+    return recovered._replace(steps=to_steps(recovered.result))
 
 
 def expression_of(call: Call, leaf: Callable[[Ref], Node]) -> Node:
@@ -40,12 +72,53 @@ def expression_of(call: Call, leaf: Callable[[Ref], Node]) -> Node:
     )
 
 
-def operations_used(model: Model, origin: Origin, supplied: Supplied) -> set[str]:
-    """The names of the operations in the model's Lambda layers."""
-    found: set[str] = set()
+def written_expressions(model: Model, supplied: Supplied) -> dict[Layer, object]:
+    """What each Lambda layer computes, under the names that its author wrote."""
+    found: dict[Layer, object] = {}
     for layer in model.walk():
-        if layer.kind == "Lambda" and not layer.is_custom and supplied_function(layer, supplied) is None:
+        if layer.kind == "Lambda" and supplied_function(layer, supplied) is None:
             # A function that cannot be recovered blocks the conversion, and is reported there.
             with contextlib.suppress(UntranslatableError):
-                found.update(node.op for node in ordered(recover_lambda(layer, origin, supplied).result))
+                found[layer] = _decompile(layer, supplied, tf1=False).result
     return found
+
+
+def nodes_used(model: Model, supplied: Supplied) -> list[Node]:
+    """The operations in the model's Lambda layers."""
+    return [node for result in written_expressions(model, supplied).values() for node in ordered(result)]
+
+
+def returning_their_input(model: Model, supplied: Supplied) -> set[Layer]:
+    """The layers that may return the very tensor that they got. A function that the user supplies might."""
+    written = written_expressions(model, supplied)
+    return {
+        layer
+        for layer in model.walk()
+        if layer.kind == "Layer"
+        or (
+            layer.kind == "Lambda"
+            and (layer not in written or history.inputs_returned(written[layer], dtype_of(layer)))
+        )
+        or (layer.kind == "TFOpLambda" and layer.settings.get("function") in ("cast", "convert_to_tensor"))
+    }
+
+
+def dtype_of(layer: Layer) -> str:
+    return str(layer.settings.get("dtype") or "float32").removeprefix("mixed_")
+
+
+def infer_data_format(model: Model, supplied: Supplied, findings: Findings) -> None:
+    """No file holds the data format of `keras.json`. Layers that took their default from it tell what it was."""
+    seen = {layer.settings.get("data_format") for layer in model.walk() if layer.kind != "Flatten"} - {None}
+    for layer, result in written_expressions(model, supplied).items():
+        if not history.reads_data_format(result):
+            continue
+        if len(seen) == 1:
+            layer.global_data_format = str(next(iter(seen)))
+        else:
+            cause = (
+                f"Lambda layer {layer.name!r} uses the image data format of keras.json, which the file does not tell. "
+                "It is taken to be channels_last."
+            )
+            remedy = f"Supply the function as `{identifier(layer.name)}` with --code, and name the format in it."
+            findings.gap(Problem(cause, remedy, (Option.CODE,)))

@@ -204,6 +204,12 @@ def repeated(settings: Settings, inputs: Sequence[Shape | None]) -> Shape | None
     return None, settings["n"], _last(inputs[0])
 
 
+def dot(settings: Settings, inputs: Sequence[Shape | None]) -> Shape | None:
+    """Only the number of axes, and only where all releases agree on it."""
+    ranks = [len(shape) for shape in inputs if shape]
+    return (None,) * max(sum(ranks) - 3, 2) if len(ranks) == len(inputs) == 2 and max(ranks) <= 3 else None
+
+
 def broadcast(settings: Settings, inputs: Sequence[Shape | None]) -> Shape | None:
     known = [x for x in inputs if x is not None]
     if len(known) < len(inputs):

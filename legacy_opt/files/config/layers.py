@@ -234,7 +234,7 @@ _TABLE = (
         "Add Average Maximum Minimum Multiply Subtract", "", shapes.broadcast, masks=Masks.PASSES, family=Family.MERGE
     ),
     *_layers("Concatenate", "axis", shapes.concatenated, masks=Masks.PASSES, family=Family.MERGE),
-    *_layers("Dot", "axes! normalize"),
+    *_layers("Dot", "axes! normalize", shapes.dot),
     *_layers("Flatten", "data_format", shapes.flattened),
     *_layers("Reshape", "target_shape!", shapes.reshaped),
     *_layers("Permute", "dims!", shapes.permuted),
@@ -259,8 +259,8 @@ _TABLE = (
     *_elementwise("LayerNormalization", _SCALED, shapes.scale_and_center),
     *_elementwise("GroupNormalization", f"groups {_SCALED}", shapes.scale_and_center),
     *_elementwise("UnitNormalization", "axis"),
-    *_layers("Addons>GroupNormalization", f"groups! {_SCALED}", shapes.unchanged, shapes.scale_and_center),
-    *_layers("Addons>InstanceNormalization", f"groups {_SCALED}", shapes.unchanged, shapes.scale_and_center),
+    *_elementwise("Addons>GroupNormalization", f"groups! {_SCALED}", shapes.scale_and_center),
+    *_elementwise("Addons>InstanceNormalization", f"groups {_SCALED}", shapes.scale_and_center),
     *_layers(
         "Addons>FilterResponseNormalization",
         f"epsilon! axis! learned_epsilon learned_epsilon_constraint {_parts('gamma', 'beta')}",

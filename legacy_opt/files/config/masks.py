@@ -1,5 +1,6 @@
 """Which layers a mask could reach in Keras 2. Erring toward "could" only costs a stock class."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from legacy_opt.files.config import graph
@@ -9,41 +10,57 @@ from legacy_opt.files.config.tree import Layer, Model
 
 @dataclass
 class MaskFlow:
-    """`outputs` is for the flattened outputs."""
+    """Where masks go.
+
+    Attributes:
+        reached: The layers that can get one, apart from the two directions inside a Bidirectional.
+        with_state: Those among them that get further tensors too, such as an initial state.
+        outputs: For each flattened output, whether it can have one.
+    """
 
     reached: set[Layer] = field(default_factory=set)
+    with_state: set[Layer] = field(default_factory=set)
     outputs: list[bool] = field(default_factory=list)
 
 
-def trace_masks(model: Model) -> MaskFlow:
-    flow = MaskFlow()
-    flow.outputs = _through_model(model, False, flow)
-    return flow
+def trace_masks(model: Model, transparent: Collection[Layer] = ()) -> MaskFlow:
+    """`transparent` layers pass a mask on, though their class does not."""
+    tracer = _Tracer(transparent)
+    tracer.flow.outputs = tracer.through_model(model, False)
+    return tracer.flow
 
 
-def _through_model(model: Model, masked: bool, flow: MaskFlow) -> list[bool]:
-    network = graph.graph_of(model)
-    state = {ref.key: masked for ref in graph.refs_in(network.inputs)}
-    for call in network.calls:
-        arrives = any(state[ref.key] for ref in call.refs) or call.kwargs.get("mask") is not None
-        state[call.key] = _through_layer(call.layer, arrives, flow)
-    return [state[ref.key] for ref in graph.refs_in(network.outputs)]
+class _Tracer:
+    def __init__(self, transparent: Collection[Layer]) -> None:
+        self._transparent, self.flow = transparent, MaskFlow()
 
+    def through_model(self, model: Model, masked: bool) -> list[bool]:
+        network = graph.graph_of(model)
+        state = {ref.key: masked for ref in graph.refs_in(network.inputs)}
+        for call in network.calls:
+            is_given = any(call.kwargs.get(key) is not None for key in ("mask", "attention_mask"))
+            arrives = is_given or any(state[ref.key] for ref in call.refs)
+            if arrives and len(call.refs) > 1:
+                self.flow.with_state.add(call.layer)
+            state[call.key] = self._through_layer(call.layer, arrives)
+        return [state[ref.key] for ref in graph.refs_in(network.outputs)]
 
-def _through_layer(layer: Layer, masked: bool, flow: MaskFlow) -> bool:
-    """Whether a mask could leave the layer."""
-    if masked:
-        flow.reached.add(layer)
-    if isinstance(layer, Model):
-        return any(_through_model(layer, masked, flow))
-    inner = [_through_layer(child, masked, flow) for child in layer.children]
-    outcomes = {
-        Masks.DROPS: False,
-        Masks.PASSES: masked,
-        Masks.PASSES_WITH_SEQUENCES: masked and bool(layer.settings.get("return_sequences")),
-        Masks.MAKES: True,
-        Masks.MAKES_OF_ZEROS: bool(layer.settings.get("mask_zero")),
-        Masks.AS_INNER: any(inner),
-        Masks.PASSES_OR_AS_INNER: masked or any(inner),
-    }
-    return outcomes[layer.record.masks if layer.record else Masks.PASSES]
+    def _through_layer(self, layer: Layer, masked: bool) -> bool:
+        """Whether a mask could leave the layer."""
+        if masked:
+            self.flow.reached.add(layer)
+        if isinstance(layer, Model):
+            return any(self.through_model(layer, masked))
+        inner = [self._through_layer(child, masked) for child in layer.children]
+        if layer.kind == "Bidirectional":  # It hands the mask to them itself.
+            self.flow.reached.difference_update(layer.children)
+        outcomes = {
+            Masks.DROPS: masked and layer in self._transparent,
+            Masks.PASSES: masked,
+            Masks.PASSES_WITH_SEQUENCES: masked and bool(layer.settings.get("return_sequences")),
+            Masks.MAKES: True,
+            Masks.MAKES_OF_ZEROS: bool(layer.settings.get("mask_zero")),
+            Masks.AS_INNER: any(inner),
+            Masks.PASSES_OR_AS_INNER: masked or any(inner),
+        }
+        return outcomes[layer.record.masks if layer.record else Masks.PASSES]

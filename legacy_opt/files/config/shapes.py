@@ -11,9 +11,16 @@ from legacy_opt.files.config.tree import Layer, Model
 
 @dataclass
 class ShapeFlow:
-    """`arriving` has the first input of each layer's first call; `outputs` is for the flattened outputs."""
+    """The shapes in a model.
+
+    Attributes:
+        arriving: The first input of each layer's first call.
+        with_few_axes: For each layer, whether all its inputs are known to have at most three axes.
+        outputs: Those of the flattened outputs.
+    """
 
     arriving: dict[Layer, Shape | None] = field(default_factory=dict)
+    with_few_axes: dict[Layer, bool] = field(default_factory=dict)
     outputs: list[Shape | None] = field(default_factory=list)
 
 
@@ -52,6 +59,7 @@ def _is_case_of(shape: Shape, declared: Shape) -> bool:
 def _through_layer(layer: Layer, inputs: Sequence[Shape | None], flow: ShapeFlow) -> list[Shape | None]:
     x = inputs[0]
     flow.arriving.setdefault(layer, x)
+    flow.with_few_axes[layer] = flow.with_few_axes.get(layer, True) and all(s and len(s) <= 3 for s in inputs)
     if isinstance(layer, Model):
         return _through_model(layer, inputs, flow)
     if layer.record is None:

@@ -25,6 +25,7 @@ class Layer:
         is_custom: Whether it is the user's own, even though Keras has a class of its name.
         is_whole_model: Whether it stands for a subclassed model, which has no graph of layers.
         has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
+        global_data_format: For a Lambda, what `K.image_data_format()` is taken to have been.
     """
 
     class_name: str
@@ -36,6 +37,7 @@ class Layer:
     is_custom: bool = False
     is_whole_model: bool = False
     has_cudnn_layout: bool = False
+    global_data_format: str = "channels_last"
 
     @property
     def name(self) -> str:

@@ -16,7 +16,7 @@ def plain_config(config: object) -> Any:
     """`config` as JSON values alone, without the wrapping. Its form is not validated yet."""
     budget = limits.CONFIG_VALUES
 
-    def visit(value: object, depth: int) -> object:
+    def visit(value: object, depth: int, in_arguments: bool = False) -> object:
         nonlocal budget
         budget -= 1  # YAML aliases can make a small file expand without bound.
         if budget < 0 or depth > limits.CONFIG_DEPTH:
@@ -25,16 +25,28 @@ def plain_config(config: object) -> Any:
         if isinstance(value, np.generic | np.ndarray):  # In the config of an object in memory.
             value = value.tolist()
         if isinstance(value, list | tuple):
-            return [visit(item, depth + 1) for item in value]
+            return [visit(item, depth + 1, in_arguments) for item in value]
         if isinstance(value, dict):
-            return _unwrap({str(key): visit(item, depth + 1) for key, item in value.items()})
+            node = {str(key): visit(item, depth + 1, in_arguments or key == "arguments") for key, item in value.items()}
+            return _as_argument(node) if in_arguments else _unwrap(node)
         return value if value is None or isinstance(value, str | int | float) else str(value)
 
     return visit(config, 0)
 
 
+def is_array(value: object) -> bool:
+    return isinstance(value, dict) and value.keys() == {"type", "value"} and value["type"] == "ndarray"
+
+
+def _as_argument(node: dict[str, Any]) -> object:
+    """A Lambda's function can tell an array from a list, so an array keeps one form of wrapping."""
+    if node.get("class_name") == "__numpy__":
+        return {"type": "ndarray", "value": _unwrap(node)}
+    return node if is_array(node) else _unwrap(node)
+
+
 def _unwrap(node: dict[str, Any]) -> object:
-    if node.keys() == {"type", "value"} and node["type"] == "ndarray":
+    if is_array(node):
         return node["value"]
     name, config = node.get("class_name"), node.get("config")
     if not isinstance(name, str):

@@ -26,24 +26,25 @@ FUNCTIONS = frozenset(
         l2_normalize less less_equal log logsumexp max maximum mean min minimum ndim not_equal one_hot ones_like
         permute_dimensions pow prod relu repeat repeat_elements reshape resize_images reverse round shape sigmoid
         sign sin softmax softplus softsign spatial_2d_padding sqrt square squeeze stack std stop_gradient sum
-        switch tanh temporal_padding tile transpose v1.switch var zeros_like
+        switch tanh temporal_padding tile transpose var zeros_like
     """)
     | _under("tf.", """
         abs acos add add_n argmax argmin asin atan atan2 broadcast_to cast ceil clip_by_value concat constant
         convert_to_tensor cos cosh cumsum divide divide_no_nan einsum equal erf exp expand_dims expm1 fill floor
         floordiv floormod gather greater greater_equal identity less less_equal log log1p logical_and logical_not
-        logical_or matmul maximum minimum multiply negative norm not_equal one_hot ones ones_like pad pow range
-        reciprocal reduce_all reduce_any reduce_logsumexp reduce_max reduce_mean reduce_min reduce_prod reduce_std
-        reduce_sum reduce_variance repeat reshape reverse roll round rsqrt shape sigmoid sign sin sinh slice split
-        sqrt square squared_difference squeeze stack stop_gradient subtract tan tanh tensordot tile transpose
-        truediv unstack where zeros zeros_like
+        logical_or matmul matrix_transpose maximum minimum multiply negative norm not_equal one_hot ones ones_like
+        pad pow range reciprocal reduce_all reduce_any reduce_logsumexp reduce_max reduce_mean reduce_min
+        reduce_prod reduce_std reduce_sum reduce_variance repeat reshape reverse roll round rsqrt shape sigmoid sign
+        sin sinh size slice split sqrt square squared_difference squeeze stack stop_gradient subtract tan tanh
+        tensordot tile transpose truediv unstack where zeros zeros_like
     """)
     | _under("tf.nn.", """
         bias_add depth_to_space elu gelu l2_normalize leaky_relu local_response_normalization log_softmax relu
         relu6 selu silu softmax softplus softsign space_to_depth
     """)
     | _under("tf.image.", "per_image_standardization resize rgb_to_grayscale grayscale_to_rgb")
-    | _under("tf.v1.", "image.resize_images where")
+    | _under("tf.v1.", "image.per_image_standardization image.resize_images where")
+    | _under("K.", "v1.batch_dot v1.switch v2.resize_images")
 )  # fmt: skip
 
 _ROOTS = (
@@ -65,9 +66,11 @@ _CONSTANTS: dict[str, Any] = {
        (("BILINEAR", "bilinear"), ("NEAREST_NEIGHBOR", "nearest"), ("BICUBIC", "bicubic"), ("AREA", "area"))},
     "True": True, "False": False, "None": None, "Ellipsis": Ellipsis,
 }  # fmt: skip
-_CONSTANT_CALLS = {"K.epsilon": 1e-7, "K.floatx": "float32", "K.image_data_format": "channels_last"}
+_CONSTANT_CALLS = {"K.epsilon": 1e-7, "K.floatx": "float32"}
+DATA_FORMAT = "K.image_data_format"
+"""Its value is in no file. `history.settle` puts one in its place."""
 _SYNONYMS = {
-    "tf.div": "tf.divide", "tf.realdiv": "tf.truediv", "tf.mod": "tf.floormod", "tf.div_no_nan": "tf.divide_no_nan",
+    "tf.realdiv": "tf.truediv", "tf.mod": "tf.floormod", "tf.div_no_nan": "tf.divide_no_nan",
     "tf.__operators__.add": "tf.add", "tf.__operators__.eq": "tf.equal", "tf.__operators__.ne": "tf.not_equal",
     "tf.nn.sigmoid": "tf.sigmoid", "tf.nn.tanh": "tf.tanh", "tf.nn.swish": "tf.nn.silu", "K.swish": "tf.nn.silu",
     "K.selu": "tf.nn.selu", "K.gelu": "tf.nn.gelu", "K.linear": "tf.identity", "tf.floor_div": "tf.floordiv",
@@ -76,7 +79,7 @@ _SYNONYMS = {
     **{f"tf.{name}": f"tf.nn.{name}" for name in
        ("depth_to_space", "space_to_depth", "l2_normalize", "softmax", "log_softmax", "softplus", "softsign")},
 }  # fmt: skip
-_CHANGED_IN_TF2 = {"tf.image.resize": "tf.v1.image.resize_images", "tf.where": "tf.v1.where", "K.switch": "K.v1.switch"}
+_CHANGED_IN_TF2 = {"tf.image.resize": "tf.v1.image.resize_images", "tf.where": "tf.v1.where"}
 _OLD_ARGUMENTS = {
     "keep_dims": "keepdims",
     "reduction_indices": "axis",
@@ -103,10 +106,16 @@ def call(name: str, args: list[Any], kwargs: dict[str, Any], *, tf1: bool) -> An
     """The node for a call of the function that the old code knew as `name`."""
     if name in _CONSTANT_CALLS:
         return _CONSTANT_CALLS[name]
+    if name == DATA_FORMAT:
+        return Node(name, [])
     op = re.sub(r"^tf\.(compat\.v[12]\.)?((math|linalg)\.)?", "tf.", name)
-    if tf1 or ".compat.v1." in name:
+    if name.endswith("linalg.transpose"):
+        op = "tf.matrix_transpose"
+    if (tf1 and ".compat.v2." not in name) or ".compat.v1." in name:
         op = _CHANGED_IN_TF2.get(op, op)
     kwargs = {_OLD_ARGUMENTS.get(key, key): value for key, value in kwargs.items() if key != "name"}
+    if op == "tf.div":  # It divides as Python 2 did.
+        return Node("div", [*args[:2], *(kwargs[key] for key in ("x", "y") if key in kwargs)])
     if op in _V1_RESIZES:
         op, args = "tf.image.resize_images", [*args[:2], *([_V1_RESIZES[op], *args[2:]] if args[2:] else [])]
         kwargs |= {} if args[2:] else {"method": _V1_RESIZES[re.sub(r"compat\.v1\.", "", name)]}

@@ -16,7 +16,7 @@ _STAR_ARGUMENTS = 0x0C
 _KERAS_BACKEND = re.compile(
     r"(^|[\\/])(tf_)?keras[\\/](src[\\/])?(backend[\\/]tensorflow_backend|backend|activations)\.py$"
 )
-_KERAS_MODULE = re.compile(r"(tensorflow\.python\.|tf_)?keras\.(src\.)?(backend|activations)")
+_KERAS_MODULE = re.compile(r"(tensorflow(_core)?\.python\.|tf_)?keras\.(src\.)?(backend|activations)")
 
 
 class Recovered(NamedTuple):

@@ -14,7 +14,7 @@ _SAME_ARGUMENTS = {
     **{op: f"tf.{op.lower()}" for op in (
         "Abs Acos Add Asin Atan Atan2 Ceil Cos Cosh Equal Erf Exp Expm1 Fill Floor FloorDiv FloorMod Greater Identity "
         "Less Log Log1p Maximum Minimum Pad Pow Range Reciprocal Reshape Round Rsqrt Shape Sigmoid Sign Sin Sinh "
-        "Slice Sqrt Square Tan Tanh Tile Transpose").split()},
+        "Size Slice Sqrt Square Tan Tanh Tile Transpose").split()},
     **{op: f"tf.nn.{op.lower()}" for op in "Elu Relu Relu6 Selu Softmax Softplus Softsign".split()},
     "AddV2": "tf.add", "Sub": "tf.subtract", "Mul": "tf.multiply", "RealDiv": "tf.truediv", "Neg": "tf.negative",
     "DivNoNan": "tf.divide_no_nan", "SquaredDifference": "tf.squared_difference", "ExpandDims": "tf.expand_dims",

@@ -82,7 +82,8 @@ def _relayouts(layer: Layer, role: str, origin: Origin) -> Iterator[_Relayout]:
         if origin.has(changes.KERAS_1_SPELLING):
             reason = "Keras 1 convolution kernels were re-laid"
             yield _Relayout("keras1-kernel-layout", reason, functools.partial(_keras1_kernel, layer))
-        if origin.backend == "theano":
+        # Keras flipped a depthwise kernel itself before it gave it to Theano.
+        if origin.backend == "theano" and role != "depthwise_kernel":
             yield _Relayout("theano-kernel-flip", "Theano's convolution kernels were flipped", _flip)
     if layer.has_cudnn_layout:
         reason = "CuDNN kernels were re-laid for any device"

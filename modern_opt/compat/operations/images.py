@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -55,13 +56,20 @@ def resize(
 
 
 def resize_by_factor(
-    x: Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest"
+    x: Tensor,
+    height_factor: int,
+    width_factor: int,
+    data_format: str,
+    interpolation: str = "nearest",
+    half_pixel_centers: bool = False,
 ) -> Tensor:
-    """`K.resize_images` of standalone Keras."""
+    """`K.resize_images`."""
     first = data_format == "channels_first"
     x = ops.transpose(x, (0, 2, 3, 1)) if first else x
     _, height, width, _ = ops.shape(x)
-    x = resize_v1(x, (height * height_factor, width * width_factor), interpolation)
+    x = resize_v1(
+        x, (height * height_factor, width * width_factor), interpolation, half_pixel_centers=half_pixel_centers
+    )
     return ops.transpose(x, (0, 3, 1, 2)) if first else x
 
 
@@ -103,6 +111,16 @@ def per_image_standardization(image: Tensor) -> Tensor:
     image, axes = ops.cast(image, "float32"), (-3, -2, -1)
     floor = ops.rsqrt(ops.cast(ops.prod(ops.convert_to_tensor(ops.shape(image)[-3:])), "float32"))
     return (image - ops.mean(image, axes, keepdims=True)) / ops.maximum(ops.std(image, axes, keepdims=True), floor)
+
+
+def standardize_in_own_dtype(image: Tensor) -> Tensor:
+    """Whole numbers stand for the range from 0 to 1, in the result too."""
+    dtype = keras.backend.standardize_dtype(image.dtype)
+    if "float" in dtype:
+        return ops.cast(per_image_standardization(image), dtype)
+    limits = np.iinfo(dtype)
+    standardized = per_image_standardization(ops.cast(image, "float32") * (1 / limits.max))
+    return ops.cast(ops.clip(standardized * (limits.max + 0.5), limits.min, limits.max), dtype)
 
 
 def rgb_to_grayscale(images: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """Keras 2's `K`."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -32,16 +33,36 @@ def _dot(x: Any, y: Any) -> Tensor:
     return ops.tensordot(x, y, axes=[[len(x.shape) - 1], [max(len(y.shape) - 2, 0)]])
 
 
-def _batch_dot(x: Tensor, y: Tensor, axes: Any = None) -> Tensor:
+def _pair_of_axes(axes: int | Sequence[int] | None, default: tuple[int, int]) -> Sequence[int]:
+    return default if axes is None else (axes, axes) if isinstance(axes, int) else axes
+
+
+def _batch_dot(x: Tensor, y: Tensor, axes: int | Sequence[int] | None = None) -> Tensor:
     ranks = len(x.shape), len(y.shape)
-    if max(ranks) > 3:
-        raise ValueError("K.batch_dot changed its meaning above three axes in Keras 2.3, and is not translated there.")
-    axes = (ranks[0] - 1, max(ranks[1] - 2, 1)) if axes is None else (axes, axes) if isinstance(axes, int) else axes
-    left, right = ([*letters[:rank]] for letters, rank in zip(("bij", "bkl"), ranks, strict=True))
+    axes = _pair_of_axes(axes, (ranks[0] - 1, max(ranks[1] - 2, 1)))
+    left, right = ([*letters[:rank]] for letters, rank in zip(("bcdefghi", "bjklmnop"), ranks, strict=True))
     left[axes[0]] = right[axes[1]] = "s"
     kept = [letter for letter in left + right[1:] if letter != "s"]
     product = ops.einsum(f"{''.join(left)},{''.join(right)}->{''.join(kept)}", x, y)
     return ops.expand_dims(product, 1) if len(kept) == 1 else product
+
+
+def batch_matmul(x: Tensor, y: Tensor, axes: int | Sequence[int] | None = None) -> Tensor:
+    """`batch_dot` before Keras 2.2.5. All leading axes are the batch, and `axes` only say what to transpose."""
+    ranks = len(x.shape), len(y.shape)
+    last, axes = max(ranks) - 1, _pair_of_axes(axes, (ranks[0] - 1, ranks[1] - 2))
+    while len(x.shape) <= last:
+        x = ops.expand_dims(x, -1)
+    while len(y.shape) <= last:
+        y = ops.expand_dims(y, -1)
+    if last == 1:
+        product = ops.sum((x if axes[0] == axes[1] else ops.transpose(x)) * y, axes[1])
+    else:
+        x = x if axes[0] == last else ops.swapaxes(x, -1, -2)
+        product = ops.matmul(x, ops.swapaxes(y, -1, -2) if axes[1] == last else y)
+    for _ in range(abs(ranks[0] - ranks[1])):
+        product = ops.squeeze(product, sum(ranks) - 3 if ranks[0] > ranks[1] else ranks[0] - 1)
+    return ops.expand_dims(product, 1) if len(product.shape) == 1 else product
 
 
 def l2_normalize(x: Tensor, axis: Any = None, epsilon: float = 1e-12) -> Tensor:
@@ -194,6 +215,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "stack": _stack,
     "stop_gradient": lambda variables: keras.tree.map_structure(ops.stop_gradient, variables),
     "switch": _switch,
+    "v1.batch_dot": batch_matmul,
+    "v2.resize_images": functools.partial(resize_by_factor, half_pixel_centers=True),
     "v1.switch": lambda condition, then_expression, else_expression: where_by_rows(
         condition, then_expression, else_expression
     ),

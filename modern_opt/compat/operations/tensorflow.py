@@ -37,8 +37,14 @@ def _split(value: Tensor, num_or_size_splits: Any, axis: int = 0, num: int | Non
 
 
 def _cumsum(x: Tensor, axis: int = 0, exclusive: bool = False, reverse: bool = False) -> Tensor:
-    total = ops.flip(ops.cumsum(ops.flip(x, axis), axis), axis) if reverse else ops.cumsum(x, axis)
-    return total - x if exclusive else total
+    if reverse:
+        return ops.flip(_cumsum(ops.flip(x, axis), axis, exclusive), axis)
+    total = ops.cumsum(x, axis)
+    if not exclusive:
+        return total
+    # Taking `x` off again would lose small sums beside a large value.
+    before = [slice(None)] * (axis % len(x.shape))
+    return ops.concatenate([ops.zeros_like(x[(*before, slice(1))]), total[(*before, slice(-1))]], axis)
 
 
 def _gather(
@@ -140,6 +146,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "gather": _gather,
     "identity": lambda input: input,
     "matmul": _matmul,
+    "matrix_transpose": lambda a, conjugate=False: ops.swapaxes(a, -1, -2),
     "norm": _norm,
     "one_hot": _one_hot,
     "ones": lambda shape, dtype="float32": ops.ones(as_shape(shape), dtype),
@@ -153,6 +160,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "reverse": lambda tensor, axis: K["reverse"](tensor, axis),
     "roll": lambda input, shift, axis: ops.roll(input, as_axes(shift), as_axes(axis)),
     "shape": lambda input, out_type=None: K["shape"](input),
+    "size": lambda input, out_type=None: K["prod"](K["shape"](input)),
     "slice": _slice,
     "split": _split,
     "squared_difference": binary(lambda x, y: ops.square(x - y)),
@@ -182,6 +190,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "image.per_image_standardization": images.per_image_standardization,
     "image.resize": images.resize,
     "image.rgb_to_grayscale": images.rgb_to_grayscale,
+    "v1.image.per_image_standardization": images.standardize_in_own_dtype,
     "v1.image.resize_images": images.resize_v1,
     "v1.where": where_by_rows,
 }

@@ -17,8 +17,8 @@ def named(marks, saved_by=None):
         (Marks("2.4.0"), ["tensorflow==2.4", "tensorflow==2.3"]),
         (Marks("2.10.0"), ["tensorflow==2.10"]),
         (Marks("2.4.0", tensorflow="2.3.4"), ["tensorflow==2.3"]),
-        (Marks("2.2.4"), ["keras==2.2.4 tensorflow==1.15"]),
-        (Marks("2.3.1"), ["keras==2.3.1 tensorflow==1.15", "keras==2.3.1 tensorflow==2.1"]),
+        (Marks("2.2.4"), [f"keras==2.2.4 tensorflow=={below}" for below in ("1.15", "1.14")]),
+        (Marks("2.3.1"), [f"keras==2.3.1 tensorflow=={below}" for below in ("1.15", "2.1", "1.14")]),
     ],
 )
 def test_a_stored_version_stands_for_a_set_with_the_likeliest_first(marks, wanted):
@@ -71,8 +71,8 @@ def test_the_file_says_which_of_two_libraries_wrote_it():
 
 
 def test_a_keras_that_knew_no_tensorflow_2_never_had_its_functions():
-    (origin,) = candidates(Marks("2.2.4"), "keras==2.2.4 tensorflow==2.1")
-    assert not origin.has(changes.TF2_FUNCTIONS)
+    found = candidates(Marks("2.2.4"), "keras==2.2.4 tensorflow==2.1")
+    assert {origin.has(changes.TF2_FUNCTIONS) for origin in found} == {False}
 
 
 def test_a_set_in_words():

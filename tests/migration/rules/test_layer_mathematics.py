@@ -21,75 +21,10 @@ def test_hard_sigmoid():
 
 def test_corner_sampling():
     bilinear = {"interpolation": "bilinear"}
-    for by in ("keras 2.3.1", "tf 1.13"):
+    for by in ("keras 2.3.1", "tf 1.14"):
         assert after("UpSampling2D", bilinear, by) == (f"{COMPAT}.CornerUpSampling2D", bilinear, "corner-sampling")
-    assert after("UpSampling2D", bilinear, "tf 1.14") == ("keras.layers.UpSampling2D", bilinear)
+    assert after("UpSampling2D", bilinear, "tf 1.15") == ("keras.layers.UpSampling2D", bilinear)
     assert after("UpSampling2D", {"interpolation": "nearest"}, "tf 1.13")[0] == "keras.layers.UpSampling2D"
-
-
-def test_merged_masks():
-    assert after("Add", {}, masked=True) == (f"{COMPAT}.MaskedMerge", {"mode": "add"}, "merged-masks")
-    assert after("Concatenate", {"axis": 1}, masked=True) == (
-        f"{COMPAT}.MaskedConcatenate",
-        {"axis": 1},
-        "merged-masks",
-    )
-    assert after("Add", {}) == ("keras.layers.Add", {})
-
-
-@pytest.mark.parametrize(("by", "notes"), [("tf 1.11", 0), ("tf 1.12", 1), ("tf 1.13", 1), ("tf 1.14", 0)])
-def test_nearest_is_assumed(by, notes):
-    recipe, findings = rewritten("UpSampling2D", {}, by)
-    assert (recipe, len(findings.notes)) == (("keras.layers.UpSampling2D", {}), notes)
-    assert not rewritten("UpSampling2D", {"interpolation": "nearest"}, by)[1].notes
-
-
-def test_bidirectional_mask():
-    assert after("Bidirectional", around("GRU", return_sequences=True), masked=True) == (
-        f"{COMPAT}.MaskedBidirectional",
-        {"layer": ("keras.layers.GRU", {"return_sequences": True})},
-        "bidirectional-mask",
-    )
-    assert after("Bidirectional", around("GRU"), masked=True)[0] == "keras.layers.Bidirectional"
-    assert after("Bidirectional", around("GRU", return_sequences=True))[0] == "keras.layers.Bidirectional"
-
-
-@pytest.mark.parametrize(
-    ("by", "inner", "settings", "carries"),
-    [
-        ("keras 2.3.1", "SimpleRNN", {}, True),
-        ("tf 1.12", "SimpleRNN", {}, True),
-        ("tf 1.13", "SimpleRNN", {}, False),
-        ("tf 1.15", "LSTM", {}, False),
-        ("tf 2.0", "LSTM", {}, True),
-        ("tf 2.1", "GRU", {"reset_after": True}, True),
-        ("tf 2.1", "GRU", {"reset_after": False}, False),
-        ("tf 2.1", "LSTM", {"activation": "relu"}, False),
-        ("tf 2.1", "SimpleRNN", {}, False),
-        ("tf 2.2", "LSTM", {}, False),
-    ],
-)
-def test_carried_outputs(by, inner, settings, carries):
-    _, config, *rules = after("Bidirectional", around(inner, return_sequences=True, **settings), by, masked=True)
-    assert (config.get("carry_outputs", False), "carried-outputs" in rules) == (carries, carries)
-
-
-def test_softmax_ignores_mask():
-    for by in ("keras 2.3.1", "tf 2.3"):
-        assert after("Softmax", {}, by, masked=True) == (f"{COMPAT}.MaskBlindSoftmax", {}, "softmax-ignores-mask")
-    assert after("Softmax", {}, "tf 2.4", masked=True) == after("Softmax", {}, "tf 2.3") == ("keras.layers.Softmax", {})
-
-
-def test_attention_ignores_mask():
-    wanted = (f"{COMPAT}.MaskBlindMultiHeadAttention", {}, "attention-ignores-mask")
-    assert after("MultiHeadAttention", {}, "tf 2.9", masked=True) == wanted
-    assert after("MultiHeadAttention", {}, "tf 2.9") == ("keras.layers.MultiHeadAttention", {})
-
-
-def test_attention_keeps_masks():
-    wanted = (f"{COMPAT}.MaskKeepingMultiHeadAttention", {}, "attention-keeps-masks")
-    assert after("MultiHeadAttention", {}, "tf 2.10", masked=True) == wanted
-    assert after("MultiHeadAttention", {}, "tf 2.10") == ("keras.layers.MultiHeadAttention", {})
 
 
 @pytest.mark.parametrize(
@@ -157,3 +92,24 @@ def test_with_stock_a_rule_for_training_becomes_drift():
     recipe, findings = rewritten("BatchNormalization", {}, "tf 2.11", masked=True, stock=True)
     assert (recipe, findings.rules, findings.drifts) == (("keras.layers.BatchNormalization", {}), {}, True)
     assert "batch statistics include masked steps" in findings.gaps[0].cause
+
+
+def test_matmul_dot():
+    assert after("Dot", {"axes": 3}, "keras 2.2.4") == (f"{COMPAT}.MatmulDot", {"axes": 3}, "matmul-dot")
+    assert after("Dot", {"axes": 3}, "keras 2.2.5") == ("keras.layers.Dot", {"axes": 3})
+    assert after("Dot", {"axes": 2}, "tf 1.15", has_few_axes=True) == ("keras.layers.Dot", {"axes": 2})
+
+
+def test_recurrent_noise():
+    assert "Dropout in recurrent layers" in rewritten("LSTM", {"recurrent_dropout": 0.2})[1].notes[0]
+    assert not rewritten("LSTM", {"dropout": 0.0})[1].notes
+
+
+def test_state_on_jax():
+    assert "On JAX" in rewritten("GRU", {"stateful": True})[1].notes[0]
+    assert not rewritten("GRU", {"stateful": False})[1].notes
+
+
+def test_a_frozen_batch_normalization_of_keras_2_0_goes_on_updating():
+    assert after("BatchNormalization", {"trainable": False}, "keras 2.1.2", trains=True)[1]["frozen_updates"]
+    assert "frozen_updates" not in after("BatchNormalization", {"trainable": False}, "keras 2.1.3", trains=True)[1]

@@ -8,12 +8,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from legacy_opt.files.expressions import allowed, lambdas
+from legacy_opt.files.config import functions
+from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.expressions import allowed
+from legacy_opt.files.supplied import NOTHING
 from legacy_opt.loading.expression import evaluate
 from modern_opt import compat
 from modern_opt.compat.expression import RANDOM_OPERATIONS
 from modern_opt.compat.operations import OPERATIONS
 from tests.support.bytecode import lambda_config
+from tests.support.rules import release
 
 X = np.random.default_rng(0).uniform(0.1, 0.9, (2, 4, 4, 4)).astype("float32")
 UNARY = [f"K.{name}" for name in (
@@ -63,6 +67,14 @@ tf.image.resize(x, (8, 12)) + tf.image.resize(x, [8, 12], "nearest")
 tf.compat.v1.image.resize_bilinear(x, (7, 3), align_corners=True) + tf.image.resize_images(x, (7, 3), method=1)
 tf.compat.v1.where(x[:, 0, 0, 0] > 0.5, x, 2 * x)
 K.switch(x[:, 0, 0, 0] > 0.5, x, -x)  # TensorFlow 1
+K.batch_dot(x, x + 1, 3) + K.batch_dot(x[:, 0], x, [2, 2])[..., None]  # TensorFlow 1
+K.batch_dot(x[:, 0], x[:, 1], (-1, -1)) + K.batch_dot(x[:, 0], x[:, 0, 0])[:, None]  # TensorFlow 1
+K.batch_dot(x[:, 0, 0], x[:, 1, 0], 1) + K.batch_dot(x[:, 0, 0], x[:, 1])  # TensorFlow 1
+K.batch_dot(x, x[:, 0], (3, 1))
+K.resize_images(x, 2, 3, "channels_last", "bilinear")  # TensorFlow 1
+tf.image.per_image_standardization(x)  # TensorFlow 1
+tf.image.per_image_standardization(tf.cast(x * 255, "uint8"))  # TensorFlow 1
+tf.linalg.transpose(x) * tf.cast(tf.size(x), "float32") + tf.cast(tf.div(tf.cast(x * 9 - 4, "int32"), 2), "float32")
 K.squeeze(x[:, :1], 1) + tf.squeeze(x[:, 1:2], [1]) + tf.slice(x, [0, 1, 0, 0], [-1, 1, 4, -1])[:, 0]
 K.stack(list(tf.unstack(x, axis=1)), 2) + tf.add_n([x, x]) + sum([x, x]) + tf.broadcast_to(x[:1], [2, 4, 4, 4])
 tf.split(x, [1, -1], 3)[1] + tf.cumsum(x, 2, exclusive=True, reverse=True)[..., 1:] + tf.cast(tf.range(3), "float32")
@@ -109,7 +121,8 @@ SOURCES = (
 
 @functools.cache
 def recovered(source):
-    return lambdas.recover(lambda_config(f"lambda x: {source}"), tf1=source.endswith("# TensorFlow 1"))
+    origin = release("keras 2.2.4" if source.endswith("# TensorFlow 1") else "tf 2.15")
+    return functions.recover_lambda(Layer("Lambda", lambda_config(f"lambda x: {source}")), origin, NOTHING)
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -124,6 +137,11 @@ def test_sizes_may_be_unknown_in_a_compiled_model(source):
     steps, inputs = recovered(source).steps, keras.Input((None, 4, 4))
     got = keras.Model(inputs, compat.Expression(steps)(inputs)).predict_on_batch(X)
     np.testing.assert_allclose(got, evaluate(steps, tf.constant(X)), rtol=1e-4, atol=1e-5)
+
+
+def test_an_exclusive_sum_keeps_small_values_beside_a_large_one():
+    layer = compat.Expression(recovered("tf.cumsum(x, 1, exclusive=True)").steps)
+    assert keras.ops.convert_to_numpy(layer(np.array([[1, 2**30, 2]], "float32"))).tolist() == [[0, 1, 2**30]]
 
 
 def test_every_allowed_function_is_translated_and_compared():

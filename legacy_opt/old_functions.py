@@ -1,0 +1,103 @@
+"""Functions of `K` and `tf` as earlier releases had them, and the release that old code now runs as."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import ParamSpec, TypeAlias, TypeVar
+
+import tensorflow as tf
+
+from legacy_opt import tf_private
+from legacy_opt.files.changes import Change
+from legacy_opt.files.origin import Origin
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Branch: TypeAlias = tf.Tensor | Callable[[], tf.Tensor]
+_origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
+
+
+@contextmanager
+def running_as(origin: Origin) -> Iterator[None]:
+    """Inside, the user's code gets the functions of `origin`, whichever era it was imported in."""
+    token = _origin.set(origin)
+    try:
+        yield
+    finally:
+        _origin.reset(token)
+
+
+def bound_to(origin: Origin, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with running_as(origin):
+            return function(*args, **kwargs)
+
+    return call
+
+
+def by_release(
+    change: Change,
+    with_it: Callable[..., tf.Tensor],
+    without_it: Callable[..., tf.Tensor],
+    has_it_otherwise: Callable[[], bool] = lambda: True,
+) -> Callable[..., tf.Tensor]:
+    """One function for both sides of `change`. `has_it_otherwise` decides where no file names a release."""
+
+    @tf_private.without_autograph
+    def call(*args: object, **kwargs: object) -> tf.Tensor:
+        origin = _origin.get()
+        has_it = has_it_otherwise() if origin is None else origin.has(change)
+        return (with_it if has_it else without_it)(*args, **kwargs)
+
+    return call
+
+
+def switch_by_rows(condition: tf.Tensor, then_expression: Branch, else_expression: Branch) -> tf.Tensor:
+    """`K.switch` where a vector selects rows. Since then, it runs along the last axis."""
+    condition = tf.cast(condition, tf.bool)
+    if condition.shape.rank != 1:
+        return tf_private.backend.switch(condition, then_expression, else_expression)
+    x, y = (value() if callable(value) else value for value in (then_expression, else_expression))
+    return tf.compat.v1.where(condition, x, y)
+
+
+def batch_dot_by_matmul(x: tf.Tensor, y: tf.Tensor, axes: int | Sequence[int] | None = None) -> tf.Tensor:
+    """`K.batch_dot` as one matrix product, in which all leading axes are the batch.
+
+    An axis only said whether to transpose, by being the last or not. A negative one never counted as the last.
+    """
+    x_rank, y_rank = x.shape.rank, y.shape.rank
+    rank, extra = max(x_rank, y_rank), abs(x_rank - y_rank)
+    x_axis, y_axis = (x_rank - 1, y_rank - 2) if axes is None else (axes, axes) if isinstance(axes, int) else axes
+    x, y = (side[(..., *[tf.newaxis] * (rank - side.shape.rank))] for side in (x, y))
+    if rank == 2:
+        product = tf.reduce_sum((x if x_axis == y_axis else tf.transpose(x)) * y, y_axis)
+    else:
+        product = tf.matmul(x, y, transpose_a=x_axis != rank - 1, transpose_b=y_axis == rank - 1)
+    if extra:
+        first = x_rank + y_rank - 3 if x_rank > y_rank else x_rank - 1
+        product = tf.squeeze(product, list(range(first, first + extra)))
+    return product[:, tf.newaxis] if product.shape.rank == 1 else product
+
+
+def resize_by_factor(
+    x: tf.Tensor, height_factor: int, width_factor: int, data_format: str, interpolation: str = "nearest"
+) -> tf.Tensor:
+    """`K.resize_images` with TensorFlow 1's sampling."""
+    if data_format == "channels_first":
+        last = resize_by_factor(
+            tf.transpose(x, [0, 2, 3, 1]), height_factor, width_factor, "channels_last", interpolation
+        )
+        return tf.transpose(last, [0, 3, 1, 2])
+    factors = (height_factor, width_factor)
+    resized = tf.compat.v1.image.resize(x, tf.shape(x)[1:3] * factors, interpolation)
+    sizes = [size and size * factor for size, factor in zip(x.shape[1:3], factors, strict=True)]
+    return tf.ensure_shape(resized, [x.shape[0], *sizes, x.shape[3]])
+
+
+def standardize_in_own_dtype(image: tf.Tensor) -> tf.Tensor:
+    """`per_image_standardization` that scales whole numbers to [0, 1] first, and back afterwards."""
+    standardized = tf.image.per_image_standardization(tf.image.convert_image_dtype(image, tf.float32))
+    return tf.image.convert_image_dtype(standardized, image.dtype, saturate=True)

@@ -1,0 +1,106 @@
+"""Rules for the layers that a mask can reach."""
+
+from legacy_opt.files import changes
+from legacy_opt.files.config.layers import Family, names_in
+from migration.rules.draft import Draft, Rule
+from migration.rules.recipe import COMPAT
+
+
+def _recurrent_mask(draft: Draft) -> bool:
+    is_needed = draft.masked and (draft.takes_state or bool(draft.config.get("return_sequences")))
+    return is_needed and draft.become(COMPAT, f"Masked{draft.kind}")
+
+
+def _even_rows(draft: Draft) -> bool:
+    return draft.masked and draft.module != COMPAT and draft.become(COMPAT, f"Masked{draft.kind}")
+
+
+def _merged_masks(draft: Draft) -> bool:
+    if not draft.masked:
+        return False
+    if draft.kind == "Concatenate":
+        return draft.become(COMPAT, "MaskedConcatenate")
+    return draft.become(COMPAT, "MaskedMerge", mode=draft.kind.lower())
+
+
+def _bidirectional_mask(draft: Draft) -> bool:
+    is_needed = draft.masked and (draft.takes_state or bool(draft.config["layer"].config.get("return_sequences")))
+    return is_needed and draft.become(COMPAT, "MaskedBidirectional")
+
+
+def _carried_outputs(draft: Draft) -> bool:
+    """In TensorFlow 2.0 and 2.1, the code path for layers that cuDNN could run forgot to zero."""
+    inner, origin = draft.config["layer"], draft.origin
+    usual = {
+        "activation": "tanh",
+        "recurrent_activation": "sigmoid",
+        "recurrent_dropout": 0,
+        "unroll": False,
+        "use_bias": True,
+        "reset_after": True,
+    }
+    fits_cudnn = inner.name in ("LSTM", "GRU") and all(
+        inner.config.get(key, value) == value for key, value in usual.items()
+    )
+    carries = not origin.has(changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS) or (
+        fits_cudnn and origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS)
+    )
+    has_steps = draft.masked and bool(inner.config.get("return_sequences"))
+    return has_steps and carries and draft.become(COMPAT, draft.name, carry_outputs=True)
+
+
+def _softmax_ignores_mask(draft: Draft) -> bool:
+    return (
+        draft.masked and not draft.origin.has(changes.SOFTMAX_TAKES_MASK) and draft.become(COMPAT, "MaskBlindSoftmax")
+    )
+
+
+def _attention_ignores_mask(draft: Draft) -> bool:
+    is_old = not draft.origin.has(changes.ATTENTION_TAKES_MASK)
+    return draft.masked and is_old and draft.become(COMPAT, "MaskBlindMultiHeadAttention")
+
+
+def _attention_keeps_masks(draft: Draft) -> bool:
+    return draft.masked and draft.module != COMPAT and draft.become(COMPAT, "MaskKeepingMultiHeadAttention")
+
+
+RULES = (
+    Rule("merged-masks", names_in(Family.MERGE), _merged_masks, "a step stays masked if any input masks it"),
+    Rule(
+        "recurrent-mask",
+        names_in(Family.RECURRENT) - {"CuDNNLSTM"},
+        _recurrent_mask,
+        "the mask counts beside an initial state, and goes on with the sequences; Keras 3 drops it",
+    ),
+    Rule(
+        "bidirectional-mask",
+        ["Bidirectional"],
+        _bidirectional_mask,
+        "the mask goes on with the sequences; Keras 3 drops it",
+    ),
+    Rule(
+        "carried-outputs",
+        ["Bidirectional"],
+        _carried_outputs,
+        "masked steps repeat the last output; Keras 3 zeroes them",
+    ),
+    Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
+    Rule(
+        "attention-ignores-mask",
+        ["MultiHeadAttention"],
+        _attention_ignores_mask,
+        "MultiHeadAttention did not apply masks",
+    ),
+    Rule(
+        "attention-keeps-masks",
+        ["MultiHeadAttention"],
+        _attention_keeps_masks,
+        "its inputs keep their masks for other layers; Keras 3 removes them",
+    ),
+    Rule(
+        "even-rows",
+        ["Softmax", "Attention", "AdditiveAttention"],
+        _even_rows,
+        "a row that is masked everywhere gets even weights; Keras 3 gives it none",
+    ),
+)

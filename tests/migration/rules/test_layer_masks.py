@@ -1,0 +1,83 @@
+import pytest
+
+from migration.rules.recipe import Recipe
+from tests.support.rules import after
+
+COMPAT = "modern_opt.compat"
+
+
+def around(name, **config):
+    return {"layer": Recipe("keras.layers", name, config)}
+
+
+@pytest.mark.parametrize("kind", ["SimpleRNN", "GRU", "LSTM", "ConvLSTM2D"])
+def test_recurrent_mask(kind):
+    steps = {"return_sequences": True}
+    assert after(kind, steps, masked=True) == (f"{COMPAT}.Masked{kind}", steps, "recurrent-mask")
+    assert after(kind, {}, masked=True, takes_state=True) == (f"{COMPAT}.Masked{kind}", {}, "recurrent-mask")
+    assert after(kind, {}, masked=True) == (f"keras.layers.{kind}", {})
+    assert after(kind, steps) == (f"keras.layers.{kind}", steps)
+
+
+@pytest.mark.parametrize("kind", ["Softmax", "Attention", "AdditiveAttention"])
+def test_even_rows(kind):
+    assert after(kind, {}, "tf 2.4", masked=True) == (f"{COMPAT}.Masked{kind}", {}, "even-rows")
+    assert after(kind, {}, "tf 2.4") == (f"keras.layers.{kind}", {})
+
+
+def test_merged_masks():
+    assert after("Add", {}, masked=True) == (f"{COMPAT}.MaskedMerge", {"mode": "add"}, "merged-masks")
+    assert after("Concatenate", {"axis": 1}, masked=True) == (
+        f"{COMPAT}.MaskedConcatenate",
+        {"axis": 1},
+        "merged-masks",
+    )
+    assert after("Add", {}) == ("keras.layers.Add", {})
+
+
+def test_bidirectional_mask():
+    assert after("Bidirectional", around("GRU", return_sequences=True), masked=True) == (
+        f"{COMPAT}.MaskedBidirectional",
+        {"layer": ("keras.layers.GRU", {"return_sequences": True})},
+        "bidirectional-mask",
+    )
+    assert after("Bidirectional", around("GRU"), masked=True)[0] == "keras.layers.Bidirectional"
+    assert after("Bidirectional", around("GRU", return_sequences=True))[0] == "keras.layers.Bidirectional"
+
+
+@pytest.mark.parametrize(
+    ("by", "inner", "settings", "carries"),
+    [
+        ("keras 2.3.1", "SimpleRNN", {}, True),
+        ("tf 1.12", "SimpleRNN", {}, True),
+        ("tf 1.13", "SimpleRNN", {}, False),
+        ("tf 1.15", "LSTM", {}, False),
+        ("tf 2.0", "LSTM", {}, True),
+        ("tf 2.1", "GRU", {"reset_after": True}, True),
+        ("tf 2.1", "GRU", {"reset_after": False}, False),
+        ("tf 2.1", "LSTM", {"activation": "relu"}, False),
+        ("tf 2.1", "SimpleRNN", {}, False),
+        ("tf 2.2", "LSTM", {}, False),
+    ],
+)
+def test_carried_outputs(by, inner, settings, carries):
+    _, config, *rules = after("Bidirectional", around(inner, return_sequences=True, **settings), by, masked=True)
+    assert (config.get("carry_outputs", False), "carried-outputs" in rules) == (carries, carries)
+
+
+def test_softmax_ignores_mask():
+    for by in ("keras 2.3.1", "tf 2.3"):
+        assert after("Softmax", {}, by, masked=True) == (f"{COMPAT}.MaskBlindSoftmax", {}, "softmax-ignores-mask")
+    assert after("Softmax", {}, "tf 2.3") == ("keras.layers.Softmax", {})
+
+
+def test_attention_ignores_mask():
+    wanted = (f"{COMPAT}.MaskBlindMultiHeadAttention", {}, "attention-ignores-mask")
+    assert after("MultiHeadAttention", {}, "tf 2.9", masked=True) == wanted
+    assert after("MultiHeadAttention", {}, "tf 2.9") == ("keras.layers.MultiHeadAttention", {})
+
+
+def test_attention_keeps_masks():
+    wanted = (f"{COMPAT}.MaskKeepingMultiHeadAttention", {}, "attention-keeps-masks")
+    assert after("MultiHeadAttention", {}, "tf 2.10", masked=True) == wanted
+    assert after("MultiHeadAttention", {}, "tf 2.10") == ("keras.layers.MultiHeadAttention", {})
