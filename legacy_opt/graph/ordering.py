@@ -69,8 +69,9 @@ def as_operation(update: Any) -> tf.Operation:
 def in_order(updates: Sequence[Any], loss: Any) -> list[tf.Operation]:
     """Operations that do what `updates` do, without a race."""
     roots = [as_operation(update) for update in updates]
-    ops = ancestors([*roots, loss.op] if tf.is_symbolic_tensor(loss) else roots)
-    added = _missing_edges(ops)
+    forward = ancestors([loss.op] if tf.is_symbolic_tensor(loss) else [])
+    ops = ancestors([*roots, *forward])
+    added = _missing_edges(ops, set(forward))
     copies: dict[tf.Operation, tf.Operation] = {}
     for op in _sorted(ops, added):
         if added[op] or any(parent in copies for parent in parents(op)):
@@ -78,8 +79,13 @@ def in_order(updates: Sequence[Any], loss: Any) -> list[tf.Operation]:
     return [copies.get(root, root) for root in roots]
 
 
-def _missing_edges(ops: list[tf.Operation]) -> Edges:
-    by_variable = [used for used in accesses(ops).values() if used.writes]
+def _missing_edges(ops: list[tf.Operation], forward: set[tf.Operation]) -> Edges:
+    """A write on the way to the loss counts as a read. It runs anyway, so a copy would run it twice."""
+    by_variable = [
+        Accesses([*used.reads, *(op for op in used.writes if op in forward)], later)
+        for used in accesses(ops).values()
+        if (later := [op for op in used.writes if op not in forward])
+    ]
     writes = {op for used in by_variable for op in used.writes}
     bit = {op: 1 << position for position, op in enumerate(writes)}
     writes_before: dict[tf.Operation, int] = defaultdict(int)

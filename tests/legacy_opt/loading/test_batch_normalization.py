@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tf_keras
 
+import legacy_opt
 from legacy_opt.loading import batch_normalization
 from tests.support.rules import release
 
@@ -28,3 +29,12 @@ def test_the_moving_statistics_after_one_batch(by, trainable, done, wanted):
     model(X, training=False)
     np.testing.assert_allclose(model(X, training=True), (X - 4) / 5.001**0.5, rtol=1e-5)
     np.testing.assert_allclose(np.ravel(layer.get_weights()[2:]), wanted, rtol=1e-5)
+
+
+def test_a_write_in_the_forward_pass_runs_once_in_a_step():
+    with legacy_opt.graph_mode():
+        layer = batch_normalization.class_for(release("keras 2.0.8"))(momentum=0.9, trainable=False, input_shape=(1,))
+        model = tf_keras.Sequential([layer, tf_keras.layers.Dense(1)])
+        model.compile(legacy_opt.SGD(), "mse")
+        model.train_on_batch(X, X)
+        np.testing.assert_allclose(layer.get_weights()[2], [0.4], rtol=1e-5)
