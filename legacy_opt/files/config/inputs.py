@@ -44,6 +44,8 @@ def make_explicit(model: Model, stored: Mapping[str, WeightShapes], findings: Fi
         return
     shape = first.input_shape or (tuple(built) if is_shape(built) else None)
     if not shape:
+        if any(layer.settings.get("stateful") for layer in model.walk()):
+            raise _no_shape(" It has a stateful RNN, which needs the batch size too.")
         shape = _shape_from_weights(model.layers, stored)
         findings.note(f"The file stores no input shape; {shape} follows from the first weights.")
     model.layers.insert(0, input_layer(f"{first.name}_input", InputSpec(shape, _input_dtype(first))))
