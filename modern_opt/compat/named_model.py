@@ -56,9 +56,15 @@ class NamedModel(keras.Model):
             return [None if loss is None else next(given) for loss in losses]
         return data
 
-    def __call__(self, inputs: object, *args: object, **kwargs: object) -> object:
+    def _as_inputs(self, inputs: object) -> object:
         takes_keys = isinstance(self.input, dict)  # Those need not be the names of the layers.
-        return super().__call__(inputs if takes_keys else self._with_new_names(inputs), *args, **kwargs)
+        return inputs if takes_keys else self._with_new_names(inputs)
+
+    def __call__(self, inputs: object, *args: object, **kwargs: object) -> object:
+        return super().__call__(self._as_inputs(inputs), *args, **kwargs)  # It checks the names before `call`.
+
+    def call(self, inputs: object, training: bool | None = None, mask: object = None, **kwargs: object) -> object:
+        return super().call(self._as_inputs(inputs), training, mask, **kwargs)  # JAX's steps come straight here.
 
     def compute_loss(
         self,
