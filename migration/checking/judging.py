@@ -150,6 +150,8 @@ class Judge:
             self._compare_remote_losses(remote, old.losses if old else [], new.losses)
         if old and old.losses:
             self._compare_losses(f"losses of {self.steps} resumed steps" if old.trained else "losses", old, new)
+        if old and old.logs and not old.metrics_error:  # An old stack renames some metrics when it loads a file.
+            self._compare_names(old.logs[FIRST_STEP], new.logs[FIRST_STEP])
         logged = remote.recording if remote and remote.recording.logs else old
         if logged and logged.logs and not logged.loss_error:
             self._compare_logs(logged, new)
@@ -181,6 +183,19 @@ class Judge:
             )
         elif WEIGHTED in old.logs:
             self._compare_values("results with sample weights", [WEIGHTED], old, new)
+
+    def _compare_names(self, old: Logs, new: Logs) -> None:
+        """A callback finds its number by name. Like any metric that is left out, a lost one makes it `partial`."""
+        model, objectives = self.source.model, self.source.objectives
+        if outputs.output_names(model) != outputs.logged_output_names(model):
+            return  # A note says that Keras 3 logs these outputs by their keys.
+        is_total = objectives is not None and sum(loss is not None for loss in objectives.losses) == 1
+        repeats = {f"{name}_loss" for name in outputs.output_names(model) if is_total}
+        if missing := [name for name in old if name not in new and name not in repeats]:
+            self.outcome.unchecked.append(
+                f"The original logs {', '.join(map(repr, missing))}, and the converted model does not. "
+                f"It logs {', '.join(map(repr, new))}, so check what your callbacks monitor."
+            )
 
     def _compare_values(self, name: str, steps: Sequence[str], old: Recording, new: Recording) -> None:
         def measure(wanted: dict[str, Logs], got: dict[str, Logs], noisy: dict[str, Logs]) -> Check:

@@ -50,6 +50,13 @@ def test_another_metric_under_the_old_name_differs(tmp_path, out, monkeypatch):
     assert "'mae'" in report.problems[0]
 
 
+def test_a_metric_that_lost_its_name_is_not_verified(tmp_path, out, monkeypatch):
+    corrupt = recompiled(metrics=[keras.metrics.MeanAbsoluteError(name="error")])
+    report = convert_corrupted(with_metrics(tmp_path, "mae"), out, corrupt, monkeypatch)
+    assert report.status == "partial"
+    assert "The original logs 'mae', and the converted model does not" in report.problems[0]
+
+
 def test_an_accuracy_that_is_always_zero_differs(out, monkeypatch):
     corrupt = recompiled(metrics=[keras.metrics.Accuracy(name="accuracy")])
     assert failed(convert_corrupted(Case("tf210-adam-resume").source, out, corrupt, monkeypatch))[0] == "metrics"
