@@ -13,6 +13,7 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading import losses, old_metrics
+from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
@@ -111,11 +112,12 @@ def _map_losses(function: Any, loss: Any) -> Any:
 
 
 @functools.cache
-def _old_class(cls: type, origin: Origin) -> type:
-    return type(cls.__name__, (_OldModel, cls), {"origin": origin, "__module__": cls.__module__})
+def _old_class(cls: type, origin: Origin, float64: bool) -> type:
+    bases = (_OldModel, Float64Arrays, cls) if float64 else (_OldModel, cls)
+    return type(cls.__name__, bases, {"origin": origin, "__module__": cls.__module__})
 
 
 def adopt(model: tf_keras.Model, origin: Origin) -> tf_keras.Model:
     """Make `model` compile, train and save as it would have under `origin`."""
-    object.__setattr__(model, "__class__", _old_class(model.__class__, origin))
+    object.__setattr__(model, "__class__", _old_class(model.__class__, origin, takes_float64_eagerly(model)))
     return model
