@@ -46,7 +46,7 @@ def test_nan_weights_convert_with_a_warning(tmp_path, out):
         file["model_weights/head/head/bias:0"][0] = np.nan
     report = migration.convert(path, out)
     assert out.exists()
-    assert "NaN" in report.notes[0]
+    assert any("NaN" in note for note in report.notes)
 
 
 @settings(max_examples=40)
