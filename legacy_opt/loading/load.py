@@ -79,8 +79,8 @@ def load_source(
         if compile and source.objectives:
             with tf_keras.utils.custom_object_scope(code.objects):
                 _compile(loaded, source, source.objectives, code, metrics)
-            if loaded.params:
-                batch_normalization.count_from(model, int(tf_private.backend.get_value(model.optimizer.iterations)))
+            if (counter := source.state.counter) is not None:
+                batch_normalization.count_from(model, int(counter.read()))
     return loaded
 
 
