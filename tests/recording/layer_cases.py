@@ -70,9 +70,9 @@ def saturated_binary(k):
 def saturated_steps(k):
     """Sparse cross-entropy on a saturated softmax over time steps."""
     t = k.random.randint(0, 3, (4, 2, 1)).astype("float32")
-    return k.chain(
-        40 * k.floats(4, 2, 3), k.L.Dense(3, activation="softmax"), loss="sparse_categorical_crossentropy", t=t
-    )
+    spec = {"hint": {"saved_by": "tensorflow==2.4"}} if k.stack == "tf24" else {}
+    x, layer = 40 * k.floats(4, 2, 3), k.L.Dense(3, activation="softmax")
+    return k.chain(x, layer, loss="sparse_categorical_crossentropy", t=t, spec=spec)
 
 
 @on("k224", "tf113", "tf210")
