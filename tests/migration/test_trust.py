@@ -175,9 +175,9 @@ print(json.dumps(causes))
 
 @pytest.mark.slow
 def test_declared_sizes_are_refused_before_they_are_allocated(tmp_path):
-    wide = edited_h5("k224-adam", tmp_path, lambda c: c["config"]["layers"][1]["config"].update(units=10**9)).rename(
-        tmp_path / "wide.h5"
-    )
+    # Behind a Lambda, only building tells how large the next kernel would be.
+    tiling = {"class_name": "Lambda", "config": lambda_config("lambda x: K.tile(x, [1, 2**26])")}
+    wide = edited_h5("k224-adam", tmp_path, lambda c: c["config"]["layers"].insert(1, tiling))
     hollow = shutil.copyfile(Case("k224-adam").source, tmp_path / "hollow.h5")
     with h5py.File(hollow, "r+") as file:
         del file[KERNEL]
