@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
-PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 CONTRACT = tests/modern_opt/test_contract.py tests/modern_opt/test_loss_scale.py
 OPERATIONS = tests/modern_opt/compat/test_operations.py
 # Where PyPI would send a CUDA build, add PIP_EXTRA_INDEX_URL with PyTorch's index of CPU builds.

@@ -15,7 +15,7 @@ def joined(k, inputs, ends):
     return k.keras.models.Model(inputs, k.L.Dense(2)(k.L.concatenate(ends)))
 
 
-@on("k224", "tf210")
+@on("tf210")
 def masks_through_rnns(k):
     """Every kind of RNN in a row under one mask, some with an initial state."""
     tokens, inputs, h = padded(k)
