@@ -63,6 +63,7 @@ originals = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(originals)
 def test_a_run_continues_across_the_switch(optimizer):

@@ -187,6 +187,7 @@ optimizers = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.lists(sequence_layers, min_size=1, max_size=3), optimizers, st.sampled_from(["model.h5", "model.keras"]))
 def test_random_models_saved_by_tf_keras_are_verified(tmp_path_factory, layers, optimizer, name):
