@@ -8,7 +8,7 @@ OPERATIONS = tests/modern_opt/compat/test_operations.py
 # Where PyPI would send a CUDA build, add PIP_EXTRA_INDEX_URL with PyTorch's index of CPU builds.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-slow test-torch test-install lint bench
+.PHONY: demo test test-slow test-torch test-install lint bench recordings
 
 demo: $(VENV)/.installed
 	$(BIN)/keras-migrate convert examples/waves_2018.h5 --data examples/waves_2018.npz --force
@@ -38,6 +38,10 @@ lint: $(VENV)/.installed-lint
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Also: make recordings ONLY="tf24 *-stateful", and INTO=FOLDER to leave tests/data as it is.
+recordings: $(VENV)/.installed
+	set -f; $(BIN)/python -m tests.recording.make $(if $(INTO),--into $(INTO)) $(ONLY)
 
 $(VENV)/.installed: setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

@@ -1,8 +1,7 @@
 """Models whose masks, functions or preprocessing changed between releases. Each packs several, side by side."""
 
 import numpy as np
-import tensorflow as tf
-from kit import on
+from kit import on, tf
 
 
 def padded(k):

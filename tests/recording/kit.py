@@ -1,15 +1,41 @@
 """What the cases build their models with, and the list that they join. See `record.py`."""
 
+import collections
+import glob
+import importlib
 import os
 
 import numpy as np
 
-CASES = []
+Case = collections.namedtuple("Case", "make stacks")
+_CASES = {}
 HERE = os.path.dirname(os.path.abspath(__file__))
 
 
+class _TensorFlow:
+    """Imports TensorFlow when it is first used. A stack on Theano has none, and listing the cases needs none."""
+
+    def __getattr__(self, name):
+        return getattr(importlib.import_module("tensorflow"), name)
+
+
+tf = _TensorFlow()
+
+
 def on(*stacks):
-    return lambda case: CASES.append((case, stacks)) or case
+    """Makes a function a case, of which the tests keep a recording from each of `stacks`."""
+
+    def join(make):
+        _CASES[make.__name__.replace("_", "-")] = Case(make, stacks)
+        return make
+
+    return join
+
+
+def all_cases():
+    for path in sorted(glob.glob(os.path.join(HERE, "*_cases.py"))):
+        importlib.import_module(os.path.basename(path)[:-3])
+    return _CASES
 
 
 class Kit:

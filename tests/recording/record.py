@@ -1,22 +1,21 @@
 """Records what a real old stack computes for the models in `*_cases.py`.
 
-usage: OLD_PYTHON tests/recording/record.py STACK FOLDER [CASE...]
+usage: OLD_PYTHON tests/recording/record.py STACK FOLDER CASE...
 
-It runs on Python 3.6 and later. Each case becomes FOLDER/STACK-CASE, with the saved
+`make recordings` runs it, on Python 3.6 and later. Each case becomes FOLDER/STACK-CASE, with the saved
 model, `case.json` and `expected.npz`.
 """
 
-import importlib
 import json
 import os
 import shutil
 import sys
 
 import numpy as np
-import tensorflow as tf
-from kit import CASES, Kit
+from kit import Kit, all_cases, tf
 
 STACK = sys.argv[1]
+ON_THEANO = "theano" in STACK
 if STACK.startswith("k"):
     import keras
 else:
@@ -26,17 +25,31 @@ else:
 STEPS = 3
 
 
+class _Deferred:
+    """Stands in for a module, and turns each assignment into the pair of a variable and its new value."""
+
+    def __init__(self, module):
+        self._module = module
+        self.update = self.assign = lambda x, new: (x, new)
+        self.update_add = self.assign_add = lambda x, step: (x, x + step)
+
+    def __getattr__(self, name):
+        return getattr(self._module, name)
+
+
 def without_race(optimizer):
-    """Compute every new value before assigning any, which is the rule as written."""
-    K, get_updates = keras.backend, optimizer.get_updates
+    """Compute every new value before assigning any, which is the rule as written. Theano always does."""
+    get_updates, module = optimizer.get_updates, sys.modules[type(optimizer).__module__]
+    if ON_THEANO or hasattr(optimizer, "apply_gradients"):
+        return
 
     def ordered(*args, **kwargs):
-        originals = K.update, K.update_add
-        K.update, K.update_add = (lambda x, new: (x, new)), (lambda x, step: (x, x + step))
+        originals = {name: value for name, value in vars(module).items() if name in ("K", "state_ops")}
+        vars(module).update({name: _Deferred(value) for name, value in originals.items()})
         pairs = get_updates(*args, **kwargs)
-        K.update, K.update_add = originals
+        vars(module).update(originals)
         with tf.control_dependencies([new for _, new in pairs]):
-            return [tf.assign(x, new) for x, new in pairs]
+            return [keras.backend.update(x, new) for x, new in pairs]
 
     optimizer.get_updates = ordered
 
@@ -66,7 +79,8 @@ def save(model, container, folder):
 
 
 def record(case, folder):
-    keras.backend.clear_session()
+    if not ON_THEANO:
+        keras.backend.clear_session()
     keras.backend.set_floatx("float32")
     random = np.random.RandomState(0)
     made = case(Kit(keras, tf, STACK, random))
@@ -82,8 +96,7 @@ def record(case, folder):
             ]
         )
     if t is not None:
-        if STACK.startswith("k"):
-            without_race(model.optimizer)
+        without_race(model.optimizer)
         for _ in range(made.get("steps", 2)):
             model.train_on_batch(x, t)
         made.get("before_saving", lambda: None)()
@@ -115,7 +128,8 @@ def record(case, folder):
         arrays.update({"w" + str(i): w for i, w in enumerate(model.get_weights())})
         spec["weight_names"] = [w.name.split(":")[0] for w in model.weights]
     np.savez_compressed(os.path.join(folder, "expected.npz"), **arrays)
-    stack = "Keras {}, TensorFlow {}".format(getattr(keras, "__version__", tf.__version__), tf.__version__)
+    below = "Theano" if ON_THEANO else "TensorFlow " + tf.__version__
+    stack = "Keras {}, {}".format(getattr(keras, "__version__", None) or tf.__version__, below)
     with open(os.path.join(folder, "case.json"), "w") as file:
         json.dump(dict(what=case.__doc__, stack=stack, **spec), file, indent=1)
     if "code" in made:
@@ -123,10 +137,6 @@ def record(case, folder):
 
 
 if __name__ == "__main__":
-    for module in ("layer_cases", "boundary_cases", "optimizer_cases", "custom_cases", "log_cases"):
-        importlib.import_module(module)
-    for case, stacks in CASES:
-        name = case.__name__.replace("_", "-")
-        if STACK in stacks and name in (sys.argv[3:] or [name]):
-            record(case, os.path.join(sys.argv[2], STACK + "-" + name))
-            print("recorded", STACK, name, flush=True)
+    for name in sys.argv[3:]:
+        record(all_cases()[name].make, os.path.join(sys.argv[2], STACK + "-" + name))
+        print("recorded", STACK + "-" + name, flush=True)

@@ -1,6 +1,6 @@
 """Prints, as JSON, what Keras would store for some functions on the Python that runs this.
 
-usage: OLD_PYTHON tests/recording/record_bytecode.py > tests/data/bytecode/VERSION.json
+`make recordings` keeps that as tests/data/bytecode/VERSION.json.
 """
 
 import base64
