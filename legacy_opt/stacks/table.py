@@ -94,8 +94,8 @@ _TF_KERAS = (
     _tensorflow(
         "2.5.3", "3.8 3.9", f"{_TF25} tensorflow-estimator==2.5.0 keras-nightly==2.5.0.dev2021032900", "0.15.0"
     ),
-    _tensorflow("2.6.5", "3.8 3.9", f"{_TF25} tensorflow-estimator==2.6.0 keras==2.6.0", "0.16.1"),
-    _tensorflow("2.7.4", "3.9 3.8", f"{_TF25} tensorflow-estimator==2.7.0 keras==2.7.0", "0.17.1"),
+    _tensorflow("2.6.5", "3.8 3.9", f"{_TF25} tensorflow-estimator==2.6.0 keras==2.6.0 tensorboard==2.6.0", "0.16.1"),
+    _tensorflow("2.7.4", "3.9 3.8", f"{_TF25} tensorflow-estimator==2.7.0 keras==2.7.0 tensorboard==2.7.0", "0.17.1"),
     _tensorflow("2.8.4", "3.9 3.10 3.8", f"{_TF28} tensorflow-estimator==2.8.0 keras==2.8.0", "0.18.0"),
     _tensorflow("2.9.3", "3.9 3.10 3.8", f"{_TF28} tensorflow-estimator==2.9.0 keras==2.9.0", "0.19.0"),
     _tensorflow("2.10.1", "3.9 3.10 3.8", f"{_TF28} flatbuffers==23.5.26 keras==2.10.0", "0.19.0"),
