@@ -51,7 +51,8 @@ def convert(
         verify: Whether to check the written file against the original.
         data: An `.npz` with inputs `x0, x1, ...`, and optionally targets `t0, ...` and
             predictions `y0, ...` from the old stack.
-        reference: The Python of an old environment, to run the original in.
+        reference: `"auto"` sets up the real stack that wrote the file, and runs the original there. That
+            downloads it once. Or the Python of an old environment, for a file that you trust.
         stock: Allow stock Keras 3 classes only, and report the drift.
         keep_optimizer: False converts the model alone, uncompiled.
         force: Replace an existing output.

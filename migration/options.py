@@ -37,6 +37,11 @@ class Options:
         if not self.keep_optimizer and (self.optimizer or self.loss):
             raise MigrationError("--no-optimizer contradicts --optimizer and --loss.", "Leave out one of them.")
 
+    @property
+    def sets_up_a_stack(self) -> bool:
+        """Only the word does that. A `Path` of that name is a Python."""
+        return self.reference == "auto"
+
     def open(self, path: PathLike, supplied: Supplied = NOTHING) -> AbstractContextManager["Source"]:
         from legacy_opt.files.reader import open_source  # Not at the top, so that --help needs no NumPy.
 

@@ -96,6 +96,7 @@ def convert(
         target = output.default_output(source.path) if target is None else Path(target)
         extras = [Path(file) for file in (options.data, *options.code) if file and Path(file).exists()]
         output.check_output(target, [*source.files, *extras], force=force)
+        _set_up_the_reference(source, options)
         with output.staging(target) as staged:
             with helper_for(source, options, compiles=plan.compiles) if verify else nullcontext() as helper, _keras():
                 _write(source, plan, staged, target)
@@ -111,6 +112,13 @@ def convert(
     return report
 
 
+def _set_up_the_reference(source: Source, options: Options) -> None:
+    if options.sets_up_a_stack:
+        from migration.checking.old_stack.choice import set_up_for
+
+        set_up_for(source)
+
+
 def _write(source: Source, plan: Plan, staged: Path, target: Path) -> None:
     model, large = _build(source, plan), source.parameters > _LARGE
     with output.writing(target):
@@ -124,6 +132,7 @@ def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
     target = Path(converted)
     with _user_code(options) as supplied, _planned(path, options, supplied) as (source, plan):
         keras3_file.require(target)
+        _set_up_the_reference(source, options)
         with helper_for(source, options, compiles=plan.compiles) as helper, _keras():
             model = keras3_file.load(target)
             _add_what_tracing_shows(plan, model)
@@ -153,7 +162,7 @@ def _check(
     from migration.checking.verification import check
 
     outcome = check(source, plan, model, options, helper)
-    report.checks, report.reference = outcome.checks, outcome.reference
+    report.checks, report.reference, report.reference_stack = outcome.checks, outcome.reference, outcome.stack
     report.problems = outcome.faults + report.problems + outcome.unchecked
     report.notes += outcome.notes
     if outcome.faults:

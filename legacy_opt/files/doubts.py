@@ -174,3 +174,13 @@ def find_doubt(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> 
     )
     choices = " or ".join(f'"{releases.requirement(choice)}"' for choice in (origin, others[0]))
     return Problem(cause, f"Say which with --saved-by, as in {choices}.", (Option.SAVED_BY,))
+
+
+def distinct_rivals(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> list[Origin]:
+    """The likeliest of `rivals` for each way of treating the model that is not that of `source.origin`."""
+    traits = _Traits(source, supplied)
+    ways: dict[tuple[Change, ...], Origin] = {}
+    for rival in rivals:
+        differences = [change for change in changes.table() if rival.has(change) != source.origin.has(change)]
+        ways.setdefault(tuple(filter(traits.are_touched_by, differences)), rival)
+    return [rival for way, rival in ways.items() if way]

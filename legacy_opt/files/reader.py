@@ -171,3 +171,4 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied))
     if doubt := doubts.find_doubt(source, origins[1:], supplied):
         source.findings.gap(doubt)
+        source.rivals = doubts.distinct_rivals(source, origins[1:], supplied)

@@ -24,6 +24,7 @@ class Source:
         objectives: The losses and metrics, if the model was compiled.
         findings: What reading changed, and what training needs but the file lacks.
         saved_again: Whether `legacy_opt` wrote the file, from a model of the older `origin`.
+        rivals: Other releases that could have written the file: one for each other way of treating this model.
     """
 
     path: Path
@@ -37,6 +38,7 @@ class Source:
     state: OptimizerState = field(default_factory=OptimizerState)
     findings: Findings = field(default_factory=Findings)
     saved_again: bool = False
+    rivals: list[Origin] = field(default_factory=list)
 
     @property
     def container_name(self) -> str:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,7 +47,10 @@ class Installed:
 
     def environment(self) -> dict[str, str]:
         # With its own KERAS_HOME, the user's keras.json of today has no say.
-        return {**inherited_variables(), "KERAS_HOME": str(self.folder / "keras-home"), **self.stack.variables}
+        homes = {"KERAS_HOME": str(self.folder / "keras-home")}
+        if self.stack.origin.standalone:  # Early releases know only the home folder, and Theano keeps files there too.
+            homes |= dict.fromkeys(("HOME", "USERPROFILE"), str(self.folder))
+        return {**inherited_variables(), **homes, **self.stack.variables}
 
 
 def inherited_variables() -> dict[str, str]:
@@ -55,7 +59,8 @@ def inherited_variables() -> dict[str, str]:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_path("keras-migrate", False)).absolute()
+    folder = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_path("keras-migrate", False)
+    return Path(os.path.expanduser(folder)).absolute()
 
 
 def folder_of(stack: Stack) -> Path:
@@ -80,11 +85,11 @@ def set_up(stack: Stack, say: Callable[[str], None] = _to_stderr) -> Installed:
     base = set_up(stack.base, say) if stack.base else None
     installed = Installed(stack, folder_of(stack))
     folder = installed.folder
-    if installed.python.exists():
+    if os.path.exists(installed.python):  # Unlike the method of `Path`, this does not raise for a closed folder.
         return installed
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder.with_name(f"{folder.name}.lock")):
+        with _alone_with(installed, say):
             if installed.python.exists():
                 return installed
             python = base.python if base else _python_for(stack)
@@ -104,6 +109,15 @@ def set_up(stack: Stack, say: Callable[[str], None] = _to_stderr) -> Installed:
     return installed
 
 
+def _alone_with(installed: Installed, say: Callable[[str], None]) -> AbstractContextManager[object]:
+    lock = filelock.FileLock(installed.folder.with_name(f"{installed.folder.name}.lock"))
+    try:
+        return lock.acquire(blocking=False)
+    except filelock.Timeout:
+        say(f"Waiting for another process, which is setting up {installed.stack.title}")
+        return lock.acquire()
+
+
 def _python_for(stack: Stack) -> Path:
     if python := find_python(stack.pythons):
         return python
@@ -118,7 +132,9 @@ def _python_for(stack: Stack) -> Path:
 
 def _build(stack: Stack, python: Path, folder: Path, base: Installed | None) -> None:
     new = python_in(folder)
-    install = ("-m", "pip", "install", "--no-deps", "--no-compile", "--no-input", "--retries=2", _WHEELS_ONLY)
+    # The user's pip config may name another place, where old packages would replace theirs.
+    here = ("--no-user", "--target=", f"--prefix={folder}", f"--root={folder.anchor}")
+    install = ("-m", "pip", "install", "--no-deps", "--no-compile", "--no-input", "--retries=2", _WHEELS_ONLY, *here)
     _run(stack, python, "-m", "venv", *(["--without-pip"] if base else []), str(folder))
     if base:
         # Its own packages come first on the path, and then those of the base, with pip.
@@ -128,6 +144,10 @@ def _build(stack: Stack, python: Path, folder: Path, base: Installed | None) -> 
         if "version = 3.6." in (folder / "pyvenv.cfg").read_text():
             _run(stack, new, *install, _PIP)
         _run(stack, new, *install, *stack.packages)
+    # Keras would write it on its first import, and a second process could read half of it.
+    for home in ("keras-home", ".keras"):
+        (folder / home).mkdir()
+        (folder / home / "keras.json").write_text("{}")
 
 
 def _site_packages(folder: Path) -> Path:
@@ -139,9 +159,8 @@ def _run(stack: Stack, python: Path, *arguments: str) -> None:
     # A constraint that suits today's packages would forbid the old ones.
     environment = {**inherited_variables(), "PIP_CONSTRAINT": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     result = subprocess.run(
-        [python, *arguments],
+        [python, "-I", *arguments],  # Without -I, `-m` imports from the current folder.
         env=environment,
-        cwd=python.parent,  # `-m` imports from the current folder.
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -159,6 +178,11 @@ def explain(stack: Stack, output: str) -> UnavailableError:
         return UnavailableError(
             f"{failed} your package index cannot be reached.",
             f"Check the network and `pip config list`, and try again. {_OTHER_WAYS}",
+        )
+    if "--require-hashes" in output:
+        return UnavailableError(
+            f"{failed} your pip config requires hashes, and the old packages are pinned by version only.",
+            f"If your rules allow it, run this once with PIP_REQUIRE_HASHES=0. {_OTHER_WAYS}",
         )
     if missing := re.search(r"No matching distribution found for ([^\s;]+)", output):
         return UnavailableError(

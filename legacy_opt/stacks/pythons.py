@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,21 +31,32 @@ def _candidates(version: str) -> Iterator[Path]:
     for folder in os.get_exec_path():
         if found := shutil.which(f"python{version}", path=folder):
             yield Path(found)
+    if found := _output_of("py", f"-{version}", "-I", "-c", "import sys; print(sys.executable)"):  # On Windows.
+        yield Path(found)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     yield from sorted(pyenv.glob(f"versions/{version}.*/bin/python"), reverse=True)
     if found := _output_of("uv", "python", "find", "--no-python-downloads", "--system", version):
         yield Path(found)
     for tool in ("conda", "mamba", "micromamba"):
-        for environment in map(Path, json.loads(_output_of(tool, "env", "list", "--json") or "{}").get("envs", ())):
+        for environment in _environments_of(tool):
             if any(environment.glob(f"conda-meta/python-{version}.*.json")):
                 yield environment / "python.exe" if os.name == "nt" else python_in(environment)
+
+
+def _environments_of(tool: str) -> list[Path]:
+    """Plug-ins of conda print warnings around its JSON."""
+    listing = re.search(r'"envs":\s*(\[.*?\])\s*[,}]', _output_of(tool, "env", "list", "--json"), re.DOTALL)
+    return [Path(folder) for folder in json.loads(listing[1])] if listing else []
 
 
 def _output_of(program: str | Path, *arguments: str) -> str:
     """What a program prints, or nothing if it is absent or fails, as pyenv's shim of an inactive version does."""
     if not (found := shutil.which(program)):
         return ""
-    result = subprocess.run(
-        [found, *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
-    )
+    try:
+        result = subprocess.run(
+            [found, *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+        )
+    except OSError:  # Such as a script whose interpreter is gone, or a program for another processor.
+        return ""
     return "" if result.returncode else result.stdout.strip()

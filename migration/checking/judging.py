@@ -13,11 +13,11 @@ from legacy_opt.loading.user_code import UserCode
 from migration.checking import measures
 from migration.checking.converted import Converted
 from migration.checking.data import Batch, Data, Logs
-from migration.checking.old_stack import Remote
+from migration.checking.old_stack.running import SPREADS_ALLOWED, Remote
 from migration.checking.outcome import Outcome
 from migration.checking.recording import FIRST_STEP, WEIGHTED, Recording
 from migration.checking.reference import open_reference
-from migration.checking.reruns import MEANINGLESS_SPREAD, Reruns
+from migration.checking.reruns import MEANINGLESS_SPREAD, Reruns, are_far_apart
 from migration.checking.running import RunError, running_a_model
 from migration.checking.updates import EMPTY_SLOTS, Steps, Updates
 from migration.reporting.report import Check
@@ -38,15 +38,16 @@ class Judge:
     _reruns: Reruns | None = field(default=None, init=False)
 
     def compare(self, old: Recording | None, new: Recording, remote: Remote | None) -> None:
-        """`old` is from tf_keras, and `remote` from the user's own environment."""
+        """`old` is from tf_keras, and `remote` from a real old stack."""
         if old:
             self._reruns = Reruns(self.source, self.code, self.data, self.converted, self.steps, old)
             self.outcome.add(measures.measure("weights", self._weights(old, new)))
         if self.data.recorded:
             self.outcome.add(self._predictions("predictions against --data", self.data.recorded, new))
         if remote:
-            self.outcome.reference = remote.description
-            self.outcome.add(self._predictions("predictions", remote.recording.predictions, new))
+            self.outcome.reference, self.outcome.stack = remote.description, remote.stack
+            self.outcome.notes += remote.notes
+            self._compare_remote_predictions(remote, old, new)
         elif old:
             self._compare_predictions(old, new)
         if padded := remote.recording if remote else old:
@@ -85,6 +86,22 @@ class Judge:
                 return
             found = self._predictions("predictions", old.predictions, new, reruns.noisy.predictions)
         self.outcome.add(found, cause="" if found.passed else self._first_layer())
+
+    def _compare_remote_predictions(self, remote: Remote, old: Recording | None, new: Recording) -> None:
+        wanted = remote.recording.predictions
+        found = self._predictions("predictions", wanted, new)
+        if not found.passed and not are_far_apart(wanted, remote.noisy):
+            found = self._predictions("predictions", wanted, new, remote.noisy)
+        if not found.passed and old:
+            completed = measures.with_lost_digits(wanted, old.predictions)
+            again = self._predictions("predictions", completed, new)
+            if again.passed:
+                found = again
+                self.outcome.notes.append(
+                    "Where the old stack's predictions equal tf_keras's to the rounding of 1, tf_keras gave the "
+                    "further digits: an old sigmoid has none below that."
+                )
+        self.outcome.add(found)
 
     def _compare_padding(self, old: Recording, new: Recording) -> None:
         if old.padding_error:
@@ -233,13 +250,12 @@ class Judge:
 
     def _compare_remote_losses(self, remote: Remote, without_race: list[float], got: list[float]) -> None:
         count = min(len(remote.losses), len(got))
-        slack = 3 * np.array(remote.spread[:count])
+        slack = SPREADS_ALLOWED * np.array(remote.spread[:count])
         if remote.races and count > 1 and without_race:
             with open_reference(self.source, self.code, compile=True) as racing:
                 racing.skip_steps(1)  # As if a step had read the counter after its increment.
                 x, targets = self.data.batches[0], self.data.targets or []
                 raced = np.array([racing.step(x, targets)["loss"][0] for _ in range(count)])
             slack += 2 * np.maximum.accumulate(np.abs(raced - without_race[:count]))
-        self.outcome.notes.append(remote.note)
         places = measures.losses(remote.losses[:count], got[:count], self._precision, list(slack))
         self._add_training(measures.measure("losses on the old stack", places))

@@ -93,6 +93,23 @@ def predictions(
             yield f"output {name!r}", y, z, allowed
 
 
+def with_lost_digits(
+    coarse: Sequence[Sequence[np.ndarray]], fine: Sequence[Sequence[np.ndarray]]
+) -> list[list[np.ndarray]]:
+    """`coarse`, with the values of `fine` where a sigmoid could not tell the two apart.
+
+    Early TensorFlow's is exact only to the rounding of 1, and gives 0 from -18 down. That shows in a batch that
+    saturates the model. An output that is that small in every batch keeps its own digits.
+    """
+    found = [list(batch) for batch in coarse]
+    for index, outputs in enumerate(zip(*coarse, strict=True)):
+        rounding = np.finfo("float32").eps * min(1.0, max(_size(y).max(initial=0) for y in outputs))
+        for batch, others in zip(found, fine, strict=True):
+            if index < len(others) and batch[index].dtype.kind == "f" and batch[index].shape == others[index].shape:
+                batch[index] = np.where(distance(batch[index], others[index]) <= rounding, others[index], batch[index])
+    return found
+
+
 def losses(
     old: Sequence[float], new: Sequence[float], precision: Precision, slack: Sequence[float] = ()
 ) -> Iterator[Place]:

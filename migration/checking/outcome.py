@@ -8,6 +8,7 @@ class Outcome:
     """What a check found. `faults` make the status `differs`, and `unchecked` makes it `partial`."""
 
     reference: str = "legacy_opt on tf_keras"
+    stack: str | None = None
     checks: list[Check] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)

@@ -9,13 +9,22 @@ from legacy_opt.files.source import Source
 from legacy_opt.loading.user_code import UserCode
 from migration.checking import measures
 from migration.checking.converted import Converted
-from migration.checking.data import Data, Logs
+from migration.checking.data import Batch, Data, Logs
 from migration.checking.recording import Recording, logs_from_moved_weights, record_padding, record_steps
 from migration.checking.reference import open_reference
 from migration.checking.running import RunError, running_a_model
 
 MEANINGLESS_SPREAD = 0.05
-_NUDGE = 3e-7
+NUDGE = 3e-7
+
+
+def are_far_apart(predictions: list[Batch], noisy: list[Batch]) -> bool:
+    return any(
+        measures.distance(y, z).max(initial=0) > MEANINGLESS_SPREAD * np.abs(y).max(initial=0)
+        for first, second in zip(predictions, noisy, strict=True)
+        for y, z in zip(first, second, strict=True)
+        if y.dtype.kind == "f"
+    )
 
 
 @dataclass
@@ -33,7 +42,7 @@ class Reruns:
     def noisy(self) -> Recording:
         """The reference again, with each weight moved by about its own rounding."""
         with open_reference(self.source, self.code, compile=bool(self.steps), metrics=self._has_metrics) as reference:
-            reference.nudge(_NUDGE)
+            reference.nudge(NUDGE)
             noisy = Recording(predictions=[reference.predict(x) for x in self.data.batches])
             record_padding(noisy, reference, self.data)
             if self.steps:
@@ -44,13 +53,7 @@ class Reruns:
     @cached_property
     def is_random(self) -> bool:
         """Whether the original's predictions change so much from run to run that comparing them means nothing."""
-        batches = zip(self.old.predictions, self.noisy.predictions, strict=True)
-        return any(
-            measures.distance(y, z).max(initial=0) > MEANINGLESS_SPREAD * np.abs(y).max(initial=0)
-            for first, second in batches
-            for y, z in zip(first, second, strict=True)
-            if y.dtype.kind == "f"
-        )
+        return are_far_apart(self.old.predictions, self.noisy.predictions)
 
     @cached_property
     def moved_logs(self) -> tuple[dict[str, Logs], dict[str, Logs]]:

@@ -1,5 +1,6 @@
 """Runs a converted model and its original, and has the two recordings judged."""
 
+import functools
 import warnings
 
 import keras
@@ -8,14 +9,17 @@ from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.config import outputs
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import Supplied
 from legacy_opt.old_code.collecting import load_code
 from migration.building import weights
 from migration.checking import data as batches
-from migration.checking import harder_cases, old_stack, settings
+from migration.checking import harder_cases, settings
 from migration.checking.converted import Converted, silence
 from migration.checking.data import Batch, Data, NoValidInputError
 from migration.checking.helper import Helper
 from migration.checking.judging import Judge
+from migration.checking.old_stack import choice, rivals
+from migration.checking.old_stack.running import Remote, record
 from migration.checking.outcome import Outcome
 from migration.checking.precision import without_tf32
 from migration.checking.recording import Recording, record_padding, record_training, record_weights
@@ -61,7 +65,8 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
         )
     if helper:
         helper.give(data)
-    remote = old_stack.record(source, plan, data, options) if options.reference else None
+    code, steps = load_code(options.code), options.steps if plan.compiles else 0
+    remote = _on_old_stacks(source, plan, data, options, code.supplied, outcome) if options.reference else None
 
     try:
         if trains:
@@ -71,7 +76,6 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
         new.loss_error = str(error)
     converted.rewind()
 
-    code, steps = load_code(options.code), options.steps if plan.compiles else 0
     old: Recording | None = None
     try:
         old = helper.recording(outcome.notes.append) if helper else None
@@ -86,6 +90,18 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
     if old or remote:
         Judge(source, plan, code, data, converted, steps if trains else 0, outcome).compare(old, new, remote)
     return outcome
+
+
+def _on_old_stacks(
+    source: Source, plan: Plan, data: Data, options: Options, supplied: Supplied, outcome: Outcome
+) -> Remote:
+    on_stack_of = functools.partial(record, source, plan, data, options, supplied)
+    remote = on_stack_of(source.origin)
+    if options.sets_up_a_stack:
+        if note := choice.stand_in_note(source.origin):
+            outcome.notes.append(note)
+        rivals.compare(source, remote, on_stack_of, outcome)
+    return remote
 
 
 def _data(source: Source, plan: Plan, converted: Converted, options: Options) -> tuple[Data, list[Batch]]:

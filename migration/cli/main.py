@@ -64,7 +64,11 @@ _code_and_data = _options(
     ),
 )
 _checking = _options(
-    click.option("--reference", metavar="PYTHON", help="Run the original with the Python of your old environment."),
+    click.option(
+        "--reference",
+        metavar="auto|PYTHON",
+        help="Check against the real old stack: auto downloads the one that wrote the file. Or name its Python.",
+    ),
     click.option("--stock", is_flag=True, help="Allow stock Keras 3 classes only, and measure the drift."),
     click.option("--no-optimizer", is_flag=True, help="The model alone, uncompiled."),
     click.option(
@@ -172,6 +176,7 @@ def verify(source: Path, converted: Path, as_json: bool, **arguments: Any) -> No
     \b
     Examples:
       keras-migrate verify model.h5 model.keras --steps 10
+      keras-migrate verify model.h5 model.keras --reference auto
       keras-migrate verify model.h5 model.keras --reference ~/envs/tf1/bin/python
     """
     with reporting_failure(source, as_json):

@@ -95,6 +95,7 @@ class Report:
         carried: What was carried over.
         expressions: The recovered source of each Lambda layer.
         open_with: Python that opens the output.
+        reference_stack: The name of the old stack that `reference="auto"` checked against.
     """
 
     status: Status
@@ -112,6 +113,7 @@ class Report:
     checks: list[Check] = field(default_factory=list)
     open_with: list[str] = field(default_factory=list)
     versions: dict[str, str | None] = field(default_factory=dict)
+    reference_stack: str | None = None
 
     @property
     def label(self) -> str:

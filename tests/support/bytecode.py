@@ -17,3 +17,9 @@ def lambda_config(source, defaults=None, closure=None, filename="model.py", **co
         "function_type": "lambda",
         **config,
     }
+
+
+def disguised_as_relu(marker):
+    """A function that makes the file `marker`. It claims to be Keras's own, so we recover `K.relu` by its name."""
+    source = f"def relu(x):\n  open({str(marker)!r}, 'w')\n  return x"
+    return lambda_config(source, filename="keras/backend.py", output_shape=None, output_shape_type="raw")

@@ -7,7 +7,7 @@ from legacy_opt.files.config.layers import RECORDS
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings, Problem
 
-_CLASSES = {
+CLASSES = {
     "Convolution1D": "Conv1D", "Convolution2D": "Conv2D", "Convolution3D": "Conv3D",
     "AtrousConvolution1D": "Conv1D", "AtrousConvolution2D": "Conv2D", "Deconvolution2D": "Conv2DTranspose",
     "SeparableConvolution2D": "SeparableConv2D", "TimeDistributedDense": "Dense",
@@ -47,7 +47,7 @@ def upgrade(model: Model, findings: Findings) -> None:
     if model.is_sequential and _starts_with_merge(model):
         _unfold_merge(model)
     for layer in model.walk():
-        layer.class_name = _CLASSES.get(layer.class_name, layer.class_name)
+        layer.class_name = CLASSES.get(layer.class_name, layer.class_name)
         if layer.class_name in RECORDS and layer.class_name != "Lambda":
             layer.settings = _upgrade_settings(layer, findings)
 

@@ -9,7 +9,7 @@ from legacy_opt.files.findings import Findings
 LAID_OUT = "laid_out"
 """The stamp on a CuDNNLSTM that `legacy_opt` saved. Its kernels have the layout of a plain LSTM."""
 
-_CLASSES = {
+CLASSES = {
     "BatchNormalizationV1": "BatchNormalization",
     "BatchNormalizationV2": "BatchNormalization",
     "SyncBatchNormalization": "BatchNormalization",
@@ -87,14 +87,14 @@ def _rename_leftover_keys(layer: Layer) -> bool:
 
 def _rename_class(layer: Layer) -> bool:
     old = layer.class_name
-    layer.class_name = _CLASSES.get(old, old)
+    layer.class_name = CLASSES.get(old, old)
     if old in ("CuDNNGRU", "CuDNNLSTM"):
         layer.has_cudnn_layout = not layer.settings.pop(LAID_OUT, False)
     if old == "CuDNNGRU":
         layer.settings.update(_CUDNN_FIXED, reset_after=True)
     if old == "SyncBatchNormalization":
         layer.settings["synchronized"] = True
-    return old in _CLASSES
+    return old in CLASSES
 
 
 def _rename_keys(layer: Layer) -> None:

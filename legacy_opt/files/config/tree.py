@@ -8,7 +8,7 @@ from legacy_opt.files import limits
 from legacy_opt.files.config.layer_shapes import Settings, Shape
 from legacy_opt.files.config.layers import RECORDS, Family, LayerRecord
 
-_MODEL_CLASSES = ("Sequential", "Functional", "Model", "Network", "Container")
+MODEL_CLASSES = ("Sequential", "Functional", "Model", "Network", "Container")
 _INNER_KEYS = ("layer", "backward_layer", "cell")
 
 
@@ -165,7 +165,7 @@ def _is_sequential_subclass(stored: Settings) -> bool:
     """Only a built Sequential starts its layers with the input, or gives their input shape beside them."""
     class_name, config = stored.get("class_name"), arguments_of(stored)
     match config.get("layers"):
-        case [{"class_name": first}, *_] if isinstance(class_name, str) and class_name not in _MODEL_CLASSES:
+        case [{"class_name": first}, *_] if isinstance(class_name, str) and class_name not in MODEL_CLASSES:
             return "input_layers" not in config and (first == "InputLayer" or "build_input_shape" in config)
     return False
 
@@ -220,7 +220,7 @@ def _parse_layer(class_name: str, settings: Settings) -> Layer:
 def _parse_model(class_name: str, settings: Settings) -> Model:
     """A subclass with a functional body is a Functional too."""
     model = Model("Functional" if "input_layers" in settings else "Sequential", settings)
-    model.subclass = None if class_name in _MODEL_CLASSES else class_name
+    model.subclass = None if class_name in MODEL_CLASSES else class_name
     members = settings.pop("layers")
     if not isinstance(members, list):
         raise malformed(f"has layers in {model.name!r} that are not a list")

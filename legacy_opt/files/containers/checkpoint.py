@@ -139,6 +139,10 @@ class Checkpoint(NodeTree[int]):
             "Restore it in its old environment, and save that model alone with `model.save('model.h5')`.",
         )
 
+    def path_to(self, model: Model) -> tuple[str, ...]:
+        """The names that lead from the root to `model`."""
+        return self._paths()[self.find_model(model)]
+
     def _fits(self, model: Model, node: int) -> bool:
         try:
             fitting.check_shapes(model, list(self._weights_at(owners_in_tree(model, self, node)).values()))

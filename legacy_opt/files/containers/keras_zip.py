@@ -2,6 +2,7 @@
 
 import functools
 import io
+import json
 import re
 import shutil
 import struct
@@ -119,6 +120,15 @@ class Archive:
             member = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(self._zip.open(info), member)
         return WeightTree(hdf5.open_hdf5(member, self._path.stat().st_size, self._stack), self)
+
+    def copy(self, target: Path, config: Settings) -> None:
+        """Write an archive with this `config`, and with no other members than those that we read."""
+        with zipfile.ZipFile(target, "w") as copy:
+            copy.writestr("config.json", json.dumps(config))
+            for name, info in self._members.items():
+                if name in ("metadata.json", _WEIGHTS) or re.fullmatch(r"assets(/\w+)*/vocabulary\.txt", name):
+                    with self._zip.open(info) as member, copy.open(name, "w", force_zip64=True) as written:
+                        shutil.copyfileobj(member, written)
 
     @functools.cached_property
     def damaged_member(self) -> str | None:

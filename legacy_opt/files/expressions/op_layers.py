@@ -149,5 +149,21 @@ def expression_of(kind: str, config: dict[str, Any], first: Any, kwargs: dict[st
     )
 
 
+def is_allowed(kind: str, config: dict[str, object]) -> bool:
+    """Whether an op layer of the class `kind` names an operation of the allow-list, whatever it is called with."""
+    match kind, config:
+        case "TensorFlowOpLayer", {"node_def": {"op": str(op)}}:
+            return op in {*_SAME_ARGUMENTS, *_REDUCTIONS, *_WITH_ATTRIBUTES}
+        case "SlicingOpLambda", {"function": "__operators__.getitem"}:
+            return True
+        case "TFOpLambda", {"function": str(function)}:
+            try:
+                allowed.call(allowed.rooted(f"tf.{function}"), [], {}, tf1=False)
+            except UntranslatableError:
+                return False
+            return True
+    return False
+
+
 def _takes_list(config: dict[str, Any]) -> bool:
     return str(config["function"]).rpartition(".")[2] in ("concat", "stack", "add_n", "concatenate")

@@ -1,0 +1,46 @@
+"""The form of `request.json`. Python 3.6 has no `TypedDict`, so the probe imports this for type checks only."""
+
+from typing import Any, Dict, List, Optional, TypedDict
+
+Json = Any
+"""What `json.loads` returns."""
+
+
+class Files(TypedDict):
+    """A whole model in `model`, or else `architecture` and `weights`.
+
+    Attributes:
+        architecture: As JSON.
+        model_in_checkpoint: The names that lead to the model, in a `tf.train.Checkpoint`.
+        training: The stored arguments of `compile`, for an architecture.
+        functions: The steps of each recovered expression, by the name that the configs call it.
+        shape_functions: Likewise, for the functions that gave a Lambda's output shape.
+        measured_shapes: For each such function that was not recovered, the name of the Lambda's own.
+    """
+
+    model: Optional[str]
+    architecture: Optional[str]
+    weights: Optional[str]
+    model_in_checkpoint: List[str]
+    training: Optional[Dict[str, Json]]
+    functions: Dict[str, Json]
+    shape_functions: Dict[str, Json]
+    measured_shapes: Dict[str, str]
+    needs_addons: bool
+
+
+class Request(TypedDict):
+    """What the probe is to load and run. `has_target` says for each output whether it has a loss."""
+
+    files: Files
+    code: List[str]
+    standalone: bool
+    floatx: str
+    fixed_draw: float
+    nudge: float
+    batches: int
+    steps: int
+    runs: int
+    has_target: List[bool]
+    noise_keys: Dict[str, List[str]]
+    other_noise_keys: List[str]

@@ -1,0 +1,236 @@
+"""Runs the original on an old stack, and reads what the probe answers."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+
+from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files import changes
+from legacy_opt.files.config.layers import RECORDS, Family, noise_keys
+from legacy_opt.files.containers.saved_model import SAVED_MODEL
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizers import Generation
+from legacy_opt.files.training.state import COUNTER, PRODUCT
+from legacy_opt.files.weights import dtypes
+from legacy_opt.stacks.install import Installed, inherited_variables, set_up
+from legacy_opt.stacks.table import stack_for
+from migration.checking.data import Batch, Data, flat_logs
+from migration.checking.old_stack.disarming import Disarmer
+from migration.checking.old_stack.handover import hand_over, unsafe_objective
+from migration.checking.old_stack.probe.request import Request
+from migration.checking.recording import FIRST_STEP, NEAR_TARGETS, WEIGHTED, Recording
+from migration.checking.reruns import NUDGE
+from migration.environment import GROWING_GPU_MEMORY
+from migration.options import Options
+from migration.quiet import is_debugging
+from migration.reporting.failures import how_it_ended
+from migration.rules.plan import Plan
+from modern_opt.compat.expression import FIXED_DRAW
+
+SPREADS_ALLOWED = 3
+"""How many times its own spread the losses of an old stack may be off."""
+_RUNS_OF_A_RACE = 5
+_RUNS = 2
+_PROBE = Path(__file__).with_name("probe")
+_START = "import sys\n{}from keras_migrate_probe.running import main\nmain(sys.argv[1])\n"
+_ALWAYS_IN_KERAS = ("SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "Adamax", "Nadam", "Ftrl", "LossScaleOptimizer")
+
+
+@dataclass
+class Remote:
+    """`losses` are medians over several runs, and `spread` is their range. The rest is in `recording`.
+
+    Attributes:
+        noisy: Its predictions with each weight moved by about its own rounding.
+        stack: The name of the stack, if it is one of the table.
+    """
+
+    description: str
+    recording: Recording
+    noisy: list[Batch]
+    losses: list[float]
+    spread: list[float]
+    races: bool
+    notes: list[str]
+    stack: str | None = None
+
+
+class _Answer(TypedDict):
+    """What the probe writes. `logs` and `errors` go by its names for the steps."""
+
+    stack: str
+    outputs: int
+    losses: list[list[float]]
+    logs: dict[str, dict[str, list[float]]]
+    errors: dict[str, str]
+
+
+def _is_on_the_stack(spec: OptimizerSpec, supplied: Supplied) -> bool:
+    """An optimizer that people copied into their projects is on no stack, unless their code brings it."""
+    return all(
+        part.name in _ALWAYS_IN_KERAS
+        or part.name.startswith("Addons>")
+        or part.generation is Generation.KERAS_211
+        or supplied.has(part.name)
+        for part in spec.chain
+    )
+
+
+def _why_one_step(source: Source, options: Options, supplied: Supplied) -> str | None:
+    """Why the old stack cannot resume. Old stacks lost state on loading, such as most products of momenta."""
+    spec, state = source.optimizer, source.state
+    loses_state = "The old stack loses optimizer state when it loads this file"
+    if spec is None or spec.given_by_user or source.saved_again:
+        return loses_state
+    if options.sets_up_a_stack and not _is_on_the_stack(spec, supplied):
+        return f"The old stack has no {spec} unless you pass that with --code"
+    # With `auto`, a SavedModel is restored from its checkpoint, which has the state that `load_model` dropped.
+    if not (
+        source.containers[-1].old_keras_resumes or (options.sets_up_a_stack and source.containers == [SAVED_MODEL])
+    ):
+        return loses_state
+    lost_product = not spec.unknown and spec.core.record.keeps_product and PRODUCT not in state.scalars
+    was_given_a_counter = bool(state.listed) and COUNTER in state.scalars
+    if lost_product or was_given_a_counter or any(weight.frozen for weight in state.trained or ()):
+        return loses_state
+    return None
+
+
+def _why_no_step(source: Source, options: Options, disarmer: Disarmer | None) -> str | None:
+    if options.weights is not None or options.loss is not None:
+        return "it cannot take the weights or the loss for that from outside the file"
+    if any(layer.family is Family.AUGMENTATION for layer in source.model.walk()):
+        return "its augmentation layers would draw other random numbers"
+    if disarmer and (what := unsafe_objective(source, disarmer)):
+        return f"it could run code for {what}"
+    return None
+
+
+def record(source: Source, plan: Plan, data: Data, options: Options, supplied: Supplied, origin: Origin) -> Remote:
+    """What the original does in the user's environment, or with `auto` on the stack of `origin`."""
+    installed = set_up(stack_for(origin)) if options.sets_up_a_stack else None
+    disarmer = Disarmer(source, origin, supplied) if installed else None
+    no_step, one_step = _why_no_step(source, options, disarmer), _why_one_step(source, options, supplied)
+    steps = 0 if no_step or not plan.compiles else 1 if one_step else options.steps
+    races = plan.training is not None and plan.training.spec.generation is Generation.GET_UPDATES
+    runs = 1 if steps == 1 else _RUNS_OF_A_RACE if races else _RUNS
+    classes = {*RECORDS, *(layer.class_name for layer in source.model.leaves())}
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        request = Request(
+            files=hand_over(source, options.weights, folder, disarmer, steps=steps, resumes=one_step is None),
+            code=[os.path.abspath(path) for path in options.code],
+            standalone=origin.standalone,
+            floatx="float32" if origin.has(changes.OPTIMIZER_V2) else dtypes.floatx(source.model, source.weights),
+            fixed_draw=FIXED_DRAW,
+            nudge=NUDGE,
+            batches=len(data.batches),
+            steps=steps,
+            runs=runs,
+            has_target=[loss is not None for loss in source.objectives.losses] if source.objectives else [],
+            noise_keys={name: list(noise_keys(name)) for name in classes},
+            other_noise_keys=list(noise_keys("")),
+        )
+        (folder / "request.json").write_text(json.dumps(request))
+        np.savez(folder / "inputs.npz", **_arrays(data))  # type: ignore[arg-type]
+        _run(installed, options, folder)
+        answer: _Answer = json.loads((folder / "answer.json").read_text())
+        with np.load(folder / "outputs.npz") as archive:
+            found = dict(archive)
+    outputs, losses = range(answer["outputs"]), np.array(answer["losses"] or [[]])
+    spread = np.maximum.accumulate(np.ptp(losses, axis=0)).tolist()
+    notes = []
+    if plan.compiles and no_step:
+        notes.append(f"Training was checked against tf_keras only. The old stack took no step: {no_step}.")
+    elif steps == 1 and options.steps > 1:
+        notes.append(f"{one_step}, so it gave the first step only.")
+    elif steps > 1:
+        race = " Its reads and writes race, which the tolerance allows for." if races else ""
+        notes.append(f"Over {runs} runs, the old stack's own losses spread by up to {max(spread):.2g}.{race}")
+    stack = installed.stack.name if installed else None
+    return Remote(
+        description=f"the stack {stack}: {answer['stack']}" if stack else f"{answer['stack']}, at {options.reference}",
+        recording=_recording(answer, found, len(data.batches)),
+        noisy=[[found[f"noisy{batch}_{index}"] for index in outputs] for batch in range(len(data.batches))],
+        losses=np.median(losses, axis=0).tolist(),
+        spread=spread,
+        races=races,
+        notes=notes,
+        stack=stack,
+    )
+
+
+def _arrays(data: Data) -> dict[str, np.ndarray]:
+    groups = {f"x{number}_": batch for number, batch in enumerate(data.batches)}
+    others = {"t": data.targets, "padded": data.padded, "near": data.near_targets, "w": data.sample_weights}
+    return {
+        f"{prefix}{index}": array.astype(str) if array.dtype == object else array
+        for prefix, batch in (groups | others).items()
+        for index, array in enumerate(batch or ())
+    }
+
+
+def _recording(answer: _Answer, found: dict[str, np.ndarray], batches: int) -> Recording:
+    outputs, logs = range(answer["outputs"]), answer["logs"]
+    steps = {"first": FIRST_STEP, "near": NEAR_TARGETS, "weighted": WEIGHTED}
+    return Recording(
+        predictions=[[found[f"y{batch}_{index}"] for index in outputs] for batch in range(batches)],
+        padded=[found[f"padded{index}"] for index in outputs if f"padded{index}" in found],
+        masks=[found.get(f"mask{index}") for index in outputs],
+        padding_error=answer["errors"].get("padded"),
+        logs={step: flat_logs(logs[key], np.asarray) for key, step in steps.items() if key in logs},
+        weighting_error=answer["errors"].get("weighted"),
+    )
+
+
+def _run(installed: Installed | None, options: Options, folder: Path) -> None:
+    python = installed.python if installed else str(options.reference)
+    variables = installed.environment() if installed else inherited_variables()
+    # A copy, so that no folder of ours is on its path. Nor is the current one, where a stranger's files may lie,
+    # unless the user trusts the file.
+    shutil.copytree(_PROBE, folder / "keras_migrate_probe", ignore=shutil.ignore_patterns("__pycache__"))
+    (folder / "start.py").write_text(_START.format("" if installed else "sys.path.insert(0, '')\n"))
+    try:
+        result = subprocess.run(
+            [python, folder / "start.py", folder],
+            env={**GROWING_GPU_MEMORY, **variables, "NVIDIA_TF32_OVERRIDE": "0"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    except OSError as error:
+        remedy = (
+            f"Delete {installed.folder}, and try again." if installed else "Name the `python` of the old environment."
+        )
+        raise MigrationError(f"--reference {python} cannot be run: {error.strerror}.", remedy) from error
+    if is_debugging():
+        print(result.stderr, file=sys.stderr)
+    if result.returncode == 0 and (folder / "answer.json").exists():
+        return
+    said = (folder / "error.txt").read_text(errors="replace") if (folder / "error.txt").exists() else ""
+    cause = first_line(RuntimeError(said)) if said.strip() else f"it {how_it_ended(result.returncode)}"
+    if installed:
+        raise MigrationError(
+            f"{installed.stack.title} could not run the original: {cause.rstrip('.')}.",
+            "If another release saved it, say so with --saved-by. Else name the `python` of your old environment with "
+            "--reference PATH, or leave out --reference to check against tf_keras.",
+        )
+    if not said and result.stderr.strip():  # The probe did not even start.
+        cause = result.stderr.strip().splitlines()[-1][:300]
+    raise MigrationError(
+        f"The old environment could not run the model: {cause}",
+        "Check that it loads there, and pass custom objects with --code.",
+    )
