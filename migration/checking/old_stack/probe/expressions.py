@@ -127,6 +127,7 @@ class Evaluator:
         def function(x: object) -> object:
             return self.evaluate(program, x)
 
+        function.__annotations__ = {}  # Keras 1 asks `inspect.getargspec`, which refuses them.
         if self.tf and not self.tf.__version__.startswith(("0.", "1.")):
             return self.tf.autograph.experimental.do_not_convert(function)
         return function

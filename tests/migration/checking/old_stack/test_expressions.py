@@ -1,3 +1,4 @@
+import inspect
 from types import SimpleNamespace
 
 import pytest
@@ -32,6 +33,10 @@ def test_the_old_stack_decides_what_a_changed_function_does():
 def test_a_keyword_gets_its_earlier_name():
     early = SimpleNamespace(reduce_sum=lambda x, axis, keep_dims: (axis, keep_dims))
     assert on_stack(None, early).evaluate(program("tf.reduce_sum", axis=1, keepdims=True), 0) == (1, True)
+
+
+def test_keras_1_can_inspect_a_layers_function():
+    assert not inspect.getfullargspec(on_stack(None).layer_function(program("neg"))).annotations
 
 
 def test_a_draw_is_fixed():
