@@ -383,3 +383,14 @@ def avoid_cudnn(layer: tf_keras.layers.Layer) -> None:
     """Have an LSTM or a GRU call its cell."""
     if could_use_cudnn(layer):
         layer._could_use_gpu_kernel = False
+
+
+def has_logits(tensor: tf.Tensor) -> bool:
+    """Whether an activation left its logits on `tensor`, for a cross-entropy."""
+    return hasattr(tensor, "_keras_logits")
+
+
+def without_logits(tensor: tf.Tensor) -> tf.Tensor:
+    """The same tensor, whose logits only its operation now shows."""
+    vars(tensor).pop("_keras_logits", None)
+    return tensor

@@ -14,14 +14,14 @@ from tests.support.cases import DATA, names
 
 def test_the_command_makes_exactly_the_recordings_that_are_kept():
     kept = [*names("models"), *(f"bytecode-{path.stem}" for path in (DATA / "bytecode").iterdir())]
-    assert sorted(map("-".join, make.chosen([]))) == sorted(kept)
+    assert sorted("-".join(pair) for pair in make.chosen([]) if make.OBSERVATIONS not in pair) == sorted(kept)
     assert {stack for stack, _ in make.chosen([])} - set(table.STACKS) == {make.BYTECODE}
 
 
 @pytest.mark.parametrize(
     ("pattern", "wanted"),
     [
-        ("k205", [("k205", "sorted-slots")]),
+        ("k205", [("k205", "sorted-slots"), ("k205", "observations")]),
         ("stateful", [("k224", "stateful"), ("tf210", "stateful")]),
         ("tf*-stateful", [("tf210", "stateful")]),
         ("k224-theano-stateful", [("k224-theano", "stateful")]),

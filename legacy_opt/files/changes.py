@@ -65,7 +65,7 @@ class Change:
         tensorflow: Those among the releases of TensorFlow, for tf.keras.
         runtime: For a change in TensorFlow's own functions: the releases that have it, under either Keras.
         standalone_on: For standalone Keras of any release: the releases of TensorFlow on which it has it.
-        other_backends: Whether standalone Keras always had it on Theano and CNTK.
+        other_backends: Whether standalone Keras had it on Theano and CNTK, if that was so in every release or in none.
         concerns: The models that it matters to. None leaves that to `doubts`, or else means all.
     """
 
@@ -74,7 +74,7 @@ class Change:
     tensorflow: Releases = NEVER
     runtime: Releases = NEVER
     standalone_on: Releases = NEVER
-    other_backends: bool = False
+    other_backends: bool | None = None
     concerns: Subject | None = None
 
 
@@ -155,8 +155,51 @@ HALF_PIXEL_UPSAMPLING = Change(
 )
 LOSES_INTERPOLATION = Change(
     "UpSampling2D takes `interpolation`, and leaves it out of its config.",
-    tensorflow=Releases((1, 12), (1, 15)),
+    tensorflow=Releases((1, 13), (1, 15)),
     concerns=Subject(layers=("UpSampling2D",)),
+)
+SEPARABLE_CONV_DILATES = Change(
+    "SeparableConv2D applies its `dilation_rate`. Before, it only saved it.",
+    standalone=since(2, 0, 9),
+    tensorflow=ALWAYS,
+    concerns=Subject(layers=("SeparableConv2D",)),
+)
+TRANSPOSED_CONV_DILATES = Change(
+    "Conv2DTranspose applies its `dilation_rate`. Before, tf.keras only saved it.",
+    standalone=since(2, 2, 3),
+    tensorflow=since(1, 13),
+    concerns=Subject(layers=("Conv2DTranspose",)),
+)
+MASKED_STEPS_REPEAT_OUTPUT = Change(
+    "At a masked step an RNN repeats its last output, or zeros at the start. "
+    "Before, it gave its first state unless it was unrolled.",
+    standalone=since(2, 2, 5),
+    tensorflow=since(1, 13),
+    other_backends=True,
+)
+STACKED_STATES_ARE_REVERSED = Change(
+    "An RNN with several cells takes and returns the states of the last cell first.",
+    standalone=Releases((2, 0, 9), (2, 2, 3)),
+    tensorflow=Releases((1, 5), (1, 11)),
+)
+STACKED_CELLS_GIVE_FIRST_STATE = Change(
+    "At a masked step, an RNN with several cells gives the state of the first cell, and not its own last output.",
+    standalone=Releases((2, 2, 3), (2, 2, 5)),
+    tensorflow=Releases((1, 11), (1, 13)),
+    other_backends=False,
+)
+TIME_DISTRIBUTED_TAKES_MASK = Change(
+    "TimeDistributed gives a mask to its layer, and passes on one that the layer makes.",
+    standalone=since(2, 2),
+    tensorflow=since(1, 10),
+)
+BIDIRECTIONAL_REVERSES_THE_BATCH = Change(
+    "Around a `time_major` RNN, Bidirectional reverses the samples of its backward half, and not the steps.",
+    tensorflow=Releases((1, 13), (2, 3)),
+)
+BIDIRECTIONAL_ZEROES_LAST_OUTPUT = Change(
+    "Bidirectional returns zeros for a direction that ends on a masked step, even without `return_sequences`.",
+    tensorflow=Releases((1, 13), (1, 14)),
 )
 BIDIRECTIONAL_ZEROES_MASKED_STEPS = Change(
     "Bidirectional returns zeros at masked steps, and not the last output.",
@@ -176,6 +219,11 @@ ATTENTION_TAKES_MASK = Change(
     tensorflow=since(2, 10),
     concerns=Subject(masked_layers=("MultiHeadAttention",)),
 )
+GROUP_STATISTICS_TAKE_MASK = Change(
+    "GroupNormalization weighs its statistics by a mask.",
+    tensorflow=since(2, 14),
+    concerns=Subject(masked_layers=("GroupNormalization",)),
+)
 BATCH_STATISTICS_TAKE_MASK = Change(
     "BatchNormalization leaves masked steps out.",
     tensorflow=since(2, 12),
@@ -185,9 +233,9 @@ FROZEN_BATCHNORM_INFERS = Change(
     "A frozen BatchNormalization uses its moving statistics in training too.", tensorflow=since(2, 0)
 )
 RNN_DROPOUT_IS_DRAWN_ONCE = Change(
-    "Every RNN draws its dropout once for a sequence, and in `implementation=2` once for all gates.",
+    "An RNN cell draws its dropout once for a sequence, and in `implementation=2` once for all gates.",
     standalone=ALWAYS,
-    tensorflow=until(2, 0),
+    tensorflow=until(2, 2),
 )
 _BATCHNORM = Subject(layers=("BatchNormalization",))
 FROZEN_BATCHNORM_UPDATES = Change(
@@ -199,11 +247,13 @@ FROZEN_BATCHNORM_UPDATES = Change(
 STATISTICS_ARE_DEBIASED = Change(
     "Moving statistics average the batches seen so far, with no weight on their initial values.",
     standalone=Releases((2, 1, 3), (2, 3)),
+    other_backends=False,
     concerns=_BATCHNORM,
 )
 FUSED_VARIANCE_IS_STORED = Change(
     "For images, the moving variance follows the fused kernel's, which is divided by n - 1.",
     standalone=since(2, 1, 3),
+    tensorflow=ALWAYS,
     concerns=_BATCHNORM,
 )
 VARIANCE_IS_CORRECTED = Change(
@@ -215,7 +265,7 @@ FUSED_KERNEL_RAISES_EPSILON = Change(
     tensorflow=until(2, 12),
 )
 BATCHNORM_IS_NEVER_FUSED = Change(
-    "BatchNormalization predicts without the fused kernel, and so with the epsilon that it was given.",
+    "BatchNormalization runs without the fused kernel, and so with the epsilon that it was given.",
     standalone_on=since(2, 0),
     other_backends=True,
 )
@@ -226,6 +276,16 @@ RELU_PASSES_MASK = Change(
     concerns=Subject(masked_layers=("ReLU",)),
 )
 UNCHANGED_TENSORS_KEEP_MASKS = Change("A layer that returns its very input passes its mask on.", tensorflow=since(2, 0))
+NORMALIZATION_DIVIDES_BY_VARIANCE = Change(
+    "Normalization divides by the variance, and not by its root.",
+    tensorflow=Releases((1, 15), (2, 1)),
+    concerns=Subject(layers=("Normalization",)),
+)
+HASHING_SAVES_UNUSED_SALT = Change(
+    "Hashing without a salt saves a default one, and does not use it.",
+    tensorflow=Releases((2, 3), (2, 6)),
+    concerns=Subject(layers=("Hashing",)),
+)
 BINS_INCLUDE_UPPER_BOUNDARY = Change(
     "Discretization puts a value on a boundary into the bin below.",
     tensorflow=Releases((2, 4), (2, 6)),
@@ -252,6 +312,9 @@ CROPS_EACH_IMAGE = Change(
     concerns=Subject(layers=("RandomCrop",)),
 )
 ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
+ORTHOGONAL_PENALTY_IS_SIGNED = Change(
+    "OrthogonalRegularizer sums the products of the rows, and not their sizes.", tensorflow=Releases((2, 9), (2, 10))
+)
 
 # Losses and metrics
 
@@ -268,6 +331,26 @@ CROSSENTROPY_LOOKS_FOR_LOGITS = Change(
 )
 ACTIVATIONS_KEEP_LOGITS = Change(
     "Softmax and sigmoid leave their logits on their output, for any cross-entropy to use.", tensorflow=since(2, 4)
+)
+SOFTMAX_LAYER_KEEPS_LOGITS = Change(
+    "The Softmax layer leaves its logits on its output too. Before, only its operation showed them.",
+    tensorflow=since(2, 14),
+)
+LAST_OPERATION_OVERRIDES_FROM_LOGITS = Change(
+    "A cross-entropy goes back to the logits of the last operation even with `from_logits=True`.",
+    tensorflow=since(2, 10),
+)
+SMOOTHS_OVER_SECOND_AXIS = Change(
+    "Label smoothing takes the size of the second axis for the number of classes.",
+    standalone=since(2, 3),
+    tensorflow=Releases((1, 13), (2, 3)),
+)
+SMOOTHS_ALONG_GIVEN_AXIS = Change(
+    "Label smoothing counts the classes along the `axis` of the loss, and not along the last.", tensorflow=since(2, 14)
+)
+HUBER_IS_AVERAGED = Change(
+    "The Huber loss is a mean over the last axis. Before, `reduction='sum'` summed over that too.",
+    tensorflow=since(2, 2),
 )
 HINGE_CONVERTS_LABELS = Change(
     "The hinge losses read labels of 0 as -1.",
@@ -349,7 +432,7 @@ KERAS_211_OPTIMIZERS = Change(
 )
 CLIPNORM_IS_PER_TENSOR = Change(
     "The `clipnorm` of a `get_updates` optimizer limits each gradient alone, and not all together.",
-    tensorflow=Releases((1, 10), (2, 0)),
+    tensorflow=since(1, 10),
 )
 IGNORES_CLIPPING = Change(
     "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.", tensorflow=Releases((2, 0), (2, 2))
@@ -360,6 +443,10 @@ EARLY_EXPERIMENTAL_OPTIMIZERS = Change(
     "SGD has slots only with momentum, and H5 files get no state.",
     tensorflow=Releases((2, 8), (2, 11)),
     concerns=NO_MODEL,
+)
+ADAMW_KEEPS_ONLY_THE_DECAY = Change(
+    "The experimental AdamW shrinks each weight to the part that it should take away.",
+    tensorflow=Releases((2, 9), (2, 10)),
 )
 
 # Habits of saving. They change no number, and tell releases with one stored version apart.
@@ -376,7 +463,9 @@ SAVES_WEIGHTED_METRICS = Change(
 )
 SAVES_BUILT_METRICS = _habit("Metrics that were named are saved as the objects that training made.", since(2, 4))
 SAVES_RAGGED = _habit("An InputLayer's config has `ragged`.", Releases((1, 15), but=(2, 0)))
-SAVES_INTERPOLATION = _habit("UpSampling2D's config has `interpolation`.", since(1, 15))
+SAVES_INTERPOLATION = Change(
+    "UpSampling2D's config has `interpolation`.", since(2, 2, 3), since(1, 15), concerns=NO_MODEL
+)
 NAMES_BATCHNORM_V1 = _habit("BatchNormalization is saved as BatchNormalizationV1.", Releases((1, 13), (1, 14)))
 OPERATIONS_ARE_TF_OP_LAMBDAS = _habit("An operation on a Keras tensor is saved as a TFOpLambda.", since(2, 4))
 CELLS_NAME_THEIR_WEIGHTS = _habit("The name of an RNN's weight has its cell's in it.", since(2, 2))

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 from legacy_opt.files import changes, releases
 from legacy_opt.files.changes import Change
-from legacy_opt.files.config import catalog, epsilons, functions
+from legacy_opt.files.config import catalog, epsilons, functions, graph
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
-from legacy_opt.files.config.outputs import final_activation, output_refs
+from legacy_opt.files.config.outputs import final_activation, output_refs, softmax_layer_axis
 from legacy_opt.files.config.shapes import trace_shapes
-from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions.nodes import Node
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
@@ -26,7 +26,7 @@ def _loss_class(loss: Objective) -> str:
     return catalog.LOSS_FUNCTIONS.get(name, name)
 
 
-class _Traits:
+class Traits:
     """What a model has that a change could touch. Each is worked out only if a change asks."""
 
     def __init__(self, source: Source, supplied: Supplied) -> None:
@@ -68,6 +68,12 @@ class _Traits:
         chain = self.source.optimizer.chain if self.source.optimizer else []
         return any(part.generation is generation and all(map(part.settings.get, keys)) for part in chain)
 
+    def losses_named(self, name: str) -> list[Objective]:
+        return [loss for loss in self.compiled.losses if loss and _loss_class(loss) == name]
+
+    def layers_of(self, kind: str) -> list[Layer]:
+        return [layer for layer in self.source.model.walk() if layer.kind == kind]
+
     def are_touched_by(self, change: Change) -> bool:
         if change in _FINER:
             return _FINER[change](self)
@@ -80,7 +86,7 @@ class _Traits:
         )
 
 
-def _has_indirect_logits(traits: _Traits) -> bool:
+def _has_indirect_logits(traits: Traits) -> bool:
     """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation."""
     model, compiled = traits.source.model, traits.source.objectives
     if compiled is None:
@@ -98,12 +104,12 @@ def _has_indirect_logits(traits: _Traits) -> bool:
     return False
 
 
-def _trains_beside_frozen_batchnorm(traits: _Traits) -> bool:
+def _trains_beside_frozen_batchnorm(traits: Traits) -> bool:
     weights = traits.source.weights
     return traits.source.optimizer is not None and any(w.frozen and w.address.role == "moving_mean" for w in weights)
 
 
-def _upsamples_bilinearly(traits: _Traits) -> bool:
+def _upsamples_bilinearly(traits: Traits) -> bool:
     return any(
         layer.kind == "UpSampling2D" and layer.settings.get("interpolation") == "bilinear"
         for layer in traits.source.model.walk()
@@ -112,18 +118,72 @@ def _upsamples_bilinearly(traits: _Traits) -> bool:
     )
 
 
-def _has_ambiguous_product(traits: _Traits) -> bool:
+def _has_ambiguous_product(traits: Traits) -> bool:
     few_axes = trace_shapes(traits.source.model).with_few_axes
     return "K.batch_dot" in traits.operations or any(layer.kind == "Dot" and not few for layer, few in few_axes.items())
 
 
-def _standardizes_whole_numbers(traits: _Traits) -> bool:
+def _standardizes_whole_numbers(traits: Traits) -> bool:
     inputs = [layer for layer in traits.source.model.walk() if layer.kind == "InputLayer"]
     has_whole_numbers = any("int" in functions.dtype_of(layer) for layer in inputs)
     return has_whole_numbers and "tf.image.per_image_standardization" in traits.operations
 
 
-_FINER: dict[Change, Callable[[_Traits], bool]] = {
+def _starts_masked_from_a_state(traits: Traits) -> bool:
+    masked = [layer for layer in traits.masks.reached if layer.kind == "Bidirectional" or "stateful" in layer.settings]
+    return any(
+        layer in traits.masks.with_state or any(part.settings.get("stateful") for part in layer.walk())
+        for layer in masked
+    )
+
+
+def _has_stacked_cells(layer: Layer) -> bool:
+    return not isinstance(layer, Model) and any(len(part.cells) > 1 for part in layer.walk())
+
+
+def _shows_stacked_states(traits: Traits) -> bool:
+    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
+    return any(
+        len(call.refs) > 1 or any(part.settings.get("return_state") for part in call.layer.walk())
+        for call in calls
+        if _has_stacked_cells(call.layer)
+    )
+
+
+def _masks_stacked_cells(traits: Traits) -> bool:
+    return any(
+        _has_stacked_cells(layer) and not any(part.settings.get("unroll") for part in layer.walk())
+        for layer in traits.masks.reached
+    )
+
+
+def _has_masks_within_steps(traits: Traits) -> bool:
+    """Whether a layer inside a TimeDistributed makes a mask, or could use one."""
+    return any(
+        part.kind == "Masking"
+        or part.settings.get("mask_zero")
+        or (wrapper in traits.masks.reached and "stateful" in part.settings)
+        for wrapper in traits.layers_of("TimeDistributed")
+        for part in wrapper.walk()
+    )
+
+
+def _ends_in_softmax_layer(traits: Traits) -> bool:
+    model = traits.source.model
+    has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
+    return has_crossentropy and any(softmax_layer_axis(model, ref) is not None for ref in output_refs(model))
+
+
+def _smooths_labels(traits: Traits) -> bool:
+    return any(loss.settings.get("label_smoothing") for loss in traits.losses_named("CategoricalCrossentropy"))
+
+
+def _has_experimental_adamw(traits: Traits) -> bool:
+    chain = traits.source.optimizer.chain if traits.source.optimizer else []
+    return any(part.generation is Generation.KERAS_211 and part.name == "AdamW" for part in chain)
+
+
+_FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
     changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
@@ -143,6 +203,32 @@ _FINER: dict[Change, Callable[[_Traits], bool]] = {
         layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer")
         for layer in traits.source.model.walk()
     ),
+    changes.MASKED_STEPS_REPEAT_OUTPUT: _starts_masked_from_a_state,
+    changes.STACKED_STATES_ARE_REVERSED: _shows_stacked_states,
+    changes.STACKED_CELLS_GIVE_FIRST_STATE: _masks_stacked_cells,
+    changes.TIME_DISTRIBUTED_TAKES_MASK: _has_masks_within_steps,
+    changes.BIDIRECTIONAL_REVERSES_THE_BATCH: lambda traits: any(
+        part.settings.get("time_major") and part.settings.get("return_sequences")
+        for layer in traits.layers_of("Bidirectional")
+        for part in layer.children
+    ),
+    changes.BIDIRECTIONAL_ZEROES_LAST_OUTPUT: lambda traits: any(
+        layer in traits.masks.reached and not layer.inner["layer"].settings.get("return_sequences")
+        for layer in traits.layers_of("Bidirectional")
+    ),
+    changes.ORTHOGONAL_PENALTY_IS_SIGNED: lambda traits: any(
+        key.endswith("regularizer") and catalog.object_name(value) == "OrthogonalRegularizer"
+        for layer in traits.source.model.walk()
+        for key, value in layer.settings.items()
+    ),
+    changes.SOFTMAX_LAYER_KEEPS_LOGITS: _ends_in_softmax_layer,
+    changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS: _ends_in_softmax_layer,
+    changes.SMOOTHS_OVER_SECOND_AXIS: _smooths_labels,
+    changes.SMOOTHS_ALONG_GIVEN_AXIS: _smooths_labels,
+    changes.HUBER_IS_AVERAGED: lambda traits: any(
+        loss.settings.get("reduction") == "sum" for loss in traits.losses_named("Huber")
+    ),
+    changes.ADAMW_KEEPS_ONLY_THE_DECAY: _has_experimental_adamw,
     changes.HALF_PIXEL_UPSAMPLING: _upsamples_bilinearly,
     changes.BATCH_DOT_CONTRACTS: _has_ambiguous_product,
     changes.STANDARDIZATION_KEEPS_DTYPE: _standardizes_whole_numbers,
@@ -158,7 +244,7 @@ _FINER: dict[Change, Callable[[_Traits], bool]] = {
 
 def find_doubt(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> Problem | None:
     """The gap for a model that one of `rivals` would treat otherwise than `source.origin` does."""
-    origin, traits = source.origin, _Traits(source, supplied)
+    origin, traits = source.origin, Traits(source, supplied)
     open_changes = [
         change
         for change in changes.table()
@@ -178,7 +264,7 @@ def find_doubt(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> 
 
 def distinct_rivals(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> list[Origin]:
     """The likeliest of `rivals` for each way of treating the model that is not that of `source.origin`."""
-    traits = _Traits(source, supplied)
+    traits = Traits(source, supplied)
     ways: dict[tuple[Change, ...], Origin] = {}
     for rival in rivals:
         differences = [change for change in changes.table() if rival.has(change) != source.origin.has(change)]

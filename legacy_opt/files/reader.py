@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, releases
+from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, old_faults, releases
 from legacy_opt.files.config import (
     epsilons,
     functions,
@@ -22,6 +22,7 @@ from legacy_opt.files.config import (
     spellings,
     subclasses,
     tree,
+    unused_settings,
 )
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
@@ -88,6 +89,7 @@ def open_source(
             source.state = state
             _read_training(source, compiled, given, loss, writers[0])
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
+        source.findings.gap(*old_faults.find_faults(source, supplied))
         epsilons.raise_to_the_floor(source.model, source.origin, source.findings)
         if not training_too:
             source.findings.gaps = [gap for gap in source.findings.gaps if not gap.training_only]
@@ -124,6 +126,7 @@ def _read_architecture(
     spellings.modernize(model, findings)
     origins = [Origin.from_stamp(stamp)] if stamp else writers
     recognition.recognize(model, supplied, origins)
+    unused_settings.reset(model, origins[0], findings)
     for part in model.models():
         graph.renumber(part)
         graph.graph_of(part)

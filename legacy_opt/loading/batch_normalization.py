@@ -48,7 +48,8 @@ class _OldBatchNormalization(tf_keras.layers.BatchNormalization):
         return _backend.in_train_phase(by_batch, super().call(inputs, False), training)
 
     def _as_stored(self, variance: tf.Tensor, count: tf.Tensor, rank: int) -> tf.Tensor:
-        if self.origin.has(changes.FUSED_VARIANCE_IS_STORED) and rank == 4 and self.axis in ([1], [3]):
+        is_fused = rank == 4 and self.axis in ([1], [3]) and not self.origin.has(changes.BATCHNORM_IS_NEVER_FUSED)
+        if is_fused and self.origin.has(changes.FUSED_VARIANCE_IS_STORED):
             variance *= count / tf.maximum(count - 1, 1)
         if self.origin.has(changes.VARIANCE_IS_CORRECTED):
             variance *= count / (count - (1 + self.epsilon))

@@ -12,7 +12,7 @@ from tf_keras import layers
 from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading import batch_normalization, preprocessing
+from legacy_opt.loading import batch_normalization, masked_steps, preprocessing
 from legacy_opt.old_functions import batch_dot_by_matmul, resize_by_factor
 
 
@@ -81,8 +81,15 @@ class Layer(layers.Layer):
 
 
 class Softmax(layers.Softmax):
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        return super().call(inputs)
+    def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        return tf_private.without_logits(super().call(inputs, mask))
+
+
+def _blind_to_masks(cls: type[layers.Layer]) -> type:
+    def call(self: layers.Layer, inputs: tf.Tensor) -> tf.Tensor:
+        return cls.call(self, inputs)
+
+    return type(cls.__name__, (cls,), {"call": call})
 
 
 class MultiHeadAttention(layers.MultiHeadAttention):
@@ -140,16 +147,21 @@ _BEFORE = (
     (changes.BATCH_DOT_CONTRACTS, Dot),
     (changes.HALF_PIXEL_UPSAMPLING, UpSampling2D),
     (changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS, Bidirectional),
-    (changes.SOFTMAX_TAKES_MASK, Softmax),
+    (changes.SOFTMAX_LAYER_KEEPS_LOGITS, Softmax),
+    (changes.SOFTMAX_TAKES_MASK, _blind_to_masks(Softmax)),
+    (changes.GROUP_STATISTICS_TAKE_MASK, _blind_to_masks(layers.GroupNormalization)),
+    (changes.TIME_DISTRIBUTED_TAKES_MASK, masked_steps.TimeDistributed),
+    *((changes.MASKED_STEPS_REPEAT_OUTPUT, cls) for cls in masked_steps.GIVING_STATES),
     (changes.ATTENTION_TAKES_MASK, MultiHeadAttention),
     (changes.RELU_PASSES_MASK, ReLU),
     (changes.UNCHANGED_TENSORS_KEEP_MASKS, Layer),
     (changes.RANDOM_CONTRAST_CLIPS, preprocessing.RandomContrast),
     (changes.RANDOM_CROP_CROPS_FIRST, preprocessing.RandomCrop),
 )
-"""For each change that tf_keras has, the class for releases that lacked it."""
+"""For each change that tf_keras has, the class for releases that lacked it. Of two with one name, the later wins."""
 _WHILE = (
     (changes.CUDNN_PATH_CARRIES_OUTPUTS, _bidirectional_of_early_tf2()),
+    (changes.BIDIRECTIONAL_ZEROES_LAST_OUTPUT, masked_steps.Bidirectional),
     (changes.BINS_INCLUDE_UPPER_BOUNDARY, preprocessing.Discretization),
     (changes.CONTRASTS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomContrast)),
     (changes.CROPS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomCrop)),

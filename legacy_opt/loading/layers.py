@@ -111,7 +111,8 @@ class _ConfigWriter:
         elif layer.kind == "InputLayer":
             config.pop("optional", None)
         elif self._origin.has(changes.RNN_DROPOUT_IS_DRAWN_ONCE) and not self._quiet and rnn_dropout.is_in(layer):
-            return _Deferred(lambda: rnn_dropout.drawn_once(_deserialize(stored), layer)).in_place_of(stored)
+            made = _Deferred(lambda: rnn_dropout.drawn_once(_deserialize(stored), layer, self._origin))
+            return made.in_place_of(stored)
         return stored
 
     def _lambda(self, layer: Layer) -> Lambda:

@@ -12,7 +12,7 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
-from legacy_opt.loading import losses, old_metrics
+from legacy_opt.loading import changed_layers, losses, old_metrics
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
 from legacy_opt.optimizers import lookup
@@ -62,7 +62,11 @@ class _OldModel(OldWeighting):
             self.origin,
         )
         masked = any(tf_private.has_mask(output) for output in self.outputs or ())
-        arguments["loss"] = _map_losses(functools.partial(losses.corrected, origin=self.origin, masked=masked), loss)
+        has_softmax = any(isinstance(layer, changed_layers.Softmax) for layer in tf_private.all_layers(self))
+        correct = functools.partial(
+            losses.corrected, origin=self.origin, masked=masked, after_softmax_layer=has_softmax
+        )
+        arguments["loss"] = _map_losses(correct, loss)
         super().compile(**arguments)  # type: ignore[misc]
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:

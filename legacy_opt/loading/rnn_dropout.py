@@ -1,4 +1,4 @@
-"""The dropout of RNNs as a TensorFlow 1 graph had it.
+"""The dropout of RNNs as it was before TensorFlow 2.2.
 
 A tf_keras cell keeps its dropout masks for each graph. A loop's body is now a graph of its own, so each step
 draws again, and the noise averages out over a sequence.
@@ -11,8 +11,10 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
+from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.origin import Origin
 
 
 class _DrawsOnce:
@@ -78,7 +80,7 @@ def is_in(layer: Layer) -> bool:
     return not isinstance(layer, Model) and not is_cell and bool(_with_dropout(layer))
 
 
-def drawn_once(made: tf_keras.layers.Layer, layer: Layer) -> tf_keras.layers.Layer:
+def drawn_once(made: tf_keras.layers.Layer, layer: Layer, origin: Origin) -> tf_keras.layers.Layer:
     """`made`, which was built from `layer` and not yet called, with the old dropout."""
     fused = {
         part.class_name.removesuffix("Cell")
@@ -86,7 +88,8 @@ def drawn_once(made: tf_keras.layers.Layer, layer: Layer) -> tf_keras.layers.Lay
         if part.settings.get("implementation") == 2
     }
     for part in tf_private.all_layers(made):
-        tf_private.avoid_cudnn(part)  # That path has one mask for all gates.
+        if not origin.has(changes.EAGER_EXECUTION):  # That path came with it, and has one mask for all gates.
+            tf_private.avoid_cudnn(part)
         if hasattr(part, "cell") and type(part).__name__.startswith("ConvLSTM"):
             object.__setattr__(part, "__class__", _mixed(_ResetsCell, part.__class__))
         elif not hasattr(part, "cell") and hasattr(part, "reset_dropout_mask") and not isinstance(part, _DrawsOnce):

@@ -142,10 +142,16 @@ _COMPANIONS = {
 }
 
 
+def _last_tensorflow(keras: Version) -> Version:
+    if (2, 2) <= keras < (2, 2, 3):  # Later ones cannot be imported beside the keras-applications that these pin.
+        return (1, 10)
+    return (2, 2) if keras >= (2, 2, 5) else (1, 15)
+
+
 def _usual_base(keras: Version) -> Stack:
     if keras < (2,):
         return _BEFORE_TF_KERAS
-    return _BY_RELEASE[(1, 4) if keras < (2, 1, 3) else (1, 15)]
+    return _BY_RELEASE[(1, 4) if keras < (2, 1, 3) else min(_last_tensorflow(keras), (1, 15))]
 
 
 def _standalone(version: str, base: Stack | None = None) -> Stack:
@@ -165,7 +171,7 @@ def _bases_for(version: str) -> list[Stack]:
     keras = parse_version(version)
     if keras < (2,):
         return [_BEFORE_TF_KERAS, _EARLY_THEANO]
-    last = (2, 2) if keras >= (2, 2, 5) else (1, 15)
+    last = _last_tensorflow(keras)
     return [*(stack for stack in _TF_KERAS if (stack.origin.tensorflow or ()) <= last), _THEANO]
 
 

@@ -3,7 +3,9 @@
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family, names_in
 from migration.rules.draft import Draft, Rule
-from migration.rules.recipe import COMPAT
+from migration.rules.recipe import COMPAT, Recipe
+
+_PLAIN_RNNS = ("RNN", "SimpleRNN", "GRU", "LSTM")
 
 
 def _recurrent_mask(draft: Draft) -> bool:
@@ -49,6 +51,28 @@ def _carried_outputs(draft: Draft) -> bool:
     return has_steps and carries and draft.become(COMPAT, draft.name, carry_outputs=True)
 
 
+def _zeroed_last_output(draft: Draft) -> bool:
+    is_zeroed = draft.masked and draft.origin.has(changes.BIDIRECTIONAL_ZEROES_LAST_OUTPUT)
+    if not is_zeroed or draft.config["layer"].config.get("return_sequences"):
+        return False
+    return draft.become(COMPAT, "MaskedBidirectional", zero_last_output=True)
+
+
+def _state_before_first_step(draft: Draft) -> bool:
+    """Later on, the first state is the last output, and so is what a masked step repeats today."""
+    if not draft.masked or draft.origin.has(changes.MASKED_STEPS_REPEAT_OUTPUT):
+        return False
+    inner = draft.config.get("layer")
+    kind, settings = (inner.name, inner.config) if inner else (draft.kind, draft.config)
+    if kind not in _PLAIN_RNNS or settings.get("unroll") or not (draft.takes_state or settings.get("stateful")):
+        return False
+    if inner:
+        return draft.become(
+            draft.module, draft.name, layer=Recipe(COMPAT, f"Masked{kind}", settings | {"start_from_state": True})
+        )
+    return draft.become(COMPAT, f"Masked{kind}", start_from_state=True)
+
+
 def _softmax_ignores_mask(draft: Draft) -> bool:
     return (
         draft.masked and not draft.origin.has(changes.SOFTMAX_TAKES_MASK) and draft.become(COMPAT, "MaskBlindSoftmax")
@@ -83,6 +107,18 @@ RULES = (
         ["Bidirectional"],
         _carried_outputs,
         "masked steps repeat the last output; Keras 3 zeroes them",
+    ),
+    Rule(
+        "zeroed-last-output",
+        ["Bidirectional"],
+        _zeroed_last_output,
+        "a direction that ends on a masked step gives zeros; Keras 3 gives its last output",
+    ),
+    Rule(
+        "state-before-first-step",
+        [*_PLAIN_RNNS, "Bidirectional"],
+        _state_before_first_step,
+        "masked steps at the start give the initial state; Keras 3 gives zeros",
     ),
     Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
     Rule(

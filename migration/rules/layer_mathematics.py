@@ -62,6 +62,14 @@ def _folded_time(draft: Draft) -> bool:
     return (draft.masked or not is_plain) and draft.become(COMPAT, "TimeDistributed")
 
 
+def _no_inner_masks(draft: Draft) -> bool:
+    parts = [part for part in named_in(draft.config["layer"]) if isinstance(part, Recipe)]
+    makes = any(part.name == "Masking" or part.config.get("mask_zero") for part in parts)
+    takes = draft.masked and any("stateful" in part.config for part in parts)
+    is_needed = (makes or takes) and not draft.origin.has(changes.TIME_DISTRIBUTED_TAKES_MASK)
+    return is_needed and draft.become(COMPAT, "TimeDistributed", inner_masks=False)
+
+
 def _statistics_ignore_mask(draft: Draft) -> bool:
     return (
         draft.masked
@@ -128,6 +136,7 @@ RULES = (
         _folded_time,
         "all steps go through the inner layer as one batch, and masks go on",
     ),
+    Rule("no-inner-masks", ["TimeDistributed"], _no_inner_masks, "no mask goes into the inner layer, or comes out"),
     Rule(
         "statistics-ignore-mask",
         ["BatchNormalization"],

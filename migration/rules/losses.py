@@ -30,6 +30,7 @@ class Ending(NamedTuple):
         temporal: Whether it was compiled for a sample weight at each step.
         dtype: That of the model, if it is not float32 and the loss must follow it.
         width: The size of its last axis, if that is known.
+        layer_axis: Where `activation` comes from a Softmax layer, its `axis`.
     """
 
     activation: str | None
@@ -40,6 +41,12 @@ class Ending(NamedTuple):
     temporal: bool = False
     dtype: str | None = None
     width: int | None = None
+    layer_axis: object = None
+
+    @property
+    def is_softmax_operation(self) -> bool:
+        """Whether a Softmax layer made it in one operation, which it did along the last axis at any rank."""
+        return self.layer_axis in (-1, (self.rank or 0) - 1)
 
     @property
     def may_have_logits(self) -> bool:
@@ -60,10 +67,18 @@ def stock_loss(loss: Objective) -> Recipe:
     return Recipe("keras.losses", catalog.LOSS_FUNCTIONS.get(name, name), config)
 
 
+def _only_operation_shows_logits(origin: Origin, ending: Ending) -> bool:
+    return ending.layer_axis is not None and not origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS)
+
+
 def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
     """The old formula, where Keras 3 would use another. That takes the logits of any final softmax or sigmoid."""
     if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
         return {"kind": kind}
+    if _only_operation_shows_logits(origin, ending):
+        if kind == "binary":
+            return {"kind": "binary_with_epsilon"}
+        return None if ending.is_softmax_operation else {"kind": kind}
     has_logits, keeps_logits = ending.activation in ("softmax", "sigmoid"), origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
     if kind == "binary":
         used_logits = has_logits if keeps_logits else ending.activation == "sigmoid"
@@ -78,7 +93,11 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
 
 def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | None:
     """For `from_logits=True` on probabilities. Keras 3 then finds the logits on TensorFlow, and on no other backend."""
-    if not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
+    finds_logits = origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
+    if _only_operation_shows_logits(origin, ending):
+        is_own = stock.name != "BinaryCrossentropy" and ending.is_softmax_operation
+        finds_logits = is_own and origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)
+    if not finds_logits:
         reason = "from_logits=True takes the output for logits, even after a softmax or sigmoid"
         return _Correction("output-as-logits", reason, Recipe(COMPAT, "WithoutLogits", {"loss": stock}))
     if ending.activation == ("sigmoid" if stock.name == "BinaryCrossentropy" else "softmax"):
@@ -111,8 +130,27 @@ def _in_precision(recipe: Recipe, dtype: str | None) -> Recipe:
     )
 
 
+def _miscounted_axis(stock: Recipe, origin: Origin, ending: Ending) -> int | None:
+    """The axis whose size label smoothing took for the number of classes, if that was not the loss's own."""
+    if stock.name != "CategoricalCrossentropy" or not stock.config.get("label_smoothing") or ending.rank == 2:
+        return None
+    if origin.has(changes.SMOOTHS_OVER_SECOND_AXIS):
+        return 1
+    return None if stock.config.get("axis", -1) == -1 or origin.has(changes.SMOOTHS_ALONG_GIVEN_AXIS) else -1
+
+
 def old_formula(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | None:
     config = stock.config
+    if axis := _miscounted_axis(stock, origin, ending):
+        unsmoothed = replace(stock, config=config | {"label_smoothing": 0.0})
+        rest = old_formula(unsmoothed, origin, ending)
+        smoothing = {"loss": rest.recipe if rest else unsmoothed, "label_smoothing": config["label_smoothing"]}
+        reason = f"label smoothing takes the size of axis {axis} for the number of classes"
+        reason += f", and {rest.reason}" if rest else ""
+        return _Correction("smoothing-axis", reason, Recipe(COMPAT, "SmoothedLabels", smoothing | {"axis": axis}))
+    if stock.name == "Huber" and config.get("reduction") == "sum" and not origin.has(changes.HUBER_IS_AVERAGED):
+        huber = Recipe(COMPAT, "SumOverLastAxis", {"loss": stock})
+        return _Correction("summed-huber", "the Huber loss sums over the last axis too", huber)
     if stock.name in _CROSSENTROPIES and config.get("from_logits") and ending.may_have_logits:
         return _after_activation(stock, origin, ending)
     is_plain = not config.get("from_logits") and config.get("axis", -1) == -1 and "ignore_class" not in config

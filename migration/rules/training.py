@@ -128,6 +128,7 @@ class TrainingPlanner:
                 by_step,
                 "float64" if is_double else None,
                 shape[-1] if shape else None,
+                outputs.softmax_layer_axis(model, ref),
             )
             for ref, masked, shape, by_step in zip(
                 outputs.output_refs(model), masked_outputs, trace_shapes(model).outputs, temporal, strict=True

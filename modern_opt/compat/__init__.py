@@ -21,6 +21,8 @@ from modern_opt.compat.losses import (
     MeanOverAllSteps,
     MeanOverNonzeroWeights,
     PlainHinge,
+    SmoothedLabels,
+    SumOverLastAxis,
     WithoutLogits,
 )
 from modern_opt.compat.masked_rnns import (
@@ -82,7 +84,9 @@ __all__ = [
     "RandomCrop",
     "Shared",
     "SideOutputs",
+    "SmoothedLabels",
     "SumOverBatch",
+    "SumOverLastAxis",
     "TimeDistributed",
     "WithoutLogits",
     "hard_sigmoid",

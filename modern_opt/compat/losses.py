@@ -156,6 +156,34 @@ class WithoutLogits(_Wrapper):
 
 
 @register
+class SmoothedLabels(_Wrapper):
+    """Gives `loss` smoothed labels, and takes the size of `axis` for the number of classes.
+
+    To TensorFlow 2.2 that was the second axis, and to 2.13 the last, wherever the classes lay.
+    """
+
+    def __init__(self, loss: keras.losses.Loss, label_smoothing: float, axis: int, **kwargs: object) -> None:
+        super().__init__(loss, **kwargs)
+        self.label_smoothing = label_smoothing
+        self.axis = axis
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        spread = self.label_smoothing / ops.cast(ops.shape(y_true)[self.axis], y_true.dtype)
+        return self.loss.call(y_true * (1 - self.label_smoothing) + spread, y_pred)
+
+    def get_config(self) -> dict[str, object]:
+        return {**super().get_config(), "label_smoothing": self.label_smoothing, "axis": self.axis}
+
+
+@register
+class SumOverLastAxis(_Wrapper):
+    """Undoes the mean of `loss` over the last axis, which the Huber loss lacked before TensorFlow 2.2."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return self.loss.call(y_true, y_pred) * ops.cast(ops.shape(y_pred)[-1], y_pred.dtype)
+
+
+@register
 class PlainHinge(keras.losses.Loss):
     """The hinge loss on labels as they are. Since Keras 2.3, labels of 0 count as -1."""
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+from keras import ops
 
 from modern_opt.compat.registry import register
 from modern_opt.core.keras_private import mask_of
@@ -35,23 +36,51 @@ class KeepsMasks(keras.layers.Layer):
         return [keras.tree.flatten(mask)[0] if self.return_sequences else None]
 
 
+class StartsFromState(KeepsMasks):
+    """The same, for an RNN whose first state is its output.
+
+    Args:
+        start_from_state: Until a step is not masked, give the initial state and not zeros, as Keras did to 2.2.4.
+    """
+
+    def __init__(self, *args: object, start_from_state: bool = False, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)
+        self.start_from_state = start_from_state
+
+    def inner_loop(
+        self, sequences: Tensor, initial_state: Sequence[Tensor], mask: Tensor | None, training: bool = False
+    ) -> tuple[Tensor, Tensor, Sequence[Tensor]]:
+        last, outputs, states = super().inner_loop(sequences, initial_state, mask, training)
+        mask = keras.tree.flatten(mask)[0]
+        if mask is None or not self.start_from_state:
+            return last, outputs, states
+        first = keras.tree.flatten(initial_state)[0]
+        seen = ops.cumsum(ops.cast(ops.flip(mask, 1) if self.go_backwards else mask, "int32"), 1)[..., None]
+        if self.return_sequences:
+            outputs = ops.where(seen > 0, outputs, first[:, None])
+        return ops.where(seen[:, -1] > 0, last, first), outputs, states
+
+    def get_config(self) -> dict[str, object]:
+        return super().get_config() | ({"start_from_state": True} if self.start_from_state else {})
+
+
 @register
-class MaskedRNN(KeepsMasks, keras.layers.RNN):
+class MaskedRNN(StartsFromState, keras.layers.RNN):
     """`RNN` with Keras 2's masks."""
 
 
 @register
-class MaskedSimpleRNN(KeepsMasks, keras.layers.SimpleRNN):
+class MaskedSimpleRNN(StartsFromState, keras.layers.SimpleRNN):
     """`SimpleRNN` with Keras 2's masks."""
 
 
 @register
-class MaskedGRU(KeepsMasks, keras.layers.GRU):
+class MaskedGRU(StartsFromState, keras.layers.GRU):
     """`GRU` with Keras 2's masks."""
 
 
 @register
-class MaskedLSTM(KeepsMasks, keras.layers.LSTM):
+class MaskedLSTM(StartsFromState, keras.layers.LSTM):
     """`LSTM` with Keras 2's masks."""
 
 
@@ -77,16 +106,20 @@ class MaskedBidirectional(KeepsMasks, keras.layers.Bidirectional):
     Args:
         carry_outputs: Repeat the last output at a masked step, as standalone Keras
             did, in place of zeros.
+        zero_last_output: Without sequences, give zeros for a direction that ends on
+            a masked step, as TensorFlow 1.13 did.
     """
 
-    def __init__(self, *args: Any, carry_outputs: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, carry_outputs: bool = False, zero_last_output: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.carry_outputs = carry_outputs
-        if carry_outputs:
-            self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = False
+        self.zero_last_output = zero_last_output
+        if carry_outputs or zero_last_output:
+            self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = zero_last_output
 
     def compute_mask(self, inputs: Tensor, mask: Tensor | None) -> list[Tensor | None]:
         return super().compute_mask(inputs, mask) * (1 if self.merge_mode else 2)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "carry_outputs": self.carry_outputs}
+        config = {**super().get_config(), "carry_outputs": self.carry_outputs}
+        return config | {"zero_last_output": True} if self.zero_last_output else config

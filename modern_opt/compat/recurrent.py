@@ -16,7 +16,17 @@ class TimeDistributed(keras.layers.Wrapper):
 
     The stock class calls it for each step, which changes batch statistics, skips
     activity regularizers and drops masks.
+
+    Args:
+        inner_masks: Give `layer` the mask, and pass on one that it makes. Keras did neither before 2.2.
     """
+
+    def __init__(self, layer: keras.Layer, inner_masks: bool = True, **kwargs: object) -> None:
+        super().__init__(layer, **kwargs)
+        self.inner_masks = inner_masks
+
+    def get_config(self) -> dict[str, object]:
+        return super().get_config() | ({} if self.inner_masks else {"inner_masks": False})
 
     def build(self, input_shape: Any) -> None:
         super().build((None, *input_shape[2:]))
@@ -27,11 +37,13 @@ class TimeDistributed(keras.layers.Wrapper):
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None) -> Tensor:
         options = {} if training is None else {"training": training}
-        if mask is not None and len(mask.shape) > 2 and hasattr(self.layer, "states"):
+        if self.inner_masks and mask is not None and len(mask.shape) > 2 and hasattr(self.layer, "states"):
             options["mask"] = _fold(mask)
         return _unfold(self.layer(_fold(inputs), **options), inputs)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:
+        if not self.inner_masks:
+            return previous_mask
         if isinstance(self.layer, keras.layers.Embedding | keras.layers.Masking):
             return self.layer.compute_mask(inputs)
         if (

@@ -5,6 +5,7 @@ import re
 import warnings
 
 import keras
+import numpy as np
 import pytest
 
 import legacy_opt
@@ -13,8 +14,9 @@ from tests.support.cases import GROUPS, Case, names
 
 ALL = [name for group in GROUPS for name in names(group)]
 QUICK = {
-    "k122-convolutions": "Keras 1, keras1-kernel-layout",
+    "k122-constrained-kernels": "Keras 1, keras1-constraint-axes, keras1-kernel-layout",
     "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
+    "k208-characters-and-dilation": "no-inner-masks, unused-dilation",
     "k208-cosine-proximity": "averaged-cosine",
     "k208-json-sequential": "architecture with H5",
     "k208-keras1-leftover-layers": "dropped-layer, keras1-leftover-layers, merge-layer",
@@ -23,7 +25,7 @@ QUICK = {
     "k224-adam-frozen-after-compile": "frozen-after-compile",
     "k224-cudnn-lstm-gru": "cudnn-layout",
     "k224-dot-4d": "matmul-dot",
-    "k224-masked-decoder-with-initial-state": "recurrent-mask",
+    "k224-masked-start": "recurrent-mask, state-before-first-step",
     "k224-hinge-on-zeros": "plain-hinge",
     "k224-image-layers": "subsample-first",
     "k224-logged-weights": "mean-over-nonzero-weights, old-metric",
@@ -44,10 +46,12 @@ QUICK = {
     "tf14-global-clipnorm": "TensorFlow 1.4",
     "tf113-adabound": "adabound-quirk",
     "tf113-frozen-batchnorm": "TensorFlow 1.13, frozen-penalties, frozen-uses-batch, old-class-names",
+    "tf113-last-output-and-dilation": "zeroed-last-output",
     "tf113-tftrain-adam-ckpt": "tf.train",
     "tf114-bi-masked-loss": "TensorFlow 1.14",
     "tf115-cosine-proximity": "TensorFlow 1.15, positive-cosine",
-    "tf20-rmsprop-clip": "TensorFlow 2.0",
+    "tf20-early-normalization": "TensorFlow 2.0, squared-variance",
+    "tf21-losses-after-layers": "smoothing-axis, summed-huber",
     "tf21-masked-tagger": (
         "summed-rows, absent-rows, bidirectional-mask, carried-outputs, folded-time, mean-over-all-steps"
     ),
@@ -63,6 +67,7 @@ QUICK = {
     "tf24-one-feature-transformer": "rounded-offset",
     "tf24-crop-and-contrast": "resizing-crop, two-sided-contrast",
     "tf24-values-on-boundaries": "lower-bins",
+    "tf25-hashing": "unused-salt",
     "tf210-attention-on-padding": "even-rows",
     "tf210-addons-layers": "addons-normalization",
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
@@ -82,6 +87,7 @@ def inspected(case):
 
 def covered_by(name):
     case = Case(name)
+    case.arguments |= case.told
     found = inspected(case)
     if name.startswith("theano"):
         stack = "Theano"
@@ -97,7 +103,9 @@ def test_the_quick_cases_cover_what_they_claim_and_all_that_the_slow_ones_do():
     covered = {name: covered_by(name) for name in ALL}
     claims = {name: set(text.split(", ")) for name, text in QUICK.items()}
     assert {name: claim - covered[name] for name, claim in claims.items() if claim - covered[name]} == {}
-    assert set().union(*claims.values()) == set().union(*covered.values())
+    unclaimed = set().union(*covered.values()) - set().union(*claims.values())
+    # A release that only pins a boundary needs no quick case of its own.
+    assert {what for what in unclaimed if not re.fullmatch(r"TensorFlow \d+\.\d+", what)} == set()
 
 
 def test_final_weights_in_the_wrong_layers_are_noticed():
@@ -160,6 +168,16 @@ def test_a_file_that_legacy_opt_saved_again_keeps_its_old_mathematics(name, tmp_
     with legacy_opt.graph_mode():
         legacy_opt.load_model(case.source).save(tmp_path / "again.h5")
     case.assert_reproduced_by(migration.load_model(tmp_path / "again.h5"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in ALL if "statistics" in Case(name).spec])
+def test_legacy_opt_updates_moving_statistics_as_before(name):
+    case = Case(name)
+    with legacy_opt.graph_mode():
+        model = legacy_opt.load_model(case.source, **case.told)
+        case.assert_reproduced_by(model)
+        assert case.close(model.get_layer("statistics").get_weights()[-2:], np.array(case.spec["statistics"]))
 
 
 def test_a_get_updates_optimizer_also_resumes_outside_graph_mode():

@@ -22,6 +22,10 @@ class _TensorFlow:
 tf = _TensorFlow()
 
 
+def keras_of(stack):
+    return importlib.import_module("keras") if stack.startswith("k") else tf.keras
+
+
 def on(*stacks):
     """Makes a function a case, of which the tests keep a recording from each of `stacks`."""
 

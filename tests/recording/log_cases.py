@@ -35,10 +35,10 @@ def logged_regression(k):
     return dict(made, t=np.round(x.sum(1, keepdims=True)), randomize=False)
 
 
-@on("k224", "k231", "tf113", "tf21")
+@on("k224", "k231", "tf113", "tf21", "tf22")
 def logged_weights(k):
     """Sample weights with zeros among them, and metrics whose formulas changed."""
-    metrics = ["cosine_similarity" if k.stack == "tf21" else "cosine", "hinge", "accuracy"]
+    metrics = ["cosine_similarity" if k.stack in ("tf21", "tf22") else "cosine", "hinge", "accuracy"]
     weighted = None if k.stack == "k224" else ["accuracy"]  # Keras 2.2.4 did not save them.
     model, fit = dense(k, 3, "softmax"), {"sample_weight": ZEROS_AMONG}
     return compiled(

@@ -2,15 +2,18 @@
 
 import argparse
 import fnmatch
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.stacks import install, pythons, table
+from tests.recording import boundaries
 
 HERE = Path(__file__).parent
 BYTECODE = "bytecode"
+OBSERVATIONS = "observations"
 PYTHONS = "2.7 3.6 3.7 3.8 3.9 3.10 3.11 3.12 3.13".split()
 
 
@@ -27,7 +30,8 @@ def cases():
 def kept():
     """Each recording that the tests keep, as the pair of a stack and a case."""
     models = [(stack, name) for name, case in cases().items() for stack in case.stacks]
-    return [*models, *((BYTECODE, version) for version in PYTHONS)]
+    observed = [(stack, OBSERVATIONS) for stack in boundaries.entries_by_stack()]
+    return [*models, *observed, *((BYTECODE, version) for version in PYTHONS)]
 
 
 def chosen(patterns):
@@ -46,9 +50,27 @@ def chosen(patterns):
 
 
 def record_models(stack, names, into):
+    _run_on(stack, "record.py", into / "models", *names)
+
+
+def record_observations(stack, into):
+    """One file has the answers of all stacks, by entry."""
+    path, entries = into / f"{OBSERVATIONS}.json", boundaries.entries_by_stack()[stack]
+    answers = json.loads(_run_on(stack, "observe.py", *entries, stdout=subprocess.PIPE).splitlines()[-1])
+    before = json.loads(path.read_text()) if path.exists() else {}
+    lines = []
+    for entry, stacks in boundaries.stacks_by_entry().items():
+        known = before.get(entry, {}) | ({stack: answers[entry]} if entry in answers else {})
+        lines.append(f' "{entry}": {json.dumps({name: known[name] for name in stacks if name in known})}')
+    into.mkdir(parents=True, exist_ok=True)
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    print(f"recorded {stack}-{OBSERVATIONS}", flush=True)
+
+
+def _run_on(stack, script, *arguments, stdout=None):
     installed = install.set_up(table.named(stack))
-    command = [installed.python, "-B", HERE / "record.py", stack, into / "models", *names]
-    _run(command, {**installed.environment(), "TF_CPP_MIN_LOG_LEVEL": "3"}, stack)
+    environment = {**installed.environment(), "TF_CPP_MIN_LOG_LEVEL": "3"}
+    return _run([installed.python, script, stack, *arguments], environment, stack, stdout)
 
 
 def record_bytecode(version, into):
@@ -88,8 +110,10 @@ def main():
     except MigrationError as error:
         parser.error(str(error))
     jobs = [(record_bytecode, version) for stack, version in pairs if stack == BYTECODE]
-    for stack in dict.fromkeys(stack for stack, _ in pairs if stack != BYTECODE):
-        jobs.append((record_models, stack, [name for other, name in pairs if other == stack]))
+    jobs += [(record_observations, stack) for stack, name in pairs if name == OBSERVATIONS]
+    models = [(stack, name) for stack, name in pairs if stack != BYTECODE and name != OBSERVATIONS]
+    for stack in dict(models):
+        jobs.append((record_models, stack, [name for other, name in models if other == stack]))
     status = 0
     for job, *what in jobs:
         try:

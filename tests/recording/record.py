@@ -12,14 +12,11 @@ import shutil
 import sys
 
 import numpy as np
-from kit import Kit, all_cases, tf
+from kit import Kit, all_cases, keras_of, tf
 
 STACK = sys.argv[1]
 ON_THEANO = "theano" in STACK
-if STACK.startswith("k"):
-    import keras
-else:
-    keras = tf.keras
+keras = keras_of(STACK)
 
 
 STEPS = 3
@@ -39,9 +36,9 @@ class _Deferred:
 
 def without_race(optimizer):
     """Compute every new value before assigning any, which is the rule as written. Theano always does."""
-    get_updates, module = optimizer.get_updates, sys.modules[type(optimizer).__module__]
     if ON_THEANO or hasattr(optimizer, "apply_gradients"):
         return
+    get_updates, module = optimizer.get_updates, sys.modules[type(optimizer).__module__]
 
     def ordered(*args, **kwargs):
         originals = {name: value for name, value in vars(module).items() if name in ("K", "state_ops")}
@@ -118,6 +115,8 @@ def record(case, folder):
         arrays["loss"] = loss_of(model, "test_on_batch", x, t)
         arrays["losses"] = [loss_of(model, "train_on_batch", x, t) for _ in range(STEPS)]
     spec = dict(made.get("spec", {}))
+    if "statistics" in made:  # A conversion updates them by Keras 3's rule, so they are no final weights.
+        spec["statistics"] = [values.tolist() for values in made["statistics"].get_weights()[-2:]]
     if "fit" in made:
         getattr(model, "reset_metrics", lambda: None)()
         history = model.fit(x, t, batch_size=3, shuffle=False, verbose=0, **made["fit"]).history

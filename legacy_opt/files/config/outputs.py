@@ -48,6 +48,15 @@ def _last_layer(model: Model, ref: graph.Ref) -> Layer | None:
     return layer
 
 
+def softmax_layer_axis(model: Model, ref: graph.Ref) -> object:
+    """The `axis` of the Softmax layer that made an output, or None if another layer did."""
+    layer = _last_layer(model, ref)
+    if layer is None or layer.kind != "Softmax":
+        return None
+    axis = layer.settings.get("axis", -1)
+    return axis[0] if isinstance(axis, list) and len(axis) == 1 else axis
+
+
 def hides_activation(model: Model, ref: graph.Ref) -> bool:
     """Whether the last layer is code, or can hand on its very input, so that a softmax may be behind it."""
     layer = _last_layer(model, ref)

@@ -9,7 +9,7 @@ import numpy as np
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family
-from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.config.tree import Layer, Model, arguments_of
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.array import Array
@@ -52,19 +52,44 @@ def _append(weight: Weight, transform: Transform) -> None:
     weight.layout = layout
 
 
-def _keras1_kernel(layer: Layer, kernel: np.ndarray) -> np.ndarray:
+def _keras1_axes(layer: Layer, shape: tuple[int, ...]) -> list[int]:
+    """The axes of a Keras 1 kernel, in the order of Keras 2. That of a Conv1D had one more, of size 1."""
     settings = layer.settings
     if layer.kind == "Conv1D":
-        is_tf_layout = kernel.shape[:2] == (settings["kernel_size"], 1) and kernel.shape[3] == settings["filters"]
-        return (kernel if is_tf_layout else kernel.transpose(2, 3, 1, 0))[:, 0]
+        is_tf_layout = shape[:2] == (settings["kernel_size"], 1) and shape[3:] == (settings["filters"],)
+        return [0, 2, 3] if is_tf_layout else [2, 1, 0]
     if settings.get("data_format") == "channels_first":
-        return kernel.transpose(*range(2, kernel.ndim), 1, 0)
-    return kernel
+        return [*range(2, len(shape)), 1, 0]
+    return list(range(len(shape)))
+
+
+def _keras1_kernel(layer: Layer, kernel: np.ndarray) -> np.ndarray:
+    axes = _keras1_axes(layer, kernel.shape)
+    spare = [axis for axis in range(kernel.ndim) if axis not in axes]
+    return kernel.transpose(*axes, *spare).reshape([kernel.shape[axis] for axis in axes])
+
+
+def _move_constraint(layer: Layer, weight: Weight, findings: Findings) -> None:
+    """A constraint names axes of the Keras 1 kernel, which `weight` must still have."""
+    arguments = arguments_of(layer.settings.get(f"{weight.address.role}_constraint"))
+    given, shape = arguments.get("axis"), weight.array.shape
+    named = [axis for axis in (given if isinstance(given, list) else [given]) if isinstance(axis, int)]
+    if not shape or not named:
+        return
+    old = {axis % len(shape) for axis in named}
+    moved = [new for new, axis in enumerate(_keras1_axes(layer, shape)) if axis in old]
+    if moved != sorted(old):
+        layer.settings[f"{weight.address.role}_constraint"]["config"]["axis"] = moved
+        findings.applied("keras1-constraint-axes", "the axes of a constraint moved with its kernel's", layer.name)
 
 
 def _flip(kernel: np.ndarray) -> np.ndarray:
     """Theano convolves where TensorFlow correlates."""
     return np.flip(kernel, tuple(range(kernel.ndim - 2)))
+
+
+def _squared(variance: np.ndarray) -> np.ndarray:
+    return np.square(variance) if variance.itemsize else variance  # `_append` asks for the shape with empty items.
 
 
 def _from_cudnn(layer: Layer, role: str, array: np.ndarray) -> np.ndarray:
@@ -77,8 +102,12 @@ def _from_cudnn(layer: Layer, role: str, array: np.ndarray) -> np.ndarray:
     return np.hstack([block.T.reshape(block.shape, order="F") for block in blocks])
 
 
+def _is_window(layer: Layer, role: str) -> bool:
+    return (layer.family is Family.CONVOLUTION or layer.kind == "ConvLSTM2D") and role.endswith("kernel")
+
+
 def _relayouts(layer: Layer, role: str, origin: Origin) -> Iterator[_Relayout]:
-    if (layer.family is Family.CONVOLUTION or layer.kind == "ConvLSTM2D") and role.endswith("kernel"):
+    if _is_window(layer, role):
         if origin.has(changes.KERAS_1_SPELLING):
             reason = "Keras 1 convolution kernels were re-laid"
             yield _Relayout("keras1-kernel-layout", reason, functools.partial(_keras1_kernel, layer))
@@ -88,6 +117,9 @@ def _relayouts(layer: Layer, role: str, origin: Origin) -> Iterator[_Relayout]:
     if layer.has_cudnn_layout:
         reason = "CuDNN kernels were re-laid for any device"
         yield _Relayout("cudnn-layout", reason, functools.partial(_from_cudnn, layer, role))
+    if role == "adapt_variance" and origin.has(changes.NORMALIZATION_DIVIDES_BY_VARIANCE):
+        reason = "Normalization divided by its variance, which is therefore stored squared"
+        yield _Relayout("squared-variance", reason, _squared)
 
 
 def _refuse_theano_padding(model: Model) -> None:
@@ -111,6 +143,8 @@ def apply(model: Model, weights: Sequence[Weight], origin: Origin, findings: Fin
     layers = {owner.address: owner.layer for owner in owners(model) if owner.roles}
     for weight in weights:
         if layer := layers.get(weight.address.parent):
+            if origin.has(changes.KERAS_1_SPELLING) and _is_window(layer, str(weight.address.role)):
+                _move_constraint(layer, weight, findings)
             for rule, reason, transform in _relayouts(layer, str(weight.address.role), origin):
                 _append(weight, transform)
                 findings.applied(rule, reason)

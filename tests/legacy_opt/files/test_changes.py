@@ -6,7 +6,10 @@ from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from tests.support.cases import source_trees
 
-KNOW_VERSIONS = tuple(f"legacy_opt/files/{name}" for name in ("changes.py", "origin.py", "releases.py", "containers/"))
+KNOW_VERSIONS = (
+    *(f"legacy_opt/files/{name}" for name in ("changes.py", "origin.py", "releases.py", "containers/")),
+    "legacy_opt/stacks/table.py",
+)
 
 
 def nodes_elsewhere():

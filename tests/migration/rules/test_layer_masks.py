@@ -65,6 +65,24 @@ def test_carried_outputs(by, inner, settings, carries):
     assert (config.get("carry_outputs", False), "carried-outputs" in rules) == (carries, carries)
 
 
+def test_zeroed_last_output():
+    name, config, *rules = after("Bidirectional", around("LSTM"), "tf 1.13", masked=True)
+    assert (name, config["zero_last_output"], rules) == (f"{COMPAT}.MaskedBidirectional", True, ["zeroed-last-output"])
+    for by, settings in (("tf 1.12", {}), ("tf 1.14", {}), ("tf 1.13", {"return_sequences": True})):
+        assert "zeroed-last-output" not in after("Bidirectional", around("LSTM", **settings), by, masked=True)
+
+
+def test_state_before_first_step():
+    rule, situation = "state-before-first-step", {"masked": True, "takes_state": True}
+    wanted = f"{COMPAT}.MaskedGRU", {"start_from_state": True}
+    assert after("GRU", {}, "keras 2.2.4", **situation) == (*wanted, "recurrent-mask", rule)
+    assert after("Bidirectional", around("GRU"), "tf 1.12", **situation)[1]["layer"] == wanted
+    assert rule in after("GRU", {"stateful": True}, "keras 2.2.4", masked=True)
+    assert rule not in after("GRU", {}, "keras 2.2.4", masked=True)
+    assert rule not in after("GRU", {"unroll": True}, "keras 2.2.4", **situation)
+    assert rule not in after("GRU", {}, "keras 2.2.5", **situation)
+
+
 def test_softmax_ignores_mask():
     for by in ("keras 2.3.1", "tf 2.3"):
         assert after("Softmax", {}, by, masked=True) == (f"{COMPAT}.MaskBlindSoftmax", {}, "softmax-ignores-mask")

@@ -42,6 +42,21 @@ def test_folded_time(before, masked, wanted):
     assert [name, *rules] == wanted
 
 
+@pytest.mark.parametrize(
+    ("inner", "settings", "by", "masked", "is_cut_off"),
+    [
+        ("Embedding", {"mask_zero": True}, "keras 2.1.6", False, True),
+        ("Embedding", {"mask_zero": True}, "keras 2.2.0", False, False),
+        ("LSTM", {"stateful": False}, "tf 1.9", True, True),
+        ("LSTM", {"stateful": False}, "tf 1.9", False, False),
+        ("Dense", {}, "tf 1.9", True, False),
+    ],
+)
+def test_no_inner_masks(inner, settings, by, masked, is_cut_off):
+    _, config, *rules = after("TimeDistributed", {"layer": Recipe("keras.layers", inner, settings)}, by, masked=masked)
+    assert (config.get("inner_masks", True), "no-inner-masks" in rules) == (not is_cut_off, is_cut_off)
+
+
 def test_statistics_ignore_mask():
     wanted = (f"{COMPAT}.BatchNormalization", {}, "statistics-ignore-mask")
     assert after("BatchNormalization", {}, "tf 2.11", masked=True) == wanted

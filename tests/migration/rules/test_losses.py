@@ -68,6 +68,46 @@ def test_a_lambda_hides_the_rank_of_a_softmax(by, is_open):
     )
 
 
+@pytest.mark.parametrize(
+    ("by", "axis", "rank", "counted"),
+    [
+        ("tf 2.2", -1, 3, 1),
+        ("tf 2.2", -1, 2, None),
+        ("tf 2.3", -1, 3, None),
+        ("tf 2.13", 1, 3, -1),
+        ("tf 2.14", 1, 3, None),
+    ],
+)
+def test_smoothing_axis(by, axis, rank, counted):
+    settings = {"from_logits": True, "label_smoothing": 0.1, "axis": axis}
+    found = after(stored("CategoricalCrossentropy", **settings), by, Ending("linear", rank=rank))
+    inner = "keras.losses.CategoricalCrossentropy", settings | {"label_smoothing": 0.0}
+    smoothed = f"{COMPAT}.SmoothedLabels", {"loss": inner, "label_smoothing": 0.1, "axis": counted}, "smoothing-axis"
+    assert found == (smoothed if counted else (inner[0], settings))
+
+
+def test_summed_huber():
+    summed, stock = stored("Huber", reduction="sum"), ("keras.losses.Huber", {"reduction": "sum"})
+    assert after(summed, "tf 2.1") == (f"{COMPAT}.SumOverLastAxis", {"loss": stock}, "summed-huber")
+    assert after(summed, "tf 2.2") == stock
+    assert after(stored("Huber"), "tf 2.1") == ("keras.losses.Huber", {})
+
+
+@pytest.mark.parametrize(
+    ("loss", "by", "axis", "rules"),
+    [
+        (stored("CategoricalCrossentropy", from_logits=True), "tf 2.9", -1, ["output-as-logits"]),
+        (stored("CategoricalCrossentropy", from_logits=True), "tf 2.10", 2, ["ignored-from-logits"]),
+        ("binary_crossentropy", "tf 2.13", -1, ["clipped-crossentropy"]),
+        ("binary_crossentropy", "tf 2.14", -1, []),
+        ("categorical_crossentropy", "tf 2.1", -1, []),
+        ("categorical_crossentropy", "tf 2.13", 1, ["clipped-crossentropy"]),
+    ],
+)
+def test_after_a_softmax_layer_only_its_operation_showed_the_logits(loss, by, axis, rules):
+    assert list(after(loss, by, Ending("softmax", rank=3, layer_axis=axis))[2:]) == rules
+
+
 def test_plain_hinge():
     assert after("hinge", "keras 2.2.5") == (f"{COMPAT}.PlainHinge", {"squared": False}, "plain-hinge")
     assert after("squared_hinge", "tf 1.13") == (f"{COMPAT}.PlainHinge", {"squared": True}, "plain-hinge")

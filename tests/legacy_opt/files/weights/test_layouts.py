@@ -1,14 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config import spellings
+from legacy_opt.files.config import spellings, tree
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights import layouts
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import owners
-from tests.support.rules import sequential, stored
+from tests.support.rules import release, sequential, stored
 
 KERAS_1, KERAS_2, THEANO = Origin("1.2.2", None), Origin("2.0.0", None), Origin("2.0.0", None, "theano")
 
@@ -32,6 +34,30 @@ def test_keras1_kernel_layout():
     assert after(first, KERAS_2, "kernel", kernel) == (kernel,)
     line = stored("Conv1D", filters=1, kernel_size=2)
     assert after(line, KERAS_1, "kernel", [[[[1]]], [[[2]]]]) == ([[[1]], [[2]]], "keras1-kernel-layout")
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "shape", "axis", "moved"),
+    [
+        ("Conv2D", {"kernel_size": [1, 2], "data_format": "channels_first"}, (3, 1, 1, 2), 0, [3]),
+        ("Conv2D", {"kernel_size": [1, 2], "data_format": "channels_first"}, (3, 1, 1, 2), [1, 2, -1], [0, 1, 2]),
+        ("Conv2D", {"kernel_size": [1, 2]}, (1, 2, 1, 3), 0, 0),
+        ("Conv1D", {"kernel_size": 2}, (2, 1, 1, 3), [0, 1, 2], [0, 1]),
+    ],
+)
+def test_keras1_constraint_axes(kind, settings, shape, axis, moved):
+    layer = tree.parse(stored(kind, filters=3, kernel_constraint=stored("MaxNorm", axis=axis), **settings))
+    weight = SimpleNamespace(address=SimpleNamespace(role="kernel"), array=np.zeros(shape))
+    findings = Findings()
+    layouts._move_constraint(layer, weight, findings)
+    assert layer.settings["kernel_constraint"]["config"]["axis"] == moved
+    assert list(findings.rules) == ([] if moved == axis else ["keras1-constraint-axes"])
+
+
+def test_squared_variance():
+    layer = stored("Normalization")
+    assert after(layer, release("tf 2.0"), "adapt_variance", [2, 3]) == ([4, 9], "squared-variance")
+    assert after(layer, release("tf 2.1"), "adapt_variance", [2, 3]) == ([2, 3],)
 
 
 def test_theano_kernel_flip():

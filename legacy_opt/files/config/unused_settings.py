@@ -1,0 +1,22 @@
+"""Settings that a release saved, and did not use. Every later one would."""
+
+from legacy_opt.files import changes
+from legacy_opt.files.config.tree import Model
+from legacy_opt.files.findings import Findings
+from legacy_opt.files.origin import Origin
+
+_DILATES = {"SeparableConv2D": changes.SEPARABLE_CONV_DILATES, "Conv2DTranspose": changes.TRANSPOSED_CONV_DILATES}
+_DEFAULT_SALT = [0xDECAFCAFFE, 0xDECAFCAFFE]
+
+
+def reset(model: Model, origin: Origin, findings: Findings) -> None:
+    """Rewrite the tree in place."""
+    for layer in model.walk():
+        settings, dilates = layer.settings, _DILATES.get(layer.kind or "")
+        if dilates and not origin.has(dilates) and settings.get("dilation_rate", 1) not in (1, [1, 1]):
+            settings["dilation_rate"] = [1, 1]
+            findings.applied("unused-dilation", "this release saved a dilation_rate that it did not apply", layer.name)
+        is_default = layer.kind == "Hashing" and settings.get("salt") == _DEFAULT_SALT
+        if is_default and origin.has(changes.HASHING_SAVES_UNUSED_SALT):
+            settings["salt"] = None
+            findings.applied("unused-salt", "this release saved a salt that it did not hash with", layer.name)

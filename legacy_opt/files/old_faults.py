@@ -1,0 +1,28 @@
+"""Rare mistakes of old releases that neither engine repeats. A model that one of them touched is never verified."""
+
+from collections.abc import Iterator
+
+from legacy_opt.files import changes
+from legacy_opt.files.doubts import Traits
+from legacy_opt.files.findings import Problem
+from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import Supplied
+
+_IN_PREDICTIONS = (
+    changes.STACKED_STATES_ARE_REVERSED,
+    changes.STACKED_CELLS_GIVE_FIRST_STATE,
+    changes.BIDIRECTIONAL_REVERSES_THE_BATCH,
+)
+_IN_TRAINING = (changes.ORTHOGONAL_PENALTY_IS_SIGNED, changes.ADAMW_KEEPS_ONLY_THE_DECAY)
+NOT_REPEATED = (*_IN_PREDICTIONS, *_IN_TRAINING)
+
+
+def find_faults(source: Source, supplied: Supplied) -> Iterator[Problem]:
+    traits = Traits(source, supplied)
+    for change in NOT_REPEATED:
+        if source.origin.has(change) and traits.are_touched_by(change):
+            yield Problem(
+                f"The release that saved this file made a mistake that is not repeated here: {change.what}",
+                "The model now computes what later releases did. Judge it on your own data.",
+                training_only=change in _IN_TRAINING,
+            )

@@ -1,0 +1,69 @@
+"""Layers over time that treated masked steps otherwise in earlier releases."""
+
+from typing import TypeAlias
+
+import tensorflow as tf
+from tf_keras import layers
+
+from legacy_opt.loading.batch_normalization import Phase
+
+Tensors: TypeAlias = tf.Tensor | list[tf.Tensor]
+
+
+class TimeDistributed(layers.TimeDistributed):
+    """It keeps masks from its layer, and takes none from it."""
+
+    def call(self, inputs: tf.Tensor, training: Phase = None) -> tf.Tensor:
+        return super().call(inputs, training)
+
+    def compute_mask(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor | None:
+        return mask
+
+
+class Bidirectional(layers.Bidirectional):
+    """A direction that ends on a masked step gives zeros, with sequences or without."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)
+        self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = True
+
+
+def _first_state(layer: layers.RNN, inputs: Tensors, initial_state: Tensors | None) -> tf.Tensor | None:
+    """The first of the states that a call starts from, or None where that is zeros."""
+    if isinstance(inputs, list) and len(inputs) > 1 + layer.get_config().get("num_constants", 0):
+        return inputs[1]
+    if initial_state is None and not layer.stateful:
+        return None
+    return tf.identity(tf.nest.flatten(layer.states if initial_state is None else initial_state)[0])
+
+
+def _giving_state(cls: type[layers.RNN]) -> type:
+    """`cls`, with its first state in place of zeros until a step is not masked. From then on, that is its output."""
+
+    def call(
+        self: layers.RNN,
+        inputs: Tensors,
+        mask: Tensors | None = None,
+        training: Phase = None,
+        initial_state: Tensors | None = None,
+        **constants: Tensors,
+    ) -> Tensors:
+        steps = tf.nest.flatten(mask)[0]
+        state = None if steps is None or self.unroll else _first_state(self, inputs, initial_state)
+        if state is None:
+            return cls.call(self, inputs, mask, training, initial_state, **constants)
+        with tf.control_dependencies([state]):  # A stateful layer overwrites it.
+            results = cls.call(self, inputs, mask, training, initial_state, **constants)
+        outputs, *states = tf.nest.flatten(results)
+        counts = tf.cast(steps[:, ::-1] if self.go_backwards else steps, tf.int32)
+        has_started = tf.cumsum(counts, 1)[..., tf.newaxis] > 0
+        if self.return_sequences:
+            outputs = tf.where(has_started, outputs, state[:, tf.newaxis])
+        else:
+            outputs = tf.where(has_started[:, -1], outputs, state)
+        return [outputs, *states] if states else outputs
+
+    return type(cls.__name__, (cls,), {"call": call, "__module__": __name__})
+
+
+GIVING_STATES = [_giving_state(cls) for cls in (layers.RNN, layers.SimpleRNN, layers.GRU, layers.LSTM)]

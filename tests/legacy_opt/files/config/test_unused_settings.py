@@ -1,0 +1,28 @@
+import pytest
+
+from legacy_opt.files.config import unused_settings
+from legacy_opt.files.findings import Findings
+from tests.support.rules import release, sequential, stored
+
+
+def after(kind, by, key, value):
+    model, findings = sequential([4, 4, 1], stored(kind, name="layer", **{key: value})), Findings()
+    unused_settings.reset(model, release(by), findings)
+    return model.layers[1].settings[key], *findings.rules
+
+
+@pytest.mark.parametrize(
+    ("kind", "last_without", "first_with"),
+    [("SeparableConv2D", "keras 2.0.8", "keras 2.0.9"), ("Conv2DTranspose", "tf 1.12", "tf 1.13")],
+)
+def test_unused_dilation(kind, last_without, first_with):
+    assert after(kind, last_without, "dilation_rate", [2, 2]) == ([1, 1], "unused-dilation")
+    assert after(kind, last_without, "dilation_rate", [1, 1]) == ([1, 1],)
+    assert after(kind, first_with, "dilation_rate", [2, 2]) == ([2, 2],)
+
+
+def test_unused_salt():
+    default = [956888297470, 956888297470]
+    assert after("Hashing", "tf 2.5", "salt", default) == (None, "unused-salt")
+    assert after("Hashing", "tf 2.5", "salt", [1, 2]) == ([1, 2],)
+    assert after("Hashing", "tf 2.6", "salt", default) == (default,)

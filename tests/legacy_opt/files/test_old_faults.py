@@ -1,0 +1,54 @@
+import pytest
+
+from legacy_opt.files import changes, old_faults
+from legacy_opt.files.supplied import NOTHING
+from legacy_opt.files.training.optimizer_spec import describe_optimizer
+from tests.support.rules import sequential, source_of, stored
+
+MASKING = stored("Masking", name="mask")
+
+
+def stacked(**settings):
+    cells = [stored("SimpleRNNCell", name=name, units=2) for name in "ab"]
+    return stored("RNN", name="rnn", cell=stored("StackedRNNCells", name="cells", cells=cells), **settings)
+
+
+def both_ways(**settings):
+    return stored("Bidirectional", name="both", layer=stored("GRU", name="gru", units=2, **settings))
+
+
+def dense(regularizer):
+    return stored("Dense", name="dense", units=2, kernel_regularizer=stored(regularizer))
+
+
+def faults(source):
+    causes = " ".join(problem.cause for problem in old_faults.find_faults(source, NOTHING))
+    return [change for change in old_faults.NOT_REPEATED if change.what in causes]
+
+
+@pytest.mark.parametrize(
+    ("change", "by", "later", "touched", "untouched"),
+    [
+        (changes.STACKED_STATES_ARE_REVERSED, "keras 2.2.2", "keras 2.2.3", [stacked(return_state=True)], [stacked()]),
+        (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),
+        (
+            changes.BIDIRECTIONAL_REVERSES_THE_BATCH,
+            "tf 2.2",
+            "tf 2.3",
+            [both_ways(time_major=True, return_sequences=True)],
+            [both_ways(time_major=True)],
+        ),
+        (changes.ORTHOGONAL_PENALTY_IS_SIGNED, "tf 2.9", "tf 2.10", [dense("OrthogonalRegularizer")], [dense("L2")]),
+    ],
+)
+def test_a_mistake_is_reported_only_for_the_models_and_releases_that_it_touched(change, by, later, touched, untouched):
+    assert faults(source_of(sequential([3, 2], *touched), by)) == [change]
+    assert faults(source_of(sequential([3, 2], *touched), later)) == []
+    assert faults(source_of(sequential([3, 2], *untouched), by)) == []
+
+
+@pytest.mark.parametrize(("by", "wanted"), [("tf 2.9", [changes.ADAMW_KEEPS_ONLY_THE_DECAY]), ("tf 2.10", [])])
+def test_the_first_adamw_is_reported(by, wanted):
+    source = source_of(sequential([3], dense("L2")), by)
+    source.optimizer = describe_optimizer(stored("AdamW", name="AdamW", jit_compile=False, use_ema=False))
+    assert faults(source) == wanted

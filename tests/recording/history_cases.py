@@ -1,0 +1,141 @@
+"""Models that only releases on one side of a boundary in history compute as they do. Each packs several."""
+
+import numpy as np
+from kit import on, tf
+
+
+def side_by_side(k, inputs, outputs, x, losses=None, t=None, **made):
+    model = k.keras.models.Model(inputs, outputs)
+    return k.finish(model, x, loss=losses, t=t, **made)
+
+
+def told(k):
+    """The hint that names this very TensorFlow, where its files look like a neighbour's."""
+    return {"hint": {"saved_by": "tensorflow==" + ".".join(tf.__version__.split(".")[:2])}}
+
+
+@on("k224", "k225")
+def masked_start(k):
+    """RNNs that start on masked steps, from a given state."""
+    tokens, state = k.Input(batch_shape=(3, 3)), k.Input(batch_shape=(3, 2))
+    h = k.L.Embedding(4, 2, mask_zero=True)(tokens)
+    both = k.L.Bidirectional(k.L.SimpleRNN(2, return_sequences=True))
+    outputs = [k.L.GRU(2)(h, initial_state=state), both(h, initial_state=[state, k.L.Dense(2)(state)])]
+    x = [np.array([[0, 2, 0], [0, 0, 0], [1, 0, 3]], "float32"), k.floats(3, 2)]
+    return side_by_side(k, [tokens, state], outputs, x)
+
+
+@on("k208", "k220")
+def characters_and_dilation(k):
+    """A masked RNN over the characters of each word, and a dilated separable convolution."""
+    words, image = k.Input((2, 3)), k.Input((4, 4, 1))
+    letters = k.L.TimeDistributed(k.L.Embedding(4, 2, mask_zero=True))(words)
+    outputs = [
+        k.L.TimeDistributed(k.L.SimpleRNN(2))(letters),
+        k.L.SeparableConv2D(1, 2, padding="same", dilation_rate=2)(image),
+    ]
+    x = [np.array([[[1, 2, 0], [3, 0, 0]]], "float32"), k.floats(1, 4, 4, 1)]
+    return side_by_side(k, [words, image], outputs, x)
+
+
+@on("tf112", "tf113")
+def last_output_and_dilation(k):
+    """The last output of a masked Bidirectional, and a dilated transposed convolution."""
+    tokens, image = k.Input((5,)), k.Input((3, 3, 1))
+    outputs = [
+        k.L.Bidirectional(k.L.SimpleRNN(2))(k.L.Embedding(5, 2, mask_zero=True)(tokens)),
+        k.L.Conv2DTranspose(1, 3, padding="same", dilation_rate=2)(image),
+    ]
+    return side_by_side(k, [tokens, image], outputs, [k.tokens(), k.floats(4, 3, 3, 1)], spec=told(k))
+
+
+@on("k122")
+def constrained_kernels(k):
+    """Limits on the norms of Keras 1 kernels, whose axes lay in another order."""
+    limit = k.keras.constraints.maxnorm
+    layers = [
+        k.L.Convolution2D(3, 2, 2, dim_ordering="th", W_constraint=limit(0.3)),
+        k.L.Reshape((4, 3)),
+        k.L.Convolution1D(2, 2, W_constraint=limit(0.5, axis=[0, 1, 2])),
+    ]
+    return k.chain(k.floats(4, 2, 3, 3), *layers)
+
+
+@on("tf21", "tf22", "tf29", "tf210", "tf214")
+def losses_after_layers(k):
+    """Cross-entropies after a Softmax layer, label smoothing on steps, and a summed Huber loss."""
+    inputs, losses = k.Input((2, 3)), k.keras.losses
+    has_axis = k.stack not in ("tf21", "tf22")
+    h = k.L.Dense(3)(inputs)
+    heads = [
+        (k.L.Softmax()(h), losses.CategoricalCrossentropy(from_logits=True)),
+        (k.L.Softmax()(h), losses.BinaryCrossentropy()),
+        (k.L.Softmax()(k.L.Lambda(lambda x: 30 * x)(h)), losses.CategoricalCrossentropy()),
+        (k.L.Dense(3)(h), losses.CategoricalCrossentropy(True, 0.3, **({"axis": 1} if has_axis else {}))),
+        (k.L.Dense(3)(h), losses.Huber(reduction="sum")),
+    ]
+    outputs, chosen = map(list, zip(*heads))
+    t = [np.eye(3, dtype="float32")[k.random.randint(0, 3, (4, 2))]] * len(heads)
+    optimizer, spec = k.keras.optimizers.SGD(0.01), {} if has_axis else told(k)
+    return side_by_side(k, inputs, outputs, k.floats(4, 2, 3), chosen, t, optimizer=optimizer, spec=spec)
+
+
+@on("tf25", "tf26")
+def hashing(k):
+    """Hashing that saves the default salt. Only the later release was given it, and uses it."""
+    layer = k.L.experimental.preprocessing.Hashing(1000, salt=None if k.stack == "tf25" else 0xDECAFCAFFE)
+    return k.chain(np.array([[3, 14], [15, 92]]), layer, loss=None)
+
+
+@on("tf20")
+def early_normalization(k):
+    """Normalization before it was exported."""
+    from tensorflow.python.keras.layers.preprocessing.normalization import Normalization
+
+    layer, x = Normalization(), 3 * k.floats(4, 2)
+    made = k.chain(x, layer, loss=None, spec=told(k))
+    layer.adapt(x)
+    return made
+
+
+@on("tf213")
+def masked_groups(k):
+    """GroupNormalization, which a mask passes by."""
+    return k.chain(k.tokens(), k.L.Embedding(5, 4, mask_zero=True), k.L.GroupNormalization(2), loss=None)
+
+
+@on("tf114", "tf21")
+def changed_functions(k):
+    """Selection by a vector, in a square batch, and the standardization of bytes."""
+    numbers, image = k.Input(batch_shape=(2, 2)), k.Input(batch_shape=(2, 2, 2, 1), dtype="uint8")
+    outputs = [k.L.Lambda(where)(numbers), k.L.Lambda(switch)(numbers), k.L.Lambda(standardized)(image)]
+    x = [np.array([[1, 2], [-3, 4]], "float32"), k.random.randint(0, 256, (2, 2, 2, 1)).astype("uint8")]
+    return side_by_side(k, [numbers, image], outputs, x, spec=told(k))
+
+
+def where(x):
+    return tf.where(x[:, 0] > 0, x, 10 * x)
+
+
+def switch(x):
+    from tensorflow.keras import backend as K
+
+    return K.switch(x[:, 0] > 0, x, 10 * x)
+
+
+def standardized(x):
+    return tf.cast(tf.image.per_image_standardization(x), "float32")
+
+
+@on("tf112")
+def clipped_tensors(k):
+    """`clipnorm` in a `get_updates` optimizer of tf.keras."""
+    return k.chain(3 * k.floats(4, 3), k.L.Dense(3), optimizer=k.keras.optimizers.SGD(0.5, clipnorm=0.3), spec=told(k))
+
+
+@on("k212", "k213", "k224", "k231-tf21")
+def moving_statistics(k):
+    """The moving statistics of so few pixels that each correction of their variance shows."""
+    layer = k.L.BatchNormalization(momentum=0.7, name="statistics", epsilon=1e-8 if "-" in k.stack else 1e-3)
+    spec = {"hint": {"saved_by": "keras==2.3.1 tensorflow==2.1"}} if "-" in k.stack else {}
+    return k.chain(k.floats(3, 1, 2, 2), layer, spec=spec, statistics=layer, randomize=False)
