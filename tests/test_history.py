@@ -31,6 +31,7 @@ RECORDED = {
     "SEPARABLE_CONV_DILATES": "k220-characters-and-dilation k208-characters-and-dilation",
     "TRANSPOSED_CONV_DILATES": "tf113-last-output-and-dilation tf112-last-output-and-dilation",
     "MASKED_STEPS_REPEAT_OUTPUT": "k225-masked-start k224-masked-start",
+    "KEPT_STATE_OVERRIDES_GIVEN": "tf22-kept-state k224-kept-state",
     "TIME_DISTRIBUTED_TAKES_MASK": "k220-characters-and-dilation k208-characters-and-dilation",
     "BIDIRECTIONAL_ZEROES_LAST_OUTPUT": "tf113-last-output-and-dilation tf112-last-output-and-dilation",
     "BIDIRECTIONAL_ZEROES_MASKED_STEPS": "tf113-masked-tagger k231-bidirectional-masked",

@@ -177,6 +177,9 @@ MASKED_STEPS_REPEAT_OUTPUT = Change(
     tensorflow=since(1, 13),
     other_backends=True,
 )
+KEPT_STATE_OVERRIDES_GIVEN = Change(
+    "A stateful RNN uses its `initial_state` only while the state that it keeps is all zeros.", tensorflow=since(2, 1)
+)
 STACKED_STATES_ARE_REVERSED = Change(
     "An RNN with several cells takes and returns the states of the last cell first.",
     standalone=Releases((2, 0, 9), (2, 2, 3)),
@@ -413,6 +416,12 @@ COSINE_METRIC_IS_POSITIVE = Change(
     standalone=since(2, 3),
     tensorflow=since(1, 14),
     concerns=_COSINE,
+)
+METRICS_TAKE_NEAREST_THRESHOLD = Change(
+    "SensitivityAtSpecificity and its like take the threshold nearest to their target, even one that misses it.",
+    standalone=since(2, 3),
+    tensorflow=Releases((1, 13), (2, 3)),
+    concerns=Subject(objectives=("SensitivityAtSpecificity", "SpecificityAtSensitivity", "PrecisionAtRecall")),
 )
 LOGS_NAME_FUNCTIONS = Change(
     "Logs say `acc` for `accuracy`, `mean_absolute_error` for `mae`, and `weighted_` before each weighted metric.",

@@ -204,6 +204,12 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         for layer in traits.source.model.walk()
     ),
     changes.MASKED_STEPS_REPEAT_OUTPUT: _starts_masked_from_a_state,
+    changes.KEPT_STATE_OVERRIDES_GIVEN: lambda traits: any(
+        part.settings.get("stateful")
+        for layer in traits.masks.with_state
+        if not isinstance(layer, Model)
+        for part in layer.walk()
+    ),
     changes.STACKED_STATES_ARE_REVERSED: _shows_stacked_states,
     changes.STACKED_CELLS_GIVE_FIRST_STATE: _masks_stacked_cells,
     changes.TIME_DISTRIBUTED_TAKES_MASK: _has_masks_within_steps,

@@ -142,6 +142,7 @@ _WITH_CHANNELS = [f"{kind}{rank}D" for rank in "123" for kind in ("MaxPooling", 
 _WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose"]
 _ALWAYS = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
 _ALWAYS |= {name: _subsampling_first(_ALWAYS[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
+GroupNormalization = _blind_to_masks(layers.GroupNormalization)
 _BEFORE = (
     (changes.ACTIVITY_PENALTY_IS_AVERAGED, ActivityRegularization),
     (changes.BATCH_DOT_CONTRACTS, Dot),
@@ -149,9 +150,8 @@ _BEFORE = (
     (changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS, Bidirectional),
     (changes.SOFTMAX_LAYER_KEEPS_LOGITS, Softmax),
     (changes.SOFTMAX_TAKES_MASK, _blind_to_masks(Softmax)),
-    (changes.GROUP_STATISTICS_TAKE_MASK, _blind_to_masks(layers.GroupNormalization)),
+    (changes.GROUP_STATISTICS_TAKE_MASK, GroupNormalization),
     (changes.TIME_DISTRIBUTED_TAKES_MASK, masked_steps.TimeDistributed),
-    *((changes.MASKED_STEPS_REPEAT_OUTPUT, cls) for cls in masked_steps.GIVING_STATES),
     (changes.ATTENTION_TAKES_MASK, MultiHeadAttention),
     (changes.RELU_PASSES_MASK, ReLU),
     (changes.UNCHANGED_TENSORS_KEEP_MASKS, Layer),
@@ -173,6 +173,7 @@ def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
     classes: list[type] = [cls for change, cls in _BEFORE if not origin.has(change)]
     classes += [cls for change, cls in _WHILE if origin.has(change)]
+    classes += masked_steps.rnns_for(origin)
     if not origin.has(changes.BATCH_STATISTICS_TAKE_MASK):
         classes.append(batch_normalization.class_for(origin))
     return _ALWAYS | {cls.__name__: cls for cls in classes}

@@ -51,6 +51,12 @@ def _deserialize(stored: Settings) -> tf_keras.layers.Layer:
     return tf_keras.layers.deserialize(stored, use_legacy_format=True)
 
 
+def _addons_groups(stored: Settings) -> tf_keras.layers.Layer:
+    """The stock layer, which from Keras 2.14 would apply a mask that the Addons ones passed by."""
+    with tf_keras.utils.custom_object_scope({"GroupNormalization": changed_layers.GroupNormalization}):
+        return _deserialize(stored)
+
+
 class _SequentialFromConfig:
     """`Sequential.add` maps the whole model anew, which makes loading quadratic in the layers."""
 
@@ -104,7 +110,8 @@ class _ConfigWriter:
         if layer.kind in ("Addons>GroupNormalization", "Addons>InstanceNormalization"):
             stored["class_name"] = "GroupNormalization"
             config["groups"] = -1 if "Instance" in layer.class_name else config["groups"]
-        elif layer.kind == "MultiHeadAttention":  # Early releases did not save these.
+            return _Deferred(lambda: _addons_groups(stored)).in_place_of(stored)
+        if layer.kind == "MultiHeadAttention":  # Early releases did not save these.
             config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
         elif layer.kind in ("SlicingOpLambda", "TFOpLambda"):
             stored["inbound_nodes"] = _as_objects(layer.inbound_nodes)

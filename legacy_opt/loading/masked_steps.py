@@ -1,10 +1,13 @@
-"""Layers over time that treated masked steps otherwise in earlier releases."""
+"""Layers over time that treated masked steps or states otherwise in earlier releases."""
 
+import functools
 from typing import TypeAlias
 
 import tensorflow as tf
 from tf_keras import layers
 
+from legacy_opt.files import changes
+from legacy_opt.files.origin import Origin
 from legacy_opt.loading.batch_normalization import Phase
 
 Tensors: TypeAlias = tf.Tensor | list[tf.Tensor]
@@ -28,13 +31,36 @@ class Bidirectional(layers.Bidirectional):
         self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = True
 
 
-def _first_state(layer: layers.RNN, inputs: Tensors, initial_state: Tensors | None) -> tf.Tensor | None:
-    """The first of the states that a call starts from, or None where that is zeros."""
+def _given_state(layer: layers.RNN, inputs: Tensors, initial_state: Tensors | None) -> tf.Tensor | None:
+    """The first of the states that a call was given."""
     if isinstance(inputs, list) and len(inputs) > 1 + layer.get_config().get("num_constants", 0):
         return inputs[1]
-    if initial_state is None and not layer.stateful:
-        return None
-    return tf.identity(tf.nest.flatten(layer.states if initial_state is None else initial_state)[0])
+    return tf.nest.flatten(initial_state)[0]
+
+
+def _first_state(layer: layers.RNN, inputs: Tensors, initial_state: Tensors | None) -> tf.Tensor | None:
+    """The first of the states that a call starts from, or None where that is zeros."""
+    given = _given_state(layer, inputs, initial_state)
+    return tf.identity(tf.nest.flatten(layer.states)[0]) if given is None and layer.stateful else given
+
+
+def _restarting(cls: type[layers.RNN]) -> type:
+    """`cls`, which starts from a given state even if it has kept one. tf_keras does once the kept one is zeros."""
+
+    def call(
+        self: layers.RNN,
+        inputs: Tensors,
+        mask: Tensors | None = None,
+        training: Phase = None,
+        initial_state: Tensors | None = None,
+        **constants: Tensors,
+    ) -> Tensors:
+        restarts = self.stateful and _given_state(self, inputs, initial_state) is not None
+        kept = tf.nest.flatten(self.states) if restarts else []
+        with tf.control_dependencies([state.assign(tf.zeros_like(state)) for state in kept]):
+            return cls.call(self, inputs, mask, training, initial_state, **constants)
+
+    return type(cls.__name__, (cls,), {"call": call, "__module__": __name__})
 
 
 def _giving_state(cls: type[layers.RNN]) -> type:
@@ -66,4 +92,9 @@ def _giving_state(cls: type[layers.RNN]) -> type:
     return type(cls.__name__, (cls,), {"call": call, "__module__": __name__})
 
 
-GIVING_STATES = [_giving_state(cls) for cls in (layers.RNN, layers.SimpleRNN, layers.GRU, layers.LSTM)]
+@functools.cache
+def rnns_for(origin: Origin) -> list[type]:
+    if origin.has(changes.KEPT_STATE_OVERRIDES_GIVEN):
+        return []
+    classes = [_restarting(cls) for cls in (layers.RNN, layers.SimpleRNN, layers.GRU, layers.LSTM)]
+    return classes if origin.has(changes.MASKED_STEPS_REPEAT_OUTPUT) else [_giving_state(cls) for cls in classes]

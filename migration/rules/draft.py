@@ -22,7 +22,7 @@ class Draft:
         kind: The old class's name.
         masked: Whether a mask can reach the layer.
         trains: Whether the model comes with a loss, so that training-only differences matter.
-        takes_state: Whether it gets further tensors beside a masked one.
+        takes_state: Whether it gets several tensors, such as an initial state.
         has_few_axes: Whether all its inputs are known to have at most three axes.
         sizes: The number of values in each of the layer's own weights, by role.
     """

@@ -1,4 +1,4 @@
-"""Rules for the layers that a mask can reach."""
+"""Rules for the layers that a mask can reach, and for the states of recurrent ones."""
 
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family, names_in
@@ -58,19 +58,34 @@ def _zeroed_last_output(draft: Draft) -> bool:
     return draft.become(COMPAT, "MaskedBidirectional", zero_last_output=True)
 
 
+def _rnn_in(draft: Draft) -> Recipe:
+    return draft.config["layer"] if draft.kind == "Bidirectional" else Recipe(draft.module, draft.kind, draft.config)
+
+
+def _with_option(draft: Draft, option: str) -> bool:
+    """Make the RNN, or the one in a Bidirectional, our class with `option`."""
+    rnn = _rnn_in(draft)
+    if rnn.name not in _PLAIN_RNNS:
+        return False
+    if draft.kind != "Bidirectional":
+        return draft.become(COMPAT, f"Masked{rnn.name}", **{option: True})
+    draft.config["layer"] = Recipe(COMPAT, f"Masked{rnn.name}", rnn.config | {option: True})
+    return True
+
+
 def _state_before_first_step(draft: Draft) -> bool:
     """Later on, the first state is the last output, and so is what a masked step repeats today."""
-    if not draft.masked or draft.origin.has(changes.MASKED_STEPS_REPEAT_OUTPUT):
+    settings = _rnn_in(draft).config
+    has_state = draft.takes_state or settings.get("stateful")
+    if not (draft.masked and has_state) or settings.get("unroll"):
         return False
-    inner = draft.config.get("layer")
-    kind, settings = (inner.name, inner.config) if inner else (draft.kind, draft.config)
-    if kind not in _PLAIN_RNNS or settings.get("unroll") or not (draft.takes_state or settings.get("stateful")):
+    return not draft.origin.has(changes.MASKED_STEPS_REPEAT_OUTPUT) and _with_option(draft, "start_from_state")
+
+
+def _kept_state_first(draft: Draft) -> bool:
+    if not (draft.takes_state and _rnn_in(draft).config.get("stateful")):
         return False
-    if inner:
-        return draft.become(
-            draft.module, draft.name, layer=Recipe(COMPAT, f"Masked{kind}", settings | {"start_from_state": True})
-        )
-    return draft.become(COMPAT, f"Masked{kind}", start_from_state=True)
+    return draft.origin.has(changes.KEPT_STATE_OVERRIDES_GIVEN) and _with_option(draft, "prefer_kept_state")
 
 
 def _softmax_ignores_mask(draft: Draft) -> bool:
@@ -119,6 +134,12 @@ RULES = (
         [*_PLAIN_RNNS, "Bidirectional"],
         _state_before_first_step,
         "masked steps at the start give the initial state; Keras 3 gives zeros",
+    ),
+    Rule(
+        "kept-state-first",
+        [*_PLAIN_RNNS, "Bidirectional"],
+        _kept_state_first,
+        "the initial state counts only until the layer has a state of its own; Keras 3 always takes it",
     ),
     Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
     Rule(

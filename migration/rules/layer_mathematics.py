@@ -31,6 +31,11 @@ def _matmul_dot(draft: Draft) -> bool:
     return not is_same and draft.become(COMPAT, "MatmulDot")
 
 
+def _dilated_kernel(draft: Draft) -> bool:
+    is_dilated = draft.config.get("dilation_rate", 1) not in (1, [1, 1])
+    return is_dilated and draft.become(COMPAT, "DilatedConv2DTranspose")
+
+
 def _recurrent_noise(draft: Draft) -> bool:
     if draft.config.get("dropout") or draft.config.get("recurrent_dropout"):
         draft.findings.note(
@@ -128,6 +133,7 @@ RULES = (
         "bilinear upsampling keeps TensorFlow 1's sampling points",
     ),
     Rule("matmul-dot", ["Dot"], _matmul_dot, "above three axes, Dot takes all leading ones for the batch"),
+    Rule("dilated-kernel", ["Conv2DTranspose"], _dilated_kernel, "the stock layer cannot dilate on a CPU"),
     Rule("recurrent-noise", names_in(Family.RECURRENT, Family.CELL) - {"SimpleRNN", "SimpleRNNCell"}, _recurrent_noise),
     Rule("state-on-jax", names_in(Family.RECURRENT), _state_on_jax),
     Rule(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog, outputs
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, arguments_of
@@ -118,6 +119,9 @@ class TrainingPlanner:
     def _endings(self, masked_outputs: Sequence[bool]) -> list[Ending]:
         model, temporal = self.source.model, self.plan.objectives.temporal
         is_double = dtypes.floatx(model, self.source.weights) == "float64"
+        refs = outputs.output_refs(model)
+        if self.source.origin.has(changes.EAGER_EXECUTION):  # In a graph, Keras put a copy in place of the very input.
+            refs = [outputs.behind_identities(model, ref) for ref in refs]
         return [
             Ending(
                 outputs.final_activation(model, ref),
@@ -131,7 +135,7 @@ class TrainingPlanner:
                 outputs.softmax_layer_axis(model, ref),
             )
             for ref, masked, shape, by_step in zip(
-                outputs.output_refs(model), masked_outputs, trace_shapes(model).outputs, temporal, strict=True
+                refs, masked_outputs, trace_shapes(model).outputs, temporal, strict=True
             )
         ]
 

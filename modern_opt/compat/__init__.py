@@ -13,6 +13,7 @@ from modern_opt.compat.attention import (
     MaskKeepingMultiHeadAttention,
 )
 from modern_opt.compat.augmentation import RandomContrast, RandomCrop
+from modern_opt.compat.convolution import DilatedConv2DTranspose
 from modern_opt.compat.dropped_layers import Highway, LocallyConnected, MaxoutDense
 from modern_opt.compat.expression import Expression
 from modern_opt.compat.losses import (
@@ -51,6 +52,7 @@ __all__ = [
     "CornerUpSampling2D",
     "CosineProximity",
     "CuDNNLSTM",
+    "DilatedConv2DTranspose",
     "Expression",
     "FilterResponseNormalization",
     "FoldedLayerNormalization",

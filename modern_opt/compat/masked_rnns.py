@@ -41,15 +41,25 @@ class StartsFromState(KeepsMasks):
 
     Args:
         start_from_state: Until a step is not masked, give the initial state and not zeros, as Keras did to 2.2.4.
+        prefer_kept_state: In a stateful layer, use a given state only while the kept one is all zeros, as
+            TensorFlow did from 2.1.
     """
 
-    def __init__(self, *args: object, start_from_state: bool = False, **kwargs: object) -> None:
+    def __init__(
+        self, *args: object, start_from_state: bool = False, prefer_kept_state: bool = False, **kwargs: object
+    ) -> None:
         super().__init__(*args, **kwargs)
         self.start_from_state = start_from_state
+        self.prefer_kept_state = prefer_kept_state
 
     def inner_loop(
         self, sequences: Tensor, initial_state: Sequence[Tensor], mask: Tensor | None, training: bool = False
     ) -> tuple[Tensor, Tensor, Sequence[Tensor]]:
+        if self.prefer_kept_state:
+            kept = [ops.cast(state, self.compute_dtype) for state in keras.tree.flatten(self.states)]
+            has_run = sum(ops.count_nonzero(state) for state in kept) > 0
+            pairs = zip(kept, keras.tree.flatten(initial_state), strict=True)
+            initial_state = keras.tree.pack_sequence_as(initial_state, [ops.where(has_run, *pair) for pair in pairs])
         last, outputs, states = super().inner_loop(sequences, initial_state, mask, training)
         mask = keras.tree.flatten(mask)[0]
         if mask is None or not self.start_from_state:
@@ -61,7 +71,8 @@ class StartsFromState(KeepsMasks):
         return ops.where(seen[:, -1] > 0, last, first), outputs, states
 
     def get_config(self) -> dict[str, object]:
-        return super().get_config() | ({"start_from_state": True} if self.start_from_state else {})
+        options = ("start_from_state", "prefer_kept_state")
+        return super().get_config() | {option: True for option in options if getattr(self, option)}
 
 
 @register

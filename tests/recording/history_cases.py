@@ -139,3 +139,34 @@ def moving_statistics(k):
     layer = k.L.BatchNormalization(momentum=0.7, name="statistics", epsilon=1e-8 if "-" in k.stack else 1e-3)
     spec = {"hint": {"saved_by": "keras==2.3.1 tensorflow==2.1"}} if "-" in k.stack else {}
     return k.chain(k.floats(3, 1, 2, 2), layer, spec=spec, statistics=layer, randomize=False)
+
+
+@on("k224", "tf22")
+def kept_state(k):
+    """Stateful RNNs over several batches: one is given a state too, and one starts on masked steps."""
+    tokens, state = k.Input(batch_shape=(2, 2)), k.Input(batch_shape=(2, 2))
+    given = k.L.SimpleRNN(2, stateful=True)(k.L.Embedding(4, 2)(tokens), initial_state=state)
+    # In a graph, the gradient of a recurrent kernel races with the update of the state, so that one is frozen.
+    frozen = k.L.SimpleRNN(2, stateful=True, return_sequences=True, trainable=False)
+    steps = frozen(k.L.Embedding(4, 2, mask_zero=True)(tokens))
+    output = k.L.concatenate([given, k.L.Lambda(lambda x: x[:, 0])(steps)])
+    made = side_by_side(k, [tokens, state], output, [np.array([[0, 2], [1, 3]], "float32"), k.floats(2, 2)], "mse")
+    # No file holds the states, and Keras 2.2.4 cannot reset a layer that is given one.
+    kept = [layer.states[0] for layer in made["model"].layers if hasattr(layer, "states")]
+    return dict(made, before_saving=lambda: [k.K.set_value(state, np.zeros((2, 2))) for state in kept])
+
+
+@on("tf21", "tf215")
+def saturated_behind_identity(k):
+    """Binary cross-entropy on a saturated sigmoid that a linear Activation hands on."""
+    layers, t = (k.L.Dense(2, activation="sigmoid"), k.L.Activation("linear")), np.eye(2, dtype="float32")[[0, 1, 1, 0]]
+    spec = {} if k.stack == "tf215" else told(k)
+    return k.chain(60 * k.floats(4, 3), *layers, loss="binary_crossentropy", t=t, steps=1, spec=spec)
+
+
+@on("tf215")
+def masked_instances(k):
+    """InstanceNormalization from TensorFlow Addons, which a mask passes by."""
+    import tensorflow_addons as tfa
+
+    return k.chain(k.tokens(), k.L.Embedding(5, 4, mask_zero=True), tfa.layers.InstanceNormalization(), loss=None)

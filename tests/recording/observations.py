@@ -200,6 +200,13 @@ def masked_steps_repeat_output(k):
     return not k.keras.models.Model([tokens, state], steps).predict([array([[0, 1]]), array([[0.5]])])[0, 0, 0]
 
 
+def kept_state_overrides_given(k):
+    steps, state = k.Input(batch_shape=(1, 1, 1)), k.Input(batch_shape=(1, 1))
+    layer = k.L.SimpleRNN(1, "linear", False, "ones", "ones", stateful=True)
+    model, x = k.keras.models.Model([steps, state], layer(steps, initial_state=state)), [array([[[1]]]), array([[5]])]
+    return [np.ravel(model.predict_on_batch(x))[0] for _ in range(2)] == [6, 7]
+
+
 def stacked_states_are_reversed(k):
     if not hasattr(k.L, "RNN"):
         return False
@@ -487,6 +494,13 @@ def binary_accuracy_rounds(k):
 
 def accuracy_follows_targets(k):
     return close(evaluate(k, [[0.4, 0.3, 0.3]], [[1, 0, 0]], "binary_crossentropy", metrics=["accuracy"])[1], 1)
+
+
+def metrics_take_nearest_threshold(k):
+    """The specificity is 0.5 where the sensitivity is 1, and 1 where that is 0.5."""
+    cls = getattr(k.keras.metrics, "SensitivityAtSpecificity", None)
+    x, t = [[0.1], [0.6], [0.4], [0.9]], [[0], [0], [1], [1]]
+    return bool(cls) and close(evaluate(k, x, t, "mae", metrics=[cls(0.6)])[1], 1)
 
 
 def logs_name_functions(k):

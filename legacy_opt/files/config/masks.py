@@ -14,7 +14,7 @@ class MaskFlow:
 
     Attributes:
         reached: The layers that can get one, apart from the two directions inside a Bidirectional.
-        with_state: Those among them that get further tensors too, such as an initial state.
+        with_state: The layers that get several tensors, such as an initial state, with a mask or without.
         outputs: For each flattened output, whether it can have one.
     """
 
@@ -40,7 +40,7 @@ class _Tracer:
         for call in network.calls:
             is_given = any(call.kwargs.get(key) is not None for key in ("mask", "attention_mask"))
             arrives = is_given or any(state[ref.key] for ref in call.refs)
-            if arrives and len(call.refs) > 1:
+            if len(call.refs) > 1:
                 self.flow.with_state.add(call.layer)
             state[call.key] = self._through_layer(call.layer, arrives)
         return [state[ref.key] for ref in graph.refs_in(network.outputs)]

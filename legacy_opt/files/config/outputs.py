@@ -31,6 +31,19 @@ def logged_output_names(model: Model) -> list[str]:
     return names
 
 
+def behind_identities(model: Model, ref: graph.Ref) -> graph.Ref:
+    """Where an output was made, if the layers since then returned their very input."""
+    calls = {call.key: call for call in graph.graph_of(model).calls}
+    while (call := calls.get(ref.key)) and call.refs and _returns_its_input(call.layer):
+        ref = call.refs[0]
+    return ref
+
+
+def _returns_its_input(layer: Layer) -> bool:
+    is_linear = layer.kind == "Activation" and layer.settings.get("activation") == "linear"
+    return is_linear or layer.kind == "ActivityRegularization"
+
+
 def final_activation(model: Model, ref: graph.Ref) -> str | None:
     layer = graph.graph_of(model).layers.get(ref.layer)
     if isinstance(layer, Model):

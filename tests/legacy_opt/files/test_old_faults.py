@@ -2,6 +2,7 @@ import pytest
 
 from legacy_opt.files import changes, old_faults
 from legacy_opt.files.supplied import NOTHING
+from legacy_opt.files.training.objectives import Objectives
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from tests.support.rules import sequential, source_of, stored
 
@@ -51,4 +52,12 @@ def test_a_mistake_is_reported_only_for_the_models_and_releases_that_it_touched(
 def test_the_first_adamw_is_reported(by, wanted):
     source = source_of(sequential([3], dense("L2")), by)
     source.optimizer = describe_optimizer(stored("AdamW", name="AdamW", jit_compile=False, use_ema=False))
+    assert faults(source) == wanted
+
+
+@pytest.mark.parametrize(("by", "wanted"), [("tf 2.2", [changes.METRICS_TAKE_NEAREST_THRESHOLD]), ("tf 2.3", [])])
+def test_a_metric_at_the_nearest_threshold_is_reported(by, wanted):
+    source = source_of(sequential([3], dense("L2")), by)
+    compiled = {"loss": "mse", "metrics": [stored("PrecisionAtRecall", recall=0.5)]}
+    source.objectives = Objectives.parse(compiled, source.model)
     assert faults(source) == wanted

@@ -83,6 +83,14 @@ def test_state_before_first_step():
     assert rule not in after("GRU", {}, "keras 2.2.5", **situation)
 
 
+def test_kept_state_first():
+    stateful = {"stateful": True}
+    wanted = f"{COMPAT}.MaskedLSTM", stateful | {"prefer_kept_state": True}, "kept-state-first"
+    assert after("LSTM", stateful, "tf 2.1", takes_state=True) == wanted
+    stock = "keras.layers.LSTM", stateful
+    assert after("LSTM", stateful, "tf 2.0", takes_state=True) == after("LSTM", stateful, "tf 2.1") == stock
+
+
 def test_softmax_ignores_mask():
     for by in ("keras 2.3.1", "tf 2.3"):
         assert after("Softmax", {}, by, masked=True) == (f"{COMPAT}.MaskBlindSoftmax", {}, "softmax-ignores-mask")

@@ -57,6 +57,12 @@ def test_no_inner_masks(inner, settings, by, masked, is_cut_off):
     assert (config.get("inner_masks", True), "no-inner-masks" in rules) == (not is_cut_off, is_cut_off)
 
 
+def test_dilated_kernel():
+    dilated, plain = {"dilation_rate": [2, 2]}, {"dilation_rate": [1, 1]}
+    assert after("Conv2DTranspose", dilated) == (f"{COMPAT}.DilatedConv2DTranspose", dilated, "dilated-kernel")
+    assert after("Conv2DTranspose", plain) == ("keras.layers.Conv2DTranspose", plain)
+
+
 def test_statistics_ignore_mask():
     wanted = (f"{COMPAT}.BatchNormalization", {}, "statistics-ignore-mask")
     assert after("BatchNormalization", {}, "tf 2.11", masked=True) == wanted
