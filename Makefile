@@ -8,7 +8,7 @@ OPERATIONS = tests/modern_opt/compat/test_operations.py
 # Where PyPI would send a CUDA build, add PIP_EXTRA_INDEX_URL with PyTorch's index of CPU builds.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-slow test-torch test-install lint bench recordings
+.PHONY: demo test test-slow test-torch test-install lint conformance bench recordings
 
 demo: $(VENV)/.installed
 	$(BIN)/keras-migrate convert examples/waves_2018.h5 --data examples/waves_2018.npz --force
@@ -35,6 +35,10 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Hours, and outside CI. Also: make conformance ARGS='k224 tf24 --only random --seed 1'
+conformance: $(VENV)/.installed
+	$(BIN)/python -m conformance $(ARGS)
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ONLY)

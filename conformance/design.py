@@ -1,0 +1,124 @@
+"""A model to be made on an old stack, as data. `old/building.py` says which names its Python may use."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+
+
+class Form(StrEnum):
+    """A shape of tensor that a layer takes. Whatever has another is brought into it by plain layers."""
+
+    ANY = "any"
+    SCALAR = "scalar"
+    VECTOR = "vector"
+    SEQUENCE = "sequence"
+    IMAGE = "image"
+    VOLUME = "volume"
+    FILM = "film"
+
+
+class Values(StrEnum):
+    """What an input or a target holds."""
+
+    REAL = "real"
+    POSITIVE = "positive"
+    PADDED = "padded"
+    """Real, with whole steps of zeros."""
+    INTEGERS = "integers"
+    TOKENS = "tokens"
+    """Ids from 0 to 6, in rows that are padded with 0."""
+    WORDS = "words"
+    BINARY = "binary"
+    ONE_HOT = "one_hot"
+    INDEX = "index"
+
+
+class Container(StrEnum):
+    H5 = "h5"
+    SAVED_MODEL = "saved_model"
+    ARCHIVE = "keras"
+    JSON = "json"
+    YAML = "yaml"
+    CHECKPOINT = "checkpoint"
+
+
+@dataclass(frozen=True)
+class Input:
+    form: Form
+    values: Values = Values.REAL
+
+    @property
+    def name(self) -> str:
+        return f"{self.values}_{self.form}"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call. If the stack rejects it, its first input stands in for its result.
+
+    Attributes:
+        layer: Python for a layer or a function, which gets one tensor or a list. For a nested model it is
+            `Model` or `Sequential`, and `inner` is its chain of steps.
+        on: The names of inputs and of earlier steps.
+        shares: An earlier step, whose layer is called again.
+    """
+
+    name: str
+    layer: str
+    on: tuple[str, ...]
+    takes: Form = Form.ANY
+    frozen: bool = False
+    shares: str | None = None
+    inner: tuple["Step", ...] = ()
+
+
+@dataclass(frozen=True)
+class Output:
+    """`label` names the cell of the grid that ends here. Such an output is left out if any of its steps is rejected."""
+
+    of: str
+    loss: str = "'mse'"
+    targets: Values = Values.REAL
+    metrics: tuple[str, ...] = ()
+    weighted_metrics: tuple[str, ...] = ()
+    weight: float = 1.0
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Design:
+    """Without an `optimizer`, the model only predicts."""
+
+    inputs: tuple[Input, ...]
+    steps: tuple[Step, ...]
+    outputs: tuple[Output, ...]
+    optimizer: str | None = "O.SGD(0.05, 0.5)"
+    container: Container = Container.H5
+    sequential: bool = False
+    sample_weights: bool = False
+    evaluates: bool = False
+    fixed_batch: bool = False
+    seed: int = 0
+
+    def as_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(self.as_json().encode()).hexdigest()[:10]
+
+    def with_outputs(self, indices: Collection[int]) -> "Design":
+        return replace(self, outputs=tuple(self.outputs[index] for index in sorted(indices))).pruned()
+
+    def pruned(self) -> "Design":
+        """Without the steps and inputs that no output needs."""
+        needed = {output.of for output in self.outputs}
+        for step in reversed(self.steps):
+            if step.name in needed:
+                needed.update(step.on)
+        steps = tuple(
+            step if step.shares in needed else replace(step, shares=None) for step in self.steps if step.name in needed
+        )
+        return replace(self, steps=steps, inputs=tuple(found for found in self.inputs if found.name in needed))

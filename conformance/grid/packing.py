@@ -1,0 +1,171 @@
+"""Packs the cells that a stack has into models, side by side, each with an output of its own."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from conformance.design import Container, Design, Form, Input, Output, Step, Values
+from conformance.grid import objectives, optimizers
+from conformance.grid.cell import REFUSED, STATEFUL, Cell
+from conformance.grid.keras1 import keras1_cells
+from conformance.grid.layers import layer_cells
+from conformance.grid.objectives import Objective
+from conformance.grid.operations import differentiable_cells, operation_cells
+from conformance.grid.preprocessing import TABLES, preprocessing_cells
+from legacy_opt.files import changes
+from legacy_opt.files.origin import Origin
+
+Known = Callable[[Iterable[str]], set[str]]
+"""Picks the expressions that the stack can evaluate."""
+_LAYERS_IN_A_MODEL, _OPERATIONS_IN_A_MODEL = 16, 100
+_LOOPS_IN_A_MODEL = 3
+"""The time to differentiate a graph grows with the square of its loops."""
+_PADDED = Input(Form.SEQUENCE, Values.PADDED)
+_MASKED = Step("masked", "L.Masking()", (_PADDED.name,))
+_TRAINING = Design((), (), ())
+_INFERENCE = replace(_TRAINING, optimizer=None)
+
+
+@dataclass(frozen=True)
+class _Column:
+    """The part of a packed model that one cell has."""
+
+    input: Input
+    steps: tuple[Step, ...]
+    output: Output
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of the grid that one stack runs. `includes` goes by a cell's label."""
+
+    origin: Origin
+    known: Known
+    includes: Callable[[str], bool]
+
+
+def _pack(columns: Sequence[_Column], size: int, settings: Design, scope: Scope) -> Iterator[Design]:
+    columns = [column for column in columns if scope.includes(column.output.label)]
+    for start in range(0, len(columns), size):
+        chosen = columns[start : start + size]
+        inputs = tuple(dict.fromkeys(column.input for column in chosen))
+        steps = tuple(dict.fromkeys(step for column in chosen for step in column.steps))
+        yield replace(settings, inputs=inputs, steps=steps, outputs=tuple(column.output for column in chosen))
+
+
+def _name(text: str) -> str:
+    """A name that stays when the grid grows, so that the other models' recordings stay valid."""
+    return f"c{zlib.crc32(text.encode()):x}"
+
+
+def _column(cell: Cell, *, masked: bool) -> _Column:
+    """A Dense layer comes first, so that training shows the gradient that the cell passes back."""
+    source = _PADDED if masked else Input(cell.takes, cell.values)
+    steps, start = ([_MASKED], _MASKED.name) if masked else ([], source.name)
+    name = _name(f"{cell.layer} {source} {cell.inputs}")
+    has_stem = cell.trains and cell.values is Values.REAL
+    stems = [Step(f"{name}_{i}", "L.Dense(4)", (start,)) for i in range(cell.inputs if has_stem else 0)]
+    last = Step(name, cell.layer, tuple(stem.name for stem in stems) or (start,))
+    return _Column(source, (*steps, *stems, last), Output(name, label=f"{cell.layer} on {source.name}"))
+
+
+def all_layer_cells(origin: Origin) -> list[Cell]:
+    spelled_otherwise = keras1_cells() if origin.has(changes.KERAS_1_SPELLING) else ()
+    return list(dict.fromkeys((*layer_cells(), *spelled_otherwise, *preprocessing_cells(), *differentiable_cells())))
+
+
+def known_cells(cells: Sequence[Cell], known: Known) -> list[Cell]:
+    found = known(cell.needs for cell in cells)
+    return [cell for cell in cells if cell.needs in found]
+
+
+def _cells(cells: Sequence[Cell], size: int, scope: Scope, *, masks: bool) -> Iterator[Design]:
+    groups = defaultdict[tuple[str, bool, bool], list[_Column]](list)
+    for cell in cells:
+        can_be_masked = masks and cell.takes is Form.SEQUENCE and cell.values is Values.REAL and cell.apart != REFUSED
+        for masked in (False, True) if can_be_masked else (False,):
+            loops = re.search("RNN|GRU|LSTM", cell.layer) is not None
+            groups[cell.apart, cell.trains, loops].append(_column(cell, masked=masked))
+    for (apart, trains, loops), columns in groups.items():
+        most = 1 if apart == REFUSED else _LOOPS_IN_A_MODEL if loops else size
+        settings = replace(_TRAINING if trains else _INFERENCE, fixed_batch=apart == STATEFUL)
+        for container in (Container.H5, Container.SAVED_MODEL) if apart in TABLES else (Container.H5,):
+            yield from _pack(columns, most, replace(settings, container=container), scope)
+
+
+def _layers(scope: Scope) -> Iterator[Design]:
+    return _cells(known_cells(all_layer_cells(scope.origin), scope.known), _LAYERS_IN_A_MODEL, scope, masks=True)
+
+
+def _operations(scope: Scope) -> Iterator[Design]:
+    return _cells(list(dict.fromkeys(operation_cells())), _OPERATIONS_IN_A_MODEL, scope, masks=False)
+
+
+def _headed(name: str, head: objectives.Head, output: Output, *, masked: bool) -> _Column:
+    source = _PADDED if masked else Input(Form.VECTOR)
+    steps, last = ([_MASKED], _MASKED.name) if masked else ([], source.name)
+    for index, layer in enumerate(head):
+        steps.append(Step(f"{name}_{index}", layer, (last,)))
+        last = steps[-1].name
+    label = f"{output.label} after {' '.join(head)} on {source.name}"
+    return _Column(source, tuple(steps), replace(output, of=last, label=label))
+
+
+def known_objectives(found: Iterable[Objective], module: str, known: Known) -> list[Objective]:
+    listed = list(found)
+    available = known(objective.needs(module) for objective in listed)
+    return [objective for objective in listed if objective.needs(module) in available]
+
+
+def _losses(scope: Scope) -> Iterator[Design]:
+    found = known_objectives(objectives.losses(), "losses", scope.known)
+    pairs = [(loss, head) for loss in found for head in loss.heads]
+    for masked in (False, True):
+        columns = [
+            _headed(f"c{index}", head, Output("", loss.source, loss.targets, label=loss.source), masked=masked)
+            for index, (loss, head) in enumerate(pairs)
+        ]
+        settings = replace(_TRAINING, optimizer="O.SGD(0.002, 0.5)", sample_weights=True, evaluates=True)
+        yield from _pack(columns, _LAYERS_IN_A_MODEL, settings, scope)
+
+
+def _metrics(scope: Scope) -> Iterator[Design]:
+    found = known_objectives(objectives.metrics(), "metrics", scope.known)
+    pairs = [(metric, head) for metric in found for head in metric.heads]
+    for masked, weighted in ((False, False), (False, True), (True, False), (True, True)):
+        if weighted and not scope.origin.has(changes.SAVES_WEIGHTED_METRICS):
+            continue
+        columns = []
+        for index, (metric, head) in enumerate(pairs):
+            output = Output("", objectives.LOSS_FOR[metric.targets], metric.targets, label=metric.source)
+            if weighted:
+                output = replace(output, weighted_metrics=(metric.source,), label=f"weighted {metric.source}")
+            else:
+                output = replace(output, metrics=(metric.source,))
+            columns.append(_headed(f"c{index}", head, output, masked=masked))
+        yield from _pack(columns, _LAYERS_IN_A_MODEL, replace(_TRAINING, sample_weights=True), scope)
+
+
+def _optimizers(scope: Scope) -> Iterator[Design]:
+    """Each trains a table, whose gradient is sparse, and a Dense layer."""
+    sources = list(optimizers.optimizers())
+    if scope.origin.has(changes.KERAS_211_OPTIMIZERS):
+        sources += optimizers.generation("O.legacy")
+    elif scope.origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS):
+        sources += optimizers.generation("O.experimental")
+    tokens, available = Input(Form.SEQUENCE, Values.TOKENS), scope.known(sources)
+    steps = Step("table", "L.Embedding(7, 4)", (tokens.name,)), Step("dense", "L.Dense(4)", ("table",))
+    for source in dict.fromkeys(sources):
+        if source in available and scope.includes(source):
+            yield Design((tokens,), steps, (Output("dense", label=source),), source)
+
+
+PARTS = {
+    "layers": _layers,
+    "losses": _losses,
+    "metrics": _metrics,
+    "optimizers": _optimizers,
+    "operations": _operations,
+}

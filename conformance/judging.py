@@ -1,0 +1,156 @@
+"""Gives a recorded file to both engines, and holds what they compute and what they say against the old stack."""
+
+import contextlib
+import gc
+import re
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+import legacy_opt
+import migration
+import modern_opt  # noqa: F401 (registers the classes that converted files name)
+from conformance.old_stack import Recording
+from conformance.replaying import Batch, is_meaningful, mismatches, replay
+from conformance.verdict import Result, Verdict
+from legacy_opt.files import changes, releases
+from legacy_opt.files.findings import Option
+from legacy_opt.files.origin import Origin
+from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs
+from migration.reporting.report import Report, Status
+
+_ASKS_FOR_RELEASE = Option.SAVED_BY.value
+_REPEAT_WEIGHTS = "Repeat them to the shape of the output"
+"""The advice of a note, which the search follows as a user would."""
+
+
+class Checking(Enum):
+    """When `convert` runs its own check, which takes longer than all else. Right numbers are no wrong `verified`."""
+
+    ALWAYS = auto()
+    IF_WRONG = auto()
+    NEVER = auto()
+
+
+def judge(recording: Recording, origin: Origin, checking: Checking) -> Verdict:
+    design, answer = recording.design, recording.answer
+    verdict = Verdict(design.key, not_made=answer.get("error"))
+    verdict.labels = [design.outputs[i].label for i in answer.get("kept", range(len(design.outputs)))]
+    if not verdict.not_made and not any(verdict.labels) and not is_meaningful(recording):
+        verdict.not_made = "Rounding alone changes its results."
+    if verdict.not_made:
+        return verdict
+    trial = _Trial(recording, origin, verdict)
+    with functions_for_a_few_runs():
+        verdict.convert, verdict.convert_details = _guarded(lambda: trial.convert(checking))
+        verdict.legacy, verdict.legacy_details = _guarded(trial.load)
+    keras.backend.clear_session(free_memory=False)
+    tf_keras.backend.clear_session()
+    gc.collect(1)
+    return verdict
+
+
+Outcome = tuple[Result, list[str]]
+
+
+def _guarded(run: Callable[[], Outcome]) -> Outcome:
+    try:
+        return run()
+    except migration.MigrationError as error:
+        return Result.REFUSED, [str(error)]
+    except Exception as error:  # Any other is a finding.
+        return Result.CRASHED, [f"{type(error).__name__}: {error}", traceback.format_exc(-6)]
+
+
+def _for_each_step(weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(weights.reshape(-1, *[1] * (targets.ndim - 2)), targets.shape[:-1])
+
+
+class _Trial:
+    def __init__(self, recording: Recording, origin: Origin, verdict: Verdict) -> None:
+        self.recording, self.origin, self.verdict = recording, origin, verdict
+        given, folder = recording.answer["arguments"], recording.folder
+        self.source, self.output = folder / given["source"], folder / "converted.keras"
+        self.weights = folder / given["weights"] if "weights" in given else None
+        self.optimizer, self.loss = given.get("optimizer"), given.get("loss")
+        self.saved_by: str | None = None
+
+    @property
+    def _needs_tracing(self) -> bool:
+        """A cross-entropy of tf_keras searches a traced graph for logits. Elsewhere, tracing only takes longer."""
+        outputs = self.recording.design.outputs
+        return any(re.search("rossentropy|'ce'", repr(output)) or not output.label for output in outputs)
+
+    def _report(self, *, verify: bool) -> Report:
+        return migration.convert(
+            self.source,
+            self.output,
+            weights=self.weights,
+            optimizer=self.optimizer,
+            loss=self.loss,
+            saved_by=self.saved_by,
+            verify=verify,
+            force=True,
+        )
+
+    def convert(self, checking: Checking) -> Outcome:
+        verdict = self.verdict
+        verdict.status = Status.REFUSED
+        found = migration.inspect(self.source, weights=self.weights, optimizer=self.optimizer, loss=self.loss)
+        if _ASKS_FOR_RELEASE in str(found):
+            self.saved_by = releases.requirement(self.origin)
+        report = self._report(verify=checking is Checking.ALWAYS)
+        if report.status is Status.DIFFERS:
+            self._report(verify=False)
+        wrong = self._converted_mismatches(report)
+        if wrong and checking is Checking.IF_WRONG and report.status is Status.UNCHECKED:
+            report = self._report(verify=True)
+        verdict.status, verdict.told_status = (
+            (Status.PARTIAL, report.status) if self.saved_by else (report.status, None)
+        )
+        if not wrong:
+            return Result.RIGHT, report.problems
+        is_silent = report.status in (Status.VERIFIED, Status.UNCHECKED)
+        return Result.WRONG if is_silent else Result.DECLARED, [*wrong, *report.problems]
+
+    def _converted_mismatches(self, report: Report) -> list[str]:
+        model = keras.saving.load_model(self.output)
+        model.jit_compile, model.run_eagerly = False, True  # Tracing takes longer than these few steps.
+
+        def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:
+            if weights is not None and any(_REPEAT_WEIGHTS in note for note in report.notes):
+                weights = tf.nest.map_structure(_for_each_step, weights, targets)
+            logs: Mapping[str, np.ndarray] = getattr(model, method)(x, targets, weights, return_dict=True)
+            return logs
+
+        numbers = replay(self.recording, model, step, trains=model.compiled)
+        self.output.unlink()
+        return [str(found) for found in mismatches(self.recording, numbers, trains=True)]
+
+    def load(self) -> Outcome:
+        ran_eagerly = self.origin.has(changes.EAGER_EXECUTION)
+        with contextlib.nullcontext() if ran_eagerly else graph_for_a_few_runs():
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", legacy_opt.IncompleteWarning)
+                model = legacy_opt.load_model(
+                    self.source, weights=self.weights, optimizer=self.optimizer, loss=self.loss, saved_by=self.saved_by
+                )
+            if ran_eagerly and not self._needs_tracing:
+                model.run_eagerly = True
+
+            def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:
+                values = getattr(model, method)(x, targets, sample_weight=weights)
+                return dict(zip(model.metrics_names, values if isinstance(values, list) else [values], strict=True))
+
+            numbers = replay(self.recording, model, step, trains=getattr(model, "optimizer", None) is not None)
+        said = [str(each.message) for each in caught if each.category is legacy_opt.IncompleteWarning]
+        wrong = [str(found) for found in mismatches(self.recording, numbers, trains=True)]
+        if not wrong:
+            return Result.RIGHT, said
+        return Result.DECLARED if said else Result.WRONG, [*wrong, *said]

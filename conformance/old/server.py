@@ -1,0 +1,71 @@
+"""Answers requests on an old stack, one line of JSON each, since a stack takes long to start.
+
+usage: OLD_PYTHON -m conformance.old.server keras|tf.keras
+"""
+
+import gc
+import importlib
+import json
+import os
+import sys
+from types import ModuleType
+from typing import TYPE_CHECKING, Dict, Optional, Tuple
+
+from .building import Names, Script, names_for
+from .recording import record
+
+if TYPE_CHECKING:
+    from .wire import Request
+
+
+def imported(library: str) -> Tuple[ModuleType, Optional[ModuleType]]:
+    tf = None if os.environ.get("KERAS_BACKEND") == "theano" else importlib.import_module("tensorflow")
+    return tf.keras if tf and library == "tf.keras" else importlib.import_module("keras"), tf
+
+
+def start_afresh(keras: ModuleType, tf: Optional[ModuleType]) -> None:
+    """The optimization of graphs is turned off: it changes no result, and takes far longer than a few steps."""
+    if tf is None:
+        return
+    keras.backend.clear_session()
+    if getattr(tf, "executing_eagerly", bool)():
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+        return
+    config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+    config.graph_options.place_pruned_graph = True
+    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    if hasattr(getattr(config.graph_options, "rewrite_options", None), "disable_meta_optimizer"):
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+    keras.backend.set_session(tf.Session(config=config))
+
+
+def works(source: str, names: Names) -> bool:
+    try:
+        Script(names).value(source)
+    except Exception:
+        return False
+    return True
+
+
+def answer(request: "Request", keras: ModuleType, tf: Optional[ModuleType]) -> Dict[str, object]:
+    start_afresh(keras, tf)
+    names = names_for(keras, tf)
+    if "sources" in request:
+        return {"known": [source for source in request["sources"] if works(source, names)]}
+    try:
+        return record(request["design"], names, request["folder"])
+    except Exception as error:  # That the stack cannot train or save a design is an answer.
+        return {"error": "{}: {}".format(type(error).__name__, str(error).strip()[-400:])}
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Old libraries print.
+    keras, tf = imported(sys.argv[1])
+    gc.set_threshold(50000)
+    for line in sys.stdin:
+        print(json.dumps(answer(json.loads(line), keras, tf)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
