@@ -22,6 +22,7 @@ from legacy_opt.files.training.slots import PlacedSlot
 from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState
 from legacy_opt.files.weights.array import Array
 from legacy_opt.optimizers.eager import EagerAdapter
+from legacy_opt.optimizers.base import Optimizer
 from migration.building import state
 from migration.building.objects import ObjectBuilder
 from migration.building.weights import unique_tails
@@ -32,7 +33,6 @@ from modern_opt.core import keras_private as optimizer_private
 K = tf_private.backend
 _LIBRARIES = ("legacy_opt", "tf_keras")
 _ORIGINS = {
-    Generation.GET_UPDATES: Origin("2.2.4", None),
     Generation.TF_TRAIN: Origin("2.2.4-tf", (1, 13)),
     Generation.V2: Origin("2.10.0", (2, 10)),
     Generation.KERAS_211: Origin("2.15.0", (2, 15)),
@@ -63,8 +63,12 @@ def describe(old: Any) -> tuple[OptimizerSpec, Origin]:
     if obstacle := spec.obstacle(NOTHING):
         raise MigrationError(obstacle.cause, remedy)
     check_types(spec)
+    if spec.generation is not Generation.GET_UPDATES:
+        return spec, _ORIGINS[spec.generation]
+    summed = getattr(parts[-1], "sums_rows_before", ()) if parts else Optimizer.sums_rows_before
+    below = (1, 12) if "clipnorm" in summed else (1, 13) if summed else (1, 15)
     per_tensor = any(getattr(part, "clips_each_tensor", False) for part in parts)
-    return spec, _ORIGINS[Generation.TF_TRAIN if per_tensor else spec.generation]
+    return spec, Origin("2.2.4-tf", below) if per_tensor else Origin("2.2.4", None, runs_on=below)
 
 
 def _is_table(variable: Any) -> bool:

@@ -78,6 +78,8 @@ RECORDED = {
     "LOGS_NAME_FUNCTIONS": "k224-logged-regression k231-logged-regression tf21-logged-regression",
     "LOGS_MARK_WEIGHTED_REPEATS": "tf22-logged-weights tf21-logged-weights",
     "CLIPNORM_IS_PER_TENSOR": "tf112-clipped-tensors tf14-global-clipnorm",
+    "CLIP_BY_NORM_KEEPS_ROWS": "tf113-clipped-table tf112-clipped-table",
+    "CLIP_BY_VALUE_KEEPS_ROWS": "k224-clipped-table tf113-clipped-table",
     "IGNORES_CLIPPING": "tf21-sgd-clipnorm tf22-rmsprop-clip",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }

@@ -95,6 +95,8 @@ STORED_VERSIONS: dict[str, tuple[Version, ...]] = {
 """The releases of TensorFlow that stored each version, the likeliest first. Later ones stored their own."""
 RUNS_ON_TF2 = since(2, 2, 5)
 """The releases of standalone Keras that ran on TensorFlow 2 as well."""
+EARLY_KERAS_RAN_ON: dict[Releases, Version] = {until(2): (0, 12), Releases((2,), (2, 1, 3)): (1, 4)}
+"""The TensorFlow of their time. Later releases of standalone Keras are taken to have run on 1.15."""
 
 # Execution and files
 
@@ -442,6 +444,12 @@ KERAS_211_OPTIMIZERS = Change(
 CLIPNORM_IS_PER_TENSOR = Change(
     "The `clipnorm` of a `get_updates` optimizer limits each gradient alone, and not all together.",
     tensorflow=since(1, 10),
+)
+CLIP_BY_NORM_KEEPS_ROWS = Change(
+    "`clipnorm` takes each use of an embedding's row apart, and not their sum.", runtime=since(1, 13)
+)
+CLIP_BY_VALUE_KEEPS_ROWS = Change(
+    "`clipvalue` limits each use of an embedding's row, and not their sum.", runtime=since(1, 14), other_backends=False
 )
 IGNORES_CLIPPING = Change(
     "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.", tensorflow=Releases((2, 0), (2, 2))

@@ -64,6 +64,10 @@ class Traits:
     def has_metrics(self) -> bool:
         return any((*self.compiled.metrics, *self.compiled.weighted_metrics))
 
+    @property
+    def trains_a_table(self) -> bool:
+        return any(weight.address.role == "embeddings" for weight in self.source.trained)
+
     def clips(self, generation: Generation, *keys: str) -> bool:
         chain = self.source.optimizer.chain if self.source.optimizer else []
         return any(part.generation is generation and all(map(part.settings.get, keys)) for part in chain)
@@ -183,6 +187,11 @@ def _has_experimental_adamw(traits: Traits) -> bool:
     return any(part.generation is Generation.KERAS_211 and part.name == "AdamW" for part in chain)
 
 
+def _clips_each_norm_of_a_table(traits: Traits) -> bool:
+    is_per_tensor = traits.source.origin.has(changes.CLIPNORM_IS_PER_TENSOR)
+    return is_per_tensor and traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipnorm")
+
+
 _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
@@ -242,6 +251,10 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.clips(Generation.GET_UPDATES, "clipnorm"),
+    changes.CLIP_BY_NORM_KEEPS_ROWS: _clips_each_norm_of_a_table,
+    changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
+        traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipvalue")
+    ),
     changes.IGNORES_CLIPPING: lambda traits: any(traits.clips(Generation.V2, key) for key in ("clipnorm", "clipvalue")),
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.clips(Generation.V2, "clipnorm", "clipvalue"),
 }

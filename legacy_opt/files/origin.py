@@ -59,7 +59,7 @@ class Origin:
     @classmethod
     def from_stamp(cls, stamp: object) -> "Origin":
         match stamp:
-            case {"keras_version": str(version), "tensorflow": None, "runs_on": [int(major), int(minor)]}:
+            case {"keras_version": str() | None as version, "tensorflow": None, "runs_on": [int(major), int(minor)]}:
                 return cls(version, None, runs_on=(major, minor))
             case {"keras_version": str() | None as version, "tensorflow": None}:
                 return cls(version, None)

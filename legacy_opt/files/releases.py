@@ -58,12 +58,20 @@ def _by_version(marks: Marks) -> Iterator[Origin]:
         yield from (Origin(stored, release) for release in changes.STORED_VERSIONS[stored])
     elif version >= (2, 4):
         yield Origin(stored, version[:2])
-    else:
+    elif backend != "tensorflow":
         yield Origin(stored, None, backend)
-        if backend == "tensorflow" and version in changes.RUNS_ON_TF2:
-            yield Origin(stored, None, backend, runs_on=(2, 1))
-        if backend == "tensorflow":
-            yield Origin(stored, None, backend, runs_on=(1, 14))
+    else:
+        yield from (Origin(stored, None, runs_on=release) for release in _tensorflows_below(version))
+
+
+def _tensorflows_below(keras: Version) -> list[Version]:
+    """What a standalone Keras may have run on, the likeliest first: one release for each way that they differ."""
+    of_its_time = [release for early, release in changes.EARLY_KERAS_RAN_ON.items() if keras in early]
+    if keras < (2,):
+        return of_its_time
+    if of_its_time:
+        return [*of_its_time, (1, 15), (1, 14)]
+    return [(1, 15), *([(2, 1)] if keras in changes.RUNS_ON_TF2 else []), (1, 14), (1, 13)]
 
 
 def _parse(saved_by: str) -> tuple[str | None, Version | None]:
@@ -115,7 +123,7 @@ def requirement(origin: Origin) -> str:
 
 
 def describe(origins: Sequence[Origin]) -> str:
-    """`TensorFlow 2.3 or 2.4`, or `Keras 2.3.1 on TensorFlow 1 or 2`."""
+    """`TensorFlow 2.3 or 2.4`, or `Keras 2.3.1 on TensorFlow 2`."""
     names = []
     for line in (True, False):
         own = sorted(
@@ -131,6 +139,8 @@ def describe(origins: Sequence[Origin]) -> str:
 
 def _below(origin: Origin) -> str:
     """The TensorFlow under a standalone Keras, as far as it sets this origin apart."""
-    if origin.runs_on < Origin.runs_on:
-        return "1.14 or earlier"
-    return str(origin.runs_on[0]) if origin.keras in changes.RUNS_ON_TF2 else ""
+    if origin.backend != "tensorflow" or origin.keras < (2,):
+        return ""
+    if origin.runs_on < (1, 14):
+        return "1.13 or earlier"
+    return "2" if origin.runs_on >= (2,) else ".".join(map(str, origin.runs_on))

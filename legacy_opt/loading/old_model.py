@@ -15,6 +15,7 @@ from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading import changed_layers, losses, old_metrics
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
+from legacy_opt.loading.optimizers import clip_as
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
@@ -45,7 +46,7 @@ class _OldModel(OldWeighting):
         if isinstance(optimizer, str):
             if not self.origin.has(changes.OPTIMIZER_V2):
                 optimizer = lookup.get(optimizer)
-                optimizer.clips_each_tensor = self.origin.has(changes.CLIPNORM_IS_PER_TENSOR)
+                clip_as(self.origin, optimizer)
             elif not self.origin.has(changes.KERAS_211_OPTIMIZERS):
                 optimizer = tf_keras.optimizers.get(optimizer, use_legacy_optimizer=True)
         if isinstance(optimizer, Optimizer) and tf.executing_eagerly():

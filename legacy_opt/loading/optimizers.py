@@ -21,6 +21,7 @@ from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.optimizers import lookup
+from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.builtin import BuiltIn
 from legacy_opt.optimizers.multiplier import LearningRateMultiplier
 from legacy_opt.optimizers.nadam import momentum_product
@@ -81,9 +82,16 @@ def _create_get_updates(cls: Any, spec: OptimizerSpec, settings: Settings, origi
     if not settings.get("decay"):  # Not every class has it.
         settings.pop("decay", None)
     optimizer = cls(**settings)
+    clip_as(origin, optimizer)
+    return optimizer
+
+
+def clip_as(origin: Origin, optimizer: Optimizer) -> None:
+    """Give a `get_updates` optimizer the clipping of `origin`."""
     if origin.has(changes.CLIPNORM_IS_PER_TENSOR):
         optimizer.clips_each_tensor = True
-    return optimizer
+    keeps_rows = {"clipnorm": changes.CLIP_BY_NORM_KEEPS_ROWS, "clipvalue": changes.CLIP_BY_VALUE_KEEPS_ROWS}
+    optimizer.sums_rows_before = tuple(limit for limit, change in keeps_rows.items() if not origin.has(change))
 
 
 def _create_v2(cls: Any, spec: OptimizerSpec, settings: Settings, origin: Origin, code: UserCode) -> Any:

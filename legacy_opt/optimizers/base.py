@@ -61,6 +61,8 @@ class Optimizer(tf_private.V1Optimizer):
 
     clips_each_tensor = False
     """Whether `clipnorm` limits each gradient alone, as it did in tf.keras."""
+    sums_rows_before: tuple[str, ...] = ("clipvalue",)
+    """The limits that see a sparse gradient with its repeated rows summed. TensorFlow's release decided that."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -97,10 +99,14 @@ class Optimizer(tf_private.V1Optimizer):
         limits = vars(self)
         if grads and limits.get("clipnorm", 0) > 0:
             if self.clips_each_tensor:
-                grads = [tf.clip_by_norm(g, self.clipnorm) for g in grads]
+                grads = [tf.clip_by_norm(g, self.clipnorm) for g in self._as_seen_by("clipnorm", grads)]
             else:
                 norm = tf.sqrt(tf.add_n([tf.reduce_sum(tf.square(tf.convert_to_tensor(g))) for g in grads]))
                 grads = [clip_norm(g, self.clipnorm, norm) for g in grads]
         if limits.get("clipvalue", 0) > 0:
-            grads = [tf.clip_by_value(tf.convert_to_tensor(g), -self.clipvalue, self.clipvalue) for g in grads]
+            limit = self.clipvalue
+            grads = [tf.clip_by_value(g, -limit, limit) for g in self._as_seen_by("clipvalue", grads)]
         return grads
+
+    def _as_seen_by(self, limit: str, grads: list[tf.Tensor]) -> list[tf.Tensor]:
+        return [tf.convert_to_tensor(g) for g in grads] if limit in self.sums_rows_before else grads

@@ -18,15 +18,13 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
         limits = dict(list(limits.items())[:1])
     elif spec.generation is Generation.GET_UPDATES:
         # AdaBound was written for tf.keras, whichever Keras saved it.
-        if spec.name == "AdaBound" or origin.has(changes.CLIPNORM_IS_PER_TENSOR):
-            order = ["clipnorm", "sum_rows", "global_clipnorm", "clipvalue"]
-        else:
-            order = ["sum_rows", "clipnorm", "global_clipnorm", "clipvalue"]
-            if "clipnorm" in limits:
-                limits["global_clipnorm"] = limits.pop("clipnorm")
-                findings.applied(
-                    "global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together"
-                )
+        is_per_tensor = spec.name == "AdaBound" or origin.has(changes.CLIPNORM_IS_PER_TENSOR)
+        if "clipnorm" in limits and not is_per_tensor:
+            limits["global_clipnorm"] = limits.pop("clipnorm")
+            findings.applied(
+                "global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together"
+            )
+        order = _order_of_get_updates(limits, origin, is_per_tensor=is_per_tensor)
     elif limits and not spec.given_by_user and origin.has(changes.IGNORES_CLIPPING):
         findings.applied(
             "ignored-clipping", "TensorFlow 2.0 and 2.1 saved clipnorm and clipvalue, but never applied them"
@@ -37,3 +35,11 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
     if len(limits) > 1:
         findings.applied("two-kinds-of-clipping", "stock Keras 3 takes one kind of clipping")
     return limits | {"clip_order": order} if len(limits) > 1 or (limits and has_tables) else limits
+
+
+def _order_of_get_updates(limits: Settings, origin: Origin, *, is_per_tensor: bool) -> list[str]:
+    if "clipvalue" in limits and origin.has(changes.CLIP_BY_VALUE_KEEPS_ROWS):
+        return ["clipnorm", "global_clipnorm_of_sums", "clipvalue", "sum_rows"]
+    if is_per_tensor and origin.has(changes.CLIP_BY_NORM_KEEPS_ROWS):
+        return ["clipnorm", "sum_rows", "global_clipnorm", "clipvalue"]
+    return ["sum_rows", "clipnorm", "global_clipnorm", "clipvalue"]

@@ -18,6 +18,7 @@ class Optimizer(HookedOptimizer):
     Args:
         clip_order: The order of `"clipnorm"`, `"global_clipnorm"`, `"clipvalue"`
             and `"sum_rows"`, which sums the repeated rows of a sparse gradient.
+            `"global_clipnorm_of_sums"` in its place measures those sums, and leaves the rows apart.
             Unlike in stock Keras 3, several kinds of clipping can be combined.
         **kwargs: The arguments of `keras.optimizers.Optimizer`.
     """
@@ -32,7 +33,7 @@ class Optimizer(HookedOptimizer):
         clip_order: Sequence[str] = gradients.DEFAULT_CLIP_ORDER,
         **kwargs: Any,
     ) -> None:
-        if sorted(clip_order) != sorted(gradients.DEFAULT_CLIP_ORDER):
+        if sorted(map(gradients.limit_of, clip_order)) != sorted(gradients.DEFAULT_CLIP_ORDER):
             raise ValueError(
                 f"`clip_order` must list each of {gradients.DEFAULT_CLIP_ORDER} once. Received: clip_order={clip_order}"
             )
@@ -67,8 +68,8 @@ class Optimizer(HookedOptimizer):
         for stage in self.clip_order:
             if stage == "sum_rows":
                 grads = [gradients.sum_repeated_rows(gradient) for gradient in grads]
-            elif (getattr(self, stage) or 0) > 0:
-                grads = gradients.CLIPPERS[stage](grads, getattr(self, stage))
+            elif (limit := getattr(self, gradients.limit_of(stage)) or 0) > 0:
+                grads = gradients.STAGES[stage](grads, limit)
         return grads
 
     def get_config(self) -> dict[str, Any]:

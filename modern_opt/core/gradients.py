@@ -74,8 +74,18 @@ def _clip_each_norm(grads: list[Tensor], limit: float) -> list[Tensor]:
     return [_shrink(g, euclidean_norm(_values(g)), limit) for g in grads]
 
 
+def _global_norm(grads: list[Tensor]) -> Tensor:
+    return ops.sqrt(sum(ops.cast(ops.sum(ops.square(_values(g))), "float32") for g in grads))
+
+
 def _clip_global_norm(grads: list[Tensor], limit: float) -> list[Tensor]:
-    norm = ops.sqrt(sum(ops.cast(ops.sum(ops.square(_values(g))), "float32") for g in grads))
+    norm = _global_norm(grads)
+    return [_shrink(g, norm, limit) for g in grads]
+
+
+def _clip_global_norm_of_sums(grads: list[Tensor], limit: float) -> list[Tensor]:
+    """Repeated rows count as their sum, and stay apart for the stages that follow."""
+    norm = _global_norm([sum_repeated_rows(g) for g in grads])
     return [_shrink(g, norm, limit) for g in grads]
 
 
@@ -89,3 +99,9 @@ CLIPPERS = {
     "clipvalue": _clip_values,
 }
 DEFAULT_CLIP_ORDER = ("sum_rows", *CLIPPERS)
+STAGES = {**CLIPPERS, "global_clipnorm_of_sums": _clip_global_norm_of_sums}
+
+
+def limit_of(stage: str) -> str:
+    """The argument that a stage takes its limit from."""
+    return "global_clipnorm" if stage == "global_clipnorm_of_sums" else stage

@@ -536,6 +536,22 @@ def clipnorm_is_per_tensor(k):
         return close(_step(k, module.SGD(1.0, clipnorm=1.0)), [0.6, 0.8, 1])
 
 
+def _row_used_twice():
+    return tf.IndexedSlices(tf.constant([[3.0], [3.0]]), tf.constant([0, 0]), tf.constant([1, 1]))
+
+
+def clip_by_norm_keeps_rows(k):
+    return isinstance(tf.clip_by_norm(_row_used_twice(), 1.0), tf.IndexedSlices)
+
+
+def clip_by_value_keeps_rows(k):
+    model = compiled(
+        k, (2,), [k.L.Embedding(1, 1, embeddings_initializer="ones")], "mae", k.keras.optimizers.SGD(1.0, clipvalue=0.1)
+    )
+    model.train_on_batch(array([[0, 0]]), array([[[0], [0]]]))
+    return close(model.get_weights()[0], [[0.8]])
+
+
 def ignores_clipping(k):
     return close(_step(k, k.keras.optimizers.SGD(1.0, clipvalue=1.0)), [3, 4, 1])
 

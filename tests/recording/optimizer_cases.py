@@ -80,3 +80,11 @@ def largest_loss_scale(k):
     optimizer = k.keras.mixed_precision.LossScaleOptimizer(k.keras.optimizers.Adam(0.02), True, 2.0**126, 3)
     layers = k.L.Embedding(7, 2), k.L.Flatten(), k.L.Dense(2)
     return k.chain(k.tokens(), *layers, optimizer=optimizer, t=k.floats(4, 2) / 10, final_weights=True)
+
+
+@on("k224", "tf112", "tf113")
+def clipped_table(k):
+    """Both kinds of clipping on a table whose rows are used several times in a batch."""
+    optimizer = k.keras.optimizers.SGD(0.5, 0.5, clipnorm=0.15, clipvalue=0.02)
+    spec = {"hint": {"saved_by": "keras==2.2.4 tensorflow==1.15"}} if k.stack == "k224" else {}
+    return k.chain(k.tokens(), k.L.Embedding(5, 3), k.L.Dense(2), optimizer=optimizer, spec=spec)

@@ -17,8 +17,9 @@ def named(marks, saved_by=None):
         (Marks("2.4.0"), ["tensorflow==2.4", "tensorflow==2.3"]),
         (Marks("2.10.0"), ["tensorflow==2.10"]),
         (Marks("2.4.0", tensorflow="2.3.4"), ["tensorflow==2.3"]),
-        (Marks("2.2.4"), [f"keras==2.2.4 tensorflow=={below}" for below in ("1.15", "1.14")]),
-        (Marks("2.3.1"), [f"keras==2.3.1 tensorflow=={below}" for below in ("1.15", "2.1", "1.14")]),
+        (Marks("2.2.4"), [f"keras==2.2.4 tensorflow=={below}" for below in ("1.15", "1.14", "1.13")]),
+        (Marks("2.0.8"), [f"keras==2.0.8 tensorflow=={below}" for below in ("1.4", "1.15", "1.14")]),
+        (Marks("2.3.1"), [f"keras==2.3.1 tensorflow=={below}" for below in ("1.15", "2.1", "1.14", "1.13")]),
     ],
 )
 def test_a_stored_version_stands_for_a_set_with_the_likeliest_first(marks, wanted):

@@ -45,6 +45,14 @@ def test_keras_211_applied_only_the_first_kind():
     assert after(Generation.KERAS_211, "tf 2.11", clipnorm=2, clipvalue=1) == ({"clipnorm": 2.0},)
 
 
-def test_with_a_table_one_kind_needs_an_order_too():
-    wanted = {"clipvalue": 1.0, "clip_order": ["sum_rows", "clipnorm", "global_clipnorm", "clipvalue"]}
-    assert after(Generation.GET_UPDATES, "keras 2.2.4", has_tables=True, clipvalue=1) == (wanted,)
+@pytest.mark.parametrize(
+    ("by", "limit", "order"),
+    [
+        ("tf 1.13", "clipvalue", "clipnorm sum_rows global_clipnorm clipvalue"),
+        ("keras 2.2.4", "clipvalue", "clipnorm global_clipnorm_of_sums clipvalue sum_rows"),
+        ("tf 1.12", "clipnorm", "sum_rows clipnorm global_clipnorm clipvalue"),
+    ],
+)
+def test_with_a_table_one_kind_needs_an_order_too(by, limit, order):
+    wanted = {limit: 1.0, "clip_order": order.split()}
+    assert after(Generation.GET_UPDATES, by, has_tables=True, **{limit: 1}) == (wanted,)
