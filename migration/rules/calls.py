@@ -1,5 +1,7 @@
 """Calls that Keras 3 spells differently, or that become several."""
 
+import numpy as np
+
 from legacy_opt.files.config.graph import Call, Ref
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.findings import Findings
@@ -21,6 +23,8 @@ def steps_for(
             step.kwargs["use_causal_mask"] = True
     if old.kind in ("Conv1D", "Conv2D", "Conv3D") and kernel and layer.is_stock:
         return _subsample_first(call, step, layer, kernel, findings)
+    if old.kind == "SeparableConv1D" and old.settings.get("padding") == "causal":
+        return _pad_first(call, step, layer, findings)
     if old.family is not Family.RECURRENT and old.kind != "Bidirectional":
         return [step]
     if isinstance(step.inputs, list):
@@ -42,6 +46,20 @@ def _batch_major(call: Call, step: Step, name: str, findings: Findings) -> list[
         back = expressions.swap_time_and_batch(f"{prefix}_time_major")
         steps.append(Step(call.key, back, own, {}, first_output_only=True))
     return steps
+
+
+def _pad_first(call: Call, step: Step, layer: Recipe, findings: Findings) -> list[Step]:
+    settings = call.layer.settings
+    size, rate = (int(np.ravel(settings.get(key, 1))[0]) for key in ("kernel_size", "dilation_rate"))
+    layer.config["padding"] = "valid"
+    findings.applied("pad-first", "causal padding moved into a layer before the convolution", call.layer.name)
+    padding = {
+        "name": f"{layer.config['name']}_padding_{call.number}",
+        "padding": [rate * (size - 1), 0],
+        "data_format": settings.get("data_format"),
+    }
+    before = Step(call.key, Recipe("keras.layers", "ZeroPadding1D", padding), step.inputs, {})
+    return [before, step._replace(inputs=Ref(*call.key, 0))]
 
 
 def _subsample_first(call: Call, step: Step, layer: Recipe, kernel: tuple[int, ...], findings: Findings) -> list[Step]:

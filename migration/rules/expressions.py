@@ -24,7 +24,10 @@ _ON_SHAPES = {
 _CHANNELS_LAST = [(2, "data_format", ("NHWC",))]
 _LIMITED_ARGUMENTS: dict[str, Sequence[tuple[int, str, tuple[object, ...]]]] = {
     "tf.v1.image.resize_images": [(2, "method", ("bilinear", "nearest", 0, 1)), (4, "preserve_aspect_ratio", (False,))],
-    "tf.image.resize": [(3, "preserve_aspect_ratio", (False,))],
+    "tf.image.resize": [
+        (2, "method", ("bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5")),
+        (3, "preserve_aspect_ratio", (False,)),
+    ],
     "tf.gather": [(4, "batch_dims", (0,))],
     "tf.norm": [(1, "ord", ("euclidean", "fro", 1, 2))],
     "tf.nn.bias_add": _CHANNELS_LAST,

@@ -1,5 +1,7 @@
 """Rules for arguments that Keras 3 renamed or dropped. The mathematics stays the same."""
 
+from dataclasses import replace
+
 from legacy_opt.files.config.layers import Family, names_in
 from migration.rules.draft import Draft, NotConvertibleError, Rule
 from migration.rules.recipe import COMPAT
@@ -8,6 +10,7 @@ _CONVOLUTIONS_WITHOUT_GROUPS = (
     *(f"{kind}Conv{rank}D" for kind in ("Depthwise", "Separable") for rank in "12"),
     *(f"Conv{rank}DTranspose" for rank in "123"),
 )
+_LOST_INTERPOLATIONS = ("gaussian", "mitchellcubic")
 _LOOKUPS = names_in(Family.LOOKUP)
 
 
@@ -30,9 +33,21 @@ def _rnn_arguments(draft: Draft) -> bool:
     """`implementation` only grouped the same products differently. The planner handles `time_major`."""
     if draft.config.pop("num_constants", None):
         raise NotConvertibleError("takes `constants`, which Keras 3 dropped")
+    if draft.masked and draft.config.get("time_major"):
+        raise NotConvertibleError("is `time_major` and gets a mask, which Keras 3 would read by samples")
     if draft.kind.startswith("ConvLSTM"):
         draft.drop("unroll")
     return draft.drop("implementation", "time_major", "enable_caching_device")
+
+
+def _opposite_direction(draft: Draft) -> bool:
+    """Keras 3 makes the second layer go backwards even if the first does."""
+    first = draft.config["layer"]
+    if not first.config.get("go_backwards") or draft.config.get("backward_layer"):
+        return False
+    changed = {"go_backwards": False, "name": f"backward_{first.config.get('name')}"}
+    draft.config["backward_layer"] = replace(first, config=first.config | changed)
+    return True
 
 
 def _one_axis(draft: Draft) -> bool:
@@ -92,6 +107,12 @@ def _sparse_embedding(draft: Draft) -> bool:
     return False
 
 
+def _interpolation(draft: Draft) -> bool:
+    if (method := draft.config.get("interpolation")) in _LOST_INTERPOLATIONS:
+        raise NotConvertibleError(f"resizes by the method {method!r}, which Keras 3 dropped")
+    return False
+
+
 def _refuse_resizing_augmentation(draft: Draft) -> bool:
     raise NotConvertibleError(f"is a {draft.kind}, which Keras 3 dropped. Move it into the input pipeline")
 
@@ -101,6 +122,7 @@ RULES = (
     Rule("graph-arguments", None, _graph_arguments),
     Rule("unused-kernel-arguments", _CONVOLUTIONS_WITHOUT_GROUPS, _unused_kernel_arguments),
     Rule("rnn-arguments", names_in(Family.RECURRENT, Family.CELL), _rnn_arguments),
+    Rule("opposite-direction", ["Bidirectional"], _opposite_direction),
     Rule("one-axis", ["BatchNormalization"], _one_axis),
     Rule("negative-slope", ["LeakyReLU"], _negative_slope),
     Rule("sparse-embedding", ["Embedding"], _sparse_embedding),
@@ -118,6 +140,7 @@ RULES = (
     Rule("softmax-masking", ["Softmax"], lambda draft: draft.drop("robust_masking")),
     Rule("preprocessing-arguments", _PREPROCESSING, _preprocessing),
     Rule("identity", ["Layer"], lambda draft: draft.become("keras.layers", "Identity")),
+    Rule("interpolation", ["Resizing", "UpSampling2D"], _interpolation),
     Rule("resizing-augmentation", ["RandomHeight", "RandomWidth"], _refuse_resizing_augmentation),
     Rule("thresholded-relu", ["ThresholdedReLU"], _thresholded_relu, "ThresholdedReLU is now ReLU(threshold)"),
     Rule(

@@ -110,6 +110,14 @@ def _rounded_offset(draft: Draft) -> bool:
     return draft.sizes.get("beta") == 1 and not was_fused and draft.become(COMPAT, "FoldedLayerNormalization")
 
 
+def _penalized_output(draft: Draft) -> bool:
+    """Keras 3's SimpleRNN ignores the penalty, and its MultiHeadAttention puts it on each inner product."""
+    if not draft.config.get("activity_regularizer"):
+        return False
+    own = "MaskedSimpleRNN" if draft.kind == "SimpleRNN" else "MaskKeepingMultiHeadAttention"
+    return draft.module == COMPAT or draft.become(COMPAT, own)
+
+
 def _summed_activity(draft: Draft) -> bool:
     if draft.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
         return False
@@ -163,6 +171,13 @@ RULES = (
         ["LayerNormalization"],
         _rounded_offset,
         "over one feature, the output is beta, rounded more coarsely the larger the input; Keras 3 does not round it",
+    ),
+    Rule(
+        "penalized-output",
+        ["SimpleRNN", "MultiHeadAttention"],
+        _penalized_output,
+        "the activity penalty applies to the layer's output; Keras 3 leaves it out, or applies it inside",
+        training_only=True,
     ),
     Rule(
         "summed-activity",

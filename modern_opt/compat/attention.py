@@ -41,6 +41,14 @@ class MaskedSoftmax(keras.layers.Softmax):
 
 
 class _EvenMultiHeadAttention(keras.layers.MultiHeadAttention):
+    def __init__(self, *args: object, activity_regularizer: object = None, **kwargs: object) -> None:
+        """The penalty is on the output. The stock class would hand it to each of its products."""
+        super().__init__(*args, **kwargs)
+        self.activity_regularizer = keras.regularizers.get(activity_regularizer)
+
+    def get_config(self) -> dict[str, object]:
+        return super().get_config() | {"activity_regularizer": keras.regularizers.serialize(self.activity_regularizer)}
+
     def build(self, query_shape: Sequence[int], value_shape: Sequence[int], key_shape: Any = None) -> None:
         super().build(query_shape, value_shape, key_shape)
         keras_private.replace_softmax(self, MaskedSoftmax)

@@ -82,7 +82,11 @@ class MaskedRNN(StartsFromState, keras.layers.RNN):
 
 @register
 class MaskedSimpleRNN(StartsFromState, keras.layers.SimpleRNN):
-    """`SimpleRNN` with Keras 2's masks."""
+    """`SimpleRNN` with Keras 2's masks, and with the activity penalty that the stock class takes and ignores."""
+
+    def __init__(self, *args: object, activity_regularizer: object = None, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)  # type: ignore[arg-type]
+        self.activity_regularizer = keras.regularizers.get(activity_regularizer)
 
 
 @register

@@ -70,6 +70,7 @@ QUICK = {
     "tf24-values-on-boundaries": "lower-bins",
     "tf25-hashing": "unused-salt",
     "tf210-attention-on-padding": "even-rows",
+    "tf210-arguments-that-moved": "pad-first, penalized-output, sorted-axes",
     "tf210-addons-layers": "addons-normalization",
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
     "tf210-layer-shared-across-models": "shared-layer",

@@ -313,3 +313,16 @@ def filter_response(k):
     decay = k.keras.optimizers.schedules.ExponentialDecay(0.05, 2, 0.5)
     layers = [k.L.Conv2D(2, 2), tfa.layers.FilterResponseNormalization(learned_epsilon=True)]
     return k.chain(k.floats(4, 3, 3, 2), *layers, optimizer=tfa.optimizers.AdamW(decay, 0.01, epsilon=1e-3))
+
+
+@on("tf210")
+def arguments_that_moved(k):
+    """Causal separable convolution, axes out of order, misplaced activity penalties, and a turned Bidirectional."""
+    x, penalty = k.floats(3, 4, 2), k.keras.regularizers.l2(0.05)
+    inputs = k.Input(x.shape[1:])
+    h = k.L.SeparableConv1D(3, 2, padding="causal", dilation_rate=2)(inputs)
+    h = k.L.LayerNormalization(axis=[2, 1])(h)
+    h = k.L.MultiHeadAttention(1, 2, activity_regularizer=penalty)(h, h)
+    h = k.L.SimpleRNN(2, activity_regularizer=penalty, unroll=True, return_sequences=True)(h)
+    h = k.L.Bidirectional(k.L.SimpleRNN(2, go_backwards=True, unroll=True))(h)
+    return k.finish(k.keras.models.Model(inputs, h), x)

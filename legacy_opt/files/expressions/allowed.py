@@ -116,6 +116,9 @@ def call(name: str, args: list[Any], kwargs: dict[str, Any], *, tf1: bool) -> An
     kwargs = {_OLD_ARGUMENTS.get(key, key): value for key, value in kwargs.items() if key != "name"}
     if op == "tf.div":  # It divides as Python 2 did.
         return Node("div", [*args[:2], *(kwargs[key] for key in ("x", "y") if key in kwargs)])
+    if op in _V1_RESIZES and kwargs.pop("half_pixel_centers", False):  # That is TensorFlow 2's way.
+        kwargs.pop("align_corners", None)
+        return Node("tf.image.resize", args[:2], kwargs | {"method": _V1_RESIZES[op]})
     if op in _V1_RESIZES:
         op, args = "tf.image.resize_images", [*args[:2], *([_V1_RESIZES[op], *args[2:]] if args[2:] else [])]
         kwargs |= {} if args[2:] else {"method": _V1_RESIZES[re.sub(r"compat\.v1\.", "", name)]}

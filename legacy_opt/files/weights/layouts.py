@@ -102,6 +102,17 @@ def _from_cudnn(layer: Layer, role: str, array: np.ndarray) -> np.ndarray:
     return np.hstack([block.T.reshape(block.shape, order="F") for block in blocks])
 
 
+def _unsorted_axes(layer: Layer) -> list[int] | None:
+    axes = layer.settings.get("axis") if layer.kind == "LayerNormalization" else None
+    is_listed = isinstance(axes, list) and all(isinstance(axis, int) and axis >= 0 for axis in axes)
+    return axes if is_listed and axes != sorted(axes or ()) else None
+
+
+def _in_order_of(axes: list[int], array: np.ndarray) -> np.ndarray:
+    """Keras 2 made the weight in the order of `axes`, and then reshaped it, where one would transpose."""
+    return array.reshape([size for _, size in sorted(zip(axes, array.shape, strict=True))])
+
+
 def _is_window(layer: Layer, role: str) -> bool:
     return (layer.family is Family.CONVOLUTION or layer.kind == "ConvLSTM2D") and role.endswith("kernel")
 
@@ -117,6 +128,9 @@ def _relayouts(layer: Layer, role: str, origin: Origin) -> Iterator[_Relayout]:
     if layer.has_cudnn_layout:
         reason = "CuDNN kernels were re-laid for any device"
         yield _Relayout("cudnn-layout", reason, functools.partial(_from_cudnn, layer, role))
+    if axes := _unsorted_axes(layer):
+        reason = "the axes of a LayerNormalization were sorted, and its weights reshaped"
+        yield _Relayout("sorted-axes", reason, functools.partial(_in_order_of, axes))
     if role == "adapt_variance" and origin.has(changes.NORMALIZATION_DIVIDES_BY_VARIANCE):
         reason = "Normalization divided by its variance, which is therefore stored squared"
         yield _Relayout("squared-variance", reason, _squared)
@@ -150,6 +164,9 @@ def apply(model: Model, weights: Sequence[Weight], origin: Origin, findings: Fin
                 findings.applied(rule, reason)
         if len(weight.parts) > 1:
             findings.applied("keras1-gate-weights", "the separate weights of each RNN gate were joined")
+    for layer in layers.values():
+        if axes := _unsorted_axes(layer):
+            layer.settings["axis"] = sorted(axes)
 
 
 def sum_cudnn_biases(model: Model, weights: Sequence[Weight]) -> None:

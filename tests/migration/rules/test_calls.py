@@ -31,3 +31,10 @@ def test_subsample_first():
     for channels, size, loss in [(16, 1, "mse"), (3, 2, "mse"), (3, 1, None)]:
         layers, rules = steps([8, channels], convolution(size), loss)
         assert ([layer.config["strides"] for layer in layers], rules) == ([[2]], [])
+
+
+def test_pad_first():
+    layer = stored("SeparableConv1D", name="c", filters=2, kernel_size=[3], dilation_rate=[2], padding="causal")
+    (padding, convolution), rules = steps([8, 3], layer)
+    assert (padding.name, padding.config["padding"]) == ("ZeroPadding1D", [4, 0])
+    assert (convolution.config["padding"], rules) == ("valid", ["pad-first"])

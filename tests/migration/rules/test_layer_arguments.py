@@ -1,5 +1,6 @@
 import pytest
 
+from migration.rules.recipe import Recipe
 from tests.support.rules import after, refusal_of
 
 
@@ -128,3 +129,20 @@ def test_another_layout_of_locally_connected_is_refused():
 
 def test_cudnn_two_biases():
     assert after("CuDNNLSTM", {"units": 2}) == ("modern_opt.compat.CuDNNLSTM", {"units": 2}, "cudnn-two-biases")
+
+
+def test_interpolation():
+    assert "'gaussian'" in refusal_of("Resizing", {"height": 2, "width": 2, "interpolation": "gaussian"})
+    assert after("UpSampling2D", {"interpolation": "area"}) == ("keras.layers.UpSampling2D", {"interpolation": "area"})
+
+
+def test_a_time_major_rnn_with_a_mask_is_refused():
+    assert "time_major" in refusal_of("GRU", {"units": 2, "time_major": True}, masked=True)
+
+
+def test_opposite_direction():
+    def halves(go_backwards):
+        inner = Recipe("keras.layers", "GRU", {"name": "gru", "go_backwards": go_backwards})
+        return [half[1]["go_backwards"] for half in after("Bidirectional", {"layer": inner})[1].values()]
+
+    assert (halves(True), halves(False)) == ([True, False], [False])

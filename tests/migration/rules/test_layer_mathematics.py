@@ -134,3 +134,11 @@ def test_state_on_jax():
 def test_a_frozen_batch_normalization_of_keras_2_0_goes_on_updating():
     assert after("BatchNormalization", {"trainable": False}, "keras 2.1.2", trains=True)[1]["frozen_updates"]
     assert "frozen_updates" not in after("BatchNormalization", {"trainable": False}, "keras 2.1.3", trains=True)[1]
+
+
+def test_penalized_output():
+    penalty = {"activity_regularizer": {"class_name": "L2", "config": {"l2": 0.1}}}
+    for kind, own in (("SimpleRNN", "MaskedSimpleRNN"), ("MultiHeadAttention", "MaskKeepingMultiHeadAttention")):
+        name, _, *rules = after(kind, penalty)
+        assert (name, rules) == (f"modern_opt.compat.{own}", ["penalized-output"])
+        assert after(kind, {}) == (f"keras.layers.{kind}", {})

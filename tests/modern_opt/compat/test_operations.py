@@ -65,6 +65,7 @@ K.reshape(x, (K.shape(x)[0], -1)) + tf.reshape(x, tf.stack([tf.shape(x)[0], np.p
 K.resize_images(x, 2, 3, "channels_last", "bilinear")
 tf.image.resize(x, (8, 12)) + tf.image.resize(x, [8, 12], "nearest")
 tf.compat.v1.image.resize_bilinear(x, (7, 3), align_corners=True) + tf.image.resize_images(x, (7, 3), method=1)
+tf.compat.v1.image.resize_bilinear(x, (7, 3), half_pixel_centers=True)
 tf.compat.v1.where(x[:, 0, 0, 0] > 0.5, x, 2 * x)
 K.switch(x[:, 0, 0, 0] > 0.5, x, -x)  # TensorFlow 1
 K.batch_dot(x, x + 1, 3) + K.batch_dot(x[:, 0], x, [2, 2])[..., None]  # TensorFlow 1

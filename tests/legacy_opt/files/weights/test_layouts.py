@@ -81,3 +81,10 @@ def test_cudnn_layout():
 def test_keras1_gate_weights():
     gates = [[1], [2]], [[3], [4]], [[5], [6]]
     assert after(stored("GRU", units=1), KERAS_1, "kernel", *gates) == ([[1, 3, 5], [2, 4, 6]], "keras1-gate-weights")
+
+
+def test_sorted_axes():
+    gamma = [[1, 2, 3], [4, 5, 6]]
+    wanted = [[1, 2], [3, 4], [5, 6]], "sorted-axes"
+    assert after(stored("LayerNormalization", axis=[2, 1]), KERAS_2, "gamma", gamma) == wanted
+    assert after(stored("LayerNormalization", axis=[1, 2]), KERAS_2, "gamma", gamma) == (gamma,)
