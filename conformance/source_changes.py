@@ -66,7 +66,7 @@ def _modules_in(tree: ast.Module) -> dict[str, str]:
                 path = f"{getattr(node, 'module', None) or ''}.{alias.name}"
                 if alias.name == "backend":
                     found[alias.asname or alias.name] = "K"
-                elif "keras" in path or getattr(node, "level", 0):
+                elif "keras" in path or (isinstance(node, ast.ImportFrom) and node.level):
                     found[alias.asname or alias.name] = ""
                 elif "tensorflow" in path:
                     found[alias.asname or alias.name] = "tf"
@@ -126,7 +126,7 @@ def _definitions(body: Sequence[ast.stmt], prefix: str = "") -> Iterator[tuple[s
             yield prefix + node.name, node
         elif isinstance(node, ast.ClassDef):
             # Bases and class attributes decide which methods run.
-            rest = [item for item in node.body if isinstance(item, ast.Assign)]
+            rest: list[ast.stmt] = [item for item in node.body if isinstance(item, ast.Assign)]
             bases = [base for base in node.bases if ast.unparse(base) != "object"]
             yield prefix + node.name, ast.ClassDef(node.name, bases, [], rest, [])
             yield from _definitions(node.body, f"{prefix}{node.name}.")

@@ -21,8 +21,8 @@ from legacy_opt.files.training.optimizers import Generation, records_named
 from legacy_opt.files.training.slots import PlacedSlot
 from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState
 from legacy_opt.files.weights.array import Array
-from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.optimizers.base import Optimizer
+from legacy_opt.optimizers.eager import EagerAdapter
 from migration.building import state
 from migration.building.objects import ObjectBuilder
 from migration.building.weights import unique_tails

@@ -13,9 +13,9 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading import changed_layers, losses, old_metrics
+from legacy_opt.loading.optimizers import clip_as
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
-from legacy_opt.loading.optimizers import clip_as
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter

@@ -209,6 +209,18 @@ def stack_for(origin: Origin) -> Stack:
     return _standalone(version, earlier[-1] if earlier else on_tensorflow[0])
 
 
+def stand_in_note(origin: Origin) -> str | None:
+    """What to say where the table has only a stack near to `origin`."""
+    stack = stack_for(origin)
+    if not origin.standalone:
+        return None
+    is_told = origin.backend == "tensorflow" and origin.runs_on not in (Origin.runs_on, stack.origin.runs_on)
+    if stack.origin.keras == origin.keras and not is_told:
+        return None
+    below = f" on TensorFlow {'.'.join(map(str, origin.runs_on))}" if is_told else ""
+    return f"The file is from {origin}{below}, which cannot be set up. {stack.title} is the nearest, and stood in."
+
+
 def _no_stack(what: str) -> MigrationError:
     return MigrationError(
         f"keras-migrate has no recipe for setting up {what}.",

@@ -11,6 +11,7 @@ from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.old_code.collecting import load_code
+from legacy_opt.stacks.table import stand_in_note
 from migration.building import weights
 from migration.checking import data as batches
 from migration.checking import harder_cases, settings
@@ -18,7 +19,7 @@ from migration.checking.converted import Converted, silence
 from migration.checking.data import Batch, Data, NoValidInputError
 from migration.checking.helper import Helper
 from migration.checking.judging import Judge
-from migration.checking.old_stack import choice, rivals
+from migration.checking.old_stack import rivals
 from migration.checking.old_stack.running import Remote, record
 from migration.checking.outcome import Outcome
 from migration.checking.precision import without_tf32
@@ -98,7 +99,7 @@ def _on_old_stacks(
     on_stack_of = functools.partial(record, source, plan, data, options, supplied)
     remote = on_stack_of(source.origin)
     if options.sets_up_a_stack:
-        if note := choice.stand_in_note(source.origin):
+        if note := stand_in_note(source.origin):
             outcome.notes.append(note)
         rivals.compare(source, remote, on_stack_of, outcome)
     return remote
