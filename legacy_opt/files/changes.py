@@ -338,7 +338,7 @@ ACTIVATIONS_KEEP_LOGITS = Change(
     "Softmax and sigmoid leave their logits on their output, for any cross-entropy to use.", tensorflow=since(2, 4)
 )
 SOFTMAX_LAYER_KEEPS_LOGITS = Change(
-    "The Softmax layer leaves its logits on its output too. Before, only its operation showed them.",
+    "The Softmax layer, `K.softmax` and `K.sigmoid` leave their logits too. Before, only their operation showed them.",
     tensorflow=since(2, 14),
 )
 LAST_OPERATION_OVERRIDES_FROM_LOGITS = Change(

@@ -7,7 +7,7 @@ from legacy_opt.files import changes, releases
 from legacy_opt.files.changes import Change
 from legacy_opt.files.config import catalog, epsilons, functions, graph
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
-from legacy_opt.files.config.outputs import final_activation, output_refs, softmax_layer_axis
+from legacy_opt.files.config.outputs import final_activation, last_operation, output_refs
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions.nodes import Node
@@ -30,7 +30,7 @@ class Traits:
     """What a model has that a change could touch. Each is worked out only if a change asks."""
 
     def __init__(self, source: Source, supplied: Supplied) -> None:
-        self.source, self._supplied = source, supplied
+        self.source, self.supplied = source, supplied
 
     @functools.cached_property
     def masks(self) -> MaskFlow:
@@ -38,11 +38,11 @@ class Traits:
 
     @functools.cached_property
     def transparent(self) -> set[Layer]:
-        return functions.returning_their_input(self.source.model, self._supplied)
+        return functions.returning_their_input(self.source.model, self.supplied)
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
-        return functions.nodes_used(self.source.model, self._supplied)
+        return functions.nodes_used(self.source.model, self.supplied)
 
     @property
     def operations(self) -> set[str]:
@@ -172,10 +172,10 @@ def _has_masks_within_steps(traits: Traits) -> bool:
     )
 
 
-def _ends_in_softmax_layer(traits: Traits) -> bool:
+def _ends_in_bare_operation(traits: Traits) -> bool:
     model = traits.source.model
     has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
-    return has_crossentropy and any(softmax_layer_axis(model, ref) is not None for ref in output_refs(model))
+    return has_crossentropy and any(last_operation(model, ref, traits.supplied) for ref in output_refs(model))
 
 
 def _smooths_labels(traits: Traits) -> bool:
@@ -236,8 +236,8 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         for layer in traits.source.model.walk()
         for key, value in layer.settings.items()
     ),
-    changes.SOFTMAX_LAYER_KEEPS_LOGITS: _ends_in_softmax_layer,
-    changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS: _ends_in_softmax_layer,
+    changes.SOFTMAX_LAYER_KEEPS_LOGITS: _ends_in_bare_operation,
+    changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS: _ends_in_bare_operation,
     changes.SMOOTHS_OVER_SECOND_AXIS: _smooths_labels,
     changes.SMOOTHS_ALONG_GIVEN_AXIS: _smooths_labels,
     changes.HUBER_IS_AVERAGED: lambda traits: any(

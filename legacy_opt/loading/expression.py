@@ -137,6 +137,7 @@ class Lambda(tf_keras.layers.Layer):
     """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved.
 
     With `keeps_masks`, an input that the function returns as it is keeps its mask.
+    With `keeps_logits`, `K.softmax` and `K.sigmoid` in an expression leave their logits on its result.
     """
 
     def __init__(
@@ -146,12 +147,13 @@ class Lambda(tf_keras.layers.Layer):
         function: Callable[..., Any] | None = None,
         *,
         keeps_masks: bool = False,
+        keeps_logits: bool = True,
     ) -> None:
         super().__init__(
             **{key: saved[key] for key in ("name", "trainable", "dtype", "batch_input_shape") if key in saved}
         )
         self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
-        self._keeps_masks = keeps_masks
+        self._keeps_masks, self._keeps_logits = keeps_masks, keeps_logits
 
     @tf_private.without_autograph
     def call(self, inputs: Any) -> Any:
@@ -159,10 +161,19 @@ class Lambda(tf_keras.layers.Layer):
             outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array))
         else:
             outputs = evaluate(self._steps or "", inputs, self._draw)
-        given = tf.nest.flatten(inputs) if self._keeps_masks else []
-        if all(any(output is x for x in given) for output in tf.nest.flatten(outputs)):
+        given = {id(x) for x in tf.nest.flatten(inputs)}
+        if self._keeps_masks and given.issuperset(map(id, tf.nest.flatten(outputs))):
             return outputs
-        return tf.nest.map_structure(lambda y: tf.identity(y) if tf.is_tensor(y) else y, outputs)
+
+        def finished(output: tf.Tensor) -> tf.Tensor:
+            if not tf.is_tensor(output):
+                return output
+            if id(output) in given or tf_private.has_mask(output):
+                return tf.identity(output)
+            # No copy here: a cross-entropy looks at the last operation.
+            return output if self._keeps_logits else tf_private.without_logits(output)
+
+        return tf.nest.map_structure(finished, outputs)
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> None:
         return None

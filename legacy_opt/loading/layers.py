@@ -128,7 +128,8 @@ class _ConfigWriter:
             function = old_functions.bound_to(self._origin, self._code.find(name))
             return Lambda(layer.settings, function=function, keeps_masks=keeps_masks)
         steps = functions.recover_lambda(layer, self._origin, self._supplied).steps
-        return Lambda(layer.settings, steps, keeps_masks=keeps_masks)
+        keeps_logits = self._origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS)
+        return Lambda(layer.settings, steps, keeps_masks=keeps_masks, keeps_logits=keeps_logits)
 
     def _subclassed_model(self, layer: Layer) -> tf_keras.Model:
         """A subclassed model saved its arguments only if it had a `get_config`."""

@@ -75,10 +75,10 @@ def _logits_only_if_kept(loss: tf_keras.losses.Loss) -> Formula:
     return lambda y_true, y_pred: loss.call(y_true, y_pred if tf_private.has_logits(y_pred) else y_pred + 0.0)
 
 
-def _smoothing_over(axis: int, loss: tf_keras.losses.Loss, origin: Origin, after_softmax_layer: bool) -> Formula:
+def _smoothing_over(axis: int, loss: tf_keras.losses.Loss, origin: Origin, may_end_in_operation: bool) -> Formula:
     share = loss.get_config()["label_smoothing"]
     unsmoothed = type(loss).from_config({**loss.get_config(), "label_smoothing": 0.0})
-    rest = old_formula(unsmoothed, origin, after_softmax_layer=after_softmax_layer) or unsmoothed.call
+    rest = old_formula(unsmoothed, origin, may_end_in_operation=may_end_in_operation) or unsmoothed.call
 
     def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         classes = tf.cast(tf.shape(y_true)[axis], y_pred.dtype)
@@ -87,14 +87,14 @@ def _smoothing_over(axis: int, loss: tf_keras.losses.Loss, origin: Origin, after
     return formula
 
 
-def old_formula(loss: Any, origin: Origin, *, after_softmax_layer: bool = False) -> Formula | None:
+def old_formula(loss: Any, origin: Origin, *, may_end_in_operation: bool = False) -> Formula | None:
     """What `origin` computed for a built-in loss object, where tf_keras computes something else."""
     kind = type(loss).__name__
     if kind == "CategoricalCrossentropy" and loss.get_config()["label_smoothing"]:
         if origin.has(changes.SMOOTHS_OVER_SECOND_AXIS):
-            return _smoothing_over(1, loss, origin, after_softmax_layer)
+            return _smoothing_over(1, loss, origin, may_end_in_operation)
         if loss.get_config()["axis"] != -1 and not origin.has(changes.SMOOTHS_ALONG_GIVEN_AXIS):
-            return _smoothing_over(-1, loss, origin, after_softmax_layer)
+            return _smoothing_over(-1, loss, origin, may_end_in_operation)
     if kind == "Huber" and loss.reduction == _Reduction.SUM and not origin.has(changes.HUBER_IS_AVERAGED):
         return lambda y_true, y_pred: loss.call(y_true, y_pred) * tf.cast(tf.shape(y_pred)[-1], y_pred.dtype)
     if kind in _LAST_OP and not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
@@ -104,7 +104,7 @@ def old_formula(loss: Any, origin: Origin, *, after_softmax_layer: bool = False)
             return _binary_through_clipped_logits(loss) if kind == "BinaryCrossentropy" else _without_logits(loss)
         return _logits_if_last_op(loss)
     is_told_logits = kind in _LAST_OP and loss.get_config().get("from_logits")
-    if is_told_logits and after_softmax_layer and not origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS):
+    if is_told_logits and may_end_in_operation and not origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS):
         return _logits_only_if_kept(loss)
     if kind in ("Hinge", "SquaredHinge") and not origin.has(changes.HINGE_CONVERTS_LABELS):
         power = 1 if kind == "Hinge" else 2
@@ -164,12 +164,12 @@ def is_early_class(loss: object, origin: Origin) -> bool:
     return is_class and origin.has(changes.FIRST_LOSS_CLASSES)
 
 
-def corrected(loss: Any, origin: Origin, *, masked: bool, after_softmax_layer: bool = False) -> Any:
+def corrected(loss: Any, origin: Origin, *, masked: bool, may_end_in_operation: bool = False) -> Any:
     """`loss` (a name, a config of a built-in, a function or an object) as `origin` computed it."""
     if loss is None or isinstance(loss, Corrected):
         return loss
     stock = as_object(loss)
-    formula = old_formula(stock, origin, after_softmax_layer=after_softmax_layer)
+    formula = old_formula(stock, origin, may_end_in_operation=may_end_in_operation)
     if builtin_name(loss) is None and not origin.has(changes.EAGER_EXECUTION):
         formula = own_formula(stock.call, origin)
     counts_all_steps = origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) or is_early_class(loss, origin)

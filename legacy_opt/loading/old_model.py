@@ -12,7 +12,7 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
-from legacy_opt.loading import changed_layers, losses, old_metrics
+from legacy_opt.loading import losses, old_metrics
 from legacy_opt.loading.optimizers import clip_as
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
@@ -20,6 +20,7 @@ from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
 
+_MAY_BE_ONE_OPERATION = ("Softmax", "Lambda", "TFOpLambda")
 _OLD_FIT_ARGUMENTS = {
     "nb_epoch": "epochs",
     "max_q_size": "max_queue_size",
@@ -63,9 +64,9 @@ class _OldModel(OldWeighting):
             self.origin,
         )
         masked = any(tf_private.has_mask(output) for output in self.outputs or ())
-        has_softmax = any(isinstance(layer, changed_layers.Softmax) for layer in tf_private.all_layers(self))
+        has_operations = any(type(layer).__name__ in _MAY_BE_ONE_OPERATION for layer in tf_private.all_layers(self))
         correct = functools.partial(
-            losses.corrected, origin=self.origin, masked=masked, after_softmax_layer=has_softmax
+            losses.corrected, origin=self.origin, masked=masked, may_end_in_operation=has_operations
         )
         arguments["loss"] = _map_losses(correct, loss)
         super().compile(**arguments)  # type: ignore[misc]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.outputs import LastOperation
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
@@ -30,7 +31,7 @@ class Ending(NamedTuple):
         temporal: Whether it was compiled for a sample weight at each step.
         dtype: That of the model, if it is not float32 and the loss must follow it.
         width: The size of its last axis, if that is known.
-        layer_axis: Where `activation` comes from a Softmax layer, its `axis`.
+        operation: The softmax or sigmoid that made it, in a Softmax layer, a Lambda or an op layer.
     """
 
     activation: str | None
@@ -41,12 +42,13 @@ class Ending(NamedTuple):
     temporal: bool = False
     dtype: str | None = None
     width: int | None = None
-    layer_axis: object = None
+    operation: LastOperation | None = None
 
-    @property
-    def is_softmax_operation(self) -> bool:
-        """Whether a Softmax layer made it in one operation, which it did along the last axis at any rank."""
-        return self.layer_axis in (-1, (self.rank or 0) - 1)
+    def is_operation_of(self, kind: str) -> bool:
+        """Whether `operation` is the one whose logits this kind of cross-entropy looks for, at any rank."""
+        if self.operation is None or (self.operation.activation == "sigmoid") != (kind == "binary"):
+            return False
+        return self.operation.axis in (-1, (self.rank or 0) - 1)
 
     @property
     def may_have_logits(self) -> bool:
@@ -68,7 +70,8 @@ def stock_loss(loss: Objective) -> Recipe:
 
 
 def _only_operation_shows_logits(origin: Origin, ending: Ending) -> bool:
-    return ending.layer_axis is not None and not origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS)
+    operation = ending.operation
+    return operation is not None and not (operation.by_backend and origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS))
 
 
 def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
@@ -76,9 +79,7 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
     if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
         return {"kind": kind}
     if _only_operation_shows_logits(origin, ending):
-        if kind == "binary":
-            return {"kind": "binary_with_epsilon"}
-        return None if ending.is_softmax_operation else {"kind": kind}
+        return None if ending.is_operation_of(kind) else {"kind": "binary_with_epsilon" if kind == "binary" else kind}
     has_logits, keeps_logits = ending.activation in ("softmax", "sigmoid"), origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
     if kind == "binary":
         used_logits = has_logits if keeps_logits else ending.activation == "sigmoid"
@@ -95,7 +96,7 @@ def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correct
     """For `from_logits=True` on probabilities. Keras 3 then finds the logits on TensorFlow, and on no other backend."""
     finds_logits = origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
     if _only_operation_shows_logits(origin, ending):
-        is_own = stock.name != "BinaryCrossentropy" and ending.is_softmax_operation
+        is_own = ending.is_operation_of(_CROSSENTROPIES[stock.name])
         finds_logits = is_own and origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)
     if not finds_logits:
         reason = "from_logits=True takes the output for logits, even after a softmax or sigmoid"

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 
-from legacy_opt.files.config import blockers, functions, graph
+from legacy_opt.files import changes
+from legacy_opt.files.config import blockers, functions, graph, outputs
 from legacy_opt.files.config.floats import getting_floats
 from legacy_opt.files.config.graph import Ref
 from legacy_opt.files.config.layer_shapes import Settings
@@ -122,7 +123,13 @@ class ModelPlanner:
             recovered.result, recovered.source, base | dtype, masked=masked, gets_floats=layer in self._floats
         )
         self._mask_planner.keep(layer, recipe, recovered.result)
+        self._keep_logits(recipe, recovered.result)
         return recipe
+
+    def _keep_logits(self, expression: Recipe, result: object) -> None:
+        looks = self._trains and self._source.origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)
+        if looks and outputs.operation_in(result):
+            expression.config["keep_logits"] = True
 
     def _inner_layers(self, layer: Layer, address: Address, frozen: bool) -> Settings:
         def inner(child: Layer, *steps: str) -> LayerRecipe:
@@ -165,7 +172,9 @@ class ModelPlanner:
         base = {"name": f"{name}_call_{call.number}" if call.number else name, "autocast": False}
         try:
             layer, refs = translator.translate(call, base)
-            self._mask_planner.keep(call.layer, layer, functions.expression_of(call, lambda _: Node("input", [])))
+            result = functions.expression_of(call, lambda _: Node("input", []))
+            self._mask_planner.keep(call.layer, layer, result)
+            self._keep_logits(layer, result)
         except UntranslatableError as error:
             self._findings.block(blockers.operation_problem(call.layer, error))
             return

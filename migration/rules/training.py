@@ -122,9 +122,10 @@ class TrainingPlanner:
         refs = outputs.output_refs(model)
         if self.source.origin.has(changes.EAGER_EXECUTION):  # In a graph, Keras put a copy in place of the very input.
             refs = [outputs.behind_identities(model, ref) for ref in refs]
+        operations = [outputs.last_operation(model, ref, self.supplied) for ref in refs]
         return [
             Ending(
-                outputs.final_activation(model, ref),
+                operation.activation if operation else outputs.final_activation(model, ref),
                 masked,
                 None if shape is None else len(shape),
                 outputs.hides_activation(model, ref),
@@ -132,10 +133,10 @@ class TrainingPlanner:
                 by_step,
                 "float64" if is_double else None,
                 shape[-1] if shape else None,
-                outputs.softmax_layer_axis(model, ref),
+                operation,
             )
-            for ref, masked, shape, by_step in zip(
-                refs, masked_outputs, trace_shapes(model).outputs, temporal, strict=True
+            for ref, operation, masked, shape, by_step in zip(
+                refs, operations, masked_outputs, trace_shapes(model).outputs, temporal, strict=True
             )
         ]
 

@@ -58,13 +58,22 @@ class Expression(keras.layers.Layer):
         source: The same as Python, for people to read. It is never run.
         masks_from: For an expression that returns its inputs as they are, whose mask each output
             keeps: None for that of the only input, or a place in a list of inputs.
+        keep_logits: For one that ends in a softmax or sigmoid, let a cross-entropy go back to its logits.
     """
 
-    def __init__(self, steps: str, source: str = "", masks_from: Sequence[int | None] = (), **kwargs: Any) -> None:
+    def __init__(
+        self,
+        steps: str,
+        source: str = "",
+        masks_from: Sequence[int | None] = (),
+        keep_logits: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.steps = steps
         self.source = source
         self.masks_from = tuple(masks_from)
+        self.keep_logits = keep_logits
         self.fixed_noise = False
         names = {name for name, _, _ in json.loads(steps)["steps"]}
         if unknown := names - {"input", *OPERATIONS, *RANDOM_OPERATIONS}:
@@ -89,7 +98,8 @@ class Expression(keras.layers.Layer):
                 results.append(inputs if name == "input" else table[name](*args, **kwargs))
             except (ArithmeticError, AttributeError, LookupError, TypeError) as error:  # The file chose the arguments.
                 raise ValueError(f"{name} fails on its arguments: {error}") from error
-        return _as_output(_decode(program["result"], results))
+        result = _decode(program["result"], results)
+        return result if self.keep_logits else _as_output(result)
 
     def compute_mask(self, inputs: Any, previous_mask: Any) -> list[Tensor | None] | None:
         if not self.masks_from or previous_mask is None:
@@ -104,7 +114,8 @@ class Expression(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         masks = {"masks_from": self.masks_from} if self.masks_from else {}
-        return {**super().get_config(), "steps": self.steps, "source": self.source, **masks}
+        logits = {"keep_logits": True} if self.keep_logits else {}
+        return {**super().get_config(), "steps": self.steps, "source": self.source, **masks, **logits}
 
 
 def _decode(value: Any, results: list[Any]) -> Any:

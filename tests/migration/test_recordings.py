@@ -30,7 +30,6 @@ QUICK = {
     "k224-image-layers": "subsample-first",
     "k224-logged-weights": "mean-over-nonzero-weights, old-metric",
     "k224-logged-two-heads": "old-names",
-    "k231-logged-softmax-as-logits": "output-as-logits",
     "tf113-logged-weights": "mean-by-weights",
     "tf24-logged-softmax-as-logits": "ignored-from-logits",
     "k224-masked-batchnorm": "statistics-ignore-mask",
@@ -48,10 +47,9 @@ QUICK = {
     "tf113-frozen-batchnorm": "TensorFlow 1.13, frozen-penalties, frozen-uses-batch, old-class-names",
     "tf113-last-output-and-dilation": "dilated-kernel, zeroed-last-output",
     "tf113-tftrain-adam-ckpt": "tf.train",
-    "tf114-bi-masked-loss": "TensorFlow 1.14",
     "tf115-cosine-proximity": "TensorFlow 1.15, positive-cosine",
     "tf20-early-normalization": "TensorFlow 2.0, squared-variance",
-    "tf21-losses-after-layers": "smoothing-axis, summed-huber",
+    "tf21-losses-after-layers": "output-as-logits, smoothing-axis, summed-huber",
     "tf21-masked-tagger": (
         "summed-rows, absent-rows, bidirectional-mask, carried-outputs, folded-time, mean-over-all-steps"
     ),
@@ -60,7 +58,6 @@ QUICK = {
     "tf21-masks-through-plain-layers": "dropped-mask, kept-mask",
     "tf21-tiny-epsilon": "raised-epsilon",
     "tf22-kept-state": "kept-state-first",
-    "tf22-norm-then-value": "TensorFlow 2.2",
     "tf23-clip-order": "TensorFlow 2.3",
     "tf24-adam-loss-scale": "skipped-steps",
     "tf24-lstm-time-major-true": "TensorFlow 2.4, time-major",
@@ -75,7 +72,6 @@ QUICK = {
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
     "tf210-layer-shared-across-models": "shared-layer",
     "tf210-savedmodel-custom-layer": "SavedModel, hosted-layer",
-    "tf211-adam-ams-sm": "TensorFlow 2.11",
     "tf215-adam-keras": "TensorFlow 2.15, .keras archive, Keras 2.11",
     "tf215-masked-attention": "attention-keeps-masks, merged-masks",
 }

@@ -170,3 +170,26 @@ def masked_instances(k):
     import tensorflow_addons as tfa
 
     return k.chain(k.tokens(), k.L.Embedding(5, 4, mask_zero=True), tfa.layers.InstanceNormalization(), loss=None)
+
+
+@on("tf29", "tf215")
+def losses_after_operations(k):
+    """Cross-entropies after a softmax or sigmoid in a Lambda or an op layer."""
+
+    def softmax(x):
+        from tensorflow.keras import backend as K
+
+        return K.softmax(x)
+
+    inputs, losses = k.Input((3,)), k.keras.losses
+    h = k.L.Dense(3)(inputs)
+    heads = [
+        (tf.nn.softmax(h), losses.CategoricalCrossentropy(from_logits=True)),
+        (tf.nn.softmax(h), losses.BinaryCrossentropy()),
+        (k.L.Lambda(softmax)(h), losses.CategoricalCrossentropy(from_logits=True)),
+        (k.L.Lambda(softmax)(h), losses.BinaryCrossentropy()),
+        (k.L.Lambda(lambda x: tf.sigmoid(40 * x))(h), losses.BinaryCrossentropy()),
+    ]
+    outputs, chosen = map(list, zip(*heads))
+    t = [np.eye(3, dtype="float32")[[0, 1, 2, 0]]] * len(heads)
+    return side_by_side(k, inputs, outputs, k.floats(4, 3), chosen, t, optimizer=k.keras.optimizers.SGD(0.001))

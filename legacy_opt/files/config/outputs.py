@@ -1,10 +1,14 @@
 """The outputs of a model."""
 
+import contextlib
 from collections import Counter
+from typing import NamedTuple
 
-from legacy_opt.files.config import graph
+from legacy_opt.files.config import functions, graph
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.expressions.nodes import Node, UntranslatableError
+from legacy_opt.files.supplied import Supplied
 
 _MAY_HAND_ON = ("Lambda", "Identity", "Layer", "ActivityRegularization", "Dropout", "GaussianNoise", "GaussianDropout")
 
@@ -61,13 +65,42 @@ def _last_layer(model: Model, ref: graph.Ref) -> Layer | None:
     return layer
 
 
-def softmax_layer_axis(model: Model, ref: graph.Ref) -> object:
-    """The `axis` of the Softmax layer that made an output, or None if another layer did."""
-    layer = _last_layer(model, ref)
-    if layer is None or layer.kind != "Softmax":
+class LastOperation(NamedTuple):
+    """A softmax or sigmoid that made an output, and was no `activation` of a layer.
+
+    Attributes:
+        by_backend: Whether it went through Keras's backend, as the Softmax layer does, and not straight to TensorFlow.
+    """
+
+    activation: str
+    axis: object = -1
+    by_backend: bool = True
+
+
+def last_operation(model: Model, ref: graph.Ref, supplied: Supplied) -> LastOperation | None:
+    call = next((call for call in graph.graph_of(model).calls if call.key == ref.key), None)
+    if call is None:
         return None
-    axis = layer.settings.get("axis", -1)
-    return axis[0] if isinstance(axis, list) and len(axis) == 1 else axis
+    layer, result = call.layer, None
+    if isinstance(layer, Model):
+        return last_operation(layer, output_refs(layer)[0 if layer.is_sequential else ref.index], supplied)
+    if layer.kind == "Softmax":
+        axis = layer.settings.get("axis", -1)
+        return LastOperation("softmax", axis[0] if isinstance(axis, list) and len(axis) == 1 else axis)
+    if layer.kind == "Lambda":
+        result = functions.written_expressions(model, supplied).get(layer)
+    elif layer.family is Family.OPERATION:
+        with contextlib.suppress(UntranslatableError):  # That blocks the conversion, and is reported there.
+            result = functions.expression_of(call, lambda _: Node("input", []))
+    return operation_in(result)
+
+
+def operation_in(result: object) -> LastOperation | None:
+    """The softmax or sigmoid that an expression ends in."""
+    if not isinstance(result, Node) or result.op not in ("K.softmax", "K.sigmoid", "tf.nn.softmax", "tf.sigmoid"):
+        return None
+    axis = result.args[1] if len(result.args) > 1 else result.kwargs.get("axis")
+    return LastOperation(result.op.rpartition(".")[2], -1 if axis is None else axis, result.op.startswith("K."))
 
 
 def hides_activation(model: Model, ref: graph.Ref) -> bool:

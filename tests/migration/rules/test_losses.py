@@ -1,5 +1,6 @@
 import pytest
 
+from legacy_opt.files.config.outputs import LastOperation
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.files.training.objectives import Objective
@@ -105,7 +106,7 @@ def test_summed_huber():
     ],
 )
 def test_after_a_softmax_layer_only_its_operation_showed_the_logits(loss, by, axis, rules):
-    assert list(after(loss, by, Ending("softmax", rank=3, layer_axis=axis))[2:]) == rules
+    assert list(after(loss, by, Ending("softmax", rank=3, operation=LastOperation("softmax", axis)))[2:]) == rules
 
 
 def test_plain_hinge():
