@@ -316,6 +316,11 @@ CROPS_EACH_IMAGE = Change(
     tensorflow=Releases((2, 10), (2, 12)),
     concerns=Subject(layers=("RandomCrop",)),
 )
+NESTED_PENALTIES_REPEAT = Change(
+    "The weight penalties of a nested model count once more for each further call of it, or of a model around it.",
+    standalone=until(2, 1, 4),
+    tensorflow=until(1, 5),
+)
 ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
 ORTHOGONAL_PENALTY_IS_SIGNED = Change(
     "OrthogonalRegularizer sums the products of the rows, and not their sizes.", tensorflow=Releases((2, 9), (2, 10))

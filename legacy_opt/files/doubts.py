@@ -1,11 +1,13 @@
 """Says where a guess at the release that wrote a file matters to its model."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from legacy_opt.files import changes, releases
 from legacy_opt.files.changes import Change
 from legacy_opt.files.config import catalog, epsilons, functions, graph
+from legacy_opt.files.config.graph import graph_of
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
 from legacy_opt.files.config.outputs import final_activation, last_operation, output_refs
 from legacy_opt.files.config.shapes import trace_shapes
@@ -187,6 +189,26 @@ def _has_experimental_adamw(traits: Traits) -> bool:
     return any(part.generation is Generation.KERAS_211 and part.name == "AdamW" for part in chain)
 
 
+def _penalizes_weights(layer: Layer) -> bool:
+    return any(
+        value and catalog.part_of(key) is catalog.Part.REGULARIZER and key != "activity_regularizer"
+        for inner in layer.walk()
+        for key, value in inner.settings.items()
+    )
+
+
+def _repeats_nested_penalties(traits: Traits) -> bool:
+    """Whether a penalty lies in a nested model that runs twice: calling one model calls those in it again."""
+    outermost = traits.source.model
+    for model in outermost.models():
+        calls = Counter(call.layer for call in graph_of(model).calls if _penalizes_weights(call.layer))
+        for layer, count in calls.items():
+            is_nested, holds_a_model = model is not outermost, any(layer.models())
+            if (holds_a_model and is_nested) or (count > 1 and (holds_a_model or is_nested)):
+                return True
+    return False
+
+
 def _clips_each_norm_of_a_table(traits: Traits) -> bool:
     is_per_tensor = traits.source.origin.has(changes.CLIPNORM_IS_PER_TENSOR)
     return is_per_tensor and traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipnorm")
@@ -251,6 +273,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.clips(Generation.GET_UPDATES, "clipnorm"),
+    changes.NESTED_PENALTIES_REPEAT: _repeats_nested_penalties,
     changes.CLIP_BY_NORM_KEEPS_ROWS: _clips_each_norm_of_a_table,
     changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
         traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipvalue")

@@ -313,6 +313,13 @@ def unchanged_tensors_keep_masks(k):
     return _passes_mask(k, k.L.Lambda(lambda x: x))
 
 
+def nested_penalties_repeat(k):
+    key = "W_regularizer" if hasattr(k.L, "TimeDistributedDense") else "kernel_regularizer"
+    inner = model_of(k, (1,), k.L.Dense(1, **{key: k.keras.regularizers.l1(1.0)}))
+    inner.set_weights([array([[1]]), array([0])])
+    return close(evaluate(k, [[0]], [[0]], "mae", inner, inner), [2])
+
+
 def activity_penalty_is_averaged(k):
     return close(evaluate(k, [[1], [1]], [[1], [1]], "mae", k.L.ActivityRegularization(l1=1.0))[0], 1)
 

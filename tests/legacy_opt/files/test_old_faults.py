@@ -1,6 +1,7 @@
 import pytest
 
 from legacy_opt.files import changes, old_faults
+from legacy_opt.files.config import tree
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objectives
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
@@ -22,6 +23,10 @@ def dense(regularizer):
     return stored("Dense", name="dense", units=2, kernel_regularizer=stored(regularizer))
 
 
+def nested(layer, name="inner"):
+    return stored("Sequential", name=name, layers=[layer])
+
+
 def faults(source):
     causes = " ".join(problem.cause for problem in old_faults.find_faults(source, NOTHING))
     return [change for change in old_faults.NOT_REPEATED if change.what in causes]
@@ -31,6 +36,13 @@ def faults(source):
     ("change", "by", "later", "touched", "untouched"),
     [
         (changes.STACKED_STATES_ARE_REVERSED, "keras 2.2.2", "keras 2.2.3", [stacked(return_state=True)], [stacked()]),
+        (
+            changes.NESTED_PENALTIES_REPEAT,
+            "keras 2.1.3",
+            "keras 2.1.4",
+            [nested(nested(dense("L1L2")), "outer")],
+            [nested(dense("L1L2"))],
+        ),
         (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),
         (
             changes.BIDIRECTIONAL_REVERSES_THE_BATCH,
@@ -61,3 +73,18 @@ def test_a_metric_at_the_nearest_threshold_is_reported(by, wanted):
     compiled = {"loss": "mse", "metrics": [stored("PrecisionAtRecall", recall=0.5)]}
     source.objectives = Objectives.parse(compiled, source.model)
     assert faults(source) == wanted
+
+
+def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
+    def called_twice(layer):
+        first = 1 if layer["class_name"] == "Sequential" else 0  # A model's own node comes first.
+        calls = [[["x", 0, 0, {}]], [["twice", first, 0, {}]]]
+        entry = stored("InputLayer", name="x", batch_input_shape=[None, 2]) | {"name": "x", "inbound_nodes": []}
+        layers = [entry, layer | {"name": "twice", "inbound_nodes": calls}]
+        ends = {"input_layers": [["x", 0, 0]], "output_layers": [["twice", first + 1, 0]]}
+        return source_of(tree.parse(stored("Model", name="model", layers=layers, **ends)), "keras 2.1.3")
+
+    layer = dense("L1L2")
+    layer["config"] |= {"name": "twice", "batch_input_shape": [None, 2]}
+    assert faults(called_twice(nested(layer, "twice"))) == [changes.NESTED_PENALTIES_REPEAT]
+    assert faults(called_twice(layer)) == []
