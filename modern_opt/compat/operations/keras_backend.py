@@ -24,6 +24,15 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return reduce
 
 
+def _mean(x: Tensor, **how: object) -> Tensor:
+    """The mean of whole numbers is a whole number, cut towards zero."""
+    dtype = keras.backend.standardize_dtype(x.dtype)
+    if "int" not in dtype:
+        return ops.mean(ops.cast(x, "float32") if dtype == "bool" else x, **how)
+    total, count = ops.sum(x, **how), ops.sum(ops.ones_like(x), **how)
+    return ops.cast(ops.sign(total) * (ops.abs(total) // count), dtype)
+
+
 def unary(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda x: function(like(x, None))
 
@@ -172,7 +181,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_SAME,
     **_REDUCTIONS,
     **{name: OPERATORS[symbol] for name, symbol in _COMPARISONS.items()},
-    "mean": _reduction(lambda x, **how: ops.mean(ops.cast(x, "float32") if "bool" in str(x.dtype) else x, **how)),
+    "mean": _reduction(_mean),
     "argmax": lambda x, axis=-1: ops.argmax(x, axis),
     "argmin": lambda x, axis=-1: ops.argmin(x, axis),
     "batch_dot": _batch_dot,

@@ -53,6 +53,7 @@ K.cast(K.clip(x * 9, 2, 5), "int32") % 3 + tf.cast(tf.clip_by_value(x * 9, 1, 6)
 K.concatenate([x, K.reverse(x, 1)], 1) + tf.concat([tf.reverse(x, [2]), tf.roll(x, 1, 2)], axis=1)
 x + K.constant([1, 2, 3, 4]) + tf.constant(2.0, shape=[4]) + tf.ones([4]) + tf.zeros([4]) + tf.fill([4], 2.0)
 K.cast(x, K.dtype(x)) * K.ndim(x) * len(K.int_shape(x)) * float(max(x.shape[1], 2)) * min(1, abs(-3)) * int(2.5)
+K.mean(K.cast(x * 9 - 5, "int32"), 1) + tf.reduce_mean(K.cast(x * 9, "int32"), [1, 2], True)[:, 0]
 K.gather(x, [1, 0]) + tf.gather(x, [0, 0, 1, 3], axis=2)
 K.one_hot(K.argmax(x), 4) + tf.one_hot(tf.argmax(x, 1), 4, 2.0, 0.5)
 K.permute_dimensions(x, (0, 2, 1, 3)) + tf.transpose(x, [0, 3, 1, 2])
