@@ -19,6 +19,7 @@ import modern_opt  # noqa: F401 (registers the classes that converted files name
 from conformance.old_stack import Recording
 from conformance.replaying import Batch, is_meaningful, mismatches, replay
 from conformance.verdict import Result, Verdict
+from legacy_opt.errors import first_line
 from legacy_opt.files import changes, releases
 from legacy_opt.files.findings import Option
 from legacy_opt.files.origin import Origin
@@ -26,8 +27,6 @@ from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs
 from migration.reporting.report import Report, Status
 
 _ASKS_FOR_RELEASE = Option.SAVED_BY.value
-_REPEAT_WEIGHTS = "Repeat them to the shape of the output"
-"""The advice of a note, which the search follows as a user would."""
 
 
 class Checking(Enum):
@@ -108,7 +107,7 @@ class _Trial:
         report = self._report(verify=checking is Checking.ALWAYS)
         if report.status is Status.DIFFERS:
             self._report(verify=False)
-        wrong = self._converted_mismatches(report)
+        wrong = self._converted_mismatches()
         if wrong and checking is Checking.IF_WRONG and report.status is Status.UNCHECKED:
             report = self._report(verify=True)
         verdict.status, verdict.told_status = (
@@ -119,18 +118,21 @@ class _Trial:
         is_silent = report.status in (Status.VERIFIED, Status.UNCHECKED)
         return Result.WRONG if is_silent else Result.DECLARED, [*wrong, *report.problems]
 
-    def _converted_mismatches(self, report: Report) -> list[str]:
+    def _converted_mismatches(self) -> list[str]:
         model = keras.saving.load_model(self.output)
         model.jit_compile, model.run_eagerly = False, True  # Tracing takes longer than these few steps.
 
         def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:
-            if weights is not None and any(_REPEAT_WEIGHTS in note for note in report.notes):
+            if weights is not None:  # Keras 3 wants one for each step, as a note in the report says.
                 weights = tf.nest.map_structure(_for_each_step, weights, targets)
             logs: Mapping[str, np.ndarray] = getattr(model, method)(x, targets, weights, return_dict=True)
             return logs
 
-        numbers = replay(self.recording, model, step, trains=model.compiled)
         self.output.unlink()
+        try:
+            numbers = replay(self.recording, model, step, trains=model.compiled)
+        except (ValueError, tf.errors.OpError) as error:  # As wrong as any number: the status must show it.
+            return [f"The converted model does not run: {first_line(error)}"]
         return [str(found) for found in mismatches(self.recording, numbers, trains=True)]
 
     def load(self) -> Outcome:
