@@ -154,6 +154,7 @@ class Lambda(tf_keras.layers.Layer):
         )
         self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
         self._keeps_masks, self._keeps_logits = keeps_masks, keeps_logits
+        self._returns_its_input = False
 
     @tf_private.without_autograph
     def call(self, inputs: Any) -> Any:
@@ -161,6 +162,7 @@ class Lambda(tf_keras.layers.Layer):
             outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array))
         else:
             outputs = evaluate(self._steps or "", inputs, self._draw)
+        self._returns_its_input = self._keeps_masks and outputs is inputs
         given = {id(x) for x in tf.nest.flatten(inputs)}
         if self._keeps_masks and given.issuperset(map(id, tf.nest.flatten(outputs))):
             return outputs
@@ -175,8 +177,9 @@ class Lambda(tf_keras.layers.Layer):
 
         return tf.nest.map_structure(finished, outputs)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
-        return None
+    def compute_mask(self, inputs: Any, mask: Any = None) -> tf.Tensor | None:
+        """While a model is being built, its tensors carry no masks, so `compile` would not see one that is kept."""
+        return mask if self._returns_its_input else None
 
     def get_config(self) -> dict[str, Any]:
         return dict(json.loads(self._saved))

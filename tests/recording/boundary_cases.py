@@ -107,3 +107,14 @@ def last_digits(x):
 
 def standardized(x):
     return tf.cast(tf.image.per_image_standardization(x), "float32")
+
+
+@on("tf21")
+def mask_kept_to_the_end(k):
+    """A masked loss after a Lambda that returns its input."""
+    return k.chain(
+        k.tokens(),
+        k.L.Embedding(5, 3, mask_zero=True),
+        k.L.Lambda(lambda x: x),
+        spec={"hint": {"saved_by": "tensorflow==2.1"}},
+    )
