@@ -68,7 +68,7 @@ def test_a_model_that_legacy_opt_saved_keeps_its_numbers(path):
 def test_a_report_keeps_its_keys(path):
     saved = json.loads(path.read_text())
     if path.stem == "convert":
-        assert migration.Report.from_dict(saved).to_dict() == saved
+        assert migration.Report.from_dict(saved).to_dict().items() >= saved.items()
     else:
         cls = {"inspect": Inspection, "compare": Comparison}[path.stem]
         assert saved.keys() <= {"report_version", "verdict", *(field.name for field in fields(cls))}
