@@ -11,52 +11,33 @@ missing dependencies, and the originals are never run.
 
 import graphlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
 import tensorflow as tf
 
 from legacy_opt import tf_private
+from legacy_opt.graph.branches import Branches
+from legacy_opt.graph.uses import Accesses, accesses
 
 Edges = dict[tf.Operation, set[tf.Operation]]
 _INLINED = {"If", "Case", "While", "StatefulPartitionedCall"}
-
-
-@dataclass
-class Accesses:
-    """The operations that touch one variable, in the order they were made."""
-
-    reads: list[tf.Operation] = field(default_factory=list)
-    writes: list[tf.Operation] = field(default_factory=list)
 
 
 def parents(op: tf.Operation) -> list[tf.Operation]:
     return [tensor.op for tensor in op.inputs] + list(op.control_inputs)
 
 
-def ancestors(roots: Iterable[tf.Operation]) -> list[tf.Operation]:
-    """`roots` and all that they need, in the order they were made."""
+def ancestors(roots: Iterable[tf.Operation], fed: Collection[tf.Operation] = ()) -> list[tf.Operation]:
+    """`roots` and all that they need, in the order they were made. What is `fed` needs nothing."""
     seen, pending = set(), list(roots)
     while pending:
         op = pending.pop()
-        if op not in seen:
+        if op not in seen and op not in fed:
             seen.add(op)
             pending.extend(parents(op))
     return sorted(seen, key=tf_private.creation_rank)
-
-
-def accesses(ops: Iterable[tf.Operation]) -> dict[tf.Operation, Accesses]:
-    """Reads and writes by the operation that yields the variable's handle."""
-    found: dict[tf.Operation, Accesses] = defaultdict(Accesses)
-    for op in ops:
-        read, written = tf_private.resources_used(op)
-        for handle in read:
-            found[handle.op].reads.append(op)
-        for handle in written:
-            found[handle.op].writes.append(op)
-    return found
 
 
 def as_operation(update: Any) -> tf.Operation:
@@ -66,12 +47,13 @@ def as_operation(update: Any) -> tf.Operation:
     return tf.group() if update is None else tf.group(update)
 
 
-def in_order(updates: Sequence[Any], loss: Any) -> list[tf.Operation]:
-    """Operations that do what `updates` do, without a race."""
-    roots = [as_operation(update) for update in updates]
-    forward = ancestors([loss.op] if tf.is_symbolic_tensor(loss) else [])
-    ops = ancestors([*roots, *forward])
-    added = _missing_edges(ops, set(forward))
+def in_order(updates: Sequence[Any], results: Iterable[object], fed: Iterable[object] = ()) -> list[tf.Operation]:
+    """Operations that do what `updates` do, without a race. They are run together with `results`, such as the loss."""
+    roots, given = [as_operation(update) for update in updates], set(_operations_of(fed))
+    ops = ancestors([*roots, *_operations_of(results)], given)
+    branches = Branches(ops)
+    forward = ancestors([*_operations_of(results), *filter(branches.is_in_a_loop, ops)], given)
+    added = _missing_edges(ops, set(forward), branches)
     copies: dict[tf.Operation, tf.Operation] = {}
     for op in _sorted(ops, added):
         if added[op] or any(parent in copies for parent in parents(op)):
@@ -79,8 +61,13 @@ def in_order(updates: Sequence[Any], loss: Any) -> list[tf.Operation]:
     return [copies.get(root, root) for root in roots]
 
 
-def _missing_edges(ops: list[tf.Operation], forward: set[tf.Operation]) -> Edges:
-    """A write on the way to the loss counts as a read. It runs anyway, so a copy would run it twice."""
+def _operations_of(values: Iterable[object]) -> list[tf.Operation]:
+    flat = tf.nest.flatten(list(values), expand_composites=True)
+    return [tensor.op for tensor in flat if tf.is_symbolic_tensor(tensor)]
+
+
+def _missing_edges(ops: list[tf.Operation], forward: set[tf.Operation], branches: Branches) -> Edges:
+    """A write on the way to a result counts as a read. It runs anyway, so a copy would run it twice."""
     by_variable = [
         Accesses([*used.reads, *(op for op in used.writes if op in forward)], later)
         for used in accesses(ops).values()
@@ -94,10 +81,10 @@ def _missing_edges(ops: list[tf.Operation], forward: set[tf.Operation]) -> Edges
             writes_before[op] |= writes_before[parent] | bit.get(parent, 0)
     added: Edges = defaultdict(set)
     for used in by_variable:
-        for earlier, later in pairwise(used.writes):
-            added[later].add(earlier)
-        for write in used.writes:
-            added[write].update(read for read in used.reads if not writes_before[read] & bit[write])
+        for position, write in enumerate(used.writes):
+            for earlier in (*used.reads, *used.writes[:position]):
+                awaited = branches.to_wait_for(earlier, write)
+                added[write].update(op for op in awaited if op is not write and not writes_before[op] & bit[write])
     return added
 
 

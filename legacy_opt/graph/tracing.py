@@ -11,7 +11,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.graph import ordering
+from legacy_opt.graph import ordering, uses
 
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 _RATE_NAMES = ("learning_rate", "lr")
@@ -190,7 +190,7 @@ class TracedStep:
     def _find_state(self, graph: Any, ops: list[tf.Operation]) -> None:
         owners = {id(variable.handle): variable for variable in graph.variables}
         by_handle = {inner.op: owners[id(outer)] for outer, inner in graph.captures if id(outer) in owners}
-        used = ordering.accesses(ops)
+        used = uses.accesses(ops)
         params = {id(param.handle) for param in self.params}
         touched = {op: v for op, v in by_handle.items() if op in used and id(v.handle) not in params}
         listed = {id(variable) for variable in self._listed}
@@ -227,7 +227,7 @@ def _constants(traced: Any) -> list[bytes]:
     return [np.asarray(tf.get_static_value(op.outputs[0])).tobytes() for op in ops if op.type == "Const"]
 
 
-def _steering(params: list[tf.Operation], used: dict[tf.Operation, ordering.Accesses]) -> set[tf.Operation]:
+def _steering(params: list[tf.Operation], used: dict[tf.Operation, uses.Accesses]) -> set[tf.Operation]:
     """All that the new weights depend on, now or through state in a later step."""
     seen, pending = set(), list(params)
     while pending:

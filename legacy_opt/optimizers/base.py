@@ -42,7 +42,7 @@ def repeatable(get_updates: Callable[..., Any]) -> Callable[..., Any]:
             _building_updates.reset(token)
         loss = kwargs.get("loss", next(filter(tf.is_symbolic_tensor, args), None))
         updates = updates if isinstance(updates, list) else list(updates)
-        updates[:] = ordering.in_order(updates, loss)
+        updates[:] = ordering.in_order(updates, [loss])
         return updates
 
     return outermost
