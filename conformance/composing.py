@@ -54,9 +54,12 @@ class Composer:
                 self._cells[cell.takes][re.sub(r"\(.*", "", cell.needs.removeprefix("addons()"))].append(cell)
         self._losses = known_objectives(objectives.losses(), "losses", known)
         self._metrics = known_objectives(objectives.metrics(), "metrics", known)
-        self._optimizers = sorted(known(optimizers.usual_optimizers()))
+        self._optimizers = sorted(o for o in known(optimizers.usual_optimizers()) if optimizers.is_saved(o, origin))
         self._saves_weighted_metrics = origin.has(changes.SAVES_WEIGHTED_METRICS)
         self._containers = containers(origin, known)
+        self._without_state = [Container.JSON, Container.YAML]
+        if not origin.has(changes.OPTIMIZER_V2):
+            self._without_state.append(Container.CHECKPOINT)
 
     def design(self, seed: int) -> Design:
         self._random = draw = random.Random(seed)
@@ -79,7 +82,7 @@ class Composer:
             tuple(inputs),
             tuple(self._steps),
             outputs,
-            None if container in (Container.JSON, Container.YAML) else draw.choice(self._optimizers),
+            None if container in self._without_state else draw.choice(self._optimizers),
             container,
             sequential,
             sample_weights=draw.random() < 0.3,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from legacy_opt.files.origin import Origin
+
 _ADAM = "beta_1=0.7, beta_2=0.9, epsilon=0.01"
 # Arguments that act on different terms share a model, since an optimizer cannot be packed with others.
 _OWN = {
@@ -63,3 +65,8 @@ def generation(module: str) -> Iterator[str]:
     for name, variants in _OWN.items():
         yield from _variants(module, name, variants)
     yield from _variants(module, "Adam", _SHARED)
+
+
+def is_saved(source: str, origin: Origin) -> bool:
+    """Standalone Keras took an optimizer of Addons, and then saved the model as uncompiled."""
+    return not (origin.standalone and source.startswith("addons()"))

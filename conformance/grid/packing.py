@@ -158,7 +158,7 @@ def _optimizers(scope: Scope) -> Iterator[Design]:
     tokens, available = Input(Form.SEQUENCE, Values.TOKENS), scope.known(sources)
     steps = Step("table", "L.Embedding(7, 4)", (tokens.name,)), Step("dense", "L.Dense(4)", ("table",))
     for source in dict.fromkeys(sources):
-        if source in available and scope.includes(source):
+        if source in available and scope.includes(source) and optimizers.is_saved(source, scope.origin):
             yield Design((tokens,), steps, (Output("dense", label=source),), source)
 
 

@@ -197,7 +197,8 @@ def build(design: "Design", names: Names) -> Tuple[Script, List["Input"], List[i
     ends: Dict[str, int] = {}
     for index, output in enumerate(design["outputs"]):
         tensor = builder.tensors[output["of"]]
-        if tensor not in inputs and not (output["label"] and output["of"] in builder.rejected):
+        is_an_input = any(script.value(tensor) is script.value(name) for name in inputs)
+        if not is_an_input and not (output["label"] and output["of"] in builder.rejected):
             ends.setdefault(tensor, index)
     if not ends:
         return script, [], []

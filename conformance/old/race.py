@@ -13,8 +13,10 @@ def without_race(optimizer: "Optimizer", tf: ModuleType) -> None:
     get_updates = optimizer.get_updates
 
     def ordered(*args: "Tensor", **kwargs: "Tensor") -> List["Tensor"]:
-        updates = get_updates(*args, **kwargs)
         loss = kwargs["loss"] if "loss" in kwargs else args[2]  # Keras 1 has it last.
+        known = len(loss.graph.get_operations())
+        updates = get_updates(*args, **kwargs)
+        made = loss.graph.get_operations()[known:]
         with loss.graph.as_default():
             assign = getattr(tf, "assign", None) or tf.compat.v1.assign
             updates = [assign(*update) if isinstance(update, tuple) else update for update in updates]
@@ -22,6 +24,7 @@ def without_race(optimizer: "Optimizer", tf: ModuleType) -> None:
         first = [loss.op] + [op.inputs[1].op for op in writes]
         for op in writes:
             op._add_control_inputs(first)
+        _count_after_reading(made, writes)
         return updates
 
     optimizer.get_updates = ordered
@@ -32,3 +35,11 @@ def _write_behind(op: "Operation") -> "Operation":
     while not op.type.startswith("Assign"):
         op = op.control_inputs[0] if op.control_inputs else op.inputs[0].op
     return op
+
+
+def _count_after_reading(made: List["Operation"], listed: List["Operation"]) -> None:
+    """TensorFlow 1.13 counts some steps outside its list of updates, after it has read the counter for the decay."""
+    for position, op in enumerate(made):
+        if op.type == "AssignAddVariableOp" and op not in listed:
+            reads = [other for other in made[:position] if other.type == "ReadVariableOp"]
+            op._add_control_inputs([read for read in reads if read.inputs[0] is op.inputs[0]])

@@ -86,7 +86,14 @@ class Recorder:
 
     def _step(self, method: str, batch: int) -> Numbers:
         weights = _single(self.sample_weights) if self.sample_weights else None
-        values = getattr(self.model, method)(_single(self.x[batch]), _single(self.t[batch]), sample_weight=weights)
+        x, t = _single(self.x[batch]), _single(self.t[batch])
+        if self.tf and self.tf.__version__.startswith("2.0."):  # Its single steps ran eagerly, unlike its `fit`.
+            options = dict(batch_size=BATCH, verbose=0, sample_weight=weights)
+            if method == "train_on_batch":
+                return {name: v[0] for name, v in self.model.fit(x, t, shuffle=False, **options).history.items()}
+            values = self.model.evaluate(x, t, **options)
+        else:
+            values = getattr(self.model, method)(x, t, sample_weight=weights)
         return dict(zip(self.model.metrics_names, _listed(values)))
 
     def save(self, folder: str) -> Dict[str, object]:
