@@ -37,6 +37,18 @@ def bound_to(origin: Origin, function: Callable[Arguments, Result]) -> Callable[
     return call
 
 
+def by_default_as(origin: Origin, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Like `bound_to`, unless a file's release is running."""
+
+    @tf_private.without_autograph
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with running_as(_origin.get() or origin):
+            return function(*args, **kwargs)
+
+    return call
+
+
 def by_release(
     change: Change,
     with_it: Callable[..., tf.Tensor],

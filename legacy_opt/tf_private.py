@@ -127,9 +127,35 @@ class _OldStyleResourceVariable(resource_variable_ops.ResourceVariable):
     pass
 
 
-for _class in (_OldStyleVariable, _OldStyleResourceVariable):
-    for _name in ("add", "sub", "mul", "truediv", "pow"):
-        setattr(_class, f"__i{_name}__", getattr(tf.Variable, f"__{_name}__"))
+def _with_augmented_assignment(cls: type) -> None:
+    for name in ("add", "sub", "mul", "truediv", "pow"):
+        setattr(cls, f"__i{name}__", getattr(tf.Variable, f"__{name}__"))
+
+
+_with_augmented_assignment(_OldStyleVariable)
+_with_augmented_assignment(_OldStyleResourceVariable)
+
+
+def restore_tf1_variables() -> None:
+    """For the whole process: each variable is a `tf.Variable`, allows `v *= x`, and is initialized by Keras."""
+    tf.compat.v1.Variable.register(resource_variable_ops.BaseResourceVariable)
+    _with_augmented_assignment(resource_variable_ops.ResourceVariable)
+    tracked = keras_backend._get_variables
+
+    def all_variables(graph: tf.Graph) -> set[tf.Variable]:
+        return {*tracked(graph), *graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)}
+
+    keras_backend._get_variables = all_variables
+
+
+def give_tensors_keras_shapes() -> None:
+    """For the whole process."""
+
+    class StaticShape:
+        def __get__(self, tensor: tf.Tensor | None, owner: type) -> tuple[int | None, ...] | None:
+            return None if tensor is None else keras_backend.int_shape(tensor)
+
+    tf.Tensor._keras_shape = StaticShape()
 
 
 def rename(variable: tf.Variable, name: str) -> None:
@@ -167,6 +193,19 @@ def tracked_child(layer: Any, name: str) -> Any:
 def custom_objects_in_scope() -> dict[str, Any]:
     """Those of the enclosing `custom_object_scope`s, which `get_custom_objects` leaves out."""
     return dict(vars(object_registration._THREAD_LOCAL_CUSTOM_OBJECTS))
+
+
+@contextmanager
+def finding_layers_as(classes: dict[str, type]) -> Iterator[None]:
+    """In this thread, the applications and the readers of configs take these classes for their names."""
+    serialization = internal_module("layers.serialization")
+    serialization.populate_deserializable_objects()
+    before = serialization.LOCAL.ALL_OBJECTS
+    serialization.LOCAL.ALL_OBJECTS = before | classes
+    try:
+        yield
+    finally:
+        serialization.LOCAL.ALL_OBJECTS = before
 
 
 def build_train_function(model: tf_keras.Model, params: Sequence[tf.Variable] | None) -> None:
@@ -250,6 +289,15 @@ def could_use_cudnn(layer: Any) -> bool:
 
 def mask_of(tensor: object) -> tf.Tensor | None:
     return getattr(tensor, "_keras_mask", None)
+
+
+@contextmanager
+def hiding_mask(tensor: tf.Tensor) -> Iterator[None]:
+    mask, tensor._keras_mask = mask_of(tensor), None
+    try:
+        yield
+    finally:
+        tensor._keras_mask = mask
 
 
 def has_mask(tensor: Any) -> bool:

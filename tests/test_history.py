@@ -58,6 +58,7 @@ RECORDED = {
     "ACTIVITY_PENALTY_IS_AVERAGED": "tf113-activity tf14-activity k231-activity-regularizer",
     "CROSSENTROPY_LOOKS_FOR_LOGITS": "tf21-control-ce k224-saturated-crossentropy",
     "ACTIVATIONS_KEEP_LOGITS": "tf24-saturated-steps tf23-softmax-from-logits",
+    "SOFTMAX_LAYER_IS_ONE_OPERATION": "k231-softmax-layer-on-steps tf115-softmax-layer-on-steps",
     "SOFTMAX_LAYER_KEEPS_LOGITS": "tf214-losses-after-layers tf210-losses-after-layers",
     "LAST_OPERATION_OVERRIDES_FROM_LOGITS": "tf210-losses-after-layers tf29-losses-after-layers",
     "SMOOTHS_OVER_SECOND_AXIS": "tf22-losses-after-layers tf29-losses-after-layers",
@@ -69,6 +70,7 @@ RECORDED = {
     "MASKED_LOSS_COUNTS_ALL_STEPS": "tf210-masked-tagger tf215-masked-tagger k231-masked-loss k224-masked-tagger",
     "ZERO_WEIGHTS_DO_NOT_COUNT": "k224-logged-weights k231-logged-weights",
     "LOSS_IS_DIVIDED_BY_WEIGHTS": "tf113-logged-weights tf21-logged-weights",
+    "IMAGE_LOSSES_SUM_OVER_SAMPLES": "tf112-loss-of-images tf114-loss-of-images",
     "FIRST_LOSS_CLASSES": "tf113-logged-temporal-weights k224-logged-temporal-weights",
     "METRICS_ARE_BATCH_AVERAGES": "k224-logged-weights k231-logged-weights",
     "OUTPUT_LOSSES_IGNORE_BATCH_SIZES": "tf21-logged-two-heads tf210-logged-two-heads",
@@ -81,6 +83,10 @@ RECORDED = {
     "CLIP_BY_NORM_KEEPS_ROWS": "tf113-clipped-table tf112-clipped-table",
     "CLIP_BY_VALUE_KEEPS_ROWS": "k224-clipped-table tf113-clipped-table",
     "IGNORES_CLIPPING": "tf21-sgd-clipnorm tf22-rmsprop-clip",
+    "CLIPS_IF_COMPILED_FOR_WEIGHTS": "tf20-clipping-beside-weighted-metrics tf21-clipping-beside-weighted-metrics",
+    "CROSSENTROPY_LOOKS_THROUGH_COPIES": "tf22-dropout-after-softmax tf23-dropout-after-softmax",
+    "ACCURACY_IGNORES_LOSS_CLASSES": "tf113-logged-loss-class tf114-logged-loss-class",
+    "PLAIN_METRICS_IGNORE_MASKS": "tf22-logged-masked-metrics tf23-logged-masked-metrics",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }
 """For each entry that concerns models, cases from both sides. `test_recordings.py` holds both engines to them."""
@@ -89,6 +95,7 @@ ONLY_IN_LEGACY_OPT = ("STATISTICS_ARE_DEBIASED", "FUSED_VARIANCE_IS_STORED", "VA
 ONLY_OBSERVED = {
     "LOSES_INTERPOLATION": "The file lacks what the model did, so it gets a gap and no numbers.",
     "RNN_DROPOUT_IS_DRAWN_ONCE": "It shapes random noise, which no recording can hold.",
+    "RECURRENT_KERNEL_TAKES_W_PENALTY": "Only Keras 1 has these keys, and one stack. k122-recurrent-penalties has it.",
     "GROUP_STATISTICS_TAKE_MASK": "With it, a mask of the usual shape is an error. tf213-masked-groups lacks it.",
 }
 

@@ -143,6 +143,16 @@ BATCH_DOT_CONTRACTS = Change(
 STANDARDIZATION_KEEPS_DTYPE = Change(
     "`per_image_standardization` turns whole numbers into whole numbers.", runtime=Releases((1, 15), (2, 5))
 )
+DIVISION_CUTS_TOWARDS_ZERO = Change(
+    "`tf.div`, and `/` in Python 2, round a negative whole number towards zero, and not down.",
+    standalone=until(2),
+    other_backends=False,
+)
+ALIGNED_NEAREST_ROUNDS_DOWN = Change(
+    "Resizing with `align_corners` takes the pixel before a position, and not the nearest.",
+    standalone=until(2),
+    other_backends=False,
+)
 
 # Layers
 
@@ -197,6 +207,13 @@ TIME_DISTRIBUTED_TAKES_MASK = Change(
     "TimeDistributed gives a mask to its layer, and passes on one that the layer makes.",
     standalone=since(2, 2),
     tensorflow=since(1, 10),
+)
+NESTED_MODELS_DROP_MASKS = Change(
+    "A model inside another passes no mask on to the layers after it.", tensorflow=Releases((1, 11), (1, 14))
+)
+IDLE_LAYERS_DROP_MASKS = Change(
+    "A layer that returns its very input, such as a linear Activation, passes no mask on.",
+    tensorflow=until(1, 14),
 )
 BIDIRECTIONAL_REVERSES_THE_BATCH = Change(
     "Around a `time_major` RNN, Bidirectional reverses the samples of its backward half, and not the steps.",
@@ -321,6 +338,10 @@ NESTED_PENALTIES_REPEAT = Change(
     standalone=until(2, 1, 4),
     tensorflow=until(1, 5),
 )
+RECURRENT_KERNEL_TAKES_W_PENALTY = Change(
+    "An LSTM or a GRU applies `W_regularizer` in place of `U_regularizer`, unless it has `consume_less='gpu'`.",
+    standalone=Releases((1, 2), (2,)),
+)
 ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
 ORTHOGONAL_PENALTY_IS_SIGNED = Change(
     "OrthogonalRegularizer sums the products of the rows, and not their sizes.", tensorflow=Releases((2, 9), (2, 10))
@@ -339,8 +360,16 @@ CROSSENTROPY_LOOKS_FOR_LOGITS = Change(
     tensorflow=since(1, 14),
     concerns=Subject(objectives=CROSSENTROPIES),
 )
+CROSSENTROPY_LOOKS_THROUGH_COPIES = Change(
+    "A cross-entropy finds its softmax or sigmoid behind a copy too, such as that of a Dropout in evaluation.",
+    tensorflow=Releases((2, 2), (2, 3)),
+)
 ACTIVATIONS_KEEP_LOGITS = Change(
     "Softmax and sigmoid leave their logits on their output, for any cross-entropy to use.", tensorflow=since(2, 4)
+)
+SOFTMAX_LAYER_IS_ONE_OPERATION = Change(
+    "A cross-entropy finds the logits of the Softmax layer on any number of axes, and not only on two.",
+    tensorflow=since(1, 14),
 )
 SOFTMAX_LAYER_KEEPS_LOGITS = Change(
     "The Softmax layer, `K.softmax` and `K.sigmoid` leave their logits too. Before, only their operation showed them.",
@@ -387,6 +416,10 @@ ZERO_WEIGHTS_DO_NOT_COUNT = Change(
 LOSS_IS_DIVIDED_BY_WEIGHTS = Change(
     "A weighted loss is divided by the sum of the sample weights.", tensorflow=Releases((1, 11), (1, 14))
 )
+IMAGE_LOSSES_SUM_OVER_SAMPLES = Change(
+    "Without sample weights, the loss of an image or a volume is summed over the samples, and not averaged.",
+    tensorflow=Releases((1, 11), (1, 14)),
+)
 FIRST_LOSS_CLASSES = Change(
     "Only the loss classes and `mse` are divided by all samples and steps, whatever their weights and masks.",
     tensorflow=Releases((1, 13), (1, 14)),
@@ -417,6 +450,17 @@ ACCURACY_FOLLOWS_TARGETS = Change(
     "The shape of the targets decides what `accuracy` and `crossentropy` mean, and not the loss.",
     tensorflow=since(2, 2),
     concerns=Subject(objectives=("accuracy", "acc", "crossentropy", "ce")),
+)
+ACCURACY_IGNORES_LOSS_CLASSES = Change(
+    "Only a loss function decides what `accuracy` and `crossentropy` mean. After a loss class they are categorical.",
+    tensorflow=Releases((1, 13), (1, 14)),
+)
+PLAIN_METRICS_IGNORE_MASKS = Change(
+    "Only `weighted_metrics` leave masked steps out.", tensorflow=Releases((2, 2), (2, 3))
+)
+WEIGHTED_MEANS_SUM_OVER_STEPS = Change(
+    "With one weight for each sample, a weighted metric is summed over pixels, or steps of unknown number.",
+    standalone=since(2, 3),
 )
 COSINE_METRIC_IS_POSITIVE = Change(
     "The cosine metric is the similarity, and not the loss.",
@@ -458,6 +502,10 @@ CLIP_BY_VALUE_KEEPS_ROWS = Change(
 )
 IGNORES_CLIPPING = Change(
     "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.", tensorflow=Releases((2, 0), (2, 2))
+)
+CLIPS_IF_COMPILED_FOR_WEIGHTS = Change(
+    "`fit` clips after all, though it otherwise does not, if `compile` got `weighted_metrics` or `sample_weight_mode`.",
+    tensorflow=Releases((2, 0), (2, 1)),
 )
 CLIPS_VALUES_FIRST = Change("`clipvalue` applies before `clipnorm`.", tensorflow=since(2, 4))
 EARLY_EXPERIMENTAL_OPTIMIZERS = Change(

@@ -9,7 +9,13 @@ from legacy_opt.files.changes import Change
 from legacy_opt.files.config import catalog, epsilons, functions, graph
 from legacy_opt.files.config.graph import graph_of
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
-from legacy_opt.files.config.outputs import final_activation, last_operation, output_refs
+from legacy_opt.files.config.outputs import (
+    final_activation,
+    last_operation,
+    output_refs,
+    passed_on_by,
+    returns_its_input,
+)
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions.nodes import Node
@@ -129,10 +135,12 @@ def _has_ambiguous_product(traits: Traits) -> bool:
     return "K.batch_dot" in traits.operations or any(layer.kind == "Dot" and not few for layer, few in few_axes.items())
 
 
+def _takes_whole_numbers(traits: Traits) -> bool:
+    return any("int" in functions.dtype_of(layer) for layer in traits.layers_of("InputLayer"))
+
+
 def _standardizes_whole_numbers(traits: Traits) -> bool:
-    inputs = [layer for layer in traits.source.model.walk() if layer.kind == "InputLayer"]
-    has_whole_numbers = any("int" in functions.dtype_of(layer) for layer in inputs)
-    return has_whole_numbers and "tf.image.per_image_standardization" in traits.operations
+    return _takes_whole_numbers(traits) and "tf.image.per_image_standardization" in traits.operations
 
 
 def _starts_masked_from_a_state(traits: Traits) -> bool:
@@ -214,6 +222,45 @@ def _clips_each_norm_of_a_table(traits: Traits) -> bool:
     return is_per_tensor and traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipnorm")
 
 
+def _divides_whole_numbers(traits: Traits) -> bool:
+    casts = any(node.op.endswith(".cast") and "int" in repr(node.args[1:]) for node in traits.nodes)
+    return "div" in traits.operations and (casts or _takes_whole_numbers(traits))
+
+
+def _resizes_to_nearest_aligned(traits: Traits) -> bool:
+    resizes = [[*node.args, *node.kwargs.values()] for node in traits.nodes if "resize" in node.op]
+    return any("nearest" in given and any(value is True for value in given) for given in resizes)
+
+
+def _ends_in_dropout(traits: Traits) -> bool:
+    model = traits.source.model
+    has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
+    return has_crossentropy and any(passed_on_by(model, ref) == "Dropout" for ref in output_refs(model))
+
+
+def _measures_after_loss_class(traits: Traits) -> bool:
+    named = traits.objectives & {"accuracy", "acc", "crossentropy", "ce"}
+    return bool(named) and any(loss.arguments is not None for loss in traits.losses_named("BinaryCrossentropy"))
+
+
+def _weighs_metrics_of_steps(traits: Traits) -> bool:
+    compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
+    return any(
+        metrics and not by_step and (shape is None or len(shape) > 3 or None in shape[1:-1])
+        for metrics, by_step, shape in zip(compiled.weighted_metrics, compiled.temporal, shapes, strict=False)
+    )
+
+
+def _is_idle(layer: Layer) -> bool:
+    return returns_its_input(layer) or (
+        layer.kind in ("GaussianDropout", "AlphaDropout") and not layer.settings["rate"]
+    )
+
+
+def _ignores_clipping(traits: Traits) -> bool:
+    return any(traits.clips(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
+
+
 _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
@@ -259,6 +306,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         for key, value in layer.settings.items()
     ),
     changes.SOFTMAX_LAYER_KEEPS_LOGITS: _ends_in_bare_operation,
+    changes.SOFTMAX_LAYER_IS_ONE_OPERATION: _ends_in_bare_operation,
     changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS: _ends_in_bare_operation,
     changes.SMOOTHS_OVER_SECOND_AXIS: _smooths_labels,
     changes.SMOOTHS_ALONG_GIVEN_AXIS: _smooths_labels,
@@ -278,7 +326,27 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
         traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipvalue")
     ),
-    changes.IGNORES_CLIPPING: lambda traits: any(traits.clips(Generation.V2, key) for key in ("clipnorm", "clipvalue")),
+    changes.IGNORES_CLIPPING: _ignores_clipping,
+    changes.CLIPS_IF_COMPILED_FOR_WEIGHTS: lambda traits: (
+        _ignores_clipping(traits) and any((*traits.compiled.weighted_metrics, *traits.compiled.temporal))
+    ),
+    changes.DIVISION_CUTS_TOWARDS_ZERO: _divides_whole_numbers,
+    changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
+    changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(traits.masks.leaving_models),
+    changes.IDLE_LAYERS_DROP_MASKS: lambda traits: any(map(_is_idle, traits.masks.reached)),
+    changes.IMAGE_LOSSES_SUM_OVER_SAMPLES: lambda traits: (
+        bool(traits.objectives)
+        and any(shape is None or len(shape) > 3 for shape in trace_shapes(traits.source.model).outputs)
+    ),
+    changes.RECURRENT_KERNEL_TAKES_W_PENALTY: lambda traits: any(
+        map(_penalizes_weights, (*traits.layers_of("LSTM"), *traits.layers_of("GRU")))
+    ),
+    changes.CROSSENTROPY_LOOKS_THROUGH_COPIES: _ends_in_dropout,
+    changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
+    changes.PLAIN_METRICS_IGNORE_MASKS: lambda traits: any(
+        masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)
+    ),
+    changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.clips(Generation.V2, "clipnorm", "clipvalue"),
 }
 """The changes whose subject takes more words than a `Subject` has."""

@@ -122,7 +122,7 @@ def _read_architecture(
     stamp, findings = model.settings.pop(STAMP, None), Findings()
     writers = releases.candidates(read_marks(found, model, compiled), None if stamp else saved_by)
     if writers[0].has(changes.KERAS_1_SPELLING):
-        keras1.upgrade(model, findings)
+        keras1.upgrade(model, writers[0], findings)
     spellings.modernize(model, findings)
     origins = [Origin.from_stamp(stamp)] if stamp else writers
     recognition.recognize(model, supplied, origins)
@@ -156,8 +156,11 @@ def _read_training(
     findings = Findings()
     source.optimizer = settings.read_optimizer(compiled, optimizer, source.state, source.origin)
     if source.optimizer:
+        for_weights = any(compiled.get(key) is not None for key in ("weighted_metrics", "sample_weight_mode"))
+        source.optimizer.compiled_for_weights = for_weights
         findings.gap(*settings.never_saved(source.optimizer, source.state, written_by))
     source.objectives = settings.read_objectives(compiled, loss, source.optimizer, source.model, source.findings)
+    findings.gap(*settings.unsaved_loss_arguments(compiled if loss is None else {}))
     source.state = matching.match_state(
         source.optimizer,
         source.state,

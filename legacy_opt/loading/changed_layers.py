@@ -139,7 +139,7 @@ def _subsampling_first(cls: Any) -> type:
 
 
 _WITH_CHANNELS = [f"{kind}{rank}D" for rank in "123" for kind in ("MaxPooling", "AveragePooling", "Conv")]
-_WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose"]
+_WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose", "SeparableConv1D", "DepthwiseConv1D"]
 _ALWAYS = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
 _ALWAYS |= {name: _subsampling_first(_ALWAYS[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
 GroupNormalization = _blind_to_masks(layers.GroupNormalization)
@@ -150,6 +150,7 @@ _BEFORE = (
     (changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS, Bidirectional),
     (changes.SOFTMAX_LAYER_KEEPS_LOGITS, Softmax),
     (changes.SOFTMAX_TAKES_MASK, _blind_to_masks(Softmax)),
+    (changes.SOFTMAX_LAYER_IS_ONE_OPERATION, _blind_to_masks(layers.Softmax)),
     (changes.GROUP_STATISTICS_TAKE_MASK, GroupNormalization),
     (changes.TIME_DISTRIBUTED_TAKES_MASK, masked_steps.TimeDistributed),
     (changes.ATTENTION_TAKES_MASK, MultiHeadAttention),

@@ -84,6 +84,12 @@ def _fixed(name: str, draw: float, shape: Any, *args: Any, **kwargs: Any) -> tf.
 
 
 def evaluate(steps: str, inputs: Any, draw: float | None = None) -> Any:
+    return tf.nest.map_structure(tf.convert_to_tensor, run_steps(steps, inputs, draw))
+
+
+def run_steps(
+    steps: str, inputs: Any, draw: float | None = None, find: Callable[[str], Callable[..., Any]] = function_named
+) -> Any:
     program = json.loads(steps)
     results: list[Any] = []
 
@@ -105,17 +111,13 @@ def evaluate(steps: str, inputs: Any, draw: float | None = None) -> Any:
         if name == "input":
             results.append(inputs)
             continue
-        function = (
-            function_named(name)
-            if draw is None or name not in allowed.RANDOM
-            else functools.partial(_fixed, name, draw)
-        )
+        function = find(name) if draw is None or name not in allowed.RANDOM else functools.partial(_fixed, name, draw)
         try:
             result = function(*decode(args), **decode({"dict": kwargs}))
         except (ArithmeticError, AttributeError, LookupError, TypeError) as error:  # The file chose the arguments.
             raise ValueError(f"{name} fails on its arguments: {first_line(error)}") from error
         results.append(result.item() if isinstance(result, np.generic) else result)
-    return tf.nest.map_structure(tf.convert_to_tensor, decode(program["result"]))
+    return decode(program["result"])
 
 
 def _call_with(function: Callable[..., Any], inputs: Any, arguments: dict[str, object]) -> Any:

@@ -46,29 +46,35 @@ def _without_logits(loss: Any) -> Formula:
     return lambda y_true, y_pred: loss.call(y_true, y_pred + 0.0)
 
 
+def clipped_logits(probabilities: tf.Tensor) -> tf.Tensor:
+    p = tf.clip_by_value(probabilities, _EPSILON, 1 - _EPSILON)
+    return tf.math.log(p / (1 - p))
+
+
 def _binary_through_clipped_logits(loss: Any) -> Formula:
     from_logits = type(loss).from_config({**loss.get_config(), "from_logits": True})
 
     def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        p = tf.clip_by_value(y_pred, _EPSILON, 1 - _EPSILON)
-        return from_logits.call(y_true, tf.math.log(p / (1 - p)))
+        return from_logits.call(y_true, clipped_logits(y_pred))
 
     return formula
 
 
-def _logits_if_last_op(loss: Any) -> Formula:
-    """Logits were used only if the output came straight from the matching op, which in an activation took two axes."""
+def showing_logits_if_last(kind: str, y_pred: tf.Tensor, origin: Origin) -> tf.Tensor:
+    """`y_pred`, whose logits tf_keras finds only if its last operation is of this `kind`, `Softmax` or `Sigmoid`."""
+    if not tf.is_symbolic_tensor(y_pred):
+        return y_pred + 0.0
+    made = y_pred
+    while made.op.type == "Identity" and origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES):
+        made = made.op.inputs[0]
+    # As an activation, the softmax was one operation only on two axes.
+    was_one_op = kind == "Sigmoid" or made.shape.rank == 2 or not tf_private.has_logits(made)
+    return made if made.op.type == kind and was_one_op else y_pred + 0.0
 
-    def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        op = y_pred.op if tf.is_symbolic_tensor(y_pred) else None
-        while op is not None and op.type == "Identity":
-            op = op.inputs[0].op
-        expected = _LAST_OP[type(loss).__name__]
-        was_one_op = expected == "Sigmoid" or y_pred.shape.rank == 2 or not tf_private.has_logits(y_pred)
-        direct = op is not None and op.type == expected and was_one_op
-        return loss.call(y_true, y_pred if direct else y_pred + 0.0)
 
-    return formula
+def _logits_if_last_op(loss: Any, origin: Origin) -> Formula:
+    kind = _LAST_OP[type(loss).__name__]
+    return lambda y_true, y_pred: loss.call(y_true, showing_logits_if_last(kind, y_pred, origin))
 
 
 def _logits_only_if_kept(loss: tf_keras.losses.Loss) -> Formula:
@@ -102,7 +108,7 @@ def old_formula(loss: Any, origin: Origin, *, may_end_in_operation: bool = False
             return _without_logits(loss)
         if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
             return _binary_through_clipped_logits(loss) if kind == "BinaryCrossentropy" else _without_logits(loss)
-        return _logits_if_last_op(loss)
+        return _logits_if_last_op(loss, origin)
     is_told_logits = kind in _LAST_OP and loss.get_config().get("from_logits")
     if is_told_logits and may_end_in_operation and not origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS):
         return _logits_only_if_kept(loss)
@@ -164,14 +170,26 @@ def is_early_class(loss: object, origin: Origin) -> bool:
     return is_class and origin.has(changes.FIRST_LOSS_CLASSES)
 
 
+def _times_the_batch(formula: Formula) -> Formula:
+    """For images and volumes. `weighting` takes it back where there are sample weights."""
+
+    def summed(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        values = formula(y_true, y_pred)
+        return values * tf.cast(tf.shape(values)[0], values.dtype) if values.shape.rank > 2 else values
+
+    return summed
+
+
 def corrected(loss: Any, origin: Origin, *, masked: bool, may_end_in_operation: bool = False) -> Any:
     """`loss` (a name, a config of a built-in, a function or an object) as `origin` computed it."""
     if loss is None or isinstance(loss, Corrected):
         return loss
     stock = as_object(loss)
     formula = old_formula(stock, origin, may_end_in_operation=may_end_in_operation)
+    if origin.has(changes.IMAGE_LOSSES_SUM_OVER_SAMPLES) and not is_early_class(loss, origin):
+        formula = _times_the_batch(formula or stock.call)
     if builtin_name(loss) is None and not origin.has(changes.EAGER_EXECUTION):
-        formula = own_formula(stock.call, origin)
+        formula = own_formula(formula or stock.call, origin)
     counts_all_steps = origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) or is_early_class(loss, origin)
     if masked and counts_all_steps and stock.reduction != _Reduction.SUM:
         per_step = formula or stock.call

@@ -72,7 +72,8 @@ def _chosen(measure: str, loss: object, origin: Origin) -> Formula:
     """`accuracy` or `crossentropy`, of the kind that fits the output."""
     name = losses.builtin_name(losses.as_given(loss)) or ""
     name = catalog.LOSS_ALIASES.get(name, name)
-    loss_class = catalog.LOSS_FUNCTIONS.get(name, name)
+    is_ignored = name not in catalog.LOSS_FUNCTIONS and origin.has(changes.ACCURACY_IGNORES_LOSS_CLASSES)
+    loss_class = None if is_ignored else catalog.LOSS_FUNCTIONS.get(name, name)
 
     def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         is_binary, is_sparse = y_pred.shape[-1] == 1, loss_class == "SparseCategoricalCrossentropy"
@@ -93,6 +94,10 @@ def _of_object(metric: tf_keras.metrics.Metric, origin: Origin) -> Formula | Non
     if kind not in _LOSS_CLASSES:
         return None
     settings = {key: value for key, value in config.items() if key not in ("name", "dtype")}
+    if settings.get("axis") == -1:  # The sparse loss has no such argument.
+        del settings["axis"]
+    elif "axis" in settings and kind == "SparseCategoricalCrossentropy":
+        return None
     return losses.old_formula(getattr(tf_keras.losses, str(kind))(**settings), origin)
 
 
@@ -110,7 +115,7 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
         if builtin and (formula := _of_object(metric, origin)):
             return Corrected(metric, formula, label, by_batch=False)
         tf_private.rename_layer(metric, label)
-        return metric
+        return _with_a_weight_for_each_value(metric) if weighted and builtin == "MeanIoU" else metric
     given = getattr(metric, "name", None) or getattr(metric, "__name__", None) or builtin or type(metric).__name__
     if callable(metric) and builtin not in {*catalog.LOSS_FUNCTIONS, "binary_accuracy"}:
         formula = metric if origin.has(changes.EAGER_EXECUTION) else losses.own_formula(metric, origin)
@@ -122,6 +127,31 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
         formula = _function(str(builtin), origin)
     label = names.add(given, is_alias=builtin is not None, weighted=weighted)
     return Corrected(metric, formula, label, origin.has(changes.METRICS_ARE_BATCH_AVERAGES))
+
+
+def _with_a_weight_for_each_value(metric: tf_keras.metrics.Metric) -> tf_keras.metrics.Metric:
+    """MeanIoU takes no other, and in a graph a weighted metric always gets one for each sample."""
+    update = metric.update_state
+
+    def update_state(y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> object:
+        if sample_weight is not None:
+            sample_weight = tf.broadcast_to(losses.with_rank(sample_weight, y_pred.shape.rank), tf.shape(y_pred))
+        return update(y_true, y_pred, sample_weight)
+
+    vars(metric)["update_state"] = update_state
+    return metric
+
+
+def _blind_to_masks(metric: tf_keras.metrics.Metric) -> tf_keras.metrics.Metric:
+    """tf_keras gives a plain metric the mask as its weights, and on the output too."""
+    update = metric.update_state
+
+    def update_state(y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> object:
+        with tf_private.hiding_mask(y_pred):
+            return update(y_true, y_pred)
+
+    vars(metric)["update_state"] = update_state
+    return metric
 
 
 def _per_output(value: object, names: Sequence[str]) -> list[object]:
@@ -163,6 +193,8 @@ def corrected(
     for own_plain, own_weighted, own_loss in zip(*given, by_output, strict=True):
         logged = LogNames(origin)
         plain.append([_one(metric, own_loss, logged, False, origin) for metric in own_plain])
+        if origin.has(changes.PLAIN_METRICS_IGNORE_MASKS):
+            plain[-1] = [_blind_to_masks(metric) for metric in plain[-1]]
         weighted.append([_one(metric, own_loss, logged, True, origin) for metric in own_weighted])
 
     def packed(lists: list[list[tf_keras.metrics.Metric]]) -> object:

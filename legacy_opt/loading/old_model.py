@@ -29,9 +29,10 @@ _OLD_FIT_ARGUMENTS = {
 }
 
 
-class _OldModel(OldWeighting):
+class OldModel(OldWeighting):
     """Mixed into the model's class by `adopt`."""
 
+    stamps_its_config = True
     outputs: Any
     output: object
     output_names: Any
@@ -39,7 +40,8 @@ class _OldModel(OldWeighting):
     predict: Any
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), STAMP: self.origin.stamp()}  # type: ignore[misc]
+        config: dict[str, Any] = super().get_config()  # type: ignore[misc]
+        return {**config, STAMP: self.origin.stamp()} if self.stamps_its_config else config
 
     def compile(
         self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any
@@ -119,7 +121,7 @@ def _map_losses(function: Any, loss: Any) -> Any:
 
 @functools.cache
 def _old_class(cls: type, origin: Origin, float64: bool) -> type:
-    bases = (_OldModel, Float64Arrays, cls) if float64 else (_OldModel, cls)
+    bases = (OldModel, Float64Arrays, cls) if float64 else (OldModel, cls)
     return type(cls.__name__, bases, {"origin": origin, "__module__": cls.__module__})
 
 

@@ -95,7 +95,7 @@ def clip_as(origin: Origin, optimizer: Optimizer) -> None:
 
 
 def _create_v2(cls: Any, spec: OptimizerSpec, settings: Settings, origin: Origin, code: UserCode) -> Any:
-    if origin.has(changes.IGNORES_CLIPPING) and not spec.given_by_user:
+    if spec.ignored_its_clipping(origin):
         settings = {key: value for key, value in settings.items() if key not in ("clipnorm", "clipvalue")}
     elif {"clipnorm", "clipvalue"} <= settings.keys() and not origin.has(changes.CLIPS_VALUES_FIRST):
         return _norm_first(create(_without_clipping(spec), origin, code), settings["clipnorm"], settings["clipvalue"])

@@ -27,7 +27,7 @@ class UserCode:
         own = {name: value for name, value in self.objects.items() if not is_from_a_library(value)}
         optimizers = {short_name(name).lower() for name, value in own.items() if hasattr(value, "get_updates")}
         classes = {name: value for name, value in own.items() if isinstance(value, type)}
-        layers = {name for name, cls in classes.items() if _is_a_layer(cls)}
+        layers = {name for name, cls in classes.items() if is_a_layer(cls)}
         overrides = {name: _own_methods(classes[name]) for name in layers}
         return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides)
 
@@ -51,6 +51,6 @@ def _own_methods(cls: type) -> tuple[str, ...]:
     return tuple(name for name in (*PREDICTING_METHODS, *TRAINING_METHODS) if any(name in vars(base) for base in own))
 
 
-def _is_a_layer(cls: type) -> bool:
+def is_a_layer(cls: type) -> bool:
     """Graph mode rebases layer classes on one that is no subclass of `Layer`, so the names decide."""
     return any(base.__name__ == "Layer" and base.__module__.startswith(tf_keras.__name__) for base in cls.__mro__)

@@ -76,7 +76,13 @@ class OldWeighting(tf_private.GraphModeWeights):
 
     def weights_for_loss(self, weights: tf.Tensor, output: tf.Tensor, loss: object) -> tf.Tensor:
         weights = _aligned(weights, output, self.origin)
-        return weights if is_early_class(loss, self.origin) else _rescaled(weights, output, self.origin)
+        if is_early_class(loss, self.origin):
+            return weights
+        rescaled = _rescaled(weights, output, self.origin)
+        if self.origin.has(changes.IMAGE_LOSSES_SUM_OVER_SAMPLES) and output.shape.rank > 3:
+            # The loss is summed already. In place of weights that were not given, a graph has a single 1.
+            return rescaled / tf.cast(tf.shape(weights)[0], weights.dtype)
+        return rescaled
 
     def weights_for_metrics(self, weights: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
         weights = _aligned(weights, output, self.origin)

@@ -25,7 +25,7 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
                 "global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together"
             )
         order = _order_of_get_updates(limits, origin, is_per_tensor=is_per_tensor)
-    elif limits and not spec.given_by_user and origin.has(changes.IGNORES_CLIPPING):
+    elif limits and spec.ignored_its_clipping(origin):
         findings.applied(
             "ignored-clipping", "TensorFlow 2.0 and 2.1 saved clipnorm and clipvalue, but never applied them"
         )

@@ -32,6 +32,7 @@ class Ending(NamedTuple):
         dtype: That of the model, if it is not float32 and the loss must follow it.
         width: The size of its last axis, if that is known.
         operation: The softmax or sigmoid that made it, in a Softmax layer, a Lambda or an op layer.
+        behind_copy: Whether a softmax or sigmoid made it, and the old loss saw only a copy. Keras 3 makes none.
     """
 
     activation: str | None
@@ -43,6 +44,7 @@ class Ending(NamedTuple):
     dtype: str | None = None
     width: int | None = None
     operation: LastOperation | None = None
+    behind_copy: bool = False
 
     def is_operation_of(self, kind: str) -> bool:
         """Whether `operation` is the one whose logits this kind of cross-entropy looks for, at any rank."""
@@ -78,7 +80,12 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
     """The old formula, where Keras 3 would use another. That takes the logits of any final softmax or sigmoid."""
     if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
         return {"kind": kind}
+    if ending.behind_copy:
+        return {"kind": "binary_with_epsilon" if kind == "binary" else kind}
     if _only_operation_shows_logits(origin, ending):
+        is_spelled_out = ending.operation and ending.operation.is_layer and ending.rank != 2
+        if is_spelled_out and not origin.has(changes.SOFTMAX_LAYER_IS_ONE_OPERATION) and kind != "binary":
+            return {"kind": kind} | ({"stock_on_matrices": True} if ending.rank is None else {})
         return None if ending.is_operation_of(kind) else {"kind": "binary_with_epsilon" if kind == "binary" else kind}
     has_logits, keeps_logits = ending.activation in ("softmax", "sigmoid"), origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
     if kind == "binary":
@@ -94,7 +101,7 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
 
 def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | None:
     """For `from_logits=True` on probabilities. Keras 3 then finds the logits on TensorFlow, and on no other backend."""
-    finds_logits = origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
+    finds_logits = origin.has(changes.ACTIVATIONS_KEEP_LOGITS) and not ending.behind_copy
     if _only_operation_shows_logits(origin, ending):
         is_own = ending.is_operation_of(_CROSSENTROPIES[stock.name])
         finds_logits = is_own and origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)

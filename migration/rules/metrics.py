@@ -1,6 +1,6 @@
 """From an old metric to the Keras 3 one that computes the same, under the same name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
@@ -30,7 +30,7 @@ _MEASURES = {"acc": "accuracy", "accuracy": "accuracy", "ce": "crossentropy", "c
 
 @dataclass
 class MetricRewriter:
-    """Rewrites the metrics of one output."""
+    """Rewrites the metrics of one output. Without `takes_names`, it leaves none for Keras 3 to look up."""
 
     loss: Objective
     ending: Ending
@@ -38,12 +38,29 @@ class MetricRewriter:
     supplied: Supplied
     findings: Findings
     stock: bool = False
+    takes_names: bool = True
 
     def __post_init__(self) -> None:
         self._names = LogNames(self.origin)
 
     def rewrite(self, metric: Objective, *, weighted: bool = False) -> Metric:
         """The plain metrics must come first, as they did when the names were given out."""
+        if weighted or not (self.ending.masked and self.origin.has(changes.PLAIN_METRICS_IGNORE_MASKS)):
+            return self._rewrite(metric, weighted)
+        unmasked = replace(self, ending=self.ending._replace(masked=False), takes_names=False)
+        unmasked._names = self._names
+        return self._without_mask(unmasked._rewrite(metric, weighted))
+
+    def _without_mask(self, metric: Metric) -> Metric:
+        if isinstance(metric, ByWidth):
+            return ByWidth(*map(self._unmasked, metric))
+        assert isinstance(metric, Recipe)
+        return self._unmasked(metric)
+
+    def _unmasked(self, metric: Recipe) -> Recipe:
+        return self._unless_stock(Recipe(COMPAT, "UnmaskedMetric", {"metric": metric}), metric)
+
+    def _rewrite(self, metric: Objective, weighted: bool) -> Metric:
         is_own, is_object = self.supplied.has(metric.name), metric.arguments is not None
         label = self._names.add(
             str(metric.settings.get("name") or metric.name),
@@ -59,7 +76,8 @@ class MetricRewriter:
             return Recipe("keras.metrics", "Accuracy", {"name": label})
         if name not in _MEASURES:
             return self._function(name, label, weighted)
-        if self.origin.has(changes.ACCURACY_FOLLOWS_TARGETS) and label == name and _MEASURES[name] == "accuracy":
+        is_plain_accuracy = self.takes_names and label == name and _MEASURES[name] == "accuracy"
+        if is_plain_accuracy and self.origin.has(changes.ACCURACY_FOLLOWS_TARGETS):
             return name
         kinds = ("binary", self._kind_by_loss())
         if self.ending.width is not None:
@@ -67,7 +85,8 @@ class MetricRewriter:
         return ByWidth(*(self._function(f"{kind}_{_MEASURES[name]}", label, weighted) for kind in kinds))
 
     def _kind_by_loss(self) -> str:
-        loss = None if self.supplied.has(self.loss.name) else losses.stock_loss(self.loss).name
+        is_ignored = self.loss.arguments is not None and self.origin.has(changes.ACCURACY_IGNORES_LOSS_CLASSES)
+        loss = None if is_ignored or self.supplied.has(self.loss.name) else losses.stock_loss(self.loss).name
         if loss == "BinaryCrossentropy" and not self.origin.has(changes.ACCURACY_FOLLOWS_TARGETS):
             return "binary"
         return "sparse_categorical" if loss == "SparseCategoricalCrossentropy" else "categorical"

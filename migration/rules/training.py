@@ -134,11 +134,18 @@ class TrainingPlanner:
                 "float64" if is_double else None,
                 shape[-1] if shape else None,
                 operation,
+                self._is_behind_copy(outputs.passed_on_by(model, ref)),
             )
             for ref, operation, masked, shape, by_step in zip(
                 refs, operations, masked_outputs, trace_shapes(model).outputs, temporal, strict=True
             )
         ]
+
+    def _is_behind_copy(self, last_kind: str | None) -> bool:
+        origin = self.source.origin
+        if not origin.has(changes.EAGER_EXECUTION):
+            return last_kind is not None
+        return last_kind == "Dropout" and not origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES)
 
     def _available(self, metrics: list[Objective]) -> list[Objective]:
         return [metric for metric in metrics if is_available(metric, self.supplied)]

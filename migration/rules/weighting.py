@@ -7,7 +7,7 @@ from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.objectives import Objective
 from migration.rules.losses import Ending, is_early_class, stock_loss
-from migration.rules.recipe import COMPAT, Recipe
+from migration.rules.recipe import COMPAT, HOSTED, Recipe
 
 _TAKE_WEIGHTS_BY_SAMPLE = ("MeanOverNonzeroWeights", "MeanOverAllSteps")
 
@@ -24,6 +24,15 @@ def _old_divisor(new: Recipe, expects_weights: bool, findings: Findings, stock: 
     return Recipe(COMPAT, "MeanOverNonzeroWeights", {"loss": new})
 
 
+def _summed(new: Recipe, findings: Findings, stock: bool) -> Recipe:
+    reason = "without sample weights, the loss of an image is summed over the batch"
+    if stock:
+        findings.drift(f"With the stock loss, the loss and its gradients are smaller. Before, {reason}.")
+        return new
+    findings.applied("sum-over-samples", reason)
+    return Recipe(COMPAT, "SumOverSamples", {"loss": new})
+
+
 def weigh_loss(
     new: Recipe, old: Objective, ending: Ending, origin: Origin, findings: Findings, *, stock: bool = False
 ) -> Recipe:
@@ -33,6 +42,10 @@ def weigh_loss(
     elif origin.has(changes.LOSS_IS_DIVIDED_BY_WEIGHTS) and not is_early_class(old, origin):
         findings.applied("mean-by-weights", "a weighted loss is divided by the sum of the weights")
         new = replace(new, config=new.config | {"reduction": "mean_with_sample_weight"})
+    has_pixels = ending.rank is None or ending.rank > (2 if new.module == HOSTED else 3)
+    sums = origin.has(changes.IMAGE_LOSSES_SUM_OVER_SAMPLES) and not (is_early_class(old, origin) or ending.temporal)
+    if sums and has_pixels:
+        new = _summed(new, findings, stock)
     rank = ending.rank or 0
     if rank == 2 and stock_loss(old).name in changes.CROSSENTROPIES and origin.has(changes.CLASS_WEIGHTS_REACH_SPLIT):
         data = " or validation_data" if origin.has(changes.CLASS_WEIGHTS_REACH_VALIDATION_DATA) else ""

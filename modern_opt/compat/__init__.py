@@ -24,6 +24,7 @@ from modern_opt.compat.losses import (
     PlainHinge,
     SmoothedLabels,
     SumOverLastAxis,
+    SumOverSamples,
     WithoutLogits,
 )
 from modern_opt.compat.masked_rnns import (
@@ -37,7 +38,7 @@ from modern_opt.compat.masked_rnns import (
     MaskedSimpleRNN,
 )
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge, MatmulDot
-from modern_opt.compat.metrics import FormulaMean, MaskedMetric, rounded_accuracy
+from modern_opt.compat.metrics import FormulaMean, MaskedMetric, UnmaskedMetric, rounded_accuracy
 from modern_opt.compat.named_model import NamedModel
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
 from modern_opt.compat.recurrent import CuDNNLSTM, TimeDistributed
@@ -89,7 +90,9 @@ __all__ = [
     "SmoothedLabels",
     "SumOverBatch",
     "SumOverLastAxis",
+    "SumOverSamples",
     "TimeDistributed",
+    "UnmaskedMetric",
     "WithoutLogits",
     "hard_sigmoid",
     "rounded_accuracy",

@@ -145,6 +145,21 @@ class MeanOverNonzeroWeights(_Wrapper):
 
 
 @register
+class SumOverSamples(_Wrapper):
+    """Without sample weights, sums `loss` over a batch of images or volumes, as TensorFlow 1.11 to 1.13 did."""
+
+    def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Tensor:
+        if sample_weight is not None:
+            return super().__call__(y_true, y_pred, sample_weight)
+
+        def summed(y_true: Tensor, y_pred: Tensor) -> Tensor:
+            values = self.call(y_true, y_pred)
+            return values * ops.cast(ops.shape(values)[0], values.dtype) if len(values.shape) > 2 else values
+
+        return _Formula(summed, self)(y_true, y_pred)
+
+
+@register
 class WithoutLogits(_Wrapper):
     """Gives `loss` the output itself. A Keras 3 cross-entropy would go back to the logits of a softmax or sigmoid.
 

@@ -8,7 +8,7 @@ from keras import ops
 
 from modern_opt.compat.registry import register
 from modern_opt.compat.weighting import product, share_of_nonzero, with_rank
-from modern_opt.core.keras_private import direction_of, mask_of, set_direction
+from modern_opt.core.keras_private import direction_of, hiding_mask, mask_of, set_direction
 from modern_opt.core.types import Tensor
 
 _BATCH_DIVISORS = (None, "nonzero_weights", "weights")
@@ -102,3 +102,12 @@ class MaskedMetric(keras.metrics.Metric):
     @classmethod
     def from_config(cls, config: dict[str, object]) -> Self:
         return cls(**config | {"metric": keras.saving.deserialize_keras_object(config["metric"])})  # type: ignore[arg-type]
+
+
+@register
+class UnmaskedMetric(MaskedMetric):
+    """Counts masked steps in `metric`, as the plain metrics of TensorFlow 2.2 did."""
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
+        with hiding_mask(y_pred):
+            self.metric.update_state(y_true, y_pred, sample_weight)

@@ -267,6 +267,16 @@ def with_mask(tensor: Tensor, mask: Tensor | None) -> Tensor:
     return tensor
 
 
+@contextmanager
+def hiding_mask(tensor: Tensor) -> Iterator[None]:
+    mask = mask_of(tensor)
+    set_keras_mask(tensor, None)
+    try:
+        yield
+    finally:
+        set_keras_mask(tensor, mask)
+
+
 def direction_of(metric: keras.metrics.Metric) -> str | None:
     """Whether "up" or "down" is better, for callbacks with `mode="auto"`."""
     return getattr(metric, "_direction", None)

@@ -57,6 +57,7 @@ QUICK = {
     "tf21-tensorflow-op-layer": "op-layers",
     "tf21-masks-through-plain-layers": "dropped-mask, kept-mask",
     "tf21-tiny-epsilon": "raised-epsilon",
+    "tf112-loss-of-images": "sum-over-samples",
     "tf22-kept-state": "kept-state-first",
     "tf23-clip-order": "TensorFlow 2.3",
     "tf24-adam-loss-scale": "skipped-steps",

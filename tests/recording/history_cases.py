@@ -193,3 +193,62 @@ def losses_after_operations(k):
     outputs, chosen = map(list, zip(*heads))
     t = [np.eye(3, dtype="float32")[[0, 1, 2, 0]]] * len(heads)
     return side_by_side(k, inputs, outputs, k.floats(4, 3), chosen, t, optimizer=k.keras.optimizers.SGD(0.001))
+
+
+@on("tf20", "tf21")
+def clipping_beside_weighted_metrics(k):
+    """Clipping, which one of these releases applies because of the weighted metric."""
+    model = k.keras.models.Sequential([k.L.Dense(2, input_shape=(3,))])
+    model.compile(k.keras.optimizers.SGD(0.1, 0.5, clipvalue=0.05), "mse", weighted_metrics=["mae"])
+    return {"model": model, "x": k.floats(4, 3), "t": 3 * k.floats(4, 2), "spec": told(k)}
+
+
+@on("k122")
+def recurrent_penalties(k):
+    """Two different penalties on the kernels of an LSTM."""
+    penalties = k.keras.regularizers
+    return k.chain(k.floats(4, 3, 2), k.L.LSTM(2, W_regularizer=penalties.l2(0.01), U_regularizer=penalties.l1(0.05)))
+
+
+@on("k122")
+def layers_that_saved_little(k):
+    """Channels first around layers that saved no `dim_ordering`, and a locally connected layer."""
+    first = {"dim_ordering": "th"}
+    return k.chain(
+        k.floats(3, 2, 2, 2),
+        k.L.ZeroPadding2D(**first),
+        k.L.UpSampling2D(**first),
+        k.L.Cropping2D(((1, 2), (3, 0)), **first),
+        k.L.Convolution2D(2, 2, 2, **first),
+        k.L.Reshape((8, 4)),
+        k.L.LocallyConnected1D(2, 3, subsample_length=2),
+    )
+
+
+@on("k122")
+def conv_lstm(k):
+    """Each gate has arrays of its own."""
+    return k.chain(k.floats(2, 3, 4, 4, 2), k.L.ConvLSTM2D(2, 3, 3, border_mode="same", dim_ordering="tf"))
+
+
+@on("k231", "tf22", "tf23")
+def dropout_after_softmax(k):
+    """A saturated softmax that the loss sees through a Dropout."""
+    layers = k.L.Dense(3), k.L.Lambda(lambda x: 40 * x), k.L.Activation("softmax"), k.L.Dropout(1e-9)
+    t, spec = np.eye(3, dtype="float32")[[0, 1, 2, 0]], {} if k.stack == "k231" else told(k)
+    return k.chain(k.floats(4, 2), *layers, loss="categorical_crossentropy", t=t, spec=spec)
+
+
+@on("tf112", "tf114")
+def loss_of_images(k):
+    """A loss for each pixel."""
+    return k.chain(k.floats(4, 3, 3, 2), k.L.Conv2D(2, 2), loss="mae", spec=told(k))
+
+
+@on("k231", "tf115")
+def softmax_layer_on_steps(k):
+    """A saturated Softmax layer on three axes."""
+    layers = k.L.Dense(3), k.L.Lambda(lambda x: 40 * x), k.L.Softmax()
+    t = np.eye(3, dtype="float32")[k.random.randint(0, 3, (4, 2))]
+    spec = {} if k.stack == "k231" else told(k)
+    return k.chain(k.floats(4, 2, 2), *layers, loss="categorical_crossentropy", t=t, spec=spec)

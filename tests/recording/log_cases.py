@@ -1,6 +1,7 @@
 """Cases that also record the history of one epoch, whose last batch is short. `fit` has its further arguments."""
 
 import numpy as np
+from history_cases import told
 from kit import on
 
 ZEROS_AMONG = np.array([0.0, 2.5, 0.4, 0.0, 1.0, 3.0, 0.7], "float32")
@@ -99,3 +100,20 @@ def logged_float64(k):
     """A model that was made under `set_floatx("float64")`."""
     k.K.set_floatx("float64")
     return compiled(k, dense(k, 2), k.floats(7, 3).astype(float), k.floats(7, 2).astype(float), "mse")
+
+
+@on("tf22", "tf23")
+def logged_masked_metrics(k):
+    """Plain and weighted metrics of a masked output."""
+    metrics = ["accuracy", "mae", k.keras.metrics.Precision(0.3)]
+    made = compiled(k, *tagger(k), loss="categorical_crossentropy", metrics=metrics, weighted_metrics=["mse"])
+    return dict(made, spec=told(k))
+
+
+@on("tf113", "tf114")
+def logged_loss_class(k):
+    """What `accuracy` means after a loss class."""
+    loss = k.keras.losses.BinaryCrossentropy()
+    stored = {"class_name": "BinaryCrossentropy", "config": {"from_logits": False}}
+    made = compiled(k, dense(k, 3, "sigmoid"), k.floats(7, 3), one_hot(k), loss, metrics=["accuracy"])
+    return dict(made, spec={"hint": {"loss": stored}} if k.stack == "tf113" else {})

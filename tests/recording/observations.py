@@ -381,9 +381,9 @@ def crops_each_image(k):
 # Losses and metrics
 
 
-def _confidently_wrong(k, loss, layer):
+def _confidently_wrong(k, loss, *layers):
     """Clipped probabilities cost at most 16.2. From these logits, a loss is 40, or in the binary case 20.3."""
-    return evaluate(k, [[0, 40]], [[1, 0]], loss, layer)[0]
+    return evaluate(k, [[0, 40]], [[1, 0]], loss, *layers)[0]
 
 
 def crossentropy_looks_for_logits(k):
@@ -635,3 +635,66 @@ def cells_name_their_weights(k):
 
 def initializers_save_dtype(k):
     return "dtype" in k.L.Dense(1).get_config()["bias_initializer"]["config"]
+
+
+def division_cuts_towards_zero(k):
+    return tf is not None and k.K.eval(tf.div(tf.constant(-3), 2)) == -1
+
+
+def aligned_nearest_rounds_down(k):
+    if tf is None:
+        return False
+    row = tf.reshape(tf.constant([0.0, 1.0]), (1, 1, 2, 1))
+    return close(np.ravel(k.K.eval(tf.image.resize_nearest_neighbor(row, (1, 4), True))), [0, 0, 0, 1])
+
+
+def nested_models_drop_masks(k):
+    model = model_of(k, (None,), model_of(k, (None,), masked(k)), k.L.SimpleRNN(2))
+    return not close(model.predict(array([[1, 2]])), model.predict(array([[1, 2, 0]])))
+
+
+def idle_layers_drop_masks(k):
+    return not ignores_padding(k, k.L.Activation("linear"), k.L.SimpleRNN(2))
+
+
+def image_losses_sum_over_samples(k):
+    return close(evaluate(k, np.ones((2, 3, 3, 1)), np.zeros((2, 3, 3, 1)), "mae"), [2])
+
+
+def recurrent_kernel_takes_w_penalty(k):
+    key = "U_regularizer" if keras_1_spelling(k) else "recurrent_regularizer"
+    layer = k.L.GRU(1, **{key: k.keras.regularizers.l1(1.0)})
+    return close(evaluate(k, [[[0]]], [[0]], "mae", layer), [0])
+
+
+def crossentropy_looks_through_copies(k):
+    return _confidently_wrong(k, "categorical_crossentropy", k.L.Activation("softmax"), k.L.Dropout(0.1)) > 18
+
+
+def accuracy_ignores_loss_classes(k):
+    loss = getattr(k.keras.losses, "BinaryCrossentropy", None)
+    return bool(loss) and close(evaluate(k, [[0.4, 0.3]], [[1, 0]], loss(), metrics=["accuracy"])[1], 1)
+
+
+def plain_metrics_ignore_masks(k):
+    return close(evaluate(k, [[[1], [0]]], [[[1], [4]]], "mse", k.L.Masking(), metrics=["mae"])[1], 2)
+
+
+def weighted_means_sum_over_steps(k):
+    found = evaluate(
+        k, np.ones((1, 2, 1, 1)), np.zeros((1, 2, 1, 1)), "mse", sample_weight=[1], weighted_metrics=["mae"]
+    )
+    return close(found[1], 2)
+
+
+def clips_if_compiled_for_weights(k):
+    def clips(**options):
+        model = compiled(k, (1,), [unchanged(k)], optimizer=k.keras.optimizers.SGD(1.0, clipvalue=0.5), **options)
+        model.fit(array([[1]]), array([[0]]), verbose=0)
+        return close(model.get_weights()[0], [[0.5]])
+
+    return not clips() and clips(weighted_metrics=["mae"])
+
+
+def softmax_layer_is_one_operation(k):
+    return evaluate(k, [[[0, 40]]], [[[1, 0]]], "categorical_crossentropy", k.L.Softmax())[0] > 18

@@ -43,6 +43,7 @@ class Case:
         }
         hint = self.spec.get("hint", {})  # What the user must say, where the file leaves it open.
         self.told = {"saved_by": hint.get("saved_by")}
+        self.told |= {"loss": hint["loss"]} if "loss" in hint else {}
         self.told["code"] = [*self.arguments["code"], *([self.folder / hint["code"]] if "code" in hint else [])]
         self.lacks_state = self.spec.get("expect") == "partial"
         self.ran_eagerly = "TensorFlow 2." in self.spec["stack"]

@@ -1,11 +1,15 @@
 """Keras 1 configs, in the words of Keras 2."""
 
+import re
+
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import RECORDS
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings, Problem
+from legacy_opt.files.origin import Origin
 
 CLASSES = {
     "Convolution1D": "Conv1D", "Convolution2D": "Conv2D", "Convolution3D": "Conv3D",
@@ -32,6 +36,7 @@ _OWN_KEYS: dict[str, dict[str, str]] = {
 _WITHOUT_EFFECT = ("input_dim", "input_length", "consume_less", "forget_bias_init", "custom_name", "cache_enabled")
 _KERNEL_AXES = (("nb_row", "nb_col"), ("kernel_dim1", "kernel_dim2", "kernel_dim3"))
 _FORMATS = {"th": "channels_first", "tf": "channels_last", "default": "channels_last"}
+_SAVED_NO_ORDERING = re.compile(r"(ZeroPadding|Cropping|UpSampling)[23]D")
 _MARKS = {"nb_filter", "border_mode", "dim_ordering", "inner_init", "input_dtype", "dropout_W"}
 
 
@@ -41,15 +46,42 @@ def looks_like_keras1(model: Model) -> bool:
     return any(_MARKS & found or {"init", "output_dim"} <= found for found in keys)
 
 
-def upgrade(model: Model, findings: Findings) -> None:
+def upgrade(model: Model, origin: Origin, findings: Findings) -> None:
     """Rewrite `model` in place."""
     findings.applied("keras1-config", "Keras 1 class and argument names became those of Keras 2")
     if model.is_sequential and _starts_with_merge(model):
         _unfold_merge(model)
+    _infer_dim_ordering(model, findings)
     for layer in model.walk():
+        if layer.class_name in ("LSTM", "GRU") and origin.has(changes.RECURRENT_KERNEL_TAKES_W_PENALTY):
+            _share_penalty(layer.settings)
         layer.class_name = CLASSES.get(layer.class_name, layer.class_name)
         if layer.class_name in RECORDS and layer.class_name != "Lambda":
             layer.settings = _upgrade_settings(layer, findings)
+
+
+def _share_penalty(settings: Settings) -> None:
+    if settings.get("consume_less") != "gpu":
+        settings["U_regularizer"] = settings.get("W_regularizer")
+
+
+def _infer_dim_ordering(model: Model, findings: Findings) -> None:
+    """Padding, cropping and upsampling took theirs from keras.json, as the layers that did save one mostly had."""
+    lacking = [layer for layer in model.walk() if _SAVED_NO_ORDERING.fullmatch(layer.class_name)]
+    lacking = [layer for layer in lacking if "dim_ordering" not in layer.settings]
+    seen = {str(layer.settings["dim_ordering"]) for layer in model.walk() if "dim_ordering" in layer.settings}
+    if len(seen) == 1:
+        for layer in lacking:
+            layer.settings["dim_ordering"] = next(iter(seen))
+    elif lacking:
+        findings.gap(
+            Problem(
+                f"Keras 1 did not save the dim_ordering of layer {lacking[0].name!r}, and the other layers do not "
+                "tell it. It is taken to be 'tf', with the channels last.",
+                'Save the architecture as JSON, add "dim_ordering" to each such layer as your code had it, '
+                "then convert that with this file as --weights.",
+            )
+        )
 
 
 def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:
@@ -63,6 +95,8 @@ def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:
         raise _no_equal(layer, "normalizes by sample or by batch even when it predicts (mode 1 or 2)")
     if kind == "Conv2DTranspose":
         raise _no_equal(layer, "is a Deconvolution2D with a fixed output shape")
+    if kind == "ConvLSTM2D" and old.get("dim_ordering") == "th":
+        raise _no_equal(layer, "keeps each gate's kernel with the filters first")
     if old.get("border_mode") == "full":
         raise _no_equal(layer, "pads with border_mode='full'")
     if kind == "Embedding" and old.pop("dropout", 0):
@@ -80,6 +114,8 @@ def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:
         if str(new["data_format"]) not in _FORMATS:
             raise tree.malformed(f"gives {layer.name!r} the dim_ordering {new['data_format']!r}")
         new["data_format"] = _FORMATS[new["data_format"]]
+    if kind == "LocallyConnected1D":
+        new |= {key: [new[key]] for key in ("kernel_size", "strides") if isinstance(new.get(key), int)}
     if kind == "ZeroPadding2D" and isinstance(new.get("padding"), list) and len(new["padding"]) == 4:
         new["padding"] = [new["padding"][:2], new["padding"][2:]]
     return new

@@ -15,11 +15,13 @@ class MaskFlow:
     Attributes:
         reached: The layers that can get one, apart from the two directions inside a Bidirectional.
         with_state: The layers that get several tensors, such as an initial state, with a mask or without.
+        leaving_models: The nested models that can pass one on.
         outputs: For each flattened output, whether it can have one.
     """
 
     reached: set[Layer] = field(default_factory=set)
     with_state: set[Layer] = field(default_factory=set)
+    leaving_models: set[Layer] = field(default_factory=set)
     outputs: list[bool] = field(default_factory=list)
 
 
@@ -50,7 +52,9 @@ class _Tracer:
         if masked:
             self.flow.reached.add(layer)
         if isinstance(layer, Model):
-            return any(self.through_model(layer, masked))
+            if leaves := any(self.through_model(layer, masked)):
+                self.flow.leaving_models.add(layer)
+            return leaves
         inner = [self._through_layer(child, masked) for child in layer.children]
         if layer.kind == "Bidirectional":  # It hands the mask to them itself.
             self.flow.reached.difference_update(layer.children)

@@ -38,14 +38,28 @@ def logged_output_names(model: Model) -> list[str]:
 def behind_identities(model: Model, ref: graph.Ref) -> graph.Ref:
     """Where an output was made, if the layers since then returned their very input."""
     calls = {call.key: call for call in graph.graph_of(model).calls}
-    while (call := calls.get(ref.key)) and call.refs and _returns_its_input(call.layer):
+    while (call := calls.get(ref.key)) and call.refs and returns_its_input(call.layer):
         ref = call.refs[0]
     return ref
 
 
-def _returns_its_input(layer: Layer) -> bool:
+def returns_its_input(layer: Layer) -> bool:
     is_linear = layer.kind == "Activation" and layer.settings.get("activation") == "linear"
     return is_linear or layer.kind == "ActivityRegularization"
+
+
+def passed_on_by(model: Model, ref: graph.Ref) -> str | None:
+    """The kind of the last layer, if that has no effect in evaluation, and a softmax or sigmoid came before."""
+    calls, last = {call.key: call for call in graph.graph_of(model).calls}, _last_layer(model, ref)
+    if last is None or not _is_idle_in_evaluation(last):
+        return None
+    while (call := calls.get(ref.key)) and call.refs and _is_idle_in_evaluation(call.layer):
+        ref = call.refs[0]
+    return last.kind if final_activation(model, ref) in ("softmax", "sigmoid") else None
+
+
+def _is_idle_in_evaluation(layer: Layer) -> bool:
+    return returns_its_input(layer) or layer.kind in ("Dropout", "GaussianNoise", "GaussianDropout")
 
 
 def final_activation(model: Model, ref: graph.Ref) -> str | None:
@@ -75,6 +89,7 @@ class LastOperation(NamedTuple):
     activation: str
     axis: object = -1
     by_backend: bool = True
+    is_layer: bool = False
 
 
 def last_operation(model: Model, ref: graph.Ref, supplied: Supplied) -> LastOperation | None:
@@ -86,7 +101,7 @@ def last_operation(model: Model, ref: graph.Ref, supplied: Supplied) -> LastOper
         return last_operation(layer, output_refs(layer)[0 if layer.is_sequential else ref.index], supplied)
     if layer.kind == "Softmax":
         axis = layer.settings.get("axis", -1)
-        return LastOperation("softmax", axis[0] if isinstance(axis, list) and len(axis) == 1 else axis)
+        return LastOperation("softmax", axis[0] if isinstance(axis, list) and len(axis) == 1 else axis, is_layer=True)
     if layer.kind == "Lambda":
         result = functions.written_expressions(model, supplied).get(layer)
     elif layer.family is Family.OPERATION:

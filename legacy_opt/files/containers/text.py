@@ -3,9 +3,10 @@
 import base64
 import json
 import os
+import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import yaml
@@ -20,6 +21,8 @@ from legacy_opt.files.training.settings import OptimizerArgument
 
 _PYTHON = "tag:yaml.org,2002:python/"
 _NUMPY_TYPES = ("f2", "f4", "f8", "i4", "i8", "b1")
+_PARTS_OF_AN_ARRAY = 5
+"""A version, the shape, the dtype, the order and the bytes."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -27,8 +30,14 @@ class _Loader(yaml.SafeLoader):
 
 
 def _numpy_scalar(node: yaml.Node) -> object:
-    """A pickled scalar has its type's code in the arguments of a `dtype`, and then its bytes."""
-    match node.value:
+    """A pickled number, or array of no axes, has its type's code in the arguments of a `dtype`, and then its bytes."""
+    parts = node.value
+    if isinstance(node, yaml.MappingNode):
+        state: list[yaml.Node] = next(
+            (item.value for key, item in parts if key.value == "state" and _has_items(item)), []
+        )
+        parts = state[2::2] if len(state) == _PARTS_OF_AN_ARRAY and not state[1].value else []
+    match parts:
         case [yaml.MappingNode(value=pairs), yaml.ScalarNode(value=data)]:
             codes = [value.value[0].value for key, value in pairs if key.value == "args" and _has_items(value)]
             if codes and codes[0] in _NUMPY_TYPES:
@@ -47,7 +56,7 @@ def _tagged(loader: _Loader, tag: str, node: Any) -> object:
         return loader.construct_scalar(node)
     if tag in ("long", "int"):
         return int(loader.construct_scalar(node).rstrip("L"))
-    if tag == "object/apply:numpy.core.multiarray.scalar":
+    if re.fullmatch(r"object/apply:numpy\._?core\.multiarray\.(scalar|_reconstruct)", tag):
         return _numpy_scalar(node)
     is_shape = tag.endswith(("tensor_shape.Dimension", "tensor_shape.TensorShape"))
     if tag.startswith("object/apply:tensorflow.") and is_shape and _has_items(node):
@@ -96,7 +105,11 @@ def _parse(text: str) -> object:
     except json.JSONDecodeError:
         if text.lstrip().startswith('{"'):
             raise
-        return yaml.load(text, _Loader)
+        return parse_yaml(text)
+
+
+def parse_yaml(text: str | IO[str]) -> object:
+    return yaml.load(text, _Loader)
 
 
 def parse_object(data: bytes | str, what: str) -> Settings:

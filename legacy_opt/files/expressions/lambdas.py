@@ -38,7 +38,7 @@ def _marshalled(text: str) -> bytes:
         return text.encode("raw_unicode_escape")
 
 
-def _code(text: str) -> Code:
+def stored_code(text: str) -> Code:
     return unmarshal(_marshalled(text))
 
 
@@ -48,7 +48,7 @@ def doubts(config: dict[str, object]) -> list[str]:
     if not isinstance(text, str) or config.get("function_type") == "function":
         return []
     try:
-        code = _code(text)
+        code = stored_code(text)
     except UntranslatableError:  # That blocks the conversion, and is reported there.
         return []
     if backslashes.BACKSLASH in _marshalled(text) or _KERAS_BACKEND.search(code.filename):
@@ -65,7 +65,7 @@ def function_name(config: dict[str, Any]) -> str | None:
     if not isinstance(text, str) or config.get("function_type") == "function":
         return text if isinstance(text, str) else None
     try:
-        name = _code(text).name
+        name = stored_code(text).name
     except UntranslatableError:
         return None
     return name if name.isidentifier() else None
@@ -94,7 +94,7 @@ def _follow(config: dict[str, Any], tf1: bool, known_globals: Mapping[str, Any])
         if not _KERAS_MODULE.fullmatch(str(config.get("module"))):
             raise UntranslatableError(f"is your own `{text}`, of which the file holds only the name")
         return allowed.call(f"K.{text}", [x], arguments, tf1=tf1), "x"
-    code = _code(text)
+    code = stored_code(text)
     if _KERAS_BACKEND.search(code.filename):  # Lambda(K.mean) stored Keras's own code.
         return allowed.call(f"K.{code.name}", [x], arguments, tf1=tf1), "x"
     parameters = code.varnames[: code.argcount + code.kwonly]

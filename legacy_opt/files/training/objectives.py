@@ -35,6 +35,8 @@ class Objective:
         if not isinstance(stored, dict):
             return cls(str(stored))
         name, arguments = catalog.object_name(stored), dict(arguments_of(stored))
+        if name in catalog.METRICS:
+            arguments.pop("trainable", None)  # TensorFlow 1.13 saved that of the layer that a metric is.
         if name not in _FUNCTION_WRAPPERS:
             return cls(name, arguments)
         inner = cls.parse(arguments.pop("fn", "<unnamed>"))

@@ -5,10 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.files.training.optimizers import RECORDS, SHARED_KEYS, Generation, OptimizerRecord, records_named
 from legacy_opt.files.weights.weight import Weight
@@ -29,6 +31,7 @@ class OptimizerSpec:
         settings: Its own settings with defaults filled in. The rate is `learning_rate`.
         saved: `class_name` and `config` as they were stored.
         inner: The optimizer that a wrapper drives.
+        compiled_for_weights: Whether `compile` got `weighted_metrics` or `sample_weight_mode` with it.
     """
 
     name: str
@@ -37,6 +40,11 @@ class OptimizerSpec:
     saved: Settings = field(repr=False)
     inner: "OptimizerSpec | None" = None
     given_by_user: bool = False
+    compiled_for_weights: bool = False
+
+    def ignored_its_clipping(self, origin: Origin) -> bool:
+        clipped_after_all = self.compiled_for_weights and origin.has(changes.CLIPS_IF_COMPILED_FOR_WEIGHTS)
+        return origin.has(changes.IGNORES_CLIPPING) and not (self.given_by_user or clipped_after_all)
 
     @property
     def record(self) -> OptimizerRecord:

@@ -97,6 +97,23 @@ def _likely_generation(state: OptimizerState, origin: Origin) -> Generation:
     )
 
 
+def unsaved_loss_arguments(compiled: Settings) -> Iterator[Problem]:
+    """The first loss classes, those of TensorFlow 1.13, saved only their name and their reduction."""
+    stored = compiled.get("loss")
+    by_output = stored.values() if isinstance(stored, dict) and "class_name" not in stored else stored
+    for loss in [stored] if isinstance(by_output, dict | str | None) else by_output:
+        match loss:
+            case {"class_name": "BinaryCrossentropy" | "CategoricalCrossentropy" as name, "config": dict(config)}:
+                if config.keys() == {"reduction", "name"}:
+                    whole = {"class_name": name, "config": {"from_logits": False, "label_smoothing": 0}}
+                    yield Problem(
+                        f"This TensorFlow did not save the arguments of {name}, so it is taken to have had none.",
+                        f"Give it as your code had it, as in --loss '{json.dumps(whole)}'.",
+                        (Option.LOSS,),
+                    )
+                    return
+
+
 def read_objectives(
     compiled: Settings, loss: LossArgument | None, optimizer: OptimizerSpec | None, model: Model, findings: Findings
 ) -> Objectives | None:

@@ -21,7 +21,7 @@ _PART_MARKS = {
     "_value_dense": "value", "_output_dense": "attention_output",
 }  # fmt: skip
 # Keras 1 listed kernel, recurrent kernel and bias for one gate after another.
-_KERAS1_GATES = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2)}
+_KERAS1_GATES = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2), "ConvLSTM2D": (0, 2, 1, 3)}
 
 Owner = WeightOwner[None]
 Place = tuple[Owner, str]

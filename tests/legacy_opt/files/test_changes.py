@@ -8,7 +8,8 @@ from tests.support.cases import source_trees
 
 KNOW_VERSIONS = (
     *(f"legacy_opt/files/{name}" for name in ("changes.py", "origin.py", "releases.py", "containers/")),
-    "legacy_opt/stacks/table.py",
+    *(f"legacy_opt/stacks/{name}.py" for name in ("table", "pure")),
+    *(f"legacy_opt/old_code/{name}.py" for name in ("era", "guessing")),
 )
 
 

@@ -8,6 +8,7 @@ from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from tests.support.rules import sequential, source_of, stored
 
 MASKING = stored("Masking", name="mask")
+LINEAR = stored("Activation", name="linear", activation="linear")
 
 
 def stacked(**settings):
@@ -43,6 +44,8 @@ def faults(source):
             [nested(nested(dense("L1L2")), "outer")],
             [nested(dense("L1L2"))],
         ),
+        (changes.NESTED_MODELS_DROP_MASKS, "tf 1.13", "tf 1.14", [nested(MASKING)], [MASKING]),
+        (changes.IDLE_LAYERS_DROP_MASKS, "tf 1.13", "tf 1.14", [MASKING, LINEAR], [LINEAR, MASKING]),
         (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),
         (
             changes.BIDIRECTIONAL_REVERSES_THE_BATCH,

@@ -48,3 +48,9 @@ def test_the_shape_of_weights_is_noted_where_one_for_each_sample_worked(by, rank
 @pytest.mark.parametrize(("by", "count"), [("keras 2.3.1", 1), ("tf 2.1", 2), ("tf 2.2", 0)])
 def test_a_classifier_is_told_where_class_weights_reached_its_validation(by, count):
     assert after(STOCK, by, "binary_crossentropy")[2].count("validation_") == count
+
+
+def test_sum_over_samples():
+    assert after(STOCK, "tf 1.12", rank=4)[0][0] == f"{COMPAT}.SumOverSamples"
+    for by, loss, rank in (("tf 1.12", "poisson", 3), ("tf 1.13", "mse", 4), ("tf 1.14", "poisson", 4)):
+        assert "sum-over-samples" not in after(STOCK, by, loss, rank)[1]

@@ -3,12 +3,13 @@ import pytest
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import keras1, tree
 from legacy_opt.files.findings import Findings
+from legacy_opt.files.origin import Origin
 from tests.support.rules import stored
 
 
 def upgraded(*layers):
     model, findings = tree.parse({"class_name": "Sequential", "config": list(layers)}), Findings()
-    keras1.upgrade(model, findings)
+    keras1.upgrade(model, Origin("1.1.2", None), findings)
     assert list(findings.rules) == ["keras1-config"]
     return model
 

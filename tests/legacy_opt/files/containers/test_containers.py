@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 import legacy_opt
 import migration
+from legacy_opt.files.containers import text
+from legacy_opt.files.containers.contents import MalformedError
 from tests.support.cases import Case, edited_h5
 from tests.support.refusals import assert_refused
 
@@ -142,3 +144,11 @@ def test_a_mutated_file_gives_a_result_or_a_refusal(tmp_path_factory, case, edit
     path.write_bytes(content)
     with contextlib.suppress(migration.MigrationError):
         assert migration.inspect(path, weights=case.arguments["weights"]).status in ("unchecked", "partial", "refused")
+
+
+def test_yaml_holds_the_limit_of_a_relu_as_an_array_without_axes():
+    dtype = "!!python/object/apply:numpy.dtype {args: [f4, 0, 1]}"
+    array = "!!python/object/apply:numpy.core.multiarray._reconstruct {{state: !!python/tuple [1, {}, {}, false, {}]}}"
+    assert text.parse_yaml(array.format("!!python/tuple []", dtype, "!!binary AAAAPw==")) == 0.5
+    with pytest.raises(MalformedError):
+        text.parse_yaml(array.format("!!python/tuple [2]", dtype, "!!binary AAAAPwAAAD8="))
