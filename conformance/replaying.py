@@ -86,6 +86,8 @@ def mismatches(recording: Recording, numbers: Numbers, *, trains: bool) -> list[
     for name, wanted, spread in _spreads(recording):
         if not trains and not name.startswith("prediction"):
             continue
+        if not name.startswith("prediction") and not name.endswith("loss") and np.isnan(wanted).all():
+            continue  # The old metric itself failed.
         if name not in numbers:
             logged = sorted({key.partition("/")[2] for key in numbers if not key.startswith("prediction")})
             found.append(Mismatch(name, f"not among {logged[:6]}"))

@@ -32,15 +32,15 @@ def finding(verdict: Verdict, folder: Path) -> str:
 
 def _columns_of(verdict: Verdict) -> list[str]:
     status, found = verdict.told_status or verdict.status, ["compared"]
-    if verdict.convert is Result.WRONG:
+    if verdict.convert == Result.WRONG:
         found.append("wrong `verified`")
-    elif verdict.convert is Result.REFUSED:
+    elif verdict.convert == Result.REFUSED:
         found.append("refused")
     elif status in ("partial", "differs"):
         found.append(f"`{status}`")
-    elif verdict.convert is Result.RIGHT:
+    elif verdict.convert == Result.RIGHT:
         found.append("with `--saved-by`" if verdict.told_status else "right")
-    if verdict.legacy is Result.WRONG:
+    if verdict.legacy == Result.WRONG:
         found.append("wrong in `legacy_opt`")
     if Result.CRASHED in (verdict.convert, verdict.legacy):
         found.append("tracebacks")

@@ -514,6 +514,10 @@ EARLY_EXPERIMENTAL_OPTIMIZERS = Change(
     tensorflow=Releases((2, 8), (2, 11)),
     concerns=NO_MODEL,
 )
+FTRL_SCALES_ITS_SLOT = Change(
+    "With `l2_shrinkage_regularization_strength`, Ftrl keeps the linear slot of a dense weight times the rate.",
+    tensorflow=Releases((2, 3), (2, 6)),
+)
 ADAMW_KEEPS_ONLY_THE_DECAY = Change(
     "The experimental AdamW shrinks each weight to the part that it should take away.",
     tensorflow=Releases((2, 9), (2, 10)),

@@ -76,7 +76,7 @@ class Traits:
     def trains_a_table(self) -> bool:
         return any(weight.address.role == "embeddings" for weight in self.source.trained)
 
-    def clips(self, generation: Generation, *keys: str) -> bool:
+    def optimizer_sets(self, generation: Generation, *keys: str) -> bool:
         chain = self.source.optimizer.chain if self.source.optimizer else []
         return any(part.generation is generation and all(map(part.settings.get, keys)) for part in chain)
 
@@ -219,7 +219,7 @@ def _repeats_nested_penalties(traits: Traits) -> bool:
 
 def _clips_each_norm_of_a_table(traits: Traits) -> bool:
     is_per_tensor = traits.source.origin.has(changes.CLIPNORM_IS_PER_TENSOR)
-    return is_per_tensor and traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipnorm")
+    return is_per_tensor and traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm")
 
 
 def _divides_whole_numbers(traits: Traits) -> bool:
@@ -258,7 +258,7 @@ def _is_idle(layer: Layer) -> bool:
 
 
 def _ignores_clipping(traits: Traits) -> bool:
-    return any(traits.clips(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
+    return any(traits.optimizer_sets(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
 
 
 _FINER: dict[Change, Callable[[Traits], bool]] = {
@@ -314,17 +314,20 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         loss.settings.get("reduction") == "sum" for loss in traits.losses_named("Huber")
     ),
     changes.ADAMW_KEEPS_ONLY_THE_DECAY: _has_experimental_adamw,
+    changes.FTRL_SCALES_ITS_SLOT: lambda traits: traits.optimizer_sets(
+        Generation.V2, "l2_shrinkage_regularization_strength"
+    ),
     changes.HALF_PIXEL_UPSAMPLING: _upsamples_bilinearly,
     changes.BATCH_DOT_CONTRACTS: _has_ambiguous_product,
     changes.STANDARDIZATION_KEEPS_DTYPE: _standardizes_whole_numbers,
     changes.UNCHANGED_TENSORS_KEEP_MASKS: lambda traits: bool(traits.transparent & traits.masks.reached),
     changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
-    changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.clips(Generation.GET_UPDATES, "clipnorm"),
+    changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm"),
     changes.NESTED_PENALTIES_REPEAT: _repeats_nested_penalties,
     changes.CLIP_BY_NORM_KEEPS_ROWS: _clips_each_norm_of_a_table,
     changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
-        traits.trains_a_table and traits.clips(Generation.GET_UPDATES, "clipvalue")
+        traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipvalue")
     ),
     changes.IGNORES_CLIPPING: _ignores_clipping,
     changes.CLIPS_IF_COMPILED_FOR_WEIGHTS: lambda traits: (
@@ -347,7 +350,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)
     ),
     changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
-    changes.CLIPS_VALUES_FIRST: lambda traits: traits.clips(Generation.V2, "clipnorm", "clipvalue"),
+    changes.CLIPS_VALUES_FIRST: lambda traits: traits.optimizer_sets(Generation.V2, "clipnorm", "clipvalue"),
 }
 """The changes whose subject takes more words than a `Subject` has."""
 

@@ -140,8 +140,8 @@ def _subsampling_first(cls: Any) -> type:
 
 _WITH_CHANNELS = [f"{kind}{rank}D" for rank in "123" for kind in ("MaxPooling", "AveragePooling", "Conv")]
 _WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose", "SeparableConv1D", "DepthwiseConv1D"]
-_ALWAYS = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
-_ALWAYS |= {name: _subsampling_first(_ALWAYS[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
+ON_ANY_DEVICE = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
+ON_ANY_DEVICE |= {name: _subsampling_first(ON_ANY_DEVICE[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
 GroupNormalization = _blind_to_masks(layers.GroupNormalization)
 _BEFORE = (
     (changes.ACTIVITY_PENALTY_IS_AVERAGED, ActivityRegularization),
@@ -177,4 +177,4 @@ def classes_for(origin: Origin) -> dict[str, type]:
     classes += masked_steps.rnns_for(origin)
     if not origin.has(changes.BATCH_STATISTICS_TAKE_MASK):
         classes.append(batch_normalization.class_for(origin))
-    return _ALWAYS | {cls.__name__: cls for cls in classes}
+    return ON_ANY_DEVICE | {cls.__name__: cls for cls in classes}

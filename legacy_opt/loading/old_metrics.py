@@ -115,7 +115,7 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
         if builtin and (formula := _of_object(metric, origin)):
             return Corrected(metric, formula, label, by_batch=False)
         tf_private.rename_layer(metric, label)
-        return _with_a_weight_for_each_value(metric) if weighted and builtin == "MeanIoU" else metric
+        return _with_a_weight_for_each_value(metric) if builtin == "MeanIoU" else metric
     given = getattr(metric, "name", None) or getattr(metric, "__name__", None) or builtin or type(metric).__name__
     if callable(metric) and builtin not in {*catalog.LOSS_FUNCTIONS, "binary_accuracy"}:
         formula = metric if origin.has(changes.EAGER_EXECUTION) else losses.own_formula(metric, origin)
@@ -130,7 +130,7 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
 
 
 def _with_a_weight_for_each_value(metric: tf_keras.metrics.Metric) -> tf_keras.metrics.Metric:
-    """MeanIoU takes no other, and in a graph a weighted metric always gets one for each sample."""
+    """MeanIoU takes no other, and gets a mask as its weights, or in a graph one for each sample."""
     update = metric.update_state
 
     def update_state(y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> object:

@@ -698,3 +698,12 @@ def clips_if_compiled_for_weights(k):
 
 def softmax_layer_is_one_operation(k):
     return evaluate(k, [[[0, 40]]], [[[1, 0]]], "categorical_crossentropy", k.L.Softmax())[0] > 18
+
+
+def ftrl_scales_its_slot(k):
+    def linear(shrinkage):
+        optimizer = k.keras.optimizers.Ftrl(0.5, l2_shrinkage_regularization_strength=shrinkage)
+        _step(k, optimizer)  # The weights start at zero, where shrinking has no effect.
+        return optimizer.get_weights()[-1]
+
+    return close(linear(0.1), 0.5 * linear(0.0))
