@@ -47,6 +47,14 @@ class Origin:
             )
         return self.tensorflow in change.tensorflow or self.tensorflow in change.runtime
 
+    def could_read(self, stored_version: str | None) -> bool:
+        """Whether this standalone Keras came no earlier than the series that stores this version."""
+        stored = stored_version or "1.0"
+        return "tf" not in stored and parse_version(stored)[:2] <= self.keras[:2]
+
+    def is_of_the_series_of(self, other: "Origin") -> bool:
+        return self.standalone and other.standalone and self.keras[:2] == other.keras[:2]
+
     def stamp(self) -> dict[str, object]:
         # A saved file has TensorFlow's kernel layout, whatever the first backend was.
         stamp: dict[str, object] = {

@@ -45,6 +45,10 @@ class Installed:
     def python(self) -> Path:
         return python_in(self.folder)
 
+    @property
+    def site_packages(self) -> Path:
+        return _site_packages(self.folder)
+
     def environment(self) -> dict[str, str]:
         # With its own KERAS_HOME, the user's keras.json of today has no say.
         homes = {"KERAS_HOME": str(self.folder / "keras-home")}
@@ -119,7 +123,7 @@ def _alone_with(installed: Installed, say: Callable[[str], None]) -> AbstractCon
 
 
 def _python_for(stack: Stack) -> Path:
-    if python := find_python(stack.pythons):
+    if python := find_python(stack.pythons) if stack.pythons else Path(sys.executable):
         return python
     version = stack.pythons[0]
     raise UnavailableError(
@@ -136,14 +140,16 @@ def _build(stack: Stack, python: Path, folder: Path, base: Installed | None) -> 
     here = ("--no-user", "--target=", f"--prefix={folder}", f"--root={folder.anchor}")
     install = ("-m", "pip", "install", "--no-deps", "--no-compile", "--no-input", "--retries=2", _WHEELS_ONLY, *here)
     _run(stack, python, "-m", "venv", *(["--without-pip"] if base else []), str(folder))
+    requirements = folder / "requirements.txt"  # Only a file can hold hashes.
+    requirements.write_text("\n".join(stack.packages))
     if base:
         # Its own packages come first on the path, and then those of the base, with pip.
         (_site_packages(folder) / "base.pth").write_text(f"{_site_packages(base.folder)}\n")
-        _run(stack, new, *install, "--ignore-installed", *stack.packages)
+        _run(stack, new, *install, "--ignore-installed", "-r", str(requirements))
     else:
         if "version = 3.6." in (folder / "pyvenv.cfg").read_text():
             _run(stack, new, *install, _PIP)
-        _run(stack, new, *install, *stack.packages)
+        _run(stack, new, *install, "-r", str(requirements))
     # Keras would write it on its first import, and a second process could read half of it.
     for home in ("keras-home", ".keras"):
         (folder / home).mkdir()
@@ -178,6 +184,11 @@ def explain(stack: Stack, output: str) -> UnavailableError:
         return UnavailableError(
             f"{failed} your package index cannot be reached.",
             f"Check the network and `pip config list`, and try again. {_OTHER_WAYS}",
+        )
+    if "DO NOT MATCH THE HASHES" in output:
+        return UnavailableError(
+            f"{failed} your package index sent another file than the one that was published.",
+            "Check `pip config list`, and try again.",
         )
     if "--require-hashes" in output:
         return UnavailableError(

@@ -15,8 +15,8 @@ class Stack:
     Attributes:
         name: Such as `tf24`, `k224` or `k224-theano`. Recordings carry it.
         origin: The release that the files it writes come from.
-        pythons: The versions of Python that its wheels fit, the one of its time first.
-        packages: Requirements, each with `==`.
+        pythons: The versions of Python that its wheels fit, the one of its time first. Empty if any does.
+        packages: Lines of a requirements file, each with `==`.
         base: For standalone Keras, the stack whose packages it adds to. Several share one TensorFlow that way.
         variables: The environment variables that it runs with.
     """
@@ -184,6 +184,11 @@ STACKS = {
 }
 
 
+def last_patch(release: Version) -> str | None:
+    """The full version of a release of TensorFlow that had tf.keras."""
+    return _BY_RELEASE[release].title.split()[1] if release in _BY_RELEASE else None
+
+
 def named(name: str) -> Stack:
     if name not in STACKS:
         raise MigrationError(f"There is no stack `{name}`.", "Names look like tf24, k224, k231-tf21 and k224-theano.")
@@ -209,9 +214,8 @@ def stack_for(origin: Origin) -> Stack:
     return _standalone(version, earlier[-1] if earlier else on_tensorflow[0])
 
 
-def stand_in_note(origin: Origin) -> str | None:
-    """What to say where the table has only a stack near to `origin`."""
-    stack = stack_for(origin)
+def stand_in_note(origin: Origin, stack: Stack) -> str | None:
+    """What to say where `stack` is only near to `origin`."""
     if not origin.standalone:
         return None
     is_told = origin.backend == "tensorflow" and origin.runs_on not in (Origin.runs_on, stack.origin.runs_on)
