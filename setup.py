@@ -26,14 +26,18 @@ setup(
         "filelock>=3.16",
         "google-crc32c>=1.9",
         "matplotlib>=3.11",
+        "packaging>=24",
+        "pillow>=11",
         "platformdirs>=4.3",
         "protobuf>=7.37",
         "pyyaml>=6",
         "rich>=15",
+        # For the real old Keras, which imports the first and has a callback for the second.
+        "scipy>=1.17",
+        "tensorboard>=2.22",
     ],
     extras_require={
-        # Keras imports SciPy on JAX, and JAX 0.12 does not bring it.
-        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10", "scipy"],
+        "test": ["pytest>=8", "pytest-xdist>=3", "hypothesis>=6.100", "jax>=0.10"],
         "lint": ["import-linter>=2.6", "ruff", "mypy", "types-PyYAML", "build"],
     },
     classifiers=[

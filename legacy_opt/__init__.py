@@ -16,7 +16,7 @@ __all__ = [
     "ClippedOptimizer", "IncompleteWarning", "LARSOptimizer", "LearningRateMultiplier", "Lookahead",
     "MigrationError", "MovingAverage", "Nadam", "NormalizedOptimizer", "Optimizer", "OptimizerWrapper",
     "RMSprop", "RectifiedAdam", "addons", "average_l1_l2_norm", "average_l1_norm", "average_l2_norm",
-    "graph_mode", "import_file", "import_module", "l1_l2_norm", "l1_norm", "l2_norm", "load_model",
+    "enter_era", "graph_mode", "import_file", "import_module", "l1_l2_norm", "l1_norm", "l2_norm", "load_model",
     "max_norm", "min_max_norm", "std_norm",
 ]  # fmt: skip
 
@@ -24,6 +24,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'legacy_opt' has no attribute {name!r}")
+    if name == "enter_era":  # It must come before TensorFlow.
+        return importlib.import_module("legacy_opt.old_code.interpreter").enter_era
     importlib.import_module("legacy_opt.environment").require_matching_tf_keras()
     if name == "addons":
         return importlib.import_module("legacy_opt.addons")

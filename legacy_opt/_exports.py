@@ -5,6 +5,7 @@ from legacy_opt.addons import LAMB, SGDW, AdaBelief, Lookahead, MovingAverage, R
 from legacy_opt.api import load_model
 from legacy_opt.graph.mode import graph_mode
 from legacy_opt.old_code.importer import import_file, import_module
+from legacy_opt.old_code.interpreter import enter_era
 from legacy_opt.optimizers.adabound import AdaBound
 from legacy_opt.optimizers.adadelta import Adadelta
 from legacy_opt.optimizers.adagrad import Adagrad

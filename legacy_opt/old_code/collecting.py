@@ -28,7 +28,7 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
     code = UserCode()
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         try:
-            top, registered = import_with_registry(path)
+            top, registered = import_with_registry(path, follows_files=True)
         except MigrationError:
             raise
         except Exception as error:  # The user's code can raise anything.

@@ -1,65 +1,79 @@
-"""Which release a piece of old source was written for."""
+"""The releases that a piece of old source runs as."""
 
-import os
 import re
 from dataclasses import dataclass
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.origin import Origin
+from legacy_opt.files import changes
+from legacy_opt.files.changes import Version
+from legacy_opt.files.origin import Origin, parse_version
+from legacy_opt.stacks import table
 
 
 @dataclass(frozen=True)
 class Era:
-    """Versions to emulate. `import keras` and `tf.keras` were two libraries before TensorFlow 2."""
+    """`import keras` and `tf.keras` were two libraries before TensorFlow 2.
+
+    Attributes:
+        tensorflow: What `tf.__version__` says.
+        follows_files: For `--code`, whose mathematics the release of a model's file decides, and not a guessed era.
+    """
 
     keras: Origin
     tf_keras: Origin
     tensorflow: str
+    follows_files: bool = False
 
     @property
     def is_tf1(self) -> bool:
-        return self.tensorflow.startswith("1.")
+        return not self.tf_keras.has(changes.EAGER_EXECUTION)
+
+    def __str__(self) -> str:
+        return f"{self.keras} and TensorFlow {self.tensorflow}" if self.is_tf1 else f"TensorFlow {self.tensorflow}"
 
 
-_TF2 = Origin("2.10.0", (2, 10))
-ERAS = {
-    "keras-2.2": Era(Origin("2.2.4", None), Origin("2.2.4-tf", (1, 13)), "1.13.2"),
-    "keras-2.3": Era(Origin("2.3.1", None), Origin("2.2.4-tf", (1, 13)), "1.15.5"),
-    "tf-1.15": Era(Origin("2.3.1", None), Origin("2.2.4-tf", (1, 15)), "1.15.5"),
-    "tf-2": Era(_TF2, _TF2, "2.10.1"),
-}
+_FIRST_WITHOUT_STANDALONE = (2, 4)
+_RELEASE = re.compile(r"(?:(keras|tf[-_]keras|tensorflow|tf)(?:-cpu|-gpu)?(?:==|-|=))?(\d+\.\d+(?:\.\d+)?)")
 _ALIASES = {
     **dict.fromkeys(("get_updates", "tf1", "v1", "tf-1"), "keras-2.3"),
-    **dict.fromkeys(("optimizer_v2", "optimizerv2", "tf2", "v2"), "tf-2"),
+    **dict.fromkeys(("optimizer_v2", "optimizerv2", "tf2", "v2", "tf-2"), "tf-2.10"),
+    "keras-1": "keras-1.2",
 }
-
-_GET_UPDATES = re.compile(r"\bget_updates\b")
-_OPTIMIZER_V2 = re.compile(r"\b(_resource_apply_dense|_set_hyper)\b")
-_STANDALONE = re.compile(r"^\s*(import|from)\s+keras\b", re.MULTILINE)
-_TF1 = re.compile(
-    r"\btf\.(Session|placeholder|ConfigProto|set_random_seed|contrib|get_variable|log|assign|train\.\w+Optimizer)\b|\bget_session\b"
-)
-_TF2_ONLY = re.compile(r"\btf\.(GradientTape|function|random\.set_seed|config\.)|register_keras_serializable")
-_KERAS_23 = re.compile(
-    r"\bK\.symbolic\b|\bval_accuracy\b|\bself\.learning_rate\b|\b(SGD|Adam|RMSprop)\(learning_rate|['\"]2\.3"
-)
+_LAST_OF_SERIES = {"1.2": "1.2.2", "2.0": "2.0.8", "2.1": "2.1.6", "2.2": "2.2.4", "2.3": "2.3.1"}
+"""The release that most scripts of a series ran on."""
+_EXAMPLES = "Name a release, such as keras-2.2, keras-2.0.8, tf-1.15, tf-2.4 or tf-2.15."
 
 
-def choose(name: str | None, source: str) -> Era:
-    """The era called `name`, or else the one that `source` looks written for."""
-    if name is None:
-        return ERAS[_guess(source)]
-    key = _ALIASES.get(name.lower(), name.lower())
-    if key not in ERAS:
-        raise MigrationError(f"There is no era {name!r}.", f"Choose one of: {', '.join(ERAS)}.")
-    return ERAS[key]
+def _tf_keras(release: Version) -> tuple[Origin, str]:
+    """With the full version of its TensorFlow."""
+    stored = next((known for known, releases in changes.STORED_VERSIONS.items() if release in releases), None)
+    origin = Origin(stored or ".".join(map(str, (*release, 0))), release)
+    if (version := table.last_patch(release)) is None:
+        raise MigrationError(f"There is no era for TensorFlow {'.'.join(map(str, release))}.", _EXAMPLES)
+    return origin, version
 
 
-def _guess(source: str) -> str:
-    standalone, v2 = _STANDALONE.search(source), _OPTIMIZER_V2.search(source)
-    # Many packages ship both kinds, and let this variable choose.
-    if v2 and (os.environ.get("TF_KERAS") == "1" or not (standalone and _GET_UPDATES.search(source))):
-        return "tf-2"
-    if _GET_UPDATES.search(source) or (standalone and not _TF2_ONLY.search(source)):
-        return "tf-1.15" if v2 else "keras-2.3" if _KERAS_23.search(source) else "keras-2.2"
-    return "tf-1.15" if _TF1.search(source) and not _TF2_ONLY.search(source) else "tf-2"
+def of_releases(keras: str | None, tensorflow: Version | None) -> Era:
+    """The era of an environment. One of the two is enough."""
+    if (release := parse_version(keras or "")) >= _FIRST_WITHOUT_STANDALONE:
+        keras, tensorflow = None, tensorflow or release[:2]
+    if keras is None:
+        assert tensorflow is not None
+        origin, version = _tf_keras(tensorflow)
+        return Era(origin if origin.has(changes.EAGER_EXECUTION) else Origin("2.3.1", None), origin, version)
+    standalone = Origin(_LAST_OF_SERIES.get(keras, keras), None)
+    if tensorflow and table.last_patch(tensorflow) and not _tf_keras(tensorflow)[0].has(changes.EAGER_EXECUTION):
+        return Era(standalone, *_tf_keras(tensorflow))
+    # The last tf.keras whose optimizers had `get_updates`, since code for both libraries counted on that.
+    origin, version = _tf_keras((1, 13))
+    return Era(standalone, origin, _tf_keras((1, 15))[1] if standalone.has(changes.SIGMOID_GATES) else version)
+
+
+def named(name: str) -> Era:
+    """`keras-2.2`, `tf-2`, or releases as in `keras==2.1.6 tensorflow==1.8`. A bare version is that of Keras."""
+    found = [_RELEASE.fullmatch(word) for word in _ALIASES.get(name.lower(), name.lower()).split()]
+    pins = {match[1] in ("tensorflow", "tf"): match[2] for match in found if match}
+    keras, tensorflow = pins.get(False), pins.get(True)
+    if not found or not all(found) or (keras and parse_version(keras)[0] not in (1, 2)):
+        raise MigrationError(f"There is no era {name!r}.", _EXAMPLES)
+    return of_releases(keras, parse_version(tensorflow)[:2] if tensorflow else None)

@@ -9,25 +9,21 @@ import builtins
 import importlib
 import importlib.util
 import os
-import re
 import sys
 from collections import ChainMap
 from collections.abc import Sequence
-from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, SourceFileLoader
+from dataclasses import replace
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.old_code import source_text
-from legacy_opt.old_code.era import Era, choose
-from legacy_opt.old_code.keras_modules import Registry
-from legacy_opt.old_code.library_modules import libraries
-from legacy_opt.old_code.proxy import MissingNameError, Proxy
-
-_USES_KERAS = re.compile(r"^\s*(import|from)\s+(keras|tensorflow)\b", re.MULTILINE)
-_NEVER_OLD = {"legacy_opt", "modern_opt", "migration", "tf_keras", "tensorboard", "tqdm", "google", "jax", "torch"}
-_PASSED_THROUGH = ("numpy", "collections", "distutils")
+from legacy_opt.old_code import era as eras
+from legacy_opt.old_code import guessing, oldness, optional_packages, source_text
+from legacy_opt.old_code.era import Era
+from legacy_opt.old_code.imitation.package import Registry
+from legacy_opt.old_code.libraries.table import Libraries
 
 
 class _Executed(NamedTuple):
@@ -43,9 +39,9 @@ _executed: dict[tuple[Path, str, Era], _Executed] = {}
 class _Sys(ModuleType):
     """`sys`, except that writes to `modules` stay with the old code."""
 
-    def __init__(self, modules: dict[str, ModuleType]) -> None:
+    def __init__(self, modules: dict[str, ModuleType], libraries: Libraries) -> None:
         super().__init__("sys")
-        vars(self)["modules"] = ChainMap(modules, sys.modules)
+        vars(self)["modules"] = ChainMap(modules, libraries.made, sys.modules)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(sys, name)
@@ -57,23 +53,28 @@ class _Sys(ModuleType):
 class Importer:
     """The import system of one piece of old code. `folders` come before `sys.path`."""
 
-    def __init__(self, era: Era, folders: Sequence[Path] = (), registered: Registry | None = None) -> None:
+    def __init__(self, era: Era, folders: Sequence[Path] = ()) -> None:
         self.era, self.folders = era, [str(folder) for folder in folders]
-        self.registered = {} if registered is None else registered
-        self._libraries = libraries(era, self.registered)
-        self.modules: dict[str, ModuleType] = dict(self._libraries)
-        self.modules["sys"] = _Sys(self.modules)
-        self.modules["importlib"] = Proxy("importlib", importlib, import_module=self.import_module)
+        self.registered: Registry = {}
+        self._libraries = Libraries(era, self.registered, self.import_module)
+        self.modules: dict[str, ModuleType] = {}
+        self.modules["sys"] = _Sys(self.modules, self._libraries)
         helpers = {f"__old_{name}__": helper for name, helper in source_text.HELPERS.items()}
         self.builtins = {**vars(builtins), **helpers, "__import__": self._import_statement}
 
     def _import_statement(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
-        module = self.import_module("." * level + name, (globals or {}).get("__package__"))
+        try:
+            if not level and name in self._libraries and name not in self.modules:
+                return self._libraries.imported(name, fromlist)
+            module = self.import_module("." * level + name, (globals or {}).get("__package__"))
+        except ModuleNotFoundError as error:
+            optional_packages.advise(error)
+            raise
         if not fromlist:
             return self.import_module(name.partition(".")[0])
-        for item in getattr(module, "__all__", ()) if "*" in fromlist and not isinstance(module, Proxy) else fromlist:
+        for item in getattr(module, "__all__", ()) if "*" in fromlist else fromlist:
             if item != "*" and not hasattr(module, item) and hasattr(module, "__path__"):
                 self._import_member(module, item)
         return module
@@ -82,7 +83,7 @@ class Importer:
         try:
             module = self.import_module(f"{package.__name__}.{name}")
         except ModuleNotFoundError as error:
-            if isinstance(package, Proxy) or error.name != f"{package.__name__}.{name}":
+            if error.name != f"{package.__name__}.{name}":
                 raise
         else:
             setattr(package, name, module)  # It may still be importing, in a cycle.
@@ -91,6 +92,8 @@ class Importer:
         name = importlib.util.resolve_name(name, package)
         if name in self.modules:
             return self.modules[name]
+        if name in self._libraries:
+            return self._libraries.module(name)
         parent_name, _, last = name.rpartition(".")
         parent = self.import_module(parent_name) if parent_name else None
         if name in self.modules:  # Importing the parent brought it in.
@@ -99,9 +102,7 @@ class Importer:
         if parent is None:
             spec = self._find_old(name)
             return self.load(spec) if spec else importlib.import_module(name)
-        if top in self._libraries:
-            return _library_module(name, parent, last)
-        if top not in self.modules or top in ("sys", "importlib"):
+        if top not in self.modules or top == "sys":
             return importlib.import_module(name)
         spec = PathFinder.find_spec(name, list(getattr(parent, "__path__", ())))
         if spec is None:
@@ -110,19 +111,14 @@ class Importer:
         return self.modules[name]
 
     def _find_old(self, name: str) -> ModuleSpec | None:
-        """Old modules are those beside the code, and installed ones that import Keras themselves."""
-        if name in sys.stdlib_module_names or name in _NEVER_OLD:
+        if not oldness.can_be_old(name):
             return None
         spec = PathFinder.find_spec(name, [*self.folders, *sys.path])
         if spec is None or not (spec.submodule_search_locations or isinstance(spec.loader, SourceFileLoader)):
             return None
         place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
-        files = list(place.glob("*")) if place.is_dir() else [place]
-        if any(file.name.endswith(tuple(EXTENSION_SUFFIXES)) for file in files):
-            return None
         is_beside = str(place.parent) in self.folders and str(place.parent) not in sys.path
-        uses_keras = any(_USES_KERAS.search(source_text.read(file)) for file in files if file.suffix == ".py")
-        return spec if is_beside or uses_keras or "keras" in name else None
+        return spec if oldness.is_old(name, place, is_users=is_beside) else None
 
     def load(self, spec: ModuleSpec) -> ModuleType:
         if spec.origin is None or not isinstance(spec.loader, SourceFileLoader):
@@ -150,14 +146,8 @@ class Importer:
         exec(source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))
 
 
-def _library_module(name: str, parent: ModuleType, last: str) -> ModuleType:
-    if name.startswith(_PASSED_THROUGH) and name != "distutils.util":
-        return importlib.import_module(name)
-    try:
-        return getattr(parent, last)
-    except AttributeError as error:
-        detail = str(error) if isinstance(error, MissingNameError) else f"The old module `{name}` is not available."
-        raise ModuleNotFoundError(detail, name=name) from None
+def _choose(era: str | None, place: Path) -> Era:
+    return guessing.of_module(source_text.read(place)) if era is None else eras.named(era)
 
 
 def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> ModuleType:
@@ -165,16 +155,16 @@ def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> Modu
 
     Args:
         path: A `.py` file, or a folder with an `__init__.py`.
-        era: `"keras-2.2"`, `"keras-2.3"`, `"tf-1.15"` or `"tf-2"`. It decides the
-            versions that the code sees, and whether `tf.keras.optimizers` holds
-            `get_updates` classes (the first two) or OptimizerV2. By default it is
-            guessed from the source.
+        era: Such as `"keras-2.2"`, `"tf-1.15"` or `"tf-2.15"`. It decides the versions that the code sees, and
+            the generation of optimizers in `keras.optimizers`. By default it is guessed from the source.
     """
     return import_with_registry(path, era)[0]
 
 
-def import_with_registry(path: str | os.PathLike[str], era: str | None = None) -> tuple[ModuleType, Registry]:
-    """`import_file`, and what the code has put into `get_custom_objects()`."""
+def import_with_registry(
+    path: str | os.PathLike[str], era: str | None = None, *, follows_files: bool = False
+) -> tuple[ModuleType, Registry]:
+    """`import_file`, and what the code has put into `get_custom_objects()`. See `Era` for `follows_files`."""
     path = Path(path).resolve()
     if not (path / "__init__.py" if path.is_dir() else path).is_file():
         what = "has no __init__.py" if path.is_dir() else "does not exist"
@@ -182,7 +172,7 @@ def import_with_registry(path: str | os.PathLike[str], era: str | None = None) -
     top = path
     while (top.parent / "__init__.py").is_file():  # A module inside a package imports its siblings.
         top = top.parent
-    importer = Importer(choose(era, source_text.read(top)), [top.parent])
+    importer = Importer(replace(_choose(era, top), follows_files=follows_files), [top.parent])
     if top.is_file():
         spec = importlib.util.spec_from_file_location(top.stem, top, loader=SourceFileLoader(top.stem, str(top)))
     else:
@@ -204,6 +194,6 @@ def import_module(name: str, *, era: str | None = None) -> ModuleType:
     if spec is None:
         raise ModuleNotFoundError(f"No module named {top!r}. Install it with `pip install --no-deps`.", name=top)
     place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
-    importer = Importer(choose(era, source_text.read(place)))
+    importer = Importer(_choose(era, place))
     module = importer.load(spec)
     return importer.import_module(name) if inner else module

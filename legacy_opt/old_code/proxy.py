@@ -2,6 +2,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+_FORWARDED = ("__version__", "__internal__", "__operators__", "__file__")
+
 
 class MissingNameError(AttributeError):
     """Old code used a name that neither today's libraries nor the shim have."""
@@ -18,17 +20,23 @@ class Proxy(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            return [found for found in dir(self) if not found.startswith("_")]
-        is_forwarded = not name.startswith("__") or name in ("__version__", "__internal__", "__operators__")
+            return self.__public__()
+        is_forwarded = not name.startswith("__") or name in _FORWARDED
         for source in self.__sources__ if is_forwarded else ():
             if hasattr(source, name):
                 found = self.__adapt__(getattr(source, name))
                 vars(self)[name] = found
                 return found
         raise MissingNameError(
-            f"The old name `{self.__name__}.{name}` is not available: today's TensorFlow lacks it, "
+            f"The old name `{self.__name__}.{name}` is not available: today's libraries lack it, "
             "and legacy_opt does not emulate it."
         )
+
+    def __public__(self) -> list[str]:
+        """What `import *` takes."""
+        listed = (getattr(source, "__all__", None) or dir(source) for source in self.__sources__)
+        names = {*vars(self), *(name for found in listed for name in found)}
+        return sorted(name for name in names if not name.startswith("_") and hasattr(self, name))
 
     def __dir__(self) -> list[str]:
         return sorted({*vars(self), *(name for source in self.__sources__ for name in dir(source))})

@@ -1,29 +1,70 @@
+"""Starts an old script or module, as `python` did. It takes over the process."""
+
+import re
+import runpy
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
-from types import ModuleType
-
-import tensorflow as tf
-import tf_keras
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.old_code import source_text
-from legacy_opt.old_code.era import choose
-from legacy_opt.old_code.importer import Importer
+from legacy_opt.old_code import guessing, source_text
+
+_IMPORTED = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
 
-def run_script(path: Path, arguments: Sequence[str], era: str | None = None) -> None:
-    """Run an old script as `python SCRIPT ARGUMENTS` did. It takes over the process."""
+@dataclass(frozen=True)
+class Program:
+    """Attributes:
+    place: The script, or the file or folder of a module's top package.
+    folder: What Python puts first on `sys.path`.
+    module: The name for `python -m`.
+    """
+
+    place: Path
+    folder: Path
+    module: str | None = None
+
+    def guess(self) -> guessing.Guess:
+        return guessing.of_script(self._source(), self.folder)
+
+    def _source(self) -> str:
+        """With that of the modules and packages beside it that it imports, at any depth."""
+        places, texts = [self.place], []
+        for place in places:
+            texts.append(source_text.read(place))
+            listed = (part for found in _IMPORTED.findall(texts[-1]) for part in "".join(found).split(","))
+            for name in {re.split(r"\W", part.strip())[0] for part in listed} - {""}:
+                beside = (self.folder / f"{name}.py", self.folder / name)
+                places += [path for path in beside if path.exists() and path not in places]
+        return "\n".join(texts)
+
+    def run(self, arguments: Sequence[str]) -> None:
+        sys.argv = [str(self.place), *arguments]
+        sys.path.insert(0, str(self.folder))
+        if self.module:
+            runpy.run_module(self.module, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(str(self.place), run_name="__main__")
+
+
+def of_script(path: Path) -> Program:
     if not path.is_file():
-        raise MigrationError(f"{path} is not a file.", "Name the Python script to run.")
-    folder, text = path.resolve().parent, source_text.read(path)
-    helpers = [file for file in folder.glob("*.py") if f"import {file.stem}" in text or f"from {file.stem} " in text]
-    chosen = choose(era, "\n".join([text, *map(source_text.read, helpers)]))
-    # With no other code to protect, stock layers may see what the script registers.
-    importer = Importer(chosen, [folder], tf_keras.utils.get_custom_objects())
-    if importer.era.is_tf1:
-        tf.compat.v1.disable_eager_execution()
-        tf.compat.v1.experimental.output_all_intermediates(True)  # See `tf_private.differentiable_loops`.
-    main = sys.modules["__main__"] = importer.modules["__main__"] = ModuleType("__main__")
-    sys.argv = [str(path), *arguments]
-    importer.execute(path, main)
+        raise MigrationError(f"{path} is not a file.", "Name the Python script to run, or a module after -m.")
+    source_text.compile_file(path, tf1=False)  # A script for Python 2 is refused before anything is set up.
+    return Program(path, path.resolve().parent)
+
+
+def of_module(name: str) -> Program:
+    folder, place, search = Path.cwd(), None, [str(Path.cwd()), *sys.path]
+    for part in name.split("."):  # `find_spec` of the whole name would import its packages, before their era.
+        spec = PathFinder.find_spec(part, search) if part else None
+        if spec is None:
+            raise MigrationError(f"There is no module {name}.", "Run this from the folder that holds its package.")
+        search = list(spec.submodule_search_locations or ())
+        place = place or Path(search[0] if search else spec.origin or "")
+    if search and PathFinder.find_spec("__main__", search) is None:
+        raise MigrationError(f"{name} is a package without a __main__.py.", "Name a module in it.")
+    assert place is not None
+    return Program(place, folder, name)

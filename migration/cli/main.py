@@ -15,7 +15,7 @@ from legacy_opt.errors import MigrationError
 from migration.batch.signals import ExitOnSignal
 from migration.cli.many import convert_many, inspect_many, is_one_model
 from migration.cli.running import as_options, fail, finish, reporting_failure, show, working
-from migration.cli.streams import printing
+from migration.cli.streams import printing, tell
 from migration.environment import grow_gpu_memory
 from migration.options import DEFAULT_STEPS
 from migration.quiet import prepare_environment, quiet_libraries
@@ -235,26 +235,40 @@ def compare(source: str, as_json: bool, **arguments: Any) -> None:
 
 @main.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @click.option(
-    "--era", metavar="ERA", help="keras-2.2, keras-2.3, tf-1.15 or tf-2. By default it is guessed from the script."
+    "--era",
+    metavar="ERA",
+    help="The release to run as: keras-2.2, keras-2.0.8, tf-1.15, tf-2.4, tf-2.15 and so on. "
+    "By default it is guessed from the script, and from a requirements.txt beside it.",
 )
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is the name of a module, as for `python -m`.")
 @click.argument("script", type=PATH, metavar="SCRIPT.py")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[ARGS]...")
-def run(script: Path, arguments: tuple[str, ...], era: str | None) -> None:
-    """Run an old Keras 2 or TensorFlow 1 training script, unmodified.
+def run(script: Path, arguments: tuple[str, ...], era: str | None, is_module: bool) -> None:
+    """Run an old Keras or TensorFlow training script, unmodified.
+
+    A script for standalone Keras gets the real release, which is downloaded once from your package index.
 
     \b
-    Example:
+    Examples:
       keras-migrate run train.py --epochs 10
+      keras-migrate run --era keras-2.1.6 -m project.train
     """
+    from legacy_opt.old_code import era as eras
+    from legacy_opt.old_code import interpreter
+    from legacy_opt.old_code import script as programs
+
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Scripts catch KeyboardInterrupt to save.
     try:
         _require_readable(script)
+        program = programs.of_module(str(script)) if is_module else programs.of_script(script)
+        if era is None:
+            chosen, evidence = program.guess()
+            tell(f"Running {script} as {chosen}, going by {evidence}. --era overrules that.")
+        else:
+            chosen = eras.named(era)
         with quiet_libraries():
-            from legacy_opt.environment import require_matching_tf_keras
-
-            require_matching_tf_keras()
-            from legacy_opt.old_code.script import run_script
-        run_script(script, arguments, era)
+            interpreter.enter(chosen)
+        program.run(arguments)
     except Exception as error:
         if _is_the_scripts_own(error, script):
             raise

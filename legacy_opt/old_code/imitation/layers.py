@@ -1,5 +1,6 @@
-"""tf_keras's layers and models, with the arguments, defaults and habits of standalone Keras."""
+"""tf_keras's layers, with the arguments, defaults and habits of standalone Keras."""
 
+import abc
 import functools
 import re
 from collections.abc import Callable
@@ -12,7 +13,6 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import changed_layers, dropped_layers
-from legacy_opt.loading.old_model import adopt
 
 # Keras 2 went on accepting these Keras 1 arguments.
 _KERAS1_ARGUMENTS = {
@@ -37,11 +37,14 @@ def _as_tuples(shapes: Any) -> Any:
     return [_as_tuples(shape) for shape in shapes] if isinstance(shapes, list) else shapes
 
 
-class _StandsFor(type):
+class StandsFor(abc.ABCMeta):
     """An instance of the tf_keras class counts as one of its stand-in."""
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return super().__instancecheck__(instance) or isinstance(instance, vars(cls).get("stands_for", ()))
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return super().__subclasscheck__(subclass) or issubclass(subclass, vars(cls).get("stands_for", ()))
 
 
 def _taking_tuples(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,15 +66,20 @@ def _old_defaults(name: str, origin: Origin) -> dict[str, Any]:
 
 
 @functools.cache
-def old_layer(stock: Any, origin: Origin) -> Any:
-    """The stand-in for a tf_keras layer class. Anything else is returned as it is."""
-    if not (isinstance(stock, type) and issubclass(stock, tf_keras.layers.Layer)) or origin.has(
-        changes.EAGER_EXECUTION
-    ):
+def changed_layer(stock: type, origin: Origin) -> type:
+    """A class of tf_keras with the mathematics of `origin`, and today's arguments."""
+    changed = changed_layers.classes_for(origin).get(stock.__name__)
+    if changed is None or stock.__name__ in changed_layers.ON_ANY_DEVICE:
         return stock
+    return StandsFor(stock.__name__, (changed,), {"stands_for": stock, "__module__": stock.__module__})
+
+
+@functools.cache
+def old_layer(stock: Any, origin: Origin) -> Any:
+    """The stand-in for a layer class of tf_keras, before TensorFlow 2."""
     base: Any = changed_layers.classes_for(origin).get(stock.__name__, stock)
 
-    class Old(base, metaclass=_StandsFor):
+    class Old(base, metaclass=StandsFor):
         stands_for = stock
 
         def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -126,20 +134,3 @@ def gpu_layers(origin: Origin) -> dict[str, Any]:
     """The CuDNN layers, on any device."""
     gru = functools.partial(old_layer(tf_keras.layers.GRU, origin), reset_after=True, recurrent_activation="sigmoid")
     return {"CuDNNLSTM": dropped_layers.CuDNNLSTM, "CuDNNGRU": gru}
-
-
-@functools.cache
-def old_model(stock: Any, origin: Origin) -> type:
-    """Calling it gives a model that trains and saves as under `origin`. Subclassing it is as usual."""
-
-    class Old(stock, metaclass=_StandsFor):
-        stands_for = stock
-
-        def __new__(cls, *args: Any, **kwargs: Any) -> Any:
-            if cls is not Old:
-                return super().__new__(cls, *args, **kwargs)
-            kwargs = {{"input": "inputs", "output": "outputs"}.get(key, key): value for key, value in kwargs.items()}
-            return adopt(stock(*args, **kwargs), origin)
-
-    Old.__name__ = Old.__qualname__ = stock.__name__
-    return stock if origin.has(changes.KERAS_211_OPTIMIZERS) else Old

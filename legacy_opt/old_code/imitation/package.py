@@ -14,14 +14,17 @@ from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading.load import open_model
 from legacy_opt.loading.old_model import adopt
-from legacy_opt.loading.user_code import UserCode
-from legacy_opt.old_code import layers
+from legacy_opt.loading.user_code import UserCode, is_a_layer
+from legacy_opt.old_code.era import Era
+from legacy_opt.old_code.imitation import functions, layers, models
 from legacy_opt.old_code.proxy import Proxy
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer, clip_norm
 
 Registry = dict[str, Any]
 """What one piece of old code puts into `get_custom_objects()`. tf_keras's own registry stays as it is."""
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _LOOKUPS = ("activations", "constraints", "initializers", "losses", "metrics", "regularizers")
 
@@ -59,6 +62,8 @@ def _per_tensor(cls: type) -> type:
 
 
 def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
+    if origin.has(changes.KERAS_211_OPTIMIZERS):
+        return Proxy(name, tf_keras.optimizers)
     if origin.has(changes.OPTIMIZER_V2):
         get = functools.partial(tf_keras.optimizers.get, use_legacy_optimizer=True)
         return Proxy(
@@ -83,24 +88,28 @@ def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
     )
 
 
-def _models(name: str, origin: Origin, registered: Registry) -> Proxy:
-    def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True) -> Any:
+def _models(name: str, origin: Origin, registered: Registry, as_of_then: Decorator) -> Proxy:
+    def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True, **ignored: object) -> Any:
         return open_model(filepath, UserCode({**registered, **(custom_objects or {})}), compile=compile)
 
     def model_from_json(json_string: str, custom_objects: Any = None) -> Any:
         stamp = json.loads(json_string)["config"]
         stamp = stamp.get(STAMP) if isinstance(stamp, dict) else None
-        model = tf_keras.models.model_from_json(json_string, {**registered, **(custom_objects or {})})
-        return adopt(model, Origin.from_stamp(stamp) if stamp else origin)
+        objects = {**registered, **(custom_objects or {})}
+        if stamp and Origin.from_stamp(stamp) != origin:
+            return adopt(tf_keras.models.model_from_json(json_string, objects), Origin.from_stamp(stamp))
+        return as_of_then(tf_keras.models.model_from_json)(json_string, objects)
 
     return Proxy(
         name,
         tf_keras.models,
-        Model=layers.old_model(tf_keras.Model, origin),
-        Sequential=layers.old_model(tf_keras.Sequential, origin),
+        Model=models.old_model(tf_keras.Model, origin),
+        Sequential=models.old_model(tf_keras.Sequential, origin),
         Input=tf_keras.Input,
         load_model=load_model,
         model_from_json=model_from_json,
+        model_from_config=as_of_then(tf_keras.models.model_from_config),
+        clone_model=as_of_then(tf_keras.models.clone_model),
         save_model=lambda model, *args, **kwargs: model.save(*args, **kwargs),
     )
 
@@ -121,34 +130,49 @@ def _utils(name: str, registered: Registry) -> Proxy:
     )
 
 
-def build_keras(name: str, origin: Origin, registered: Registry) -> ModuleType:
-    """A `keras` package called `name`, as `origin` had it."""
+def _applications(name: str, package: ModuleType, as_of_then: Decorator) -> Proxy:
+    def adapt(found: Any) -> Any:
+        if isinstance(found, ModuleType):
+            return _applications(f"{name}.{found.__name__.rpartition('.')[2]}", found, as_of_then)
+        return as_of_then(found) if callable(found) else found
+
+    return Proxy(name, package, adapt=adapt)
+
+
+def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> ModuleType:
+    """A `keras` package called `name`, as `origin` had it. That is one of the two in `era`."""
 
     def adapt_layer(found: Any) -> Any:
-        return layers.old_layer(found, origin) if isinstance(found, type) else _seeing(registered, found)
+        if not (isinstance(found, type) and is_a_layer(found)):
+            return _seeing(registered, found)
+        if era.is_tf1:
+            return layers.old_layer(found, origin)
+        return found if era.follows_files else layers.changed_layer(found, origin)
 
-    layer_module = Proxy(f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=K, **layers.gpu_layers(origin))
-    models, utils = _models(f"{name}.models", origin, registered), _utils(f"{name}.utils", registered)
-    v2 = tf_keras.optimizers.legacy
+    def adapt_loss(found: Any) -> Any:
+        return _seeing(registered, found if era.follows_files else functions.old_loss(found, origin))
+
+    backend = K if era.follows_files else functions.Backend(origin)
+    gpu_layers = layers.gpu_layers(origin)
+    layer_module = Proxy(f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=backend, **gpu_layers)
+    as_of_then = functools.partial(models.returning_old_models, origin, adapt_layer)
+    model_module = _models(f"{name}.models", origin, registered, as_of_then)
+    utils, v2 = _utils(f"{name}.utils", registered), tf_keras.optimizers.legacy
+    lookups = {key: (getattr(tf_keras, key), tf_private.internal_module(key)) for key in _LOOKUPS}
     modules: dict[str, Any] = {
         **{
-            key: Proxy(
-                f"{name}.{key}",
-                getattr(tf_keras, key),
-                tf_private.internal_module(key),
-                adapt=functools.partial(_seeing, registered),
-            )
-            for key in _LOOKUPS
+            key: Proxy(f"{name}.{key}", *sources, adapt=functools.partial(_seeing, registered))
+            for key, sources in lookups.items()
         },
-        **{
-            key: Proxy(f"{name}.{key}", getattr(tf_keras, key))
-            for key in ("applications", "callbacks", "datasets", "preprocessing")
-        },
-        "backend": K,
+        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key)) for key in ("callbacks", "datasets", "preprocessing")},
+        "applications": _applications(f"{name}.applications", tf_keras.applications, as_of_then),
+        "losses": Proxy(f"{name}.losses", *lookups["losses"], adapt=adapt_loss, **functions.dropped_losses(origin)),
+        "saving": Proxy(f"{name}.saving", tf_keras.saving, load_model=model_module.load_model),
+        "backend": backend,
         "layers": layer_module,
-        "models": models,
+        "models": model_module,
         "utils": utils,
-        "engine": Proxy(f"{name}.engine", layer_module, models, utils, Network=models.Model),
+        "engine": Proxy(f"{name}.engine", layer_module, model_module, utils, Network=model_module.Model),
         "optimizers": _optimizers(f"{name}.optimizers", origin, registered),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
         "legacy": Proxy(
@@ -158,7 +182,7 @@ def build_keras(name: str, origin: Origin, registered: Registry) -> ModuleType:
         "wrappers": Proxy(f"{name}.wrappers"),
     }
     _link_deep_paths(modules)
-    tops = {"Model": models.Model, "Sequential": models.Sequential, "__version__": origin.keras_version}
+    tops = {"Model": model_module.Model, "Sequential": model_module.Sequential, "__version__": origin.keras_version}
     aliases = {"objectives": modules["losses"], "initializations": modules["initializers"], "backend_config": K}
     return Proxy(name, tf_keras, **modules, **tops, **aliases)
 

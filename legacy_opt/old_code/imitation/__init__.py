@@ -1,0 +1,1 @@
+"""Old releases of Keras, imitated on tf_keras."""

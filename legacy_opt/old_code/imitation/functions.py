@@ -1,0 +1,99 @@
+"""`K` and the losses as old code calls them itself, with the mathematics of its era."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import ModuleType
+from typing import TypeVar
+
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import old_functions, tf_private
+from legacy_opt.backend import K
+from legacy_opt.files import changes
+from legacy_opt.files.config import catalog
+from legacy_opt.files.origin import Origin
+from legacy_opt.loading import losses
+
+Found = TypeVar("Found")
+Function = Callable[..., tf.Tensor]
+_BY_RELEASE = ("batch_dot", "resize_images", "switch")
+
+
+def _crossentropy(name: str, origin: Origin) -> Function:
+    today, last_op = getattr(tf_private.backend, name), "Sigmoid" if name == "binary_crossentropy" else "Softmax"
+
+    @tf_private.without_autograph
+    @functools.wraps(today)
+    def crossentropy(target: tf.Tensor, output: tf.Tensor, from_logits: bool = False, **axis: int) -> tf.Tensor:
+        output, looks = tf.convert_to_tensor(output), origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)
+        if not from_logits and not looks and last_op == "Sigmoid":
+            return today(target, losses.clipped_logits(output), True)
+        seen = losses.showing_logits_if_last(last_op, output, origin) if looks and not from_logits else output + 0.0
+        return today(target, seen, from_logits, **axis)
+
+    return today if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else crossentropy
+
+
+class Backend(ModuleType):
+    """`K` of one release. Writes go to the shared `K`, where the optimizers of `legacy_opt` notice them."""
+
+    def __init__(self, origin: Origin) -> None:
+        super().__init__(K.__name__)
+        names = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
+        vars(self).update({name: _crossentropy(name, origin) for name in names}, tensorflow_backend=self, common=self)
+        vars(self).update({name: old_functions.by_default_as(origin, getattr(K, name)) for name in _BY_RELEASE})
+
+    def __getattr__(self, name: str) -> object:
+        return [found for found in vars(K) if not found.startswith("_")] if name == "__all__" else getattr(K, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        vars(self).pop(name, None)
+        setattr(K, name, value)
+
+
+def _old_function(today: Function, origin: Origin) -> Function:
+    """It passes for `today`, so that `compile` and a saved file take it for the built-in loss."""
+    cls = getattr(tf_keras.losses, catalog.LOSS_FUNCTIONS[today.__name__])
+
+    @tf_private.without_autograph
+    @functools.wraps(today)
+    def loss(*args: object, **kwargs: object) -> tf.Tensor:
+        given = inspect.signature(today).bind(*args, **kwargs).arguments
+        y_true, y_pred = given.pop("y_true"), tf.convert_to_tensor(given.pop("y_pred"))
+        formula = losses.old_formula(cls(**given), origin, may_end_in_operation=True)
+        return formula(tf.cast(y_true, y_pred.dtype), y_pred) if formula else today(*args, **kwargs)
+
+    return loss
+
+
+def _old_class(today: type, origin: Origin) -> type:
+    """Only `__call__` changes, since `compile` corrects `call` itself."""
+
+    @tf_private.without_autograph
+    def call(
+        self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: object = None
+    ) -> tf.Tensor:
+        formula = losses.old_formula(self, origin, may_end_in_operation=True)
+        if formula is None:
+            return today.__call__(self, y_true, y_pred, sample_weight)
+        y_pred = tf.convert_to_tensor(y_pred)
+        corrected = losses.Corrected(self, formula, self.reduction, self.name)
+        return corrected(tf.cast(y_true, y_pred.dtype), y_pred, sample_weight)
+
+    return type(today.__name__, (today,), {"__call__": call, "__module__": today.__module__})
+
+
+@functools.cache
+def _old_loss(found: Function, origin: Origin) -> Function:
+    return _old_class(found, origin) if isinstance(found, type) else _old_function(found, origin)
+
+
+def old_loss(found: Found, origin: Origin) -> Found | Function:
+    """Anything but a built-in loss is returned as it is."""
+    return _old_loss(found, origin) if getattr(found, "__name__", None) in catalog.LOSSES else found
+
+
+def dropped_losses(origin: Origin) -> dict[str, Function]:
+    return dict.fromkeys(("cosine", "cosine_proximity"), _old_loss(tf_keras.losses.cosine_similarity, origin))
