@@ -20,6 +20,7 @@ from migration.checking.data import Batch, Data, NoValidInputError
 from migration.checking.helper import Helper
 from migration.checking.judging import Judge
 from migration.checking.old_stack import rivals
+from migration.checking.old_stack.choice import choose
 from migration.checking.old_stack.running import Remote, record
 from migration.checking.outcome import Outcome
 from migration.checking.precision import without_tf32
@@ -99,7 +100,7 @@ def _on_old_stacks(
     on_stack_of = functools.partial(record, source, plan, data, options, supplied)
     remote = on_stack_of(source.origin)
     if options.sets_up_a_stack:
-        if note := stand_in_note(source.origin):
+        if note := stand_in_note(source.origin, choose(source.origin).installed.stack):
             outcome.notes.append(note)
         rivals.compare(source, remote, on_stack_of, outcome)
     return remote

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from legacy_opt.old_code.library_modules import libraries
 
 from legacy_opt import old_functions
 from legacy_opt.old_code.era import ERAS
-from legacy_opt.old_code.library_modules import libraries
 from tests.support.rules import release
 
 ONES, ZEROS, CONDITION = np.ones((2, 2), "float32"), np.zeros((2, 2), "float32"), [True, False]

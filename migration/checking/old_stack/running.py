@@ -23,9 +23,9 @@ from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.state import COUNTER, PRODUCT
 from legacy_opt.files.weights import dtypes
-from legacy_opt.stacks.install import Installed, inherited_variables, set_up
-from legacy_opt.stacks.table import stack_for
+from legacy_opt.stacks.install import CACHE_VARIABLE, Installed, cache_folder, inherited_variables
 from migration.checking.data import Batch, Data, flat_logs
+from migration.checking.old_stack.choice import choose
 from migration.checking.old_stack.disarming import Disarmer
 from migration.checking.old_stack.handover import hand_over, unsafe_objective
 from migration.checking.old_stack.probe.request import Request
@@ -119,7 +119,8 @@ def _why_no_step(source: Source, options: Options, disarmer: Disarmer | None) ->
 
 def record(source: Source, plan: Plan, data: Data, options: Options, supplied: Supplied, origin: Origin) -> Remote:
     """What the original does in the user's environment, or with `auto` on the stack of `origin`."""
-    installed = set_up(stack_for(origin)) if options.sets_up_a_stack else None
+    chosen = choose(origin) if options.sets_up_a_stack else None
+    installed = chosen.installed if chosen else None
     disarmer = Disarmer(source, origin, supplied) if installed else None
     no_step, one_step = _why_no_step(source, options, disarmer), _why_one_step(source, options, supplied)
     steps = 0 if no_step or not plan.compiles else 1 if one_step else options.steps
@@ -150,7 +151,7 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
             found = dict(archive)
     outputs, losses = range(answer["outputs"]), np.array(answer["losses"] or [[]])
     spread = np.maximum.accumulate(np.ptp(losses, axis=0)).tolist()
-    notes = []
+    notes = [chosen.note] if chosen and chosen.note else []
     if plan.compiles and no_step:
         notes.append(f"Training was checked against tf_keras only. The old stack took no step: {no_step}.")
     elif steps == 1 and options.steps > 1:
@@ -195,12 +196,16 @@ def _recording(answer: _Answer, found: dict[str, np.ndarray], batches: int) -> R
 
 
 def _run(installed: Installed | None, options: Options, folder: Path) -> None:
-    python = installed.python if installed else str(options.reference)
+    python = str(installed.python if installed else options.reference)
     variables = installed.environment() if installed else inherited_variables()
+    first = "" if installed else "sys.path.insert(0, '')\n"
+    if installed and not installed.stack.pythons:  # It is only a Keras, which runs in our own Python.
+        python, first = sys.executable, f"import legacy_opt\nlegacy_opt.enter_era({installed.stack.name!r})\n"
+        variables = {**os.environ, "KERAS_HOME": variables["KERAS_HOME"], CACHE_VARIABLE: str(cache_folder())}
     # A copy, so that no folder of ours is on its path. Nor is the current one, where a stranger's files may lie,
     # unless the user trusts the file.
     shutil.copytree(_PROBE, folder / "keras_migrate_probe", ignore=shutil.ignore_patterns("__pycache__"))
-    (folder / "start.py").write_text(_START.format("" if installed else "sys.path.insert(0, '')\n"))
+    (folder / "start.py").write_text(_START.format(first))
     try:
         result = subprocess.run(
             [python, folder / "start.py", folder],

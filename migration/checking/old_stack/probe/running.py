@@ -152,7 +152,7 @@ def answer_request(folder: str) -> None:
         request = json.load(file)
     keras = importlib.import_module("keras") if request["standalone"] else importlib.import_module("tensorflow").keras
     backend = keras.backend.backend()
-    tf = sys.modules["tensorflow"] if backend == "tensorflow" else None
+    tf = importlib.import_module("tensorflow") if backend == "tensorflow" else None
     keras.backend.set_floatx(request["floatx"])
     probe = Probe(tf, keras, request, folder)
     probe.record_predictions()

@@ -13,7 +13,6 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.reader import open_source
 from legacy_opt.stacks import install, table
-from legacy_opt.stacks.table import stand_in_note
 from migration.checking import measures
 from migration.checking.old_stack import rivals
 from migration.checking.old_stack.running import Remote
@@ -90,6 +89,9 @@ def test_a_file_that_legacy_opt_saved_has_no_real_stack(tmp_path, out):
 
 
 def test_a_stack_that_is_only_the_nearest_is_noted():
+    def stand_in_note(origin):
+        return table.stand_in_note(origin, table.stack_for(origin))
+
     assert "Keras 1.2.2 on TensorFlow 0.12.1 is the nearest" in stand_in_note(Origin("1.1.0", None))
     assert "on TensorFlow 2.8" in stand_in_note(Origin("2.3.1", None, runs_on=(2, 8)))
     assert stand_in_note(Origin("2.0.8", None)) is None
