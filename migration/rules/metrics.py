@@ -48,8 +48,12 @@ class MetricRewriter:
         if weighted or not (self.ending.masked and self.origin.has(changes.PLAIN_METRICS_IGNORE_MASKS)):
             return self._rewrite(metric, weighted)
         unmasked = replace(self, ending=self.ending._replace(masked=False), takes_names=False)
-        unmasked._names = self._names
-        return self._without_mask(unmasked._rewrite(metric, weighted))
+        return self._without_mask(unmasked.sharing(self._names).rewrite(metric))
+
+    def sharing(self, names: LogNames) -> "MetricRewriter":
+        """This rewriter, which from now on gives out names from `names`."""
+        self._names = names
+        return self
 
     def _without_mask(self, metric: Metric) -> Metric:
         if isinstance(metric, ByWidth):

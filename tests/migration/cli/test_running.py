@@ -44,7 +44,7 @@ def test_a_bug_in_showing_the_result_is_ours_too():
 
 
 def test_a_bug_before_the_script_starts_is_ours():
-    result = run_with_bug("legacy_opt.environment", "require_matching_tf_keras", ["run", __file__])
+    result = run_with_bug("legacy_opt.environment", "require_matching_tf_keras", ["run", "--era", "tf-2", __file__])
     assert (result.returncode, result.stderr[:15]) == (4, "internal error:")
 
 
