@@ -153,6 +153,17 @@ ALIGNED_NEAREST_ROUNDS_DOWN = Change(
     standalone=until(2),
     other_backends=False,
 )
+LEAKY_RELU_TAKES_THE_LARGER = Change(
+    "A leaky ReLU gives the larger of x and alpha times x, which swaps its two sides if alpha is above 1.",
+    runtime=until(1, 15),
+)
+RELU_CALLS_LEAKY_RELU = Change(
+    "`K.relu` with a slope calls `tf.nn.leaky_relu`.",
+    standalone=since(2, 1, 3),
+    tensorflow=since(1, 12),
+    other_backends=False,
+    concerns=NO_MODEL,
+)
 
 # Layers
 
@@ -489,6 +500,11 @@ LOGS_MARK_WEIGHTED_REPEATS = Change(
 OPTIMIZER_V2 = Change("Optimizers are no longer `get_updates` classes.", tensorflow=since(1, 14), concerns=NO_MODEL)
 KERAS_211_OPTIMIZERS = Change(
     "The default optimizers are those with `update_step`.", tensorflow=since(2, 11), concerns=NO_MODEL
+)
+ADAGRAD_BY_NAME_STARTS_AT_ZERO = Change(
+    'The optimizer "adagrad" starts its accumulators at 0, though `Adagrad()` starts them at 0.1.',
+    tensorflow=Releases((1, 14), (2, 3)),
+    concerns=NO_MODEL,
 )
 CLIPNORM_IS_PER_TENSOR = Change(
     "The `clipnorm` of a `get_updates` optimizer limits each gradient alone, and not all together.",

@@ -232,6 +232,22 @@ def _resizes_to_nearest_aligned(traits: Traits) -> bool:
     return any("nearest" in given and any(value is True for value in given) for given in resizes)
 
 
+def _has_steep_leaky_relu(traits: Traits) -> bool:
+    functions_used, slopes = ["tf.nn.leaky_relu"], []
+    if traits.source.origin.has(changes.RELU_CALLS_LEAKY_RELU):
+        functions_used.append("K.relu")
+        slopes += [layer.settings.get("alpha") for layer in traits.layers_of("LeakyReLU")]
+        slopes += [
+            layer.settings.get("negative_slope")
+            for layer in traits.layers_of("ReLU")
+            if layer.settings.get("max_value") is None and not layer.settings.get("threshold")
+        ]
+    for node in traits.nodes:
+        if node.op in functions_used:
+            slopes += [*node.args[1:2], node.kwargs.get("alpha")]
+    return any(isinstance(slope, int | float) and slope > 1 for slope in slopes)
+
+
 def _ends_in_dropout(traits: Traits) -> bool:
     model = traits.source.model
     has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
@@ -335,6 +351,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     ),
     changes.DIVISION_CUTS_TOWARDS_ZERO: _divides_whole_numbers,
     changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
+    changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,
     changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(traits.masks.leaving_models),
     changes.IDLE_LAYERS_DROP_MASKS: lambda traits: any(map(_is_idle, traits.masks.reached)),
     changes.IMAGE_LOSSES_SUM_OVER_SAMPLES: lambda traits: (

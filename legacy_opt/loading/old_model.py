@@ -13,10 +13,9 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading import losses, old_metrics
-from legacy_opt.loading.optimizers import clip_as
+from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
-from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
 
@@ -34,7 +33,6 @@ class OldModel(OldWeighting):
 
     stamps_its_config = True
     outputs: Any
-    output: object
     output_names: Any
     trainable_weights: Any
     predict: Any
@@ -47,11 +45,7 @@ class OldModel(OldWeighting):
         self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any
     ) -> None:
         if isinstance(optimizer, str):
-            if not self.origin.has(changes.OPTIMIZER_V2):
-                optimizer = lookup.get(optimizer)
-                clip_as(self.origin, optimizer)
-            elif not self.origin.has(changes.KERAS_211_OPTIMIZERS):
-                optimizer = tf_keras.optimizers.get(optimizer, use_legacy_optimizer=True)
+            optimizer = by_name(optimizer, self.origin)
         if isinstance(optimizer, Optimizer) and tf.executing_eagerly():
             optimizer = EagerAdapter.around(optimizer, self.trainable_weights)
         # The arguments after the metrics have another order in graph mode.
@@ -61,7 +55,7 @@ class OldModel(OldWeighting):
             metrics,
             arguments.get("weighted_metrics"),
             loss,
-            self.output if self.outputs else None,
+            getattr(self, "output", None),  # A subclass has none.
             self.output_names,
             self.origin,
         )

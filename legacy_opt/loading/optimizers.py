@@ -86,6 +86,17 @@ def _create_get_updates(cls: Any, spec: OptimizerSpec, settings: Settings, origi
     return optimizer
 
 
+def by_name(name: str, origin: Origin) -> object:
+    """The optimizer that `compile` made of a name."""
+    if not origin.has(changes.OPTIMIZER_V2):
+        optimizer = lookup.get(name)
+        clip_as(origin, optimizer)
+        return optimizer
+    if name.lower() == "adagrad" and origin.has(changes.ADAGRAD_BY_NAME_STARTS_AT_ZERO):
+        return tf_keras.optimizers.legacy.Adagrad(initial_accumulator_value=0.0)
+    return tf_keras.optimizers.get(name, use_legacy_optimizer=not origin.has(changes.KERAS_211_OPTIMIZERS))
+
+
 def clip_as(origin: Origin, optimizer: Optimizer) -> None:
     """Give a `get_updates` optimizer the clipping of `origin`."""
     if origin.has(changes.CLIPNORM_IS_PER_TENSOR):

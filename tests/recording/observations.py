@@ -529,6 +529,10 @@ def keras_211_optimizers(k):
     return hasattr(k.keras.optimizers.Adam(), "update_step")
 
 
+def adagrad_by_name_starts_at_zero(k):
+    return k.keras.optimizers.get("adagrad").get_config().get("initial_accumulator_value") == 0
+
+
 def _step(k, optimizer):
     """What one step takes from a kernel whose gradient is (3, 4), and from a bias whose gradient is 1."""
     model = compiled(k, (2,), [k.L.Dense(1, kernel_initializer="zeros")], optimizer=optimizer)
@@ -648,6 +652,14 @@ def aligned_nearest_rounds_down(k):
     return close(np.ravel(k.K.eval(tf.image.resize_nearest_neighbor(row, (1, 4), True))), [0, 0, 0, 1])
 
 
+def leaky_relu_takes_the_larger(k):
+    return close(k.K.eval(tf.nn.leaky_relu(tf.constant([-1.0, 1.0]), 2.0)), [-1, 2])
+
+
+def relu_calls_leaky_relu(k):
+    return "LeakyRelu" in str(k.K.relu(k.K.placeholder((1,)), alpha=0.5).name)
+
+
 def nested_models_drop_masks(k):
     model = model_of(k, (None,), model_of(k, (None,), masked(k)), k.L.SimpleRNN(2))
     return not close(model.predict(array([[1, 2]])), model.predict(array([[1, 2, 0]])))
@@ -681,10 +693,8 @@ def plain_metrics_ignore_masks(k):
 
 
 def weighted_means_sum_over_steps(k):
-    found = evaluate(
-        k, np.ones((1, 2, 1, 1)), np.zeros((1, 2, 1, 1)), "mse", sample_weight=[1], weighted_metrics=["mae"]
-    )
-    return close(found[1], 2)
+    model = compiled(k, (None, 1), [k.L.Activation("linear")], "mse", weighted_metrics=["mae"])
+    return close(model.evaluate(np.ones((1, 2, 1)), np.zeros((1, 2, 1)), 1, 0, array([1]))[1], 2)
 
 
 def clips_if_compiled_for_weights(k):

@@ -14,6 +14,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading.load import open_model
 from legacy_opt.loading.old_model import adopt
+from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import UserCode, is_a_layer
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.imitation import functions, layers, models
@@ -65,7 +66,12 @@ def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
     if origin.has(changes.KERAS_211_OPTIMIZERS):
         return Proxy(name, tf_keras.optimizers)
     if origin.has(changes.OPTIMIZER_V2):
-        get = functools.partial(tf_keras.optimizers.get, use_legacy_optimizer=True)
+
+        def get(identifier: object) -> object:
+            if isinstance(identifier, str):
+                return by_name(identifier, origin)
+            return tf_keras.optimizers.get(identifier, use_legacy_optimizer=True)
+
         return Proxy(
             name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=functools.partial(_seeing, registered), get=get
         )

@@ -24,6 +24,10 @@ def dense(regularizer):
     return stored("Dense", name="dense", units=2, kernel_regularizer=stored(regularizer))
 
 
+def leaky(alpha):
+    return stored("LeakyReLU", name="leaky", alpha=alpha)
+
+
 def nested(layer, name="inner"):
     return stored("Sequential", name=name, layers=[layer])
 
@@ -44,6 +48,8 @@ def faults(source):
             [nested(nested(dense("L1L2")), "outer")],
             [nested(dense("L1L2"))],
         ),
+        (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.14", "tf 1.15", [leaky(1.5)], [leaky(0.5)]),
+        (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.12", "tf 1.11", [leaky(1.5)], [leaky(1.0)]),
         (changes.NESTED_MODELS_DROP_MASKS, "tf 1.13", "tf 1.14", [nested(MASKING)], [MASKING]),
         (changes.IDLE_LAYERS_DROP_MASKS, "tf 1.13", "tf 1.14", [MASKING, LINEAR], [LINEAR, MASKING]),
         (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),
