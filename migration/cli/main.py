@@ -2,10 +2,11 @@
 
 import os
 import signal
+import sys
 import threading
-import traceback
 from collections.abc import Callable
 from pathlib import Path
+from types import TracebackType
 from typing import Any
 
 import click
@@ -270,9 +271,10 @@ def run(script: Path, arguments: tuple[str, ...], era: str | None, is_module: bo
             interpreter.enter(chosen)
         program.run(arguments)
     except Exception as error:
-        if _is_the_scripts_own(error, script):
-            raise
-        fail(script, error, as_json=False)
+        if not _is_the_scripts_own(error, script):
+            fail(script, error, as_json=False)
+        sys.excepthook(type(error), error.with_traceback(_from_the_script(error)), error.__traceback__)
+        sys.exit(1)
 
 
 def _require_readable(script: Path) -> None:
@@ -285,11 +287,18 @@ def _require_readable(script: Path) -> None:
         ) from error
 
 
+def _from_the_script(error: Exception) -> TracebackType | None:
+    """The traceback that `python` would have printed."""
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_globals.get("__name__") != "__main__":
+        entry = entry.tb_next
+    return entry
+
+
 def _is_the_scripts_own(error: Exception, script: Path) -> bool:
     """Whether Python could not compile the script, or the error came out of it. It runs as `__main__`."""
     if isinstance(error, MigrationError):
         return False
     if isinstance(error, SyntaxError) and error.filename == str(script):
         return True
-    modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return "__main__" in modules
+    return _from_the_script(error) is not None

@@ -54,3 +54,4 @@ def test_an_exception_of_the_script_stays_its_own(tmp_path):
     result = run_command("run", tmp_path / "train.py")
     assert (result.returncode, result.stderr.splitlines()[-1][:15]) == (1, "AttributeError:")
     assert "bug in keras-migrate" not in result.stderr
+    assert result.stderr.partition("Traceback")[2].count('File "') == 1
