@@ -4,6 +4,7 @@ The protected methods that OptimizerV2 documents for its subclasses
 (`_resource_apply_dense`, `_set_hyper` and the like) do not count as private.
 """
 
+import functools
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -146,6 +147,17 @@ def restore_tf1_variables() -> None:
         return {*tracked(graph), *graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)}
 
     keras_backend._get_variables = all_variables
+
+
+def fit_rnns_to_tf1_loops() -> None:
+    """For the whole process. tf_keras overwrites one place for a last output, which such a loop can write only once."""
+    rnn = keras_backend.rnn
+
+    @functools.wraps(rnn)
+    def with_all_outputs(*args: object, **kwargs: object) -> object:
+        return rnn(*args, **kwargs | {"return_all_outputs": True})
+
+    keras_backend.rnn = with_all_outputs
 
 
 def give_tensors_keras_shapes() -> None:

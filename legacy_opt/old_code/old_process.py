@@ -25,6 +25,7 @@ def prepare(era: Era) -> None:
         ):
             getattr(tf.compat.v1, f"disable_{feature}")()
         tf_private.restore_tf1_variables()
+        tf_private.fit_rnns_to_tf1_loops()
 
 
 def prepare_imitation() -> None:
