@@ -15,6 +15,7 @@ from legacy_opt.files.reader import open_source
 from legacy_opt.files.refusal import refusal
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Objective, Objectives, is_available
+from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import batch_normalization, layers, optimizers, scopes
@@ -25,6 +26,12 @@ from legacy_opt.loading.weights import follow, load_weights
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.paths import PathLike
+
+_NEEDS_EAGER_EXECUTION = Problem(
+    "The model comes without its optimizer, which is of Keras 2.11 or later and does not run in graph mode.",
+    "To train on with it, leave eager execution on. For a script, that is --era tf-2.15.",
+    training_only=True,
+)
 
 
 @dataclass
@@ -92,6 +99,8 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
         loaded.gaps.append(NO_OPTIMIZER)
         return
     loaded.gaps += filter(None, [objectives.loss_gap(source.model, supplied), spec.obstacle(supplied)])
+    if not tf.executing_eagerly() and any(part.generation is Generation.KERAS_211 for part in spec.chain):
+        loaded.gaps.append(_NEEDS_EAGER_EXECUTION)
     if loaded.gaps:
         return
     if source.state.trained is None:

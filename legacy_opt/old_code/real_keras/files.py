@@ -22,8 +22,13 @@ from legacy_opt.old_code.real_keras.patching import replace_everywhere
 
 def _is_its_own(keras: ModuleType, origin: Origin, found: Contents) -> bool:
     """Whether this release read the file in its time. Its loader then decides what the file means, as it did."""
-    lost_a_class = "'class_name': 'Merge'" in repr(found.model) and not hasattr(keras.layers, "Merge")
-    return found.containers == [h5.H5] and origin.could_read(found.keras_version) and not lost_a_class
+    config = repr(found.model)
+    lost_a_class = "'class_name': 'Merge'" in config and not hasattr(keras.layers, "Merge")
+    # Keras 2 took the input type of a Keras 1 embedding for that of its weights, and failed.
+    misread = (
+        "'class_name': 'Embedding'" in config and "'input_dtype': 'int" in config and hasattr(keras, "initializers")
+    )
+    return found.containers == [h5.H5] and origin.could_read(found.keras_version) and not (lost_a_class or misread)
 
 
 def _stamp(found: Contents) -> Origin | None:
