@@ -12,7 +12,9 @@ HOMES = {
     "migration/keras_private.py",
 }
 # Python's own, and those that OptimizerV2 documents for its subclasses.
-PUBLIC = re.compile(r"_asdict|_default_context|_exit|_replace|_get_hyper|_prepare|_resource_apply_\w+|__(?!internal)\w+__")
+PUBLIC = re.compile(
+    r"_asdict|_default_context|_exit|_replace|_get_hyper|_prepare|_resource_apply_\w+|__(?!internal)\w+__"
+)
 PRIVATE_MODULE = re.compile(r"(tf_)?keras\.src|tensorflow\.python")
 
 

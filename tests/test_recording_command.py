@@ -14,6 +14,7 @@ from tests.support.cases import DATA, names
 
 def test_the_command_makes_exactly_the_recordings_that_are_kept():
     kept = [*names("models"), *(f"bytecode-{path.stem}" for path in (DATA / "bytecode").iterdir())]
+    kept += [f"{path.stem}.py" for path in (DATA / "scripts").glob("*-*.json")]
     assert sorted("-".join(pair) for pair in make.chosen([]) if make.OBSERVATIONS not in pair) == sorted(kept)
     assert {stack for stack, _ in make.chosen([])} - set(table.STACKS) == {make.BYTECODE}
 

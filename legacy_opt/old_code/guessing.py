@@ -39,7 +39,7 @@ _ONLY_IN_TF_KERAS = re.compile(
     r"|\w_dataset_from_directory\b|\boptimizers\.schedules\b|\bkeras\.utils(\.| import .*\b)(load_img|pad_sequences)\b"
 )
 _PIN = re.compile(
-    r"^[ \t]*(keras|tf[-_]keras|tensorflow)(?:[-_](?:cpu|gpu|macos))?(?:\[\w*\])?[ \t]*(?:={1,3}|~=|<=)[ \t]*"
+    r"^[ \t]*(keras|tf[-_]keras|tensorflow)(?:[-_](?:cpu|gpu|macos))?(?:\[[\w,-]*\])?[ \t]*(?:={1,3}|~=|<=)[ \t]*"
     r"(\d+\.\d+(?:\.\d+)?)",
     re.MULTILINE | re.IGNORECASE,
 )

@@ -9,6 +9,18 @@ class MissingNameError(AttributeError):
     """Old code used a name that neither today's libraries nor the shim have."""
 
 
+def offered_by(source: object) -> list[str]:
+    """Without the modules that it only imports, which would replace a script's own `tf`, `logging` or `random`."""
+
+    def is_imported(found: object) -> bool:
+        if not isinstance(found, ModuleType):
+            return False
+        return found.__name__.rpartition(".")[0] != getattr(source, "__name__", None)
+
+    listed = getattr(source, "__all__", None)
+    return list(listed or (name for name in dir(source) if not is_imported(getattr(source, name, None))))
+
+
 class Proxy(ModuleType):
     """A module that looks names up in `sources`. What is written to it stays in it."""
 
@@ -34,8 +46,7 @@ class Proxy(ModuleType):
 
     def __public__(self) -> list[str]:
         """What `import *` takes."""
-        listed = (getattr(source, "__all__", None) or dir(source) for source in self.__sources__)
-        names = {*vars(self), *(name for found in listed for name in found)}
+        names = {*vars(self), *(name for source in self.__sources__ for name in offered_by(source))}
         return sorted(name for name in names if not name.startswith("_") and hasattr(self, name))
 
     def __dir__(self) -> list[str]:

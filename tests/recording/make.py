@@ -5,11 +5,13 @@ import fnmatch
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.stacks import install, pythons, table
 from tests.recording import boundaries
+from tests.support import scripts
 
 HERE = Path(__file__).parent
 BYTECODE = "bytecode"
@@ -31,7 +33,7 @@ def kept():
     """Each recording that the tests keep, as the pair of a stack and a case."""
     models = [(stack, name) for name, case in cases().items() for stack in case.stacks]
     observed = [(stack, OBSERVATIONS) for stack in boundaries.entries_by_stack()]
-    return [*models, *observed, *((BYTECODE, version) for version in PYTHONS)]
+    return [*models, *observed, *scripts.RECORDED, *((BYTECODE, version) for version in PYTHONS)]
 
 
 def chosen(patterns):
@@ -67,6 +69,17 @@ def record_observations(stack, into):
     print(f"recorded {stack}-{OBSERVATIONS}", flush=True)
 
 
+def record_script(stack, name, into):
+    installed = install.set_up(table.named(stack))
+    with tempfile.TemporaryDirectory() as folder:
+        printed = _run(
+            [installed.python, scripts.FOLDER / name], installed.environment(), stack, subprocess.PIPE, folder
+        )
+    (into / "scripts").mkdir(parents=True, exist_ok=True)
+    (into / "scripts" / scripts.printed_by(stack, name).name).write_text(printed.splitlines()[-1] + "\n")
+    print(f"recorded {stack}-{name}", flush=True)
+
+
 def _run_on(stack, script, *arguments, stdout=None):
     installed = install.set_up(table.named(stack))
     environment = {**installed.environment(), "TF_CPP_MIN_LOG_LEVEL": "3"}
@@ -91,9 +104,9 @@ def _is_python(python, version):
     return f"Python {version}." in result.stdout + result.stderr and not result.returncode
 
 
-def _run(command, environment, where, stdout=None):
+def _run(command, environment, where, stdout=None, folder=HERE):
     result = subprocess.run(
-        command, cwd=HERE, env=environment, stdout=stdout, stderr=subprocess.PIPE, text=True, check=False
+        command, cwd=folder, env=environment, stdout=stdout, stderr=subprocess.PIPE, text=True, check=False
     )
     if result.returncode:  # Otherwise, it holds only pages of warnings.
         raise MigrationError(f"{result.stderr[-3000:]}\nRecording failed on {where}.", "Correct the case.")
@@ -111,7 +124,8 @@ def main():
         parser.error(str(error))
     jobs = [(record_bytecode, version) for stack, version in pairs if stack == BYTECODE]
     jobs += [(record_observations, stack) for stack, name in pairs if name == OBSERVATIONS]
-    models = [(stack, name) for stack, name in pairs if stack != BYTECODE and name != OBSERVATIONS]
+    jobs += [(record_script, *pair) for pair in pairs if pair in scripts.RECORDED]
+    models = [(stack, name) for stack, name in pairs if name in cases()]
     for stack in dict(models):
         jobs.append((record_models, stack, [name for other, name in models if other == stack]))
     status = 0

@@ -15,6 +15,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import losses
+from legacy_opt.old_code.proxy import offered_by
 
 Found = TypeVar("Found")
 Function = Callable[..., tf.Tensor]
@@ -36,6 +37,15 @@ def _crossentropy(name: str, origin: Origin) -> Function:
     return today if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else crossentropy
 
 
+def _leaving_no_logits(today: Function) -> Function:
+    @tf_private.without_autograph
+    @functools.wraps(today)
+    def activation(*args: object, **kwargs: object) -> tf.Tensor:
+        return tf_private.without_logits(today(*args, **kwargs))
+
+    return activation
+
+
 class Backend(ModuleType):
     """`K` of one release. Writes go to the shared `K`, where the optimizers of `legacy_opt` notice them."""
 
@@ -44,9 +54,13 @@ class Backend(ModuleType):
         names = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
         vars(self).update({name: _crossentropy(name, origin) for name in names}, tensorflow_backend=self, common=self)
         vars(self).update({name: old_functions.by_default_as(origin, getattr(K, name)) for name in _BY_RELEASE})
+        if not origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS):
+            vars(self).update(softmax=_leaving_no_logits(K.softmax), sigmoid=_leaving_no_logits(K.sigmoid))
 
     def __getattr__(self, name: str) -> object:
-        return [found for found in vars(K) if not found.startswith("_")] if name == "__all__" else getattr(K, name)
+        return (
+            [found for found in offered_by(K) if not found.startswith("_")] if name == "__all__" else getattr(K, name)
+        )
 
     def __setattr__(self, name: str, value: object) -> None:
         vars(self).pop(name, None)

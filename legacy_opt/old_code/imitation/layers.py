@@ -44,7 +44,8 @@ class StandsFor(abc.ABCMeta):
         return super().__instancecheck__(instance) or isinstance(instance, vars(cls).get("stands_for", ()))
 
     def __subclasscheck__(cls, subclass: type) -> bool:
-        return super().__subclasscheck__(subclass) or issubclass(subclass, vars(cls).get("stands_for", ()))
+        # `issubclass` would not end where the tf_keras class is abstract, since that asks its subclasses in turn.
+        return super().__subclasscheck__(subclass) or vars(cls).get("stands_for") in subclass.__mro__
 
 
 def _taking_tuples(method: Callable[..., Any]) -> Callable[..., Any]:

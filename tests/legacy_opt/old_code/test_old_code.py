@@ -10,7 +10,7 @@ import tf_keras
 
 import legacy_opt
 import migration
-from tests.support.cases import DATA, ROOT, names, run_command
+from tests.support.cases import DATA, ROOT, names
 
 THIRD_PARTY = ROOT / os.environ.get("THIRD_PARTY", ".venv/third-party")
 
@@ -72,19 +72,6 @@ def test_a_missing_name_is_named(tmp_path, source):
         imported(tmp_path, source)
 
 
-@pytest.mark.slow
-def test_a_script_of_2018_prints_what_it_printed_then(tmp_path):
-    result = run_command("run", DATA / "scripts" / "train_2018.py", "--epochs", "3", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr[-3000:]
-    got, wanted = (
-        json.loads(result.stdout.splitlines()[-1]),
-        json.loads((DATA / "scripts" / "train_2018.json").read_text()),
-    )
-    np.testing.assert_allclose(got.pop("numbers"), wanted.pop("numbers"), rtol=1e-4)
-    assert got == wanted
-    assert migration.convert(tmp_path / "best.hdf5").status == "verified"
-
-
 class ThirdParty:
     """Twelve recorded steps of an optimizer from PyPI. `make test-slow` installs the packages."""
 
@@ -137,3 +124,13 @@ def test_a_third_party_optimizer_runs_lifts_and_converts(name, monkeypatch, out)
         code = [path if path.is_dir() else path.with_suffix(".py")]
         assert migration.convert(case.folder / "model.h5", out, code=code).status == "verified"
         case.assert_finishes(migration.load_model(out, code=code), first=6)
+
+
+@pytest.mark.parametrize("era", ["keras-2.2", "tf-1.15", "tf-2.15"])
+def test_star_imports_leave_the_modules_of_the_script_alone(tmp_path, era):
+    packages = "activations backend constraints initializers layers losses metrics models optimizers regularizers utils"
+    source = "import inspect, logging, random, tensorflow as tf\nbefore = inspect, logging, random, tf\n"
+    source += "".join(f"from keras.{name} import *\n" for name in packages.split())
+    module = imported(tmp_path, source, era=era)
+    assert (module.inspect, module.logging, module.random, module.tf) == module.before
+    assert all(map(callable, (module.Dense, module.Adam, module.to_categorical, module.mean, module.l2)))
