@@ -7,7 +7,7 @@ STACKS = (
     "k122 k208 k216 k224 k224-theano k231 k231-tf21 tf112 tf113 tf114 tf115 tf20 tf21 tf22 tf23 tf24 tf25 tf26 tf27 "
     "tf28 tf29 tf210 tf211 tf212 tf213 tf215 tf216"
 ).split()
-"""In their order. 2.14 has the source of 2.15, and later tf_keras that of 2.16: see docs/verification.md."""
+"""In their order. 2.14 has the source of 2.15, and later tf_keras that of 2.16: see docs/contributing.md."""
 RANDOM = "random"
 IN_HAND = "in-hand.txt"
 """The file in a stack's folder that names the verdict being worked on."""
