@@ -5,12 +5,14 @@ import collections
 import collections.abc
 import fractions
 import importlib
+import importlib.util
 import inspect
 import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+import packaging.version
 from packaging.version import Version
 
 from legacy_opt.old_code.proxy import Proxy
@@ -52,6 +54,12 @@ def _distutils() -> Proxy:
     )
 
 
+def _pkg_resources() -> Proxy:
+    """Keras 1 imports it, and setuptools has dropped it."""
+    todays = [importlib.import_module("pkg_resources")] if importlib.util.find_spec("pkg_resources") else []
+    return Proxy("pkg_resources", *todays, parse_version=packaging.version.parse)
+
+
 MODULES: dict[str, Callable[[], Proxy]] = {
     "base64": lambda: Proxy("base64", base64, encodestring=base64.encodebytes, decodestring=base64.decodebytes),
     "collections": lambda: Proxy("collections", collections, collections.abc),
@@ -59,5 +67,6 @@ MODULES: dict[str, Callable[[], Proxy]] = {
     "fractions": lambda: Proxy("fractions", fractions, gcd=math.gcd),
     "imp": lambda: Proxy("imp", reload=importlib.reload),
     "inspect": lambda: Proxy("inspect", inspect, ArgSpec=ArgSpec, getargspec=_getargspec),
+    "pkg_resources": _pkg_resources,
     "time": lambda: Proxy("time", time, clock=time.process_time),
 }
