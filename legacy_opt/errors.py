@@ -1,13 +1,14 @@
 """Errors, and who is to blame for them."""
 
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _OUR_PACKAGES = ("legacy_opt", "modern_opt", "migration")
-# An error inside one of these is that of its caller. The two parsers fail on what a file holds.
-_HELPERS = (sys.stdlib_module_names | {"numpy"}) - {"json", "zipfile"}
+# An error inside one of these is that of its caller. The three parsers fail on what a file holds.
+_HELPERS = (sys.stdlib_module_names | {"numpy"}) - {"json", "tarfile", "zipfile"}
 
 
 class MigrationError(ValueError):
@@ -36,6 +37,8 @@ def first_line(error: BaseException) -> str:
     """The gist of a library's error, without its advice and its listing of arguments."""
     lines = [line.strip() for line in str(error).replace("\x1b[1m", "").replace("\x1b[0m", "").splitlines()]
     preambles = ("Exception encountered", "in user code", "File ", "Graph execution error")
+    if lines[:1] == ["in user code:"]:  # AutoGraph lists the frames, with their source, before the error.
+        lines = [line for line in lines if re.match(r"\w*(Error|Exception): ", line)] or lines
     return next((line for line in lines if line and not line.startswith(preambles)), type(error).__name__)[:300]
 
 
