@@ -13,7 +13,7 @@ from keras.models import Sequential
 from keras.optimizers import Adam
 from keras.utils import np_utils
 
-name = sys.argv[1]
+name = sys.argv[1] if len(sys.argv) > 1 else "waves"
 
 # Tell three frequencies apart, under noise and an offset.
 np.random.seed(0)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import old_draws, old_functions, tf_private
 from legacy_opt.files import changes
 
 _keras = tf_private.backend
@@ -86,6 +86,8 @@ def _clear_session() -> None:
 
 
 vars(K).update(
+    random_normal=old_draws.normal(_keras.random_normal),
+    random_uniform=old_draws.uniform(_keras.random_uniform),
     variable=_old_style(_variable),
     zeros=_filled(0.0),
     ones=_filled(1.0),

@@ -19,3 +19,14 @@ def at_default(read: Callable[[], Value], write: Callable[[Value], None], defaul
         yield
     finally:
         write(before)
+
+
+@contextmanager
+def kept(read: Callable[[], Value], write: Callable[[Value], None]) -> Iterator[None]:
+    """Undo what the code inside does to a setting."""
+    before = read()
+    try:
+        yield
+    finally:
+        if read() != before:
+            write(before)

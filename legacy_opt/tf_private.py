@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
 from typing import Any, TypeVar
+from unittest import mock
 
 import tensorflow as tf
 import tf_keras
@@ -44,6 +45,10 @@ GRAPH_LAYERS = {
 def internal_module(name: str) -> ModuleType:
     """A module of `tf_keras.src`, which has names that old code took from deep paths."""
     return importlib.import_module(f"tf_keras.src.{name}")
+
+
+GraphModel = internal_module("engine.training_v1").Model
+"""The base of all models in graph mode."""
 
 
 def without_autograph(function: Function) -> Function:
@@ -168,6 +173,29 @@ def give_tensors_keras_shapes() -> None:
             return None if tensor is None else keras_backend.int_shape(tensor)
 
     tf.Tensor._keras_shape = StaticShape()
+
+
+@contextmanager
+def naming_layers_afresh() -> Iterator[None]:
+    """Inside, the first Dense is called `dense`, as in a new process."""
+    with mock.patch.multiple(keras_backend, PER_GRAPH_OBJECT_NAME_UIDS={}, OBSERVED_NAMES=set()):
+        yield
+
+
+def share_compilation(outer: object, inner: tf_keras.Model) -> None:
+    """Let `inner` use the loss, the metrics and the optimizer of `outer`, without saving them as its own."""
+    names = ("optimizer", "loss", "compiled_loss", "compiled_metrics", "_is_compiled")
+    vars(inner).update({name: getattr(outer, name) for name in names})
+
+
+def is_functional(layer: object) -> bool:
+    """Whether it is a model with a graph of layers, as a Sequential is once it knows its input."""
+    return bool(getattr(layer, "_is_graph_network", False))
+
+
+def network_config(model: tf_keras.Model, of_layer: Callable[[tf_keras.layers.Layer], object]) -> dict[str, object]:
+    """The config of a functional model, without asking its layers for theirs."""
+    return dict(internal_module("engine.functional").get_network_config(model, of_layer))
 
 
 def rename(variable: tf.Variable, name: str) -> None:

@@ -4,10 +4,20 @@ Importing this package is quick: TensorFlow and Keras load when a function needs
 """
 
 from legacy_opt.errors import IncompleteWarning, MigrationError
-from migration.api import compare, convert, convert_optimizer, inspect, lift, load_model, transfer_state, verify
+from migration.api import (
+    compare,
+    convert,
+    convert_optimizer,
+    inspect,
+    lift,
+    load_model,
+    restore,
+    transfer_state,
+    verify,
+)
 from migration.reporting.report import Report, Status
 
 __all__ = [
     "IncompleteWarning", "MigrationError", "Report", "Status", "compare", "convert", "convert_optimizer",
-    "inspect", "lift", "load_model", "transfer_state", "verify",
+    "inspect", "lift", "load_model", "restore", "transfer_state", "verify",
 ]  # fmt: skip

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from legacy_opt.files.training.settings import OptimizerArgument
     from migration.reporting.comparison import Comparison
     from migration.reporting.inspection import Inspection
+    from migration.reporting.restoration import Restoration
+    from migration.restoring.run import Objects
 
 Code = PathLike | Iterable[PathLike]
 
@@ -35,6 +37,9 @@ def convert(
     force: bool = False,
     steps: int = DEFAULT_STEPS,
     saved_by: str | None = None,
+    build: str | None = None,
+    select: str | None = None,
+    by_name: bool = False,
 ) -> Report:
     """Convert an old Keras file to a `.keras` file that trains on where it stopped.
 
@@ -58,13 +63,30 @@ def convert(
         force: Replace an existing output.
         steps: How many training steps to compare.
         saved_by: The old versions, such as `"tensorflow==2.3"`, where the file leaves them open.
+        build: `"FILE.py:NAME"`, the function, class or variable that builds the model for a file of weights. It is run.
+        select: `"MODEL,OPTIMIZER"`, the paths of objects in a checkpoint that has several.
+        by_name: Take only the layers whose names the architecture has.
 
     Raises:
         MigrationError: For a refusal, with its cause and the way forward.
     """
     from migration import pipeline
 
-    options = Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps, saved_by)
+    options = Options(
+        weights,
+        optimizer,
+        loss,
+        as_paths(code),
+        data,
+        reference,
+        stock,
+        keep_optimizer,
+        steps,
+        saved_by,
+        build,
+        select,
+        by_name,
+    )
     return pipeline.convert(source, output, options, verify=verify, force=force)
 
 
@@ -82,6 +104,9 @@ def verify(
     keep_optimizer: bool = True,
     steps: int = DEFAULT_STEPS,
     saved_by: str | None = None,
+    build: str | None = None,
+    select: str | None = None,
+    by_name: bool = False,
 ) -> Report:
     """Check a `.keras` file against the old file that it came from. The arguments are those of `convert`."""
     from migration import pipeline
@@ -89,7 +114,21 @@ def verify(
     return pipeline.verify(
         source,
         converted,
-        Options(weights, optimizer, loss, as_paths(code), data, reference, stock, keep_optimizer, steps, saved_by),
+        Options(
+            weights,
+            optimizer,
+            loss,
+            as_paths(code),
+            data,
+            reference,
+            stock,
+            keep_optimizer,
+            steps,
+            saved_by,
+            build,
+            select,
+            by_name,
+        ),
     )
 
 
@@ -101,6 +140,9 @@ def load_model(
     optimizer: "OptimizerArgument | None" = None,
     loss: "LossArgument | None" = None,
     saved_by: str | None = None,
+    build: str | None = None,
+    select: str | None = None,
+    by_name: bool = False,
 ) -> "keras.Model":
     """Open an old or a converted file as a Keras 3 model.
 
@@ -108,7 +150,12 @@ def load_model(
     """
     from migration import pipeline
 
-    return pipeline.load_model(path, Options(weights, optimizer, loss, as_paths(code), saved_by=saved_by))
+    return pipeline.load_model(
+        path,
+        Options(
+            weights, optimizer, loss, as_paths(code), saved_by=saved_by, build=build, select=select, by_name=by_name
+        ),
+    )
 
 
 def inspect(
@@ -118,11 +165,15 @@ def inspect(
     optimizer: "OptimizerArgument | None" = None,
     loss: "LossArgument | None" = None,
     saved_by: str | None = None,
+    select: str | None = None,
+    by_name: bool = False,
 ) -> "Inspection":
     """Say what a file is, and whether it will convert, without importing TensorFlow."""
     from migration import inspection
 
-    return inspection.inspect(source, Options(weights, optimizer, loss, saved_by=saved_by))
+    return inspection.inspect(
+        source, Options(weights, optimizer, loss, saved_by=saved_by, select=select, by_name=by_name)
+    )
 
 
 def compare(
@@ -138,6 +189,9 @@ def compare(
     code: Code = (),
     data: PathLike | None = None,
     saved_by: str | None = None,
+    build: str | None = None,
+    select: str | None = None,
+    by_name: bool = False,
 ) -> "Comparison":
     """Show what changes when training switches from an old optimizer to a Keras 3 one.
 
@@ -154,13 +208,51 @@ def compare(
         code: As for `convert`.
         data: As for `convert`.
         saved_by: As for `convert`.
+        build: As for `convert`.
+        select: As for `convert`.
+        by_name: As for `convert`.
     """
     load_keras()
     from migration.comparing import run
 
     return run.compare(
-        old, new, Options(weights, optimizer, loss, as_paths(code), data, steps=steps, saved_by=saved_by), against, plot
+        old,
+        new,
+        Options(
+            weights,
+            optimizer,
+            loss,
+            as_paths(code),
+            data,
+            steps=steps,
+            saved_by=saved_by,
+            build=build,
+            select=select,
+            by_name=by_name,
+        ),
+        against,
+        plot,
     )
+
+
+def restore(path: PathLike, objects: "Objects") -> "Restoration":
+    """Fill Keras 3 models and optimizers that you have ported by hand from an old checkpoint or H5 file.
+
+    Layers are matched by the names that you gave them or their attributes, and else in order. Print the result to
+    see where each array went. If anything does not fit, nothing is changed.
+
+    Args:
+        path: An H5 file, a TF checkpoint or its folder, or a SavedModel.
+        objects: A built model, whose optimizer is filled too if it is compiled. Or models and optimizers by
+            their keys in the `tf.train.Checkpoint`.
+
+    Raises:
+        MigrationError: With the cause and the way forward.
+    """
+    load_keras()
+    from migration.restoring import run
+
+    return run.restore(path, objects)
 
 
 def convert_optimizer(old: Any, variables: Sequence[Any] | None = None) -> "keras.optimizers.Optimizer":

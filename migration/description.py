@@ -43,6 +43,11 @@ def _carried(source: Source, plan: Plan) -> list[str]:
         becomes = training.optimizer or f"{training.spec}, lifted"
         step = "" if source.state.steps is None else f", at step {source.state.steps:,}"
         carried.append(f"{training.spec} as {becomes}{step}, with {training.state_arrays} state arrays")
+        carried += [
+            f"{name}: {further.spec} as {training.further[name]}, at step {further.state.steps or 0:,}, "
+            f"with {further.state.slot_count} state arrays"
+            for name, further in source.further.items()
+        ]
         carried.append("the loss and metrics" if any(training.metrics + training.weighted_metrics) else "the loss")
     return carried
 

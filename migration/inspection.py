@@ -19,6 +19,7 @@ _PLACEHOLDERS = {
     Option.OPTIMIZER: "OPTIMIZER.json",
     Option.LOSS: "LOSS",
     Option.SAVED_BY: "VERSIONS",
+    Option.SELECT: "MODEL,OPTIMIZER",
 }
 
 
@@ -44,6 +45,7 @@ def inspect(path: PathLike, options: Options) -> Inspection:
             gaps=list(map(str, findings.gaps)),
             rules=list(findings.rules.values()),
             next_command=_next_command(source, findings, options),
+            objects=source.objects,
         )
 
 
@@ -60,10 +62,11 @@ def _next_command(source: Source, findings: Findings, options: Options) -> str:
         Option.OPTIMIZER: options.optimizer,
         Option.LOSS: options.loss,
         Option.SAVED_BY: options.saved_by,
+        Option.SELECT: options.select,
     }
     needed = {option for problem in (*findings.blockers, *findings.gaps) for option in problem.needs}
     values = {option: placeholder for option, placeholder in _PLACEHOLDERS.items() if option in needed}
-    command = ["keras-migrate", "convert", str(source.path)]
+    command = ["keras-migrate", "convert", str(source.path), *(["--by-name"] if options.by_name else [])]
     for option, value in given.items():
         if value is not None and option not in values:
             command += [

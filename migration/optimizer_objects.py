@@ -129,7 +129,7 @@ def _state_of(old: Any, spec: OptimizerSpec, variables: Sequence[Any]) -> tuple[
     ]
 
 
-def _likely_specs(new: keras.Optimizer) -> list[OptimizerSpec]:
+def likely_specs(new: keras.Optimizer) -> list[OptimizerSpec]:
     """The old optimizers that `new` may continue. A bare list does not say which generation wrote it."""
     if hasattr(new, "converted_from"):
         return list(new.converted_from)
@@ -190,7 +190,7 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
     named: list[PlacedSlot]
     as_listed = new_variables
     if isinstance(old, list | tuple):
-        specs = _likely_specs(new)
+        specs = likely_specs(new)
         found, named = OptimizerState(listed=[Array.holding("", np.asarray(value)) for value in old]), []
     else:
         specs = [describe(old)[0]]

@@ -12,7 +12,7 @@ from legacy_opt.files.config.graph import longest_chain
 from legacy_opt.files.containers.contents import AlreadyKeras3Error
 from legacy_opt.files.refusal import refusal
 from legacy_opt.files.source import Source
-from legacy_opt.files.supplied import NOTHING, Supplied
+from legacy_opt.files.supplied import NOTHING
 from legacy_opt.paths import PathLike
 from migration import environment
 from migration.checking.helper import Helper, helper_for
@@ -25,30 +25,30 @@ from migration.writing import keras3_file, output
 if TYPE_CHECKING:
     import keras
 
+    from legacy_opt.loading.user_code import UserCode
+
 _LARGE = 2**22
 """Parameters from which it pays to save through the disk, and to collect garbage between the stages."""
 
 
 @contextmanager
-def _user_code(options: Options) -> Iterator[Supplied]:
+def _user_code(options: Options, load: Callable[[], "UserCode"]) -> Iterator["UserCode | None"]:
     """Run the user's code, and let hosted objects find it. Without any, nothing is imported yet."""
-    if not options.code:
-        yield NOTHING
+    if not options.runs_code:
+        yield None
         return
     environment.load_keras()
-    from legacy_opt.old_code.collecting import load_code
     from migration.custom_code import hosted
 
-    code = load_code(options.code)
-    with hosted.using(code):
-        yield code.supplied
+    with hosted.using(code := load()):
+        yield code
 
 
 @contextmanager
-def _planned(path: PathLike, options: Options, supplied: Supplied) -> Iterator[tuple[Source, Plan]]:
+def _planned(path: PathLike, options: Options) -> Iterator[tuple[Source, Plan]]:
     """The source and a plan without blockers."""
-    with options.open(path, supplied) as source:
-        plan = make_plan(source, supplied, stock=options.stock)
+    with _user_code(options, lambda: options.load_code(path)) as code, options.open(path, code) as source:
+        plan = make_plan(source, code.supplied if code else NOTHING, stock=options.stock)
         if plan.findings.blockers:
             raise refusal(source, plan.findings.blockers)
         yield source, plan
@@ -92,7 +92,7 @@ def convert(
 ) -> Report:
     if not verify and (options.data or options.reference):
         raise MigrationError("--no-verify contradicts --data and --reference.", "Leave out one of them.")
-    with _user_code(options) as supplied, _planned(path, options, supplied) as (source, plan):
+    with _planned(path, options) as (source, plan):
         target = output.default_output(source.path) if target is None else Path(target)
         extras = [Path(file) for file in (options.data, *options.code) if file and Path(file).exists()]
         output.check_output(target, [*source.files, *extras], force=force)
@@ -130,7 +130,7 @@ def _write(source: Source, plan: Plan, staged: Path, target: Path) -> None:
 
 def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
     target = Path(converted)
-    with _user_code(options) as supplied, _planned(path, options, supplied) as (source, plan):
+    with _planned(path, options) as (source, plan):
         keras3_file.require(target)
         _set_up_the_reference(source, options)
         with helper_for(source, options, compiles=plan.compiles) as helper, _keras():
@@ -145,15 +145,25 @@ def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
 
 
 def load_model(path: PathLike, options: Options) -> "keras.Model":
-    with _user_code(options) as supplied:
-        try:
-            with _planned(path, options, supplied) as (source, plan), _keras():
-                model = _build(source, plan)
-        except AlreadyKeras3Error:
+    try:
+        with _planned(path, options) as (source, plan), _keras():
+            model = _build(source, plan)
+    except AlreadyKeras3Error:
+        with _user_code(options, lambda: _code_for_converted(Path(path), options)):
             return keras3_file.load(Path(path))
     for gap in plan.findings.gaps:
         warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
     return model
+
+
+def _code_for_converted(path: Path, options: Options) -> "UserCode":
+    from legacy_opt.old_code.builders import builder
+    from legacy_opt.old_code.collecting import load_code
+
+    code = load_code(options.code)
+    if options.build is not None:
+        builder.add_for_converted(code, options.build, *keras3_file.hosted_as(path))
+    return code
 
 
 def _check(

@@ -10,7 +10,8 @@ import pytest
 
 import legacy_opt
 import migration
-import migration.custom_code.lifted  # Registers the classes that host old code.
+import migration.custom_code.lifted
+import migration.custom_code.steps  # The two register the classes that host old code.
 from migration.reporting.comparison import Comparison
 from migration.reporting.inspection import Inspection
 from tests.support import samples

@@ -388,8 +388,7 @@ def find_doubt(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> 
         f"The file is taken to be from {releases.describe([origin])}, but could be from {releases.describe(others)}, "
         f"and that matters to this model. Only some of them do this: {facts}"
     )
-    choices = " or ".join(f'"{releases.requirement(choice)}"' for choice in (origin, others[0]))
-    return Problem(cause, f"Say which with --saved-by, as in {choices}.", (Option.SAVED_BY,))
+    return Problem(cause, releases.say_which(origin, others[0]), (Option.SAVED_BY,))
 
 
 def distinct_rivals(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> list[Origin]:

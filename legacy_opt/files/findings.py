@@ -13,6 +13,7 @@ class Option(StrEnum):
     OPTIMIZER = "--optimizer"
     LOSS = "--loss"
     SAVED_BY = "--saved-by"
+    SELECT = "--select"
 
 
 @dataclass(frozen=True)

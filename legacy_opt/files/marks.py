@@ -8,7 +8,8 @@ from legacy_opt.files.config import keras1, recognition, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Model
-from legacy_opt.files.containers.contents import Contents, FlatWeights
+from legacy_opt.files.containers.contents import Contents
+from legacy_opt.files.containers.flat_weights import FlatWeights
 from legacy_opt.files.releases import Marks
 
 Mark = tuple[Change, bool]
@@ -60,8 +61,12 @@ def _of_layers(model: Model) -> Iterator[Mark]:
 def _of_weights(model: Model, flat: FlatWeights | None) -> Iterator[Mark]:
     has_cells = any(layer.class_name in ("LSTM", "GRU") for layer in model.walk() if layer.family is Family.RECURRENT)
     if flat and has_cells:
-        names = [array.name for arrays in flat.by_layer.values() for array in arrays]
-        yield changes.CELLS_NAME_THEIR_WEIGHTS, any("lstm_cell" in name or "gru_cell" in name for name in names)
+        yield from of_cell_names(flat)
+
+
+def of_cell_names(flat: FlatWeights) -> list[Mark]:
+    """For the weights of a model with an LSTM or a GRU."""
+    return [(changes.CELLS_NAME_THEIR_WEIGHTS, any("lstm_cell" in name or "gru_cell" in name for name in flat.names()))]
 
 
 def _of_initializers(model: Model) -> Iterator[Mark]:

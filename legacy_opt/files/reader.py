@@ -4,13 +4,16 @@ This is the boundary at which a file is validated. Code that gets a `Source` may
 error there is a bug of ours, and not a fault of the file.
 """
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, old_faults, releases
+from legacy_opt.files.assembling import assemble
+from legacy_opt.files.built import Built
 from legacy_opt.files.config import (
     epsilons,
     functions,
@@ -18,6 +21,7 @@ from legacy_opt.files.config import (
     inputs,
     keras1,
     never_saved,
+    parallel,
     recognition,
     spellings,
     subclasses,
@@ -27,17 +31,19 @@ from legacy_opt.files.config import (
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Contents, WeightStore, as_damaged_file
-from legacy_opt.files.containers.detect import read_contents
 from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.marks import read_marks
 from legacy_opt.files.origin import STAMP, Origin
-from legacy_opt.files.source import Source
+from legacy_opt.files.source import FurtherOptimizer, Source
 from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.files.training import matching, settings
 from legacy_opt.files.training.objectives import LossArgument
+from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from legacy_opt.files.training.settings import OptimizerArgument
+from legacy_opt.files.training.state import OptimizerState
 from legacy_opt.files.weights import dtypes, fitting, layouts, sharing, vocabularies
 from legacy_opt.paths import PathLike
 
@@ -50,6 +56,9 @@ def open_source(
     optimizer: OptimizerArgument | None = None,
     loss: LossArgument | None = None,
     saved_by: str | None = None,
+    select: str | None = None,
+    by_name: bool = False,
+    built: Built | None = None,
     supplied: Supplied = NOTHING,
     training_too: bool = True,
 ) -> Iterator[Source]:
@@ -61,33 +70,31 @@ def open_source(
         optimizer: A config, as a dictionary, JSON or the path of JSON, in place of the source's.
         loss: A name or a config, in place of the source's.
         saved_by: The old versions, as in a requirements file, where the file does not tell them.
+        select: The model, and perhaps its optimizer, among the objects of a checkpoint.
+        by_name: Take only the layers whose names the architecture has.
+        built: The model that the user's code made. It takes the place of the source's architecture.
         supplied: The names in the user's code.
         training_too: False leaves out the loss, the optimizer and its state.
     """
     with ExitStack() as stack:
-        found = read_contents(path, stack)
-        if found.model is None:
-            raise MigrationError(
-                f"{path} holds weights, but no architecture.",
-                "Save that from the code that built the model (`model.to_json()`), then run: "
-                f"keras-migrate convert model.json --weights {path}",
-            )
-        if weights is not None:
-            found = _with_weights(found, read_contents(weights, stack))
-        if found.weights is None:
-            raise MigrationError(
-                f"{path} holds an architecture, but no weights.", "Name the H5 file or TF checkpoint with --weights."
-            )
+        found = assemble(path, stack, weights=weights, built=built, select=select, by_name=by_name)
+        assert found.weights is not None
         given = read_optimizer_argument(optimizer)
         compiled = settings.compile_settings(plain_config(found.training))
-        source, writers = _read_architecture(found, compiled, supplied, saved_by)
+        source, writers = _read_architecture(found, compiled, supplied, saved_by, built)
+        if training_too:
+            subclasses.keep_own_steps(source.model, supplied)
+        source.findings.gap(*subclasses.overridden_methods(source.model, supplied))
         _read_weights(source, found.weights, writers[0])
         with as_damaged_file(weights or path):
+            further = built.whole.optimizers if built and built.whole else {}
+            of_further = found.weights.states_of(further) if isinstance(found.weights, Checkpoint) else {}
             state = found.weights.optimizer_state()
             found.weights.report_leftovers(source.findings)
         if training_too:
             source.state = state
             _read_training(source, compiled, given, loss, writers[0])
+            _read_further_optimizers(source, further, of_further)
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
         source.findings.gap(*old_faults.find_faults(source, supplied))
         epsilons.raise_to_the_floor(source.model, source.origin, source.findings)
@@ -99,30 +106,23 @@ def open_source(
             yield source
 
 
-def _with_weights(found: Contents, other: Contents) -> Contents:
-    if other.weights is None:
-        raise MigrationError(f"{other.path} holds no weights.", "--weights takes an H5 file or a TF checkpoint.")
-    return replace(
-        found,
-        containers=found.containers + other.containers,
-        files=found.files + other.files,
-        weights=other.weights,
-        training=other.training or found.training,
-        keras_version=found.keras_version or other.keras_version,
-        backend=other.backend or found.backend,
-    )
-
-
 def _read_architecture(
-    found: Contents, compiled: Settings, supplied: Supplied, saved_by: str | None
+    found: Contents, compiled: Settings, supplied: Supplied, saved_by: str | None, built: Built | None
 ) -> tuple[Source, list[Origin]]:
     """Returns the source without weights, and the releases that could have written the file, the likeliest first."""
     root = tree.parse(plain_config(found.model))
     model = root if isinstance(root, Model) else inputs.around_subclass(root, found.inputs)
     stamp, findings = model.settings.pop(STAMP, None), Findings()
-    writers = releases.candidates(read_marks(found, model, compiled), None if stamp else saved_by)
-    if writers[0].has(changes.KERAS_1_SPELLING):
-        keras1.upgrade(model, writers[0], findings)
+    if built:
+        writers, findings = built.origins, copy.deepcopy(built.findings)
+        for layer in model.layers:
+            if built.whole and layer.name == built.whole.name:
+                layer.is_whole_model, layer.attributes = True, built.whole.attributes
+    else:
+        writers = releases.candidates(read_marks(found, model, compiled), None if stamp else saved_by)
+        if writers[0].has(changes.KERAS_1_SPELLING):
+            keras1.upgrade(model, writers[0], findings)
+    findings.notes += found.notes
     spellings.modernize(model, findings)
     origins = [Origin.from_stamp(stamp)] if stamp else writers
     recognition.recognize(model, supplied, origins)
@@ -130,10 +130,12 @@ def _read_architecture(
     for part in model.models():
         graph.renumber(part)
         graph.graph_of(part)
+    model = parallel.unwrap(model, origins[0], findings)
     findings.gap(*never_saved.unknown_interpolation(model, origins[0]))
     functions.infer_data_format(model, supplied, findings)
-    findings.gap(*subclasses.overridden_methods(model, supplied))
-    source = Source(found.path, origins[0], model, [], found.containers, found.files, findings=findings)
+    source = Source(
+        found.archive or found.path, origins[0], model, [], found.containers, found.files, findings=findings
+    )
     source.saved_again = bool(stamp)
     return source, writers
 
@@ -142,6 +144,9 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     model = source.model
     with as_damaged_file(source.path):
         weights = store.bind(model, written_by)
+        if isinstance(store, Checkpoint):
+            source.path_in_checkpoint = store.path_to(model)
+            source.objects = store.graph.describe() if source.path_in_checkpoint else []
     vocabularies.require_words(model)
     dtypes.follow_weights(model, weights)
     layouts.apply(model, weights, written_by, source.findings)
@@ -170,6 +175,24 @@ def _read_training(
         was_never_saved=not source.containers[-1].saves_optimizer_v2,
     )
     source.findings.gap(*(replace(gap, training_only=True) for gap in findings.gaps))
+
+
+def _read_further_optimizers(
+    source: Source, configs: Mapping[str, Settings], states: Mapping[str, OptimizerState]
+) -> None:
+    for name, config in configs.items():
+        spec, stored = describe_optimizer(plain_config(config)), states.get(name, OptimizerState())
+        if obstacle := spec.obstacle(NOTHING):
+            raise MigrationError(
+                f"{name}: {obstacle.cause}", "Convert the model's parts, as in --build FILE.py:NAME.generator"
+            )
+        trained = stored.trained or []
+        state = matching.match_state(
+            spec, stored, source.weights, source.findings, sorted_by_name=False, was_never_saved=False
+        )
+        if not state.arrays:
+            source.findings.note(f"The file holds no state of {name}, so it starts at step 0.")
+        source.further[name] = FurtherOptimizer(spec, state, trained if state.slot_count else [])
 
 
 def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:

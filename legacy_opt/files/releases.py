@@ -122,6 +122,11 @@ def requirement(origin: Origin) -> str:
     )
 
 
+def say_which(one: Origin, other: Origin) -> str:
+    """The remedy for a file that could be from either."""
+    return f'Say which with --saved-by, as in "{requirement(one)}" or "{requirement(other)}".'
+
+
 def describe(origins: Sequence[Origin]) -> str:
     """`TensorFlow 2.3 or 2.4`, or `Keras 2.3.1 on TensorFlow 2`."""
     names = []

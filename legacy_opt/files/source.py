@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.containers.contents import Container
@@ -11,6 +12,14 @@ from legacy_opt.files.training.objectives import Objectives
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.state import OptimizerState
 from legacy_opt.files.weights.weight import Weight, trainable_by_flags
+
+
+class FurtherOptimizer(NamedTuple):
+    """One that a model's own `train_step` uses, as a GAN's does. `trained` has the weights that it has slots for."""
+
+    spec: OptimizerSpec
+    state: OptimizerState
+    trained: list[Weight]
 
 
 @dataclass
@@ -25,6 +34,9 @@ class Source:
         findings: What reading changed, and what training needs but the file lacks.
         saved_again: Whether `legacy_opt` wrote the file, from a model of the older `origin`.
         rivals: Other releases that could have written the file: one for each other way of treating this model.
+        path_in_checkpoint: The names that lead to the model, where a checkpoint holds it among other objects.
+        objects: A line for each of those.
+        further: The optimizers beside that of `compile`, by the attribute that the model keeps each in.
     """
 
     path: Path
@@ -39,6 +51,9 @@ class Source:
     findings: Findings = field(default_factory=Findings)
     saved_again: bool = False
     rivals: list[Origin] = field(default_factory=list)
+    path_in_checkpoint: tuple[str, ...] = ()
+    objects: list[str] = field(default_factory=list)
+    further: dict[str, FurtherOptimizer] = field(default_factory=dict)
 
     @property
     def container_name(self) -> str:

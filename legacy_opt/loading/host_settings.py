@@ -8,7 +8,7 @@ import tf_keras
 from legacy_opt.files import changes
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights import dtypes
-from legacy_opt.settings import at_default
+from legacy_opt.settings import at_default, kept
 
 K = tf_keras.backend
 
@@ -44,5 +44,23 @@ def default_settings() -> Iterator[None]:
         at_default(K.epsilon, K.set_epsilon, 1e-7),
         at_default(K.image_data_format, K.set_image_data_format, "channels_last"),
         without_policy(),
+    ):
+        yield
+
+
+def settings_now() -> tuple[object, ...]:
+    return K.floatx(), K.epsilon(), K.image_data_format()
+
+
+@contextmanager
+def undoing_changes() -> Iterator[None]:
+    """For old code, which starts from the defaults, and may change them as if the process were its own."""
+    policies = tf_keras.mixed_precision
+    with (
+        default_settings(),
+        kept(K.floatx, K.set_floatx),
+        kept(K.epsilon, K.set_epsilon),
+        kept(K.image_data_format, K.set_image_data_format),
+        kept(lambda: policies.global_policy().name.startswith("mixed"), lambda _: policies.set_global_policy(None)),
     ):
         yield

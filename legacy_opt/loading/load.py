@@ -1,6 +1,7 @@
 """From a `Source` to a tf_keras model that trains on where it stopped."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,10 +16,9 @@ from legacy_opt.files.reader import open_source
 from legacy_opt.files.refusal import refusal
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Objective, Objectives, is_available
-from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import batch_normalization, layers, optimizers, scopes
+from legacy_opt.loading import batch_normalization, layers, optimizers, own_steps, scopes
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.user_code import UserCode
@@ -52,11 +52,21 @@ def open_model(
     optimizer: OptimizerArgument | None = None,
     loss: LossArgument | None = None,
     saved_by: str | None = None,
+    select: str | None = None,
+    by_name: bool = False,
     compile: bool = True,
 ) -> tf_keras.Model:
     """`legacy_opt.load_model`, with the user's code loaded already."""
     with open_source(
-        path, weights=weights, optimizer=optimizer, loss=loss, saved_by=saved_by, supplied=code.supplied
+        path,
+        weights=weights,
+        optimizer=optimizer,
+        loss=loss,
+        saved_by=saved_by,
+        select=select,
+        by_name=by_name,
+        built=code.built,
+        supplied=code.supplied,
     ) as source:
         loaded = load_source(source, code, compile=compile)
     for gap in (*source.findings.gaps, *loaded.gaps):
@@ -77,8 +87,11 @@ def load_source(
         return MigrationError(f"{source.path} cannot be rebuilt: {gist}", remedy)
 
     with library_errors_as(cannot_build), without_policy(), floatx_of(source):
-        with layers.within_budget(source.weights):
-            model = adopt(layers.build(source.model, source.origin, code, quiet=quiet), source.origin)
+        # The budget is for what a file asks for. Code may build other models on its way to this one.
+        with nullcontext() if code.built else layers.within_budget(source.weights):
+            model = layers.build(source.model, source.origin, code, quiet=quiet)
+        own_steps.give_steps(model, source.model, code)
+        adopt(model, source.origin)
         layers.check_activation_sizes(model)
         if quiet and tf.executing_eagerly():  # A graph is built already.
             layers.silence(model)
@@ -86,6 +99,7 @@ def load_source(
         if compile and source.objectives:
             with tf_keras.utils.custom_object_scope(code.objects):
                 _compile(loaded, source, source.objectives, code, metrics)
+            _restore_further(loaded, source, code)
             if (counter := source.state.counter) is not None:
                 batch_normalization.count_from(model, int(counter.read()))
     return loaded
@@ -99,7 +113,7 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
         loaded.gaps.append(NO_OPTIMIZER)
         return
     loaded.gaps += filter(None, [objectives.loss_gap(source.model, supplied), spec.obstacle(supplied)])
-    if not tf.executing_eagerly() and any(part.generation is Generation.KERAS_211 for part in spec.chain):
+    if not tf.executing_eagerly() and spec.needs_eager_execution:
         loaded.gaps.append(_NEEDS_EAGER_EXECUTION)
     if loaded.gaps:
         return
@@ -134,6 +148,19 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
         tf_private.build_train_function(model, loaded.params)
     if uses_get_updates:
         optimizers.restore_listed(optimizer, source.state)
+
+
+def _restore_further(loaded: Loaded, source: Source, code: UserCode) -> None:
+    for name, (spec, state, trained) in source.further.items():
+        optimizer, params = (
+            optimizers.create(spec, source.origin, code),
+            [loaded.variables[weight] for weight in trained],
+        )
+        if params:
+            optimizers.restore(optimizer, spec, state, loaded.variables, params)
+        else:  # Only its first step shows which weights are its own.
+            optimizer.iterations.assign(state.steps or 0)
+        setattr(own_steps.users_model(loaded.model.layers[-1]), name, optimizer)
 
 
 def _like_outputs(model: tf_keras.Model, values: list[Any]) -> object:

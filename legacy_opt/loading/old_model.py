@@ -115,8 +115,9 @@ def _map_losses(function: Any, loss: Any) -> Any:
 
 @functools.cache
 def _old_class(cls: type, origin: Origin, float64: bool) -> type:
-    bases = (OldModel, Float64Arrays, cls) if float64 else (OldModel, cls)
-    return type(cls.__name__, bases, {"origin": origin, "__module__": cls.__module__})
+    mixins = () if issubclass(cls, OldModel) else (OldModel,)  # As a class from old code is.
+    bases = (*mixins, Float64Arrays, cls) if float64 else (*mixins, cls)
+    return type(cls.__name__, bases, {"origin": origin, "stamps_its_config": True, "__module__": cls.__module__})
 
 
 def adopt(model: tf_keras.Model, origin: Origin) -> tf_keras.Model:

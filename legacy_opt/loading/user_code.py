@@ -1,13 +1,14 @@
 """The classes, functions and constants that a user supplies."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeGuard
 
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files.built import Built
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.subclasses import PREDICTING_METHODS, TRAINING_METHODS
+from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
 from legacy_opt.files.supplied import Supplied, short_name
 
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
@@ -17,10 +18,19 @@ def is_from_a_library(value: object) -> bool:
     return (getattr(value, "__module__", None) or "builtins").partition(".")[0] in _LIBRARIES
 
 
+def is_constant(value: object) -> bool:
+    return all(map(is_constant, value)) if isinstance(value, list | tuple) else isinstance(value, int | float | str)
+
+
 @dataclass
 class UserCode:
+    """Attributes:
+    built: The model from `--build`. Each layer that it takes from the code is among `objects`, as `Class#3`.
+    """
+
     objects: dict[str, Any] = field(default_factory=dict)
     constants: dict[str, object] = field(default_factory=dict)
+    built: Built | None = None
 
     @property
     def supplied(self) -> Supplied:
@@ -28,7 +38,8 @@ class UserCode:
         optimizers = {short_name(name).lower() for name, value in own.items() if hasattr(value, "get_updates")}
         classes = {name: value for name, value in own.items() if isinstance(value, type)}
         layers = {name for name, cls in classes.items() if is_a_layer(cls)}
-        overrides = {name: _own_methods(classes[name]) for name in layers}
+        overrides = {name: own_methods(classes[name]) for name in layers}
+        overrides |= {name: own_methods(value.made_of) for name, value in self.objects.items() if "#" in name}
         return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides)
 
     def find(self, name: str) -> Any:
@@ -45,12 +56,20 @@ class UserCode:
             ) from error
 
 
-def _own_methods(cls: type) -> tuple[str, ...]:
+def own_methods(cls: type) -> tuple[str, ...]:
     """The methods of a model that the user's class, or a base class of the user's, replaces."""
     own = [base for base in cls.__mro__ if not is_from_a_library(base)]
-    return tuple(name for name in (*PREDICTING_METHODS, *TRAINING_METHODS) if any(name in vars(base) for base in own))
+    return tuple(
+        name
+        for name in (*SETTING_UP, *PREDICTING_METHODS, *TRAINING_METHODS)
+        if any(name in vars(base) for base in own)
+    )
 
 
 def is_a_layer(cls: type) -> bool:
     """Graph mode rebases layer classes on one that is no subclass of `Layer`, so the names decide."""
     return any(base.__name__ == "Layer" and base.__module__.startswith(tf_keras.__name__) for base in cls.__mro__)
+
+
+def is_a_model(value: object) -> TypeGuard[tf_keras.Model]:
+    return is_a_layer(type(value)) and hasattr(value, "fit")

@@ -7,13 +7,9 @@ from types import ModuleType
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.loading.user_code import UserCode, is_from_a_library
+from legacy_opt.loading.user_code import UserCode, is_constant, is_from_a_library
 from legacy_opt.old_code.importer import import_with_registry
 from legacy_opt.paths import PathLike
-
-
-def _is_constant(value: object) -> bool:
-    return all(map(_is_constant, value)) if isinstance(value, list | tuple) else isinstance(value, int | float | str)
 
 
 def _with_submodules(module: ModuleType) -> Iterator[ModuleType]:
@@ -46,7 +42,7 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
 def _collect(module: ModuleType, code: UserCode) -> None:
     public = {name: value for name, value in vars(module).items() if not name.startswith("__")}
     own = {name: value for name, value in public.items() if callable(value) and not is_from_a_library(value)}
-    code.constants |= {name: list(v) if isinstance(v, tuple) else v for name, v in public.items() if _is_constant(v)}
+    code.constants |= {name: list(v) if isinstance(v, tuple) else v for name, v in public.items() if is_constant(v)}
     code.objects |= {
         tf_keras.utils.get_registered_name(value): value for value in own.values() if isinstance(value, type)
     }

@@ -50,6 +50,11 @@ class Guess(NamedTuple):
     evidence: str
 
 
+def imports_keras(source: str) -> bool:
+    """Whether it has `import keras`, and not only `tf.keras`."""
+    return bool(_STANDALONE.search(source))
+
+
 def of_module(source: str) -> Era:
     standalone, v2 = _STANDALONE.search(source), _OPTIMIZER_V2.search(source)
     # Many packages ship both kinds, and let this variable choose.

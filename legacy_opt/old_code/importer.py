@@ -51,10 +51,14 @@ class _Sys(ModuleType):
 
 
 class Importer:
-    """The import system of one piece of old code. `folders` come before `sys.path`."""
+    """The import system of one piece of old code. `folders` come before `sys.path`.
 
-    def __init__(self, era: Era, folders: Sequence[Path] = ()) -> None:
+    Without `reuses_modules`, every old module runs again, and makes its objects anew.
+    """
+
+    def __init__(self, era: Era, folders: Sequence[Path] = (), *, reuses_modules: bool = True) -> None:
         self.era, self.folders = era, [str(folder) for folder in folders]
+        self._executed = _executed if reuses_modules else {}
         self.registered: Registry = {}
         self._libraries = Libraries(era, self.registered, self.import_module)
         self.modules: dict[str, ModuleType] = {}
@@ -128,7 +132,7 @@ class Importer:
             return module
         path = Path(spec.origin)
         key, changed = (path.resolve(), spec.name, self.era), path.stat().st_mtime_ns
-        if (earlier := _executed.get(key)) and earlier.modified_ns == changed:
+        if (earlier := self._executed.get(key)) and earlier.modified_ns == changed:
             self.modules[spec.name] = earlier.module
             self.registered.update(earlier.registered)
             return earlier.module
@@ -138,12 +142,19 @@ class Importer:
         except BaseException:
             del self.modules[spec.name]
             raise
-        _executed[key] = _Executed(changed, module, self.registered)
+        self._executed[key] = _Executed(changed, module, self.registered)
         return module
 
     def execute(self, path: Path, module: ModuleType) -> None:
         vars(module).update(__builtins__=self.builtins, __file__=str(path))
         exec(source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))
+
+
+def outermost(path: Path) -> Path:
+    """The top package around a module, whose siblings it imports, or else the module itself."""
+    while (path.parent / "__init__.py").is_file():
+        path = path.parent
+    return path
 
 
 def _choose(era: str | None, place: Path) -> Era:
@@ -169,9 +180,7 @@ def import_with_registry(
     if not (path / "__init__.py" if path.is_dir() else path).is_file():
         what = "has no __init__.py" if path.is_dir() else "does not exist"
         raise MigrationError(f"{path} {what}.", "Name a Python file, or the folder of a package.")
-    top = path
-    while (top.parent / "__init__.py").is_file():  # A module inside a package imports its siblings.
-        top = top.parent
+    top = outermost(path)
     importer = Importer(replace(_choose(era, top), follows_files=follows_files), [top.parent])
     if top.is_file():
         spec = importlib.util.spec_from_file_location(top.stem, top, loader=SourceFileLoader(top.stem, str(top)))

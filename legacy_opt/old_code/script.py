@@ -27,18 +27,7 @@ class Program:
     module: str | None = None
 
     def guess(self) -> guessing.Guess:
-        return guessing.of_script(self._source(), self.folder)
-
-    def _source(self) -> str:
-        """With that of the modules and packages beside it that it imports, at any depth."""
-        places, texts = [self.place], []
-        for place in places:
-            texts.append(source_text.read(place))
-            listed = (part for found in _IMPORTED.findall(texts[-1]) for part in "".join(found).split(","))
-            for name in {re.split(r"\W", part.strip())[0] for part in listed} - {""}:
-                beside = (self.folder / f"{name}.py", self.folder / name)
-                places += [path for path in beside if path.exists() and path not in places]
-        return "\n".join(texts)
+        return guessing.of_script(with_helpers(source_text.read(self.place), self.folder), self.folder)
 
     def run(self, arguments: Sequence[str]) -> None:
         sys.argv = [str(self.place), *arguments]
@@ -47,6 +36,18 @@ class Program:
             runpy.run_module(self.module, run_name="__main__", alter_sys=True)
         else:
             runpy.run_path(str(self.place), run_name="__main__")
+
+
+def with_helpers(source: str, folder: Path) -> str:
+    """`source`, and that of the modules and packages in `folder` that it imports, at any depth."""
+    texts, places = [source], set[Path]()
+    for text in texts:
+        listed = (part for found in _IMPORTED.findall(text) for part in "".join(found).split(","))
+        for name in {re.split(r"\W", part.strip())[0] for part in listed} - {""}:
+            fresh = [path for path in (folder / f"{name}.py", folder / name) if path.exists() and path not in places]
+            places.update(fresh)
+            texts += map(source_text.read, fresh)
+    return "\n".join(texts)
 
 
 def of_script(path: Path) -> Program:

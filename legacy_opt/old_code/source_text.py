@@ -1,7 +1,6 @@
 """Reading and compiling old source files."""
 
 import ast
-import tokenize
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -40,13 +39,16 @@ class _Tf1Attributes(ast.NodeTransformer):
 
 
 def compile_file(path: Path, *, tf1: bool) -> CodeType:
+    return compile_text(path.read_bytes(), str(path), tf1=tf1)
+
+
+def compile_text(source: str | bytes, name: str, *, tf1: bool) -> CodeType:
     try:
-        with tokenize.open(path) as file:
-            tree = ast.parse(file.read(), str(path))
+        tree = ast.parse(source, name)
     except (SyntaxError, ValueError) as error:
         raise MigrationError(
-            f"{path} is not valid Python 3: {error}.", "If it is Python 2, port it with `2to3` first."
+            f"{name} is not valid Python 3: {error}.", "If it is Python 2, port it with `2to3` first."
         ) from error
     if tf1:
         tree = ast.fix_missing_locations(_Tf1Attributes().visit(tree))
-    return compile(tree, str(path), "exec", dont_inherit=True)
+    return compile(tree, name, "exec", dont_inherit=True)

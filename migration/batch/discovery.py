@@ -18,6 +18,7 @@ from legacy_opt.files.reader import open_source
 from migration.writing.output import stem
 
 _MODEL_SUFFIXES = (".h5", ".hdf5", ".hd5", ".hdf", ".keras", ".model")
+_PACKED_SUFFIXES = (".tar", ".tgz", ".gz", ".bz2", ".xz")
 _TEXT_SUFFIXES = (".json", ".yaml", ".yml")
 
 
@@ -64,9 +65,12 @@ def _unreadable(path: Path, error: OSError) -> MigrationError:
 
 def _role(path: Path, *, named: bool) -> tuple[_Role, Path]:
     """The role of a file, and its proper path. A broken file counts as a model, so that it is reported."""
+    if not named and path.suffix.lower() in _PACKED_SUFFIXES and "model" not in path.name.lower():
+        return _Role.UNRELATED, path  # To look into an archive of data could take hours.
     try:
         with ExitStack() as stack:
             found = read_contents(path, stack)
+            found.path = found.archive or found.path
     except AlreadyKeras3Error:
         return _Role.MODEL if named else _Role.UNRELATED, path
     except MigrationError:

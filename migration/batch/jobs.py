@@ -45,6 +45,7 @@ def _receipt(task: Task) -> Path:
 def _fingerprint(task: Task) -> object:
     """What must be unchanged for an earlier result to stand, as it reads back from JSON."""
     named = [task.source, task.options.weights, task.options.data, *task.options.code]
+    named.append(task.options.build and task.options.build.rpartition(":")[0])
     places = [Path(path) for path in named if path]
     files = [
         file

@@ -13,6 +13,7 @@ from migration.building.objectives import compile_arguments
 from migration.building.objects import ObjectBuilder
 from migration.rules import inexact
 from migration.rules.plan import Plan
+from migration.rules.state import new_state, place_slots
 from migration.rules.training import TrainingPlan
 
 Variables = dict[Weight, keras.Variable]
@@ -33,6 +34,10 @@ def build(source: Source, plan: Plan) -> keras.Model:
             model, variables = _with_weights(source, plan, penalty)
         arguments = compile_arguments(model, plan.training)
         arguments |= {"optimizer": _optimizer(model, variables, source, plan.training), "auto_scale_loss": False}
+        if source.further:
+            model.further_optimizers = {
+                name: _further(variables, source, plan.training, name) for name in source.further
+            }
         if plan.runs_old_code:  # It may hold operations that XLA lacks.
             model.compile(**arguments, jit_compile=False)
         else:
@@ -70,4 +75,14 @@ def _optimizer(model: keras.Model, variables: Variables, source: Source, plan: T
     new, with_slots = plan.state_for(source, trained)
     only = None if plan.is_exact else inexact.slots_kept(plan.optimizer, plan.spec)
     state.assign_state(optimizer, new, [variables[weight] for weight in with_slots], only)
+    return optimizer
+
+
+def _further(variables: Variables, source: Source, plan: TrainingPlan, name: str) -> keras.Optimizer:
+    spec, stored, trained = source.further[name]
+    paths = dict(zip(variables, weights.unique_tails(list(variables.values())), strict=True))
+    optimizer, own = ObjectBuilder(paths).make(plan.further[name]), [variables[weight] for weight in trained]
+    if own:  # Or else its first step shows which weights are its own.
+        optimizer.build(own)
+    state.assign_state(optimizer, new_state(spec, stored, place_slots(spec, stored, trained), len(own)), own)
     return optimizer

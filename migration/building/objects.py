@@ -67,7 +67,7 @@ class ObjectBuilder:
 
     def model(self, recipe: ModelRecipe, constant_loss: float = 0.0) -> keras.Model:
         inputs = {old: keras.Input(**layer._asdict()) for old, layer in recipe.input_layers.items()}
-        if not recipe.is_sequential:
+        if recipe.own_steps or not recipe.is_sequential:
             return self._functional(recipe, inputs, constant_loss)
         layers = [*inputs.values(), *(self.make(step.layer) for step in recipe.steps)]
         if constant_loss:
@@ -96,6 +96,11 @@ class ObjectBuilder:
             passed = layer([tensor_of(first), *(tensor_of(side.tensor) for side in recipe.side_outputs)])
             outputs = map_refs(lambda ref: passed if ref is first else tensor_of(ref), recipe.outputs)
         ends = _alone(map_refs(tensor_of, recipe.inputs)), _alone(outputs)
+        if recipe.own_steps:
+            from migration.custom_code.steps import OldSteps  # It needs tf_keras.
+
+            names = recipe.old_names._asdict() if recipe.old_names else {}
+            return OldSteps(*ends, name=recipe.name, old_class=recipe.own_steps, **names)
         if recipe.old_names:
             return compat.NamedModel(*ends, name=recipe.name, **recipe.old_names._asdict())
         return keras.Model(*ends, name=recipe.name, trainable=recipe.trainable)

@@ -75,6 +75,11 @@ def assign(model: keras.Model, variables: dict[Weight, keras.Variable]) -> None:
         if variable.dtype == "int32":  # Normalization's count was int64.
             value = np.minimum(value, np.iinfo(np.int32).max)
         variable.assign(value.astype(variable.dtype, copy=False))
+    finalize_statistics(model)
+
+
+def finalize_statistics(model: keras.Layer) -> None:
+    """A Normalization computes with copies of its weights."""
     for layer in keras_private.all_layers(model):
         if isinstance(layer, keras.layers.Normalization):
             layer.finalize_state()

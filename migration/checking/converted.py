@@ -71,7 +71,8 @@ class Converted:
         self.trained = [weight for weight, variable in variables.items() if id(variable) in trainable]
         self._params = [variables[weight] for weight in self.trained]
         self._saved_weights = _snapshot(model.weights if self.trained else [])
-        self._saved_state = _snapshot(model.optimizer.variables if self.trained else [])
+        optimizers = [model.optimizer, *getattr(model, "further_optimizers", {}).values()] if self.trained else []
+        self._saved_state = _snapshot([variable for optimizer in optimizers for variable in optimizer.variables])
         self._sparsity = Sparsity()
         is_masked = any(mask_of(y) is not None for y in model.outputs)
         self.fit_counts_padding = _on_jax() and bool(self.trained) and is_masked and has_metrics(source)

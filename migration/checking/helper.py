@@ -133,12 +133,11 @@ def _receive(pipe: IO[bytes], messages: "queue.SimpleQueue[bytes]") -> None:
 def _record(messages: "queue.SimpleQueue[bytes]") -> "Recording":
     path, options, compiles = pickle.loads(messages.get())
     prepare_environment()
-    from legacy_opt.old_code.collecting import load_code
     from migration.checking.precision import without_tf32
     from migration.checking.reference import record_original
 
-    code = load_code(options.code)
-    with options.open(path, code.supplied) as source, without_tf32():
+    code = options.load_code(path)
+    with options.open(path, code) as source, without_tf32():
         steps = options.steps if compiles else 0
         return record_original(source, code, steps, lambda: pickle.loads(messages.get()))
 

@@ -90,13 +90,18 @@ def record_training(recording: Recording, subject: Subject, source: Source, data
         recording.updates = record_updates(subject, source, data)
 
 
+def _loss_in(logs: Logs) -> float:
+    """A `train_step` of the user's may call its losses otherwise."""
+    return float(logs["loss"][0] if "loss" in logs else sum(np.sum(value) for value in logs.values()))
+
+
 def record_steps(recording: Recording, subject: Subject, data: Data, steps: int) -> None:
     """Add the losses of `steps` free-running steps, and the logs of single steps. If nothing trains, one will do."""
     x, targets = data.batches[0], data.targets or []
     try:
         with running_a_model():
             logs = [subject.step(x, targets) for _ in range(steps if subject.trained else 1)]
-            recording.losses, recording.logs = [float(np.ravel(log["loss"])[0]) for log in logs], {FIRST_STEP: logs[0]}
+            recording.losses, recording.logs = [_loss_in(log) for log in logs], {FIRST_STEP: logs[0]}
             if data.near_targets:
                 subject.rewind_weights()
                 recording.logs[NEAR_TARGETS] = subject.step(x, data.near_targets)

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import numpy as np
 import tensorflow as tf
 
-from legacy_opt import tf_private
+from legacy_opt import old_draws, tf_private
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import changes
 from legacy_opt.files.config import graph
@@ -36,7 +36,8 @@ _GraphStep = Callable[[Batch], object]
 
 def _mode_for(source: Source) -> AbstractContextManager[object]:
     spec = source.optimizer
-    if not source.origin.has(changes.EAGER_EXECUTION) or (spec and spec.generation is Generation.GET_UPDATES):
+    is_eager = source.origin.has(changes.EAGER_EXECUTION) or (spec and spec.needs_eager_execution)
+    if not is_eager or (spec and spec.generation is Generation.GET_UPDATES):
         return graph_for_a_few_runs() if size.skips_preparation(source) else graph_mode()
     return functions_for_a_few_runs() if size.skips_preparation(source) else nullcontext()
 
@@ -46,7 +47,7 @@ def open_reference(source: Source, code: UserCode, *, compile: bool, metrics: bo
     """The original, ready to run. Inside, its failures are `RunError`s."""
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with default_settings(), floatx_of(source), _mode_for(source), running_a_model():
+        with default_settings(), floatx_of(source), _mode_for(source), old_draws.fixed(), running_a_model():
             yield Reference(source, code, compile, metrics)
     finally:
         expression.fixed_draw.reset(token)
@@ -115,7 +116,7 @@ class Reference:
 
     def _targets(self, targets: Batch) -> Nested:
         if tf.executing_eagerly():
-            return packed(self.model.output, targets) if self.model.loss is not None else None
+            return packed(self.model.output, targets) if self.model.loss else None
         losses = self.model.loss_functions  # A graph-mode model takes no target where it has no loss.
         return [target for target, loss in zip(targets, losses, strict=True) if loss is not None] or None
 

@@ -5,12 +5,12 @@ import warnings
 
 import keras
 
+from legacy_opt import old_draws
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.config import outputs
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
-from legacy_opt.old_code.collecting import load_code
 from legacy_opt.stacks.table import stand_in_note
 from migration.building import weights
 from migration.checking import data as batches
@@ -27,12 +27,13 @@ from migration.checking.precision import without_tf32
 from migration.checking.recording import Recording, record_padding, record_training, record_weights
 from migration.checking.reference import record_original
 from migration.checking.running import RunError, running_a_model
+from migration.custom_code import hosted
 from migration.options import Options
 from migration.rules.plan import Plan
 
 
 def check(source: Source, plan: Plan, model: keras.Model, options: Options, helper: Helper | None) -> Outcome:
-    with warnings.catch_warnings(), without_tf32():
+    with warnings.catch_warnings(), without_tf32(), old_draws.fixed():
         warnings.simplefilter("ignore")  # Advice from both libraries on models that the user did not write today.
         return _check(source, plan, model, options, helper)
 
@@ -67,7 +68,7 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
         )
     if helper:
         helper.give(data)
-    code, steps = load_code(options.code), options.steps if plan.compiles else 0
+    code, steps = hosted.code_in_use(), options.steps if plan.compiles else 0
     remote = _on_old_stacks(source, plan, data, options, code.supplied, outcome) if options.reference else None
 
     try:

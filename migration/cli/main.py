@@ -18,7 +18,7 @@ from migration.cli.many import convert_many, inspect_many, is_one_model
 from migration.cli.running import as_options, fail, finish, reporting_failure, show, working
 from migration.cli.streams import printing, tell
 from migration.environment import grow_gpu_memory
-from migration.options import DEFAULT_STEPS
+from migration.options import DEFAULT_STEPS, Options
 from migration.quiet import prepare_environment, quiet_libraries
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -48,8 +48,15 @@ _contents = _options(
     click.option(
         "--saved-by", metavar="VERSIONS", help='The old versions, where the file leaves them open: "tensorflow==2.3".'
     ),
+    click.option("--select", metavar="MODEL[,OPTIMIZER]", help="The objects to take from a checkpoint with several."),
+    click.option("--by-name", is_flag=True, help="Take only the layers whose names the architecture has."),
 )
 _code_and_data = _options(
+    click.option(
+        "--build",
+        metavar="FILE.py:NAME",
+        help="The function, class or variable that builds the model, for a file of weights. It is run.",
+    ),
     click.option(
         "--code",
         type=PATH,
@@ -147,12 +154,13 @@ def convert(
     Examples:
       keras-migrate convert model.h5
       keras-migrate convert model.json --weights ckpt --loss mse --optimizer adam.json
+      keras-migrate convert weights.h5 --build train.py:model
       keras-migrate convert model.h5 --code my_layers.py --data batch.npz
       keras-migrate convert archive/ -o converted/ --jobs 2
     """
     with reporting_failure(sources[0], as_json):
         options = as_options(arguments)
-        if not is_one_model(sources, output):
+        if not is_one_model(sources, output, options):
             convert_many(sources, output, options, verify=not no_verify, force=force, jobs=jobs, as_json=as_json)
         with working("Converting" if no_verify else "Converting and checking"):
             from migration import pipeline
@@ -202,7 +210,7 @@ def inspect(sources: tuple[Path, ...], as_json: bool, **arguments: Any) -> None:
       keras-migrate inspect archive/ --json
     """
     with reporting_failure(sources[0], as_json):
-        if not is_one_model(sources, None):
+        if not is_one_model(sources, None, Options()):
             inspect_many(sources, as_options(arguments), as_json)
         with working("Reading"):
             found = migration.inspect(sources[0], **arguments)
@@ -259,6 +267,7 @@ def run(script: Path, arguments: tuple[str, ...], era: str | None, is_module: bo
     from legacy_opt.old_code import script as programs
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Scripts catch KeyboardInterrupt to save.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A worker that has just been forked would lose a handled one.
     try:
         _require_readable(script)
         program = programs.of_module(str(script)) if is_module else programs.of_script(script)

@@ -16,11 +16,12 @@ if TYPE_CHECKING:
     from migration.batch.discovery import Job
 
 
-def is_one_model(sources: tuple[Path, ...], output: Path | None) -> bool:
-    names_a_file = output is not None and output.suffix == ".keras"
+def is_one_model(sources: tuple[Path, ...], output: Path | None, options: Options) -> bool:
+    """A folder is taken for one model, such as its latest checkpoint, if an option fits only one."""
+    is_for_one = (output is not None and output.suffix == ".keras") or options.build is not None
     # Unlike the methods of `Path`, these do not raise for an unreadable folder or too long a name. Reading says why.
     is_a_tree = os.path.isdir(sources[0]) and not os.path.exists(sources[0] / "saved_model.pb")
-    return len(sources) == 1 and (names_a_file or not is_a_tree)
+    return len(sources) == 1 and (is_for_one or not is_a_tree)
 
 
 def _discover(sources: tuple[Path, ...], output: Path | None, options: Options) -> list["Job"]:

@@ -13,7 +13,6 @@ from legacy_opt.files.findings import Findings
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.loading import host_settings as old_settings
-from legacy_opt.old_code.collecting import load_code
 from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.paths import PathLike
 from migration import optimizer_objects
@@ -43,9 +42,9 @@ def compare(old: Any, new: Any, options: Options, against: str, plot: PathLike |
     if new is not None and not isinstance(new, keras.optimizers.Optimizer):
         raise MigrationError(f"The second optimizer must be a Keras 3 one, not {type(new).__name__}.")
     notes: list[str] = []
-    code = load_code(options.code)
+    code = options.load_code(old)
     with (
-        source_of(old, options, code.supplied, notes) as source,
+        source_of(old, options, code, notes) as source,
         hosted.using(code),
         host_settings.default_settings(),
         old_settings.default_settings(),

@@ -15,11 +15,11 @@ from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
-from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import Objective, Objectives
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec, describe_optimizer
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import owners
+from legacy_opt.loading.user_code import UserCode
 from migration import optimizer_objects
 from migration.options import Options
 
@@ -64,7 +64,7 @@ def small_network(spec: OptimizerSpec | None, origin: Origin) -> Source:
 
 
 @contextmanager
-def source_of(old: Any, options: Options, supplied: Supplied, notes: list[str]) -> Iterator[Source]:
+def source_of(old: Any, options: Options, code: UserCode, notes: list[str]) -> Iterator[Source]:
     if hasattr(old, "get_config"):
         yield small_network(*optimizer_objects.describe("SGD"))  # To compile with. The object takes its place.
         return
@@ -76,7 +76,8 @@ def source_of(old: Any, options: Options, supplied: Supplied, notes: list[str]) 
     if is_name or is_config:
         yield small_network(*optimizer_objects.describe(read_optimizer_argument(old)))
         return
-    with options.open(old, supplied) as source:
+    with options.open(old, code) as source:
+        supplied = code.supplied
         spec, objectives = source.optimizer, source.objectives
         if spec is None or objectives is None:
             raise MigrationError(f"{old} names no optimizer.", "Supply one with --optimizer and --loss.")

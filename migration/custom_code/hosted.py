@@ -43,18 +43,23 @@ def using(code: UserCode) -> Iterator[None]:
         _code.reset(token)
 
 
+def code_in_use() -> UserCode:
+    return _code.get() or UserCode()
+
+
 def active_code() -> UserCode:
     if keras.backend.backend() != "tensorflow":
         raise MigrationError(
             "Old code runs on the TensorFlow backend only.",
             "Set KERAS_BACKEND=tensorflow, or port that code to keras.ops.",
         )
-    return _code.get() or UserCode()
+    return code_in_use()
 
 
 def missing_code(what: str) -> MigrationError:
     return MigrationError(
-        f"The model needs the source of {what}.", "Open it with `migration.load_model(path, code=['your_file.py'])`."
+        f"The model needs the source of {what}.",
+        "Open it with `migration.load_model(path, code=['your_file.py'])`, or with the `build=` that converted it.",
     )
 
 
@@ -98,6 +103,7 @@ class OldLayer(keras.layers.Layer):
             raise missing_code(f"layer {self.name!r}, a {layer.class_name}")
         with without_policy():
             self._old = Untracked(old_layers.build(layer, stack, code))
+        self.is_whole_model = layer.is_whole_model
         self._hosted: Untracked[dict[int, keras.Variable]] = Untracked({})
         self.supports_masking = True
 
@@ -142,7 +148,7 @@ class OldLayer(keras.layers.Layer):
             next(iter(self._hosted.value.values())).regularizer = _Penalties(penalties)
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
-        if not self.old_layer.built:
+        if not self.built:  # One from `--build` is built already, and its variables are not yet this one's.
             self._call_symbolically(
                 inputs, {key: value for key, value in kwargs.items() if key not in ("mask", "training")}
             )

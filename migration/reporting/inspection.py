@@ -26,6 +26,7 @@ class Inspection:
         blockers: What would be refused, and `remedy` the way forward.
         gaps: What would be left behind.
         internal_error: The message, if a bug of ours stopped the inspection of one file among many.
+        objects: The models, optimizers and counters of a checkpoint that holds several objects.
     """
 
     source: Path
@@ -45,6 +46,7 @@ class Inspection:
     rules: list[AppliedRule] = field(default_factory=list)
     next_command: str | None = None
     internal_error: str | None = None
+    objects: list[str] = field(default_factory=list)
 
     @property
     def label(self) -> str:
@@ -73,6 +75,7 @@ class Inspection:
             *section("Blockers", [*self.blockers, self.remedy] if self.remedy else self.blockers),
             *section("Would be left behind", self.gaps),
             *section(f"Saved by {self.saved_by} ({self.container})", self._contents() if self.saved_by else []),
+            *section("Objects in the checkpoint", self.objects),
             *section("Rules", map(describe_rule, self.rules)),
             *section("Lambda layers, as recovered", (f"{name}: {source}" for name, source in self.expressions.items())),
             *section("Next", [self.next_command] if self.next_command else []),

@@ -49,6 +49,8 @@ def make_plan(source: Source, supplied: Supplied = NOTHING, *, stock: bool = Fal
         planner.plan_objectives(layers.masks.outputs)
         planner.plan_optimizer()
     keep_names(model, source, findings, adds_layer=bool(training and training.adds_frozen_penalties), stock=stock)
+    if own_steps := source.model.own_steps:
+        _keep_steps(model, own_steps, findings, stock=stock)
     if stock and not findings.blockers:
         _require_stock(model, findings)
     return Plan(findings, model, training, bool(supplied.names))
@@ -58,3 +60,11 @@ def _require_stock(model: ModelRecipe, findings: Findings) -> None:
     if needed := sorted({str(named) for named in named_in(model) if not named.is_stock}):
         cause = f"No stock class predicts what the old one did; the model needs {', '.join(needed)}."
         findings.block(Problem(cause, "Leave out --stock."))
+
+
+def _keep_steps(model: ModelRecipe, class_name: str, findings: Findings, *, stock: bool) -> None:
+    model.own_steps = class_name
+    findings.applied("own-steps", "your `train_step` and `test_step` run inside Keras 3's `fit`, on TensorFlow")
+    if stock:
+        cause = f"No stock class trains as your class {class_name} does."
+        findings.block(Problem(cause, "Leave out --stock, or add --no-optimizer."))

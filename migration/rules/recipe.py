@@ -107,6 +107,7 @@ class ModelRecipe:
         names: The new name of each layer, by its old one.
         layers: The recipe of each layer that is called as it was, by its old name.
         old_names: Those by which dictionaries name the inputs and outputs, where a stock model would not take them.
+        own_steps: The name of the user's class whose `train_step` and `test_step` it runs.
     """
 
     name: str
@@ -120,6 +121,7 @@ class ModelRecipe:
     side_outputs: list[SideOutput] = field(default_factory=list)
     trainable: bool = True
     old_names: OldNames | None = None
+    own_steps: str | None = None
 
 
 LayerRecipe = Recipe | ModelRecipe

@@ -33,6 +33,7 @@ class TrainingPlan:
 
     Attributes:
         optimizer: None where the user's own class is lifted.
+        further: The recipes of the optimizers in `Source.further`.
         is_exact: False where `--stock` took the nearest stock optimizer.
         counts_frozen_penalties: Whether regularizers of frozen weights still add to the loss.
         adds_frozen_penalties: Whether there are known to be such, which puts a layer behind the first output.
@@ -41,6 +42,7 @@ class TrainingPlan:
     spec: OptimizerSpec
     objectives: Objectives
     optimizer: Recipe | None = None
+    further: dict[str, Recipe] = field(default_factory=dict)
     is_exact: bool = True
     losses: list[Recipe | None] = field(default_factory=list)
     metrics: list[list[Metric]] = field(default_factory=list)
@@ -71,7 +73,7 @@ def start_training(source: Source, supplied: Supplied, findings: Findings) -> Tr
     elif obstacle := spec.obstacle(supplied):
         findings.gap(obstacle)
     else:
-        if not source.state.arrays and not findings.gaps:
+        if not (source.state.arrays or findings.gaps or source.further):
             findings.note("The file holds no optimizer state, so the optimizer starts at step 0.")
         findings.gap(*objectives.metric_gaps(supplied))
         return TrainingPlan(spec, objectives)
@@ -153,6 +155,9 @@ class TrainingPlanner:
     def plan_optimizer(self) -> None:
         plan, spec, source, findings = self.plan, self.plan.spec, self.source, self.findings
         plan.state_arrays = source.state.slot_count
+        for name, further in source.further.items():
+            weights = further.trained or source.trained
+            plan.further[name] = rewrite_optimizer(further.spec, Context.for_weights(source.origin, findings, weights))
         if spec.generation is Generation.GET_UPDATES and source.origin.backend == "tensorflow":
             findings.note(
                 "An old log may differ slightly from a new one: the old optimizer's reads and writes raced within a "

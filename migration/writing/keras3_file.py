@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError, first_line, is_our_bug
 from legacy_opt.files import limits
+from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.tree import arguments_of
+from legacy_opt.files.containers import keras3
 from legacy_opt.files.containers.contents import AlreadyKeras3Error, as_damaged_file
+from legacy_opt.files.origin import Origin
 from migration import environment
 from migration.options import Options
 
@@ -68,7 +72,8 @@ def load(path: Path) -> "keras.Model":
 
     config = config_text(path)
     if "migration>" in config:
-        import migration.custom_code.lifted  # noqa: F401  (registers the hosting classes)
+        import migration.custom_code.lifted
+        import migration.custom_code.steps  # noqa: F401  (the two register the hosting classes)
     try:
         json.loads(config)  # Nesting that is too deep fails here, while the stack is still guarded.
         with recursion.room_for(min(config.count('"class_name"'), limits.LAYERS)):
@@ -84,12 +89,23 @@ def load(path: Path) -> "keras.Model":
         ) from None
 
 
+def hosted_as(path: Path) -> tuple[Origin | None, list[InputSpec]]:
+    """The release that the hosted layers of a converted file run as, if it has any, and its inputs."""
+    with as_damaged_file(path):
+        found = list(keras3.objects_in(json.loads(config_text(path))))
+        hosts = [item for item in found if item.get("registered_name") == "migration>OldLayer"]
+        origin = Origin.from_stamp(json.loads(hosts[0]["config"]["origin"])) if hosts else None
+    inputs = [arguments_of(item) for item in reversed(found) if item["class_name"] == "InputLayer"]
+    return origin, [InputSpec(tuple(given["batch_shape"]), given["dtype"]) for given in inputs]
+
+
 def opening_lines(written: Path, target: Path, options: Options, chain: int) -> list[str]:
     """Python that opens `written` once it is at `target`. `chain` is the longest chain of layers in it."""
     config, name = config_text(written), json.dumps(str(target), ensure_ascii=False)
     if '"migration>' in config:
-        code = json.dumps(list(map(str, options.code)), ensure_ascii=False)
-        return ["import migration", f"model = migration.load_model({name}, code={code})"]
+        given = {"code": list(map(str, options.code)), "build": options.build}
+        named = "".join(f", {key}={json.dumps(value, ensure_ascii=False)}" for key, value in given.items() if value)
+        return ["import migration", f"model = migration.load_model({name}{named})"]
     lines = ["import keras"]
     if '"modern_opt' in config:
         lines.append("import modern_opt")

@@ -13,7 +13,7 @@ from legacy_opt.errors import MigrationError, first_line
 
 _EXTENSIONS = frozenset(
     ".h5 .hdf5 .hd5 .hdf .he5 .h5py .keras .kerasmodel .krs .model .mdl .mod .net .nn .json .yaml .yml .txt .zip "
-    ".pb .tf .ckpt .chkpt .checkpoint .weights .wts .bin .dat .sav .pkl".split()
+    ".pb .tf .ckpt .chkpt .checkpoint .weights .wts .bin .dat .sav .pkl .tar .tgz .gz .bz2 .xz".split()
 )
 _STAGING_PREFIX = ".keras-migrate-"
 _OR_ELSEWHERE = "or choose another output with -o."
@@ -32,7 +32,8 @@ def stem(path: Path) -> str:
     Any other ending tells models apart, as in `ckpt.01-0.53` or `model.v1.2`, and stays.
     A folder or the prefix of a checkpoint has no extension.
     """
-    return path.stem if path.suffix.lower() in _EXTENSIONS and os.path.isfile(path) else path.name
+    has_extension = path.suffix.lower() in _EXTENSIONS and os.path.isfile(path)
+    return path.stem.removesuffix(".tar") if has_extension else path.name
 
 
 def default_output(source: Path) -> Path:

@@ -1,6 +1,6 @@
 """Fuzzes a parser of ours with atheris. Any error but a refusal is a finding.
 
-usage: python tests/fuzzing/fuzz.py bytecode|checkpoint|config CORPUS_FOLDER -max_total_time=600
+usage: python tests/fuzzing/fuzz.py bytecode|checkpoint|config|saver|tfjs|archive CORPUS_FOLDER -max_total_time=600
 """
 
 import base64
@@ -92,6 +92,43 @@ def config_seeds():
             if "units" in layer["config"] or "filters" in layer["config"]:
                 layer.update(class_name="Activation", config={"name": layer["config"]["name"], "activation": "relu"})
         yield json.dumps(model).encode()
+
+
+def _inspect_with(name, data, source=None, **options):
+    (SCRATCH / name).write_bytes(data)
+    with contextlib.suppress(MigrationError):
+        inspect(source or SCRATCH / name, **options)
+
+
+def saver(data):
+    options = {"weights": SCRATCH / "weights.ckpt", "optimizer": "Adam", "loss": "mse"}
+    _inspect_with("weights.ckpt.index", data, DATA / "models" / "k231-saver-adam" / "model.json", **options)
+
+
+def saver_seeds():
+    shutil.copytree(DATA / "models" / "k231-saver-adam", SCRATCH, dirs_exist_ok=True)
+    bundle._masked_crc = lambda data: _AnyChecksum()
+    yield from (path.read_bytes() for path in DATA.glob("models/*-saver-*/*.index"))
+
+
+def tfjs(data):
+    _inspect_with("model.json", data)
+
+
+def tfjs_seeds():
+    shutil.copytree(DATA / "projects" / "tfjs-layers", SCRATCH, dirs_exist_ok=True)
+    stored = (SCRATCH / "model.json").read_bytes()
+    yield stored
+    yield stored.replace(b'"shape": [3]', b'"shape": [12], "quantization": {"dtype": "uint8", "min": 0, "scale": 1}')
+
+
+def archive(data):
+    _inspect_with("model.tar", data)
+
+
+def archive_seeds():
+    for kind in ("zip", "tar", "gztar", "bztar", "xztar"):
+        yield Path(shutil.make_archive(SCRATCH / "seed", kind, DATA / "projects" / "export-saved-model")).read_bytes()
 
 
 EMPTY = SCRATCH / "empty.h5"

@@ -66,10 +66,14 @@ def loss_of(model, method, x, t):
 
 
 def save(model, container, folder):
-    if container == "checkpoint":
+    if container in ("checkpoint", "saver"):
         with open(os.path.join(folder, "model.json"), "w") as file:
             file.write(model.to_json())
-        model.save_weights(os.path.join(folder, "weights.ckpt"))
+        prefix = os.path.join(folder, "weights.ckpt")
+        if container == "saver":
+            tf.train.Saver().save(keras.backend.get_session(), prefix, write_meta_graph=False)
+        else:
+            model.save_weights(prefix)
         os.remove(os.path.join(folder, "checkpoint"))
     else:
         model.save(os.path.join(folder, container))

@@ -25,12 +25,19 @@ def as_config(value):
 
 class Case:
     def __init__(self, name):
-        (self.folder,) = [path for group in GROUPS if (path := DATA / group / name).exists()]
+        (self.folder,) = [path for group in (*GROUPS, "projects") if (path := DATA / group / name).exists()]
         self.spec = json.loads((self.folder / "case.json").read_text())
         self.data = dict(np.load(self.folder / "expected.npz"))
         self.source = next(
             p
-            for n in ("model.h5", "model.keras", "saved_model", "model", "model.json", "model.yaml")
+            for n in (
+                self.spec.get("source", "model.h5"),
+                "model.keras",
+                "saved_model",
+                "model",
+                "model.json",
+                "model.yaml",
+            )
             if (p := self.folder / n).exists()
         )
         self.arguments = {
@@ -41,9 +48,11 @@ class Case:
             "loss": self.spec.get("loss"),
             "code": [self.folder / name for name in self.spec.get("needs", ())],
         }
+        self.arguments |= {"weights": self.folder / self.spec["weights"]} if "weights" in self.spec else {}
+        self.arguments |= {key: str(self.folder / value) for key, value in self.spec.get("options", {}).items()}
         hint = self.spec.get("hint", {})  # What the user must say, where the file leaves it open.
         self.told = {"saved_by": hint.get("saved_by")}
-        self.told |= {"loss": hint["loss"]} if "loss" in hint else {}
+        self.told |= {key: hint[key] for key in ("loss", "select", "by_name") if key in hint}
         self.told["code"] = [*self.arguments["code"], *([self.folder / hint["code"]] if "code" in hint else [])]
         self.lacks_state = self.spec.get("expect") == "partial"
         self.ran_eagerly = "TensorFlow 2." in self.spec["stack"]
@@ -86,7 +95,8 @@ class Case:
 
     def final_weights(self):
         """Each as `("layer/role", value)`. Their order differs between generations."""
-        return list(zip(self.spec.get("weight_names", ()), self.arrays("w"), strict=True))
+        has_no_names = self.folder.parent.name == "projects"
+        return [] if has_no_names else list(zip(self.spec.get("weight_names", ()), self.arrays("w"), strict=True))
 
 
 def _layers_in(model):

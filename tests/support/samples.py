@@ -33,7 +33,7 @@ CONVERTED = """
     tf210-masks-through-rnns tf21-masks-through-plain-layers tf24-crop-and-contrast
     k224-logged-regression k224-logged-temporal-weights k231-logged-softmax-as-logits tf21-logged-masked-precision
     tf210-logged-two-heads tf21-losses-after-layers tf113-last-output-and-dilation tf22-logged-masked-metrics
-    tf112-loss-of-images
+    tf112-loss-of-images tf210-own-train-step
 """.split()
 TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()

@@ -1,5 +1,6 @@
 """The layers of a model as a tree, and the way to it from a stored config and back."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -24,6 +25,7 @@ class Layer:
         shared_id: The same for all repeats of a layer that several models use.
         is_custom: Whether it is the user's own, even though Keras has a class of its name.
         is_whole_model: Whether it stands for a subclassed model, which has no graph of layers.
+        attributes: For a subclassed model that `--build` made, the names under which it keeps its weights.
         has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
         global_data_format: For a Lambda, what `K.image_data_format()` is taken to have been.
     """
@@ -36,12 +38,18 @@ class Layer:
     shared_id: int | None = None
     is_custom: bool = False
     is_whole_model: bool = False
+    attributes: frozenset[str] = frozenset()
     has_cudnn_layout: bool = False
     global_data_format: str = "channels_last"
 
     @property
     def name(self) -> str:
         return str(self.settings.get("name") or self.class_name)
+
+    @property
+    def has_automatic_name(self) -> bool:
+        """Whether its name is one that Keras makes up, such as `dense_3`."""
+        return re.sub(r"_\d+$|_", "", self.name).lower() == self.class_name.replace("_", "").lower()
 
     @property
     def record(self) -> LayerRecord | None:
@@ -106,12 +114,14 @@ class Model(Layer):
 
     Attributes:
         subclass: The name of the user's class, where one had a graph of layers as its body.
+        own_steps: The name of the user's class whose `train_step` or `test_step` is to run.
     """
 
     layers: list[Layer] = field(default_factory=list)
     input_layers: object = None
     output_layers: object = None
     subclass: str | None = None
+    own_steps: str | None = None
 
     @property
     def is_sequential(self) -> bool:

@@ -12,14 +12,11 @@ from typing import Protocol
 from google.protobuf.message import DecodeError
 
 from legacy_opt.errors import MigrationError, first_line, is_our_bug
-from legacy_opt.files import changes
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.state import OptimizerState
-from legacy_opt.files.weights import binding
-from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.paths import PathLike
 
@@ -35,30 +32,6 @@ class WeightStore(Protocol):
 
     def report_leftovers(self, findings: Findings) -> None:
         """Report each array that neither of the two has taken, unless it is known to be harmless."""
-
-
-@dataclass
-class FlatWeights:
-    """One list of arrays for each layer that has any, and one for the optimizer."""
-
-    by_layer: dict[str, list[Array]]
-    of_optimizer: list[Array]
-
-    def bind(self, model: Model, written_by: Origin) -> list[Weight]:
-        return binding.bind(model, self.by_layer, keras1=written_by.has(changes.KERAS_1_SPELLING))
-
-    def optimizer_state(self) -> OptimizerState:
-        return OptimizerState(listed=list(self.of_optimizer))
-
-    def report_leftovers(self, findings: Findings) -> None:
-        """`bind` refuses a list that no layer takes."""
-
-    def likely_backend(self) -> str | None:
-        """TensorFlow's variable names end in `:0`, and Theano's do not."""
-        names = [array.name for arrays in self.by_layer.values() for array in arrays]
-        if not names:
-            return None
-        return "tensorflow" if any(":" in name for name in names) else "theano"
 
 
 @dataclass(frozen=True)
@@ -91,6 +64,8 @@ class Contents:
         files: Every file that belongs to it.
         tensorflow: The version of the TensorFlow that wrote it, where it says so.
         inputs: The model's inputs, where the container has them apart from the config.
+        archive: The zip or tar file from which it was unpacked. `path` is then a temporary one.
+        notes: What the user should know about how it was found.
     """
 
     path: Path
@@ -103,11 +78,12 @@ class Contents:
     weights: WeightStore | None = None
     inputs: list[InputSpec] = field(default_factory=list)
     containers: list[Container] = field(default_factory=list)
+    archive: Path | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 class AlreadyKeras3Error(MigrationError):
-    def __init__(self, path: PathLike, _remedy: str = "") -> None:
-        super().__init__(f"{path} was saved by Keras 3 already.", "Open it with `keras.saving.load_model`.")
+    """The file needs no conversion."""
 
 
 def left_behind(places: Sequence[str]) -> Problem:
@@ -115,8 +91,7 @@ def left_behind(places: Sequence[str]) -> Problem:
     listing = ", ".join(f"{name!r} ({count})" for name, count in Counter(places).items())
     return Problem(
         f"The file holds arrays of other objects, which are left behind: {listing}.",
-        "If one is this model's optimizer, restore the file in its old environment, "
-        "compile the model with it, and save as H5.",
+        "The model does not use them. If your training does, carry them over by hand.",
     )
 
 

@@ -25,9 +25,8 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model, is_shape
 from legacy_opt.files.config.unwrapping import built_shape, plain_config
-from legacy_opt.files.containers import hdf5, text
+from legacy_opt.files.containers import hdf5, keras3, text
 from legacy_opt.files.containers.contents import (
-    AlreadyKeras3Error,
     Container,
     Contents,
     MalformedError,
@@ -86,7 +85,7 @@ class Archive:
             raise MigrationError(f"{path} is a PyTorch file.", "Only models saved by Keras can be converted.")
         if not {"config.json", "metadata.json"} <= self._members.keys():
             raise MigrationError(
-                f"{path} is a zip archive, but not a Keras model.", "If a model is inside, unpack it first."
+                f"{path} is a zip archive, but not a Keras model.", "Check that this is the right file."
             )
         for name in self._members:
             if name.startswith("/") or ".." in name.split("/") or re.match(r"\w:", name):
@@ -248,7 +247,7 @@ def _read(path: Path, stack: ExitStack) -> Contents:
     if not isinstance(version, str):
         raise MalformedError("metadata.json has no keras_version")
     if parse_version(version) >= (3,):
-        raise AlreadyKeras3Error(path)
+        raise keras3.refusal(path, archive.json("config.json"))
     model = archive.json("config.json")
     found = Contents(path, [path], model, model.get("compile_config"), version, weights=archive.weights())
     shape = plain_config(built_shape(model))

@@ -36,7 +36,7 @@ _SCHEMAS: dict[str, dict[str, int | tuple[int, str]]] = {
     },
     "MetaInfoDef": {"tensorflow_version": 5},
     "GraphDef": {"node": (1, "NodeDef")},
-    "NodeDef": {"name": 1, "attr": (5, "AttrEntry")},
+    "NodeDef": {"name": 1, "op": 2, "attr": (5, "AttrEntry")},
     "AttrEntry": {"key": 1, "value": (2, "AttrValue")},
     "AttrValue": {"tensor": (8, "TensorProto")},
     "TensorProto": {"dtype": 1, "tensor_content": 4, "string_val": 8, "int64_val": 10},

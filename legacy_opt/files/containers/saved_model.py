@@ -2,6 +2,7 @@
 
 import functools
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from legacy_opt.files.containers import text
 from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Container, Contents, MalformedError, require_part
 from legacy_opt.files.containers.protobuf import DTYPES, Message, sizes_in
+from legacy_opt.files.containers.tensor_bundle import Bundle
 from legacy_opt.files.weights import vocabularies
 from legacy_opt.files.weights.array import Array
 
@@ -23,15 +25,21 @@ _MAX_PROTOBUF_BYTES = 2**31
 _PARTS = ("saved_model.pb", "keras_metadata.pb", "fingerprint.pb")
 
 
+def _variables_in(folder: Path) -> Bundle:
+    """An upload through a browser drops the subfolder."""
+    is_flattened = (folder / "variables.index").exists() and not (folder / "variables" / "variables.index").exists()
+    return Bundle(folder / "variables" if is_flattened else folder / "variables" / "variables")
+
+
 class _Variables(Checkpoint):
     """A SavedModel's checkpoint. `metadata` has the Keras JSON of each object, by the same numbers."""
 
     def __init__(self, folder: Path, graph: Message, metadata: dict[int, str]) -> None:
-        super().__init__(folder / "variables" / "variables")
+        super().__init__(_variables_in(folder))
         self._graph, self._metadata = graph, metadata
 
     def find_model(self, model: Model) -> int:
-        return 0
+        return super().find_model(model) if self._selected else 0
 
     def restore_words(self, layer: Layer, node: int) -> None:
         if node in self._metadata:
@@ -77,11 +85,12 @@ def _tensor(proto: Message) -> np.ndarray:
     return np.array(proto.integers("int64_val"), np.uint64).astype(np.int64)
 
 
-def _inference_only_advice(folder: Path) -> str:
+def _inference_only_advice(path: Path) -> str:
+    folder = str(path) if path.is_dir() else "THE_UNPACKED_FOLDER"
     return (
         "For inference only, and if you trust the file, whose graph will run:\n"
         "    import keras\n"
-        f"    layer = keras.layers.TFSMLayer({str(folder)!r}, call_endpoint='serving_default')"
+        f"    layer = keras.layers.TFSMLayer({folder!r}, call_endpoint='serving_default')"
     )
 
 
@@ -129,9 +138,19 @@ def _architecture(root: Settings) -> object:
     return model
 
 
+def _read_export(folder: Path, graph: Message, config: Path, stack: ExitStack) -> Contents:
+    """`save_keras_model` and `export_saved_model`, up to TensorFlow 2.1, kept the model's JSON among the assets."""
+    found, variables = text.ARCHITECTURE.read(config, stack), Checkpoint(_variables_in(folder))
+    files = [folder / "saved_model.pb", config, *variables.bundle.files]
+    tensorflow = graph.message("meta_info_def").text("tensorflow_version")
+    return replace(found, path=folder, files=files, tensorflow=tensorflow, weights=variables)
+
+
 def _read(folder: Path, stack: ExitStack) -> Contents:
     path = folder / "saved_model.pb"
     graph = _read_message(path, "SavedModel").message("meta_graphs")
+    if (config := folder / "assets" / "saved_model.json").is_file():
+        return _read_export(folder, graph, config, stack)
     metadata, more_files = _read_metadata(folder, graph)
     root, variables = text.parse_object(metadata[0], "the Keras metadata"), _Variables(folder, graph, metadata)
     return Contents(
@@ -146,9 +165,15 @@ def _read(folder: Path, stack: ExitStack) -> Contents:
     )
 
 
+def _latest_version(folder: Path) -> Path | None:
+    """TensorFlow Serving wants a folder for each version, and serves the highest."""
+    versions = [path for path in folder.iterdir() if path.name.isdecimal() and (path / "saved_model.pb").exists()]
+    return max(versions, key=lambda path: int(path.name), default=None)
+
+
 def _locate(path: Path, head: bytes) -> Path | None:
     if path.is_dir():
-        return path if (path / "saved_model.pb").exists() else None
+        return path if (path / "saved_model.pb").exists() else _latest_version(path)
     return path.parent if path.name.lower() in _PARTS else None
 
 

@@ -73,6 +73,9 @@ class Bundle:
     def __contains__(self, key: str) -> bool:
         return key in self._entries
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
     def array(self, key: str, name: str = "") -> Array:
         entry = self._entries.get(key)
         if entry is None or entry.integer("shard_id") >= len(self._shards):

@@ -87,6 +87,11 @@ class OptimizerSpec:
                 return False
         return True
 
+    @property
+    def needs_eager_execution(self) -> bool:
+        """The generation of an unknown class is only a guess."""
+        return not self.unknown and self.generation is Generation.KERAS_211
+
     def obstacle(self, supplied: Supplied) -> Problem | None:
         """Why it cannot be rebuilt, if it cannot."""
         if self.is_among(supplied.optimizers):

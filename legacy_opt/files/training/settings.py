@@ -43,11 +43,13 @@ def read_optimizer(
         state.scalars[COUNTER] = Array.holding(COUNTER, steps)
     saved = compiled.get("optimizer_config") or compiled.get("optimizer")
     if given or isinstance(saved, str):
-        spec = describe_optimizer(given or {"class_name": saved}, _likely_generation(state, origin))
+        spec = describe_optimizer(given or {"class_name": saved}, likely_generation(state, origin))
     elif saved:
         spec = describe_optimizer(saved)
     else:
         return None
+    if state.open_choice:
+        raise state.open_choice
     spec.given_by_user = bool(given)
     if origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS) and spec.core.generation is Generation.KERAS_211:
         spec.core.name = _EXPERIMENTAL.get(spec.core.name, spec.core.name)
@@ -84,7 +86,9 @@ def never_saved(spec: OptimizerSpec, state: OptimizerState, written_by: Origin) 
         )
 
 
-def _likely_generation(state: OptimizerState, origin: Origin) -> Generation:
+def likely_generation(state: OptimizerState, origin: Origin) -> Generation:
+    if state.generation:
+        return state.generation
     if state.slots or "beta_1" in state.scalars or "decay" in state.scalars:
         return Generation.V2
     if not origin.has(changes.OPTIMIZER_V2):

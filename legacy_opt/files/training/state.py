@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight
 
@@ -31,12 +33,16 @@ class OptimizerState:
         scalars: Named scalars, such as `iterations` or `learning_rate`.
         trained: The weights that `listed` belongs to, in its order. None means
             those that the `trainable` flags say.
+        generation: That of the optimizer, where the names of its arrays show it.
+        open_choice: The refusal for a file in which several optimizers could be the model's.
     """
 
     listed: list[Array] = field(default_factory=list)
     slots: list[StoredSlot] = field(default_factory=list)
     scalars: dict[str, Array] = field(default_factory=dict)
     trained: list[Weight] | None = None
+    generation: Generation | None = None
+    open_choice: MigrationError | None = None
 
     @property
     def arrays(self) -> list[Array]:

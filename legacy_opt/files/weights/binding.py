@@ -3,16 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 from legacy_opt.files.config.layers import STATISTICS
 from legacy_opt.files.config.tree import Model
-from legacy_opt.files.weights import layouts
+from legacy_opt.files.weights import layouts, side_by_side
 from legacy_opt.files.weights.address import NthWeight
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import WeightOwner, owners
 from legacy_opt.files.weights.weight import Weight, mismatch
 
-_STORED_AS = {
+STORED_AS = {
     "adapt_mean": "mean", "adapt_variance": "variance", "carry_kernel": "W_carry", "carry_bias": "b_carry",
     "eps_learned": "learned_epsilon", "vector_u": "sn_u",
 }  # fmt: skip
@@ -27,16 +28,33 @@ Owner = WeightOwner[None]
 Place = tuple[Owner, str]
 
 
-def bind(model: Model, lists: dict[str, list[Array]], *, keras1: bool) -> list[Weight]:
-    """`lists` has the arrays of each layer that has any, in stored order."""
+def owners_by_layer(model: Model) -> dict[str, list[Owner]]:
+    """For each layer of the outermost model that may have weights, what holds them."""
     by_layer: dict[str, list[Owner]] = defaultdict(list)
     for owner in owners(model):
         if owner.roles != ():
             by_layer[str(owner.address.top)].append(owner)
-    weights = []
+    return dict(by_layer)
+
+
+def bind(model: Model, lists: dict[str, list[Array]], *, keras1: bool) -> list[Weight]:
+    """`lists` has the arrays of each layer that has any, in stored order."""
+    by_layer, weights = owners_by_layer(model), []
+    if _is_one_nested_model(by_layer, lists):
+        ((name, arrays),) = lists.items()
+        nested = [replace(owner, names=(name, *owner.names)) for found in by_layer.values() for owner in found]
+        return _bind_list(name, nested, arrays, keras1)
     for name, arrays in _pair_with_layers(model, by_layer, lists).items():
         weights += _bind_list(name, by_layer[name], arrays, keras1)
     return weights
+
+
+def _is_one_nested_model(by_layer: dict[str, list[Owner]], lists: dict[str, list[Array]]) -> bool:
+    """Whether the weights were saved from a model around this one, such as a `multi_gpu_model`."""
+    if len(lists) != 1 or lists.keys() & by_layer.keys():
+        return False
+    known = [sum(len(owner.roles or ()) for owner in found) for found in by_layer.values()]
+    return len(by_layer) > 1 and any(known) and len(next(iter(lists.values()))) >= sum(known)
 
 
 def _pair_with_layers(
@@ -55,7 +73,7 @@ def _pair_with_layers(
     for names in (required, list(by_layer)):
         if len(names) == len(lists):
             return dict(zip(names, lists.values(), strict=True))
-    raise mismatch(f"the architecture has {len(required)} layers with weights, and the file has {len(lists)}")
+    raise side_by_side.other_layers({name: by_layer[name] for name in required}, lists)
 
 
 def _is_flattened(model: Model, lists: dict[str, list[Array]]) -> bool:
@@ -108,15 +126,15 @@ def _bind_keras1(name: str, found: list[Owner], arrays: list[Array]) -> list[Wei
     return weights
 
 
-def _stored_role(array: Array) -> str:
+def stored_role(array: Array) -> str:
     """`kernel` for `dense/kernel_1:0`."""
     return re.sub(r"(_\d+)?(:\d+)?$", "", array.name.rpartition("/")[2])
 
 
 def _by_role(owner: Owner, arrays: list[Array]) -> list[Array]:
     """The arrays in the order of `owner.roles`: by name where the names tell, and else as stored."""
-    named = {_stored_role(array): array for array in arrays}
-    found = [named.get(role) or named.get(_STORED_AS.get(role, "")) for role in owner.roles or ()]
+    named = {stored_role(array): array for array in arrays}
+    found = [named.get(role) or named.get(STORED_AS.get(role, "")) for role in owner.roles or ()]
     return [array for array in found if array] if all(found) else arrays
 
 
@@ -149,13 +167,13 @@ def _named_owner(
     scopes = array.name.split("/")[:-1]
     spans = ["/".join(scopes[start:end]) for end in range(len(scopes), 0, -1) for start in range(end)]
     for span in spans:  # Layer names may contain slashes.
-        marked = [index for index in by_name.get(spelling(span), []) if _has_marks(found[index], scopes)]
+        marked = [index for index in by_name.get(spelling(span), []) if has_marks(found[index], scopes)]
         if len(marked) == 1:
             return marked[0]
     return None
 
 
-def _has_marks(owner: Owner, scopes: list[str]) -> bool:
+def has_marks(owner: Owner, scopes: list[str]) -> bool:
     marks = [_PART_MARKS[str(step)] for step in owner.address.steps[1:] if step in _PART_MARKS]
     return all(any(scope.startswith(mark) for scope in scopes) for mark in marks)
 
@@ -174,7 +192,7 @@ def _split_by_position(name: str, found: list[Owner], arrays: list[Array]) -> li
 
     def agreement(order: list[Place]) -> int:
         pairs = zip(order, arrays, strict=True)
-        return sum((_stored_role(array) == role) + (owner.name in array.name) for (owner, role), array in pairs)
+        return sum((stored_role(array) == role) + (owner.name in array.name) for (owner, role), array in pairs)
 
     placed = dict(zip(max(orders, key=agreement), arrays, strict=True))
     return [[placed[owner, role] for role in owner.roles or ()] for owner in found]

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import h5py
 
+from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import RECORDS, noise_keys
 from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Contents
 from legacy_opt.files.containers.detect import read_contents
+from legacy_opt.files.containers.flat_weights import FlatWeights
 from legacy_opt.files.containers.h5 import H5
 from legacy_opt.files.containers.keras_zip import KERAS_ZIP, Archive, WeightTree
 from legacy_opt.files.containers.saved_model import SAVED_MODEL
@@ -42,7 +44,7 @@ def hand_over(
     with ExitStack() as stack:
         found = read_contents(source.path, stack)
         (container,) = found.containers
-        if disarmer is None and weights is None and container is not H5:
+        if disarmer is None and weights is None and container is not H5 and _loads_as_it_is(found):
             files["model"] = str(source.path.resolve())
             return files
         model = _without_noise(found.model)
@@ -64,9 +66,14 @@ def hand_over(
             files["training"] = training and {key: _without_tuples(item) for key, item in training.items()}
             stored = found if weights is None else read_contents(weights, stack)
             files["weights"] = _copy_weights(stored, folder, stack)
-            if isinstance(stored.weights, Checkpoint):
-                files["model_in_checkpoint"] = list(stored.weights.path_to(source.model))
+            files["model_in_checkpoint"] = list(source.path_in_checkpoint)
     return files
+
+
+def _loads_as_it_is(found: Contents) -> bool:
+    """Whether it is in the form in which `load_model` of the old Keras took it."""
+    is_whole_folder = (found.path / "variables").is_dir() and not (found.path / "assets/saved_model.json").exists()
+    return found.archive is None and (found.containers == [KERAS_ZIP] or is_whole_folder)
 
 
 def unsafe_objective(source: Source, disarmer: Disarmer) -> str | None:
@@ -138,5 +145,10 @@ def _copy_weights(stored: Contents, folder: Path, stack: ExitStack) -> str:
     if stored.containers == [KERAS_ZIP]:
         Archive(stored.path, stack).copy(folder / "weights.keras", {})
         return str(folder / "weights.keras")
+    if not isinstance(stored.weights, WeightTree | FlatWeights):
+        raise MigrationError(
+            f"The old Keras cannot read the weights in {stored.path}.",
+            "Leave out --reference. For evidence from the old stack, pass its predictions with --data.",
+        )
     name = "model.weights.h5" if isinstance(stored.weights, WeightTree) else "flat-weights.h5"
     return str(shutil.copyfile(stored.path, folder / name))

@@ -1,4 +1,4 @@
-"""A model whose class replaces methods of Keras is never `verified`."""
+"""A model is never `verified` if its class replaces a method of Keras, and that is left behind."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ import tf_keras
 
 import legacy_opt
 import migration
+from tests.support.remedies import refusal_of
 
 X = np.linspace(-1, 1, 12, dtype="float32").reshape(4, 3)
 SOURCE = """
@@ -32,17 +33,25 @@ def saved(folder, base, method):
 
 
 @pytest.mark.parametrize("base", ["Model", "Sequential"])
-def test_an_own_train_step_is_reported_with_or_without_its_code(tmp_path, out, base):
-    model, path, code = saved(tmp_path, base, "train_step")
+def test_an_own_method_is_reported_with_or_without_its_code(tmp_path, out, base):
+    model, path, code = saved(tmp_path, base, "fit")
     (gap,) = migration.inspect(path).gaps
     assert "of your class Mine" in gap
     assert "--code" in gap
     report = migration.convert(path, out, code=code)
     assert report.status == "partial"
-    assert "its own `train_step`" in report.problems[0]
+    assert "its own `fit`" in report.problems[0]
     np.testing.assert_allclose(migration.load_model(out)(X), model(X), atol=1e-6)
-    with pytest.warns(legacy_opt.IncompleteWarning, match="its own `train_step`"):
+    with pytest.warns(legacy_opt.IncompleteWarning, match="its own `fit`"):
         legacy_opt.load_model(path, code=code)
+
+
+@pytest.mark.parametrize("base", ["Model", "Sequential"])
+def test_own_steps(tmp_path, out, base):
+    _, path, code = saved(tmp_path, base, "train_step")
+    report = migration.convert(path, out, code=code)
+    assert (report.status, [rule.name for rule in report.rules]) == ("verified", ["own-steps"])
+    assert "--no-optimizer" in refusal_of(path, code=code, stock=True).remedy
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ import tf_keras
 
 import legacy_opt
 import migration
-from tests.support.refusals import assert_refused
+from tests.support.remedies import offered, refusal_of
 
 TRAINING = {"optimizer": "Adam", "loss": "mse"}
 
 
-def network(units=2):
-    return tf_keras.Sequential([tf_keras.layers.Dense(units, input_shape=(3,), name="head")])
+def network(units=2, name="head"):
+    return tf_keras.Sequential([tf_keras.layers.Dense(units, input_shape=(3,), name=name)])
 
 
 @pytest.fixture
@@ -33,40 +33,66 @@ def written(folder, **objects):
     return tf.train.Checkpoint(**objects).write(str(folder / "ckpt"))
 
 
-def test_two_models_that_both_fit_are_refused_by_name(tmp_path, out, model):
-    weights = written(tmp_path, online=model, target=network())
-    assert_refused(tmp_path / "model.json", out, "2 models that fit .*'online', 'target'", weights=weights)
+def test_two_models_that_both_fit_are_refused_and_each_choice_works(tmp_path, out, model):
+    models = {"online": model, "target": network()}
+    weights = written(tmp_path, **models, opt=stepped(model))
+    error = refusal_of(tmp_path / "model.json", out, weights=weights)
+    assert offered("--select", error.remedy) == ["online,opt", "target"]
+    for select, wanted in zip(offered("--select", error.remedy), models.values(), strict=True):
+        loaded = migration.load_model(tmp_path / "model.json", weights=weights, select=select, **TRAINING)
+        np.testing.assert_array_equal(loaded.get_weights()[0], wanted.get_weights()[0])
+        assert int(loaded.optimizer.iterations) == (wanted is model)
     with pytest.raises(legacy_opt.MigrationError, match="2 models"):
         legacy_opt.load_model(tmp_path / "model.json", weights=weights)
 
 
+@pytest.mark.parametrize(("name", "other", "is_found"), [("head", "tail", True), ("dense", "dense_1", False)])
+def test_only_names_that_someone_chose_tell_twins_apart(tmp_path, name, other, is_found):
+    (tmp_path / "model.json").write_text((model := network(name=name)).to_json())
+    weights = written(tmp_path, a=network(name=other), b=model)
+    if is_found:
+        assert offered("--select", *migration.inspect(tmp_path / "model.json", weights=weights).gaps) == ["b"]
+    else:
+        assert "2 models" in refusal_of(tmp_path / "model.json", weights=weights).cause
+
+
 def test_the_one_model_that_fits_is_taken_and_the_other_is_reported(tmp_path, out, model):
-    report = migration.convert(tmp_path / "model.json", out, weights=written(tmp_path, a=network(5), b=model))
+    weights = written(tmp_path, a=network(5), b=model)
+    report = migration.convert(tmp_path / "model.json", out, weights=weights)
     assert report.status == "partial"
     assert "left behind: 'a' (2)" in report.problems[0]
     np.testing.assert_array_equal(migration.load_model(out).get_weights()[0], model.get_weights()[0])
+    (select,) = offered("--select", report.problems[0])
+    report = migration.verify(tmp_path / "model.json", out, weights=weights, select=select)
+    assert (report.status, "left behind: 'a' (2)" in report.notes[0]) == ("verified", True)
 
 
 @pytest.mark.parametrize("cls", [tf_keras.optimizers.legacy.Adam, tf_keras.optimizers.Adam], ids=["V2", "2.11"])
-@pytest.mark.parametrize("told", [{}, TRAINING], ids=["untold", "told"])
-def test_an_optimizer_under_another_key_is_reported(tmp_path, out, model, cls, told):
-    weights = written(tmp_path, model=model, opt=stepped(model, cls))
-    report = migration.convert(tmp_path / "model.json", out, weights=weights, verify=False, **told)
-    assert report.status == "partial"
-    assert "left behind: 'opt'" in report.problems[0]
-    with pytest.warns(legacy_opt.IncompleteWarning, match="'opt'"):
-        legacy_opt.load_model(tmp_path / "model.json", weights=weights, **told)
+def test_an_optimizer_is_found_by_its_slots_under_any_key(tmp_path, model, cls):
+    other = network(2, "other")
+    optimizer = stepped(model, cls)
+    optimizer.iterations.assign(5)
+    weights = written(tmp_path, a=model, b=other, optimizer=stepped(other, cls), z=optimizer, epoch=tf.Variable(7))
+    found = migration.inspect(tmp_path / "model.json", weights=weights, **TRAINING)
+    assert (found.steps, found.state_arrays) == (5, 4)
+    assert found.objects == [
+        "a: model, 8 parameters in 2 arrays",
+        "b: model, 8 parameters in 2 arrays",
+        "optimizer: optimizer of b",
+        "z: optimizer of a",
+        "epoch: counter, at 7",
+    ]
+    error = refusal_of(tmp_path / "model.json", weights=weights, select="a,optimizer")
+    assert offered("--select", error.remedy) == ["a,z"]
+    for select in ("c", "a,b", "epoch", "a,z,z"):
+        assert "z: optimizer of a" in refusal_of(tmp_path / "model.json", weights=weights, select=select).remedy
 
 
-def test_the_optimizer_of_another_model_is_not_taken_for_that_of_this_one(tmp_path, out, model):
-    other = network(5)
-    weights = written(tmp_path, a=model, b=other, optimizer=stepped(other, tf_keras.optimizers.Adam))
-    assert_refused(tmp_path / "model.json", out, "do not fit Adam", weights=weights, **TRAINING)
-    weights = written(tmp_path, a=model, b=other, optimizer=stepped(other))
-    report = migration.convert(tmp_path / "model.json", out, weights=weights, verify=False, **TRAINING)
-    assert report.status == "partial"
-    assert "'optimizer'" in report.problems[0]
-    assert int(migration.load_model(out).optimizer.iterations) == 0
+def test_optimizers_without_slots_leave_a_choice(tmp_path, model):
+    other, sgd = network(5), tf_keras.optimizers.legacy.SGD
+    weights = written(tmp_path, a=model, b=other, first=stepped(model, sgd), second=stepped(other, sgd))
+    error = refusal_of(tmp_path / "model.json", weights=weights, optimizer="SGD", loss="mse")
+    assert offered("--select", error.remedy) == ["a,first", "a,second"]
 
 
 def test_a_loose_array_is_a_gap_and_a_counter_a_note(tmp_path, model):

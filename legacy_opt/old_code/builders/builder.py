@@ -1,0 +1,152 @@
+"""Puts a built model into the user's code: its description, and a supply of the layers that have no config."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import tensorflow as tf
+from tf_keras.layers import Layer
+
+from legacy_opt import tf_private
+from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes, releases
+from legacy_opt.files.built import Built, read_evidence
+from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.findings import Findings, Option, Problem
+from legacy_opt.files.origin import Origin
+from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
+from legacy_opt.old_code import era as eras
+from legacy_opt.old_code import guessing
+from legacy_opt.old_code.builders import compiling, describing, running
+from legacy_opt.old_code.builders.target import Target
+from legacy_opt.old_code.era import Era
+from legacy_opt.paths import PathLike
+
+_GATED = ("LSTM", "GRU", "LSTMCell", "GRUCell")
+_EXACTLY = (
+    "For the release's own, have a script write `model.to_json()` under `keras-migrate run`, "
+    "and convert that with --weights."
+)
+
+
+@dataclass
+class _Supply:
+    """Gives out each layer of a run once, and then runs the code again. So no two models share a variable."""
+
+    target: Target
+    era: Era
+    origin: Origin
+    _made: running.Made | None = None
+    _graph: tf.Graph | None = None
+    _given: set[int] = field(default_factory=set)
+
+    def take(self, key: str) -> Layer:
+        number = int(key.rpartition("#")[2])
+        with tf.init_scope():
+            graph = None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
+            if self._made is None or number in self._given or graph is not self._graph:
+                self._made, self._graph, self._given = running.run(self.target, self.era, self.origin), graph, set()
+            self._given.add(number)
+            return describing.part_of(self._made.model, number)
+
+
+@dataclass(frozen=True)
+class _Maker:
+    """Stands for the class of one layer."""
+
+    supply: _Supply
+    key: str
+    made_of: type
+
+    def __call__(self) -> Layer:
+        return self.supply.take(self.key)
+
+    def from_config(self, config: Settings) -> Layer:
+        layer = self()
+        tf_private.rename_layer(layer, config["name"])
+        return layer
+
+
+def _era_of(origin: Origin) -> Era:
+    if origin.standalone:
+        return replace(eras.of_releases(origin.keras_version or "1.2.2", None), keras=origin)
+    era = eras.of_releases(None, origin.tensorflow)
+    return replace(era, keras=era.tf_keras)  # The weights show which Keras the code used.
+
+
+def _guess(target: Target, source: str) -> Origin:
+    era = guessing.of_script(source, target.path.parent).era if target.path else eras.named("tf-2")
+    return era.keras if guessing.imports_keras(source) else era.tf_keras
+
+
+def add_for_weights(
+    code: UserCode, build: str, weights: PathLike, saved_by: str | None, *, separate_weights: PathLike | None
+) -> None:
+    """Run `build` as the release that wrote `weights`."""
+    if separate_weights is not None:
+        raise MigrationError("--build contradicts --weights.", "Name the file of weights as the source, and no other.")
+    target = Target.parse(build)
+    origins, inputs = read_evidence(weights, saved_by, _guess(target, target.source()))
+    _add(code, target, origins, inputs)
+
+
+def add_for_converted(code: UserCode, build: str, origin: Origin | None, inputs: list[InputSpec]) -> None:
+    """Run `build` as it was run for a converted file, which hosts objects from it."""
+    target = Target.parse(build)
+    _add(code, target, [origin or _guess(target, target.source())], inputs)
+
+
+def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[InputSpec]) -> None:
+    origin, findings = origins[0], Findings()
+    supply = _Supply(target, _era_of(origin), origin)
+    made = running.run(target, supply.era, origin)
+    found = describing.describe(made, origin, inputs)
+    objects: dict[str, object] = {
+        value.__name__: value  # Such as an optimizer or a schedule, which a config names.
+        for module in made.modules
+        for value in vars(module).values()
+        if isinstance(value, type) and not is_from_a_library(value) and not is_a_layer(value)
+    }
+    objects |= {key: _Maker(supply, key, cls) if "#" in key else cls for key, cls in found.own.items()}
+    training = made.compiled and compiling.training_config(made.compiled, objects, findings)
+    findings.gap(*_open_defaults(made, origins, target.source()), *_other_definitions(target, origin))
+    if made.changed_settings and found.own:
+        findings.gap(
+            Problem(
+                "The code changes a global setting of Keras, such as the data format, which its own layers may read.",
+                "Give them that value as an argument.",
+            )
+        )
+    code.objects, code.constants = objects | code.objects, code.constants | found.constants
+    files = [target.path] if target.path else []
+    code.built = Built(origins, found.config, training or None, found.whole, files, findings)
+
+
+def _open_defaults(made: running.Made, origins: list[Origin], source: str) -> list[Problem]:
+    """The code's defaults were settled when it ran, so no later step can see that they depend on the release."""
+    has_gates = any(type(layer).__name__ in _GATED for layer in tf_private.all_layers(made.model))
+    touched = [changes.SIGMOID_GATES] if has_gates and "recurrent_activation" not in source else []
+    touched += [changes.OPTIMIZER_V2] if made.compiled else []
+    return [
+        Problem(
+            f"The code ran as {releases.describe(origins[:1])}, but the weights could be from "
+            f"{releases.describe([rival])}, whose defaults differ. Only one of them has this: {change.what}",
+            releases.say_which(origins[0], rival),
+            (Option.SAVED_BY,),
+            training_only=change is changes.OPTIMIZER_V2,
+        )
+        for change in touched
+        if (rival := next((other for other in origins if other.has(change) != origins[0].has(change)), None))
+    ]
+
+
+def _other_definitions(target: Target, origin: Origin) -> list[Problem]:
+    """`--build` downloads nothing, so it has the imitation, and not the real Keras."""
+    if origin.has(changes.KERAS_1_SPELLING):
+        return [Problem("The code ran on an imitation of Keras 1, which lacks some of its defaults.", _EXACTLY)]
+    source = target.source()
+    if origin.has(changes.EAGER_EXECUTION) or not re.search(r"\bapplications\b", source):
+        return []
+    if re.search(r"\bResNet50\b", source):
+        raise MigrationError(f"ResNet50 had other layers in {origin} than it has today.", _EXACTLY)
+    return [Problem(f"The code got today's `keras.applications`. Some of those differ from {origin}'s.", _EXACTLY)]

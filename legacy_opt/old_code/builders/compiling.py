@@ -1,0 +1,46 @@
+"""From the arguments of `compile` to the training config that a file would have held."""
+
+from collections.abc import Mapping
+from types import FunctionType
+
+import tf_keras
+
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.findings import Findings, Option, Problem
+from legacy_opt.loading.user_code import is_from_a_library
+
+_OBJECTIVES = ("loss", "metrics", "weighted_metrics")
+_PLAIN = ("loss_weights", "sample_weight_mode")
+
+
+def training_config(arguments: Mapping[str, object], objects: dict[str, object], findings: Findings) -> Settings:
+    """The user's own losses and metrics are added to `objects`, under the names that the config gives them."""
+    config: Settings = {key: _stored(arguments.get(key), objects) for key in _OBJECTIVES}
+    config |= {key: arguments.get(key) for key in _PLAIN}
+    optimizer = arguments["optimizer"]
+    if hasattr(optimizer, "get_config"):
+        return config | {"optimizer_config": optimizer_config(optimizer)}
+    cause = f"The code's optimizer, a {type(optimizer).__name__}, does not tell its settings."
+    findings.gap(Problem(cause, "Give them with --optimizer.", (Option.OPTIMIZER,), training_only=True))
+    return config
+
+
+def optimizer_config(optimizer: tf_keras.optimizers.Optimizer) -> Settings:
+    return {"class_name": tf_keras.utils.get_registered_name(type(optimizer)), "config": optimizer.get_config()}
+
+
+def _stored(value: object, objects: dict[str, object]) -> object:
+    if isinstance(value, list | tuple):
+        return [_stored(item, objects) for item in value]
+    if isinstance(value, dict):
+        return {key: _stored(item, objects) for key, item in value.items()}
+    if not callable(value):
+        return value
+    if is_from_a_library(value) and isinstance(value, FunctionType):
+        return value.__name__
+    if is_from_a_library(value) and hasattr(value, "get_config") and is_from_a_library(getattr(value, "_fn", None)):
+        return {"class_name": type(value).__name__, "config": value.get_config()}
+    name = getattr(value, "__name__", None) or getattr(value, "name", None) or type(value).__name__
+    while objects.setdefault(name, value) is not value:  # Closures share their name.
+        name += "_"
+    return name

@@ -1,0 +1,168 @@
+"""From a model in memory to the config that a file would have held."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import tensorflow as tf
+import tf_keras
+from tf_keras.layers import Layer
+
+from legacy_opt import tf_private
+from legacy_opt.errors import MigrationError, library_errors_as
+from legacy_opt.files.built import Whole
+from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.subclasses import SETTING_UP, STEP_METHODS
+from legacy_opt.files.origin import Origin
+from legacy_opt.loading.own_steps import Around, AroundParts, parts_of
+from legacy_opt.loading.user_code import is_a_layer, is_from_a_library, own_methods
+from legacy_opt.old_code.builders import own_layers
+from legacy_opt.old_code.builders.compiling import optimizer_config
+from legacy_opt.old_code.builders.running import Made
+
+WHOLE = 0
+"""The number of the model itself. Its leaves count from 1."""
+
+
+def _lacks_call(model: tf_keras.Model) -> bool:
+    return not own_layers.has_graph(model) and "call" not in own_methods(type(model)) and bool(parts_of(model))
+
+
+def part_of(model: tf_keras.Model, number: int) -> Layer:
+    part = [model, *own_layers.leaves(model)][number]
+    if number == WHOLE and _lacks_call(model):
+        return AroundParts(model)
+    return Around(part) if tf_private.is_functional(part) else part
+
+
+@dataclass
+class Description:
+    """Attributes:
+    own: The classes of the layers that come from the user's code, by the name that the config gives each.
+    """
+
+    config: Settings
+    own: dict[str, type]
+    constants: dict[str, object]
+    whole: Whole | None = None
+
+
+def key_of(layer: Layer, number: int) -> str:
+    return f"{type(layer).__name__}#{number}"
+
+
+def describe(made: Made, origin: Origin, stored_inputs: Sequence[InputSpec]) -> Description:
+    model, sorter = made.model, own_layers.Sorter(origin)
+    methods = set(own_methods(type(model)))  # Steps of its own may use whatever the others have set.
+    has_state_for_steps = methods & set(SETTING_UP) and methods & set(STEP_METHODS)
+    if own_layers.has_graph(model) and not has_state_for_steps:
+        if not model.built and (specs := _specs_of(made.sample)) is not None:
+            model(_as_inputs(specs))
+        own = {number: leaf for number, leaf in enumerate(own_layers.leaves(model), 1) if sorter.is_own(leaf)}
+        keys = {id(leaf): key_of(leaf, number) for number, leaf in own.items()}
+        config = _stored(model, keys)
+        if own_layers.stand_alone(list(own.values()), model):
+            classes = {key_of(leaf, number): type(leaf) for number, leaf in own.items()}
+            classes |= {type(part).__name__: type(part) for part in tf_private.all_layers(model) if _is_subclass(part)}
+            return Description(config, classes, sorter.constants)
+    return _as_one_layer(made, stored_inputs)
+
+
+def _is_subclass(layer: Layer) -> bool:
+    return own_layers.has_graph(layer) and not is_from_a_library(type(layer))
+
+
+def _stored(layer: Layer, keys: dict[int, str]) -> Settings:
+    plain = {"name": layer.name, "trainable": layer.trainable}
+    if id(layer) in keys:
+        return {"class_name": keys[id(layer)], "config": plain}
+    if not own_layers.has_graph(layer):
+        return own_layers.stored_form(layer)
+    if not isinstance(layer, tf_keras.Sequential):
+        config = tf_private.network_config(layer, lambda inner: _stored(inner, keys))
+        return {"class_name": type(layer).__name__ if _is_subclass(layer) else "Functional", "config": config | plain}
+    members = [_stored(inner, keys) for inner in layer.layers]
+    for tensor in layer.inputs[:1] if tf_private.is_functional(layer) else ():
+        entry = {"name": f"{layer.name}_input", "batch_input_shape": list(tensor.shape), "dtype": tensor.dtype.name}
+        members.insert(0, {"class_name": "InputLayer", "config": entry | {"name": layer.input_names[0]}})
+    name = type(layer).__name__ if _is_subclass(layer) else "Sequential"
+    return {"class_name": name, "config": plain | {"layers": members}}
+
+
+def _specs_of(sample: object, *, with_targets: bool = False) -> object:
+    """Those of the inputs in what `fit` got, if that shows them."""
+    inputs = tf_keras.utils.unpack_x_y_sample_weight(sample)[0]
+    batch = inputs.element_spec if isinstance(inputs, tf.data.Dataset) else sample
+    if not all(hasattr(item, "dtype") and len(item.shape) for item in tf.nest.flatten(batch)):
+        return None
+    specs = tf.nest.map_structure(lambda item: _spec(item.shape[1:], item.dtype), batch)
+    return specs if with_targets else tf_keras.utils.unpack_x_y_sample_weight(specs)[0]
+
+
+def _spec(shape: Sequence[int | None], dtype: object) -> tf.TensorSpec:
+    found = tf.as_dtype(dtype)
+    return tf.TensorSpec([None, *shape], tf_keras.backend.floatx() if found.is_floating else found)
+
+
+def _input_specs(made: Made, stored: Sequence[InputSpec]) -> object:
+    model = made.model
+    if tf_private.is_functional(model):
+        return tf.nest.map_structure(lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), model.input)
+    if called := model.save_spec():
+        return called[0][0]
+    if (specs := _specs_of(made.sample, with_targets=_lacks_call(model))) is not None:
+        return specs
+    if stored:
+        specs = [tf.TensorSpec(*spec) for spec in stored]
+        return specs if len(specs) > 1 else specs[0]
+    raise MigrationError(
+        f"The model of the class {type(model).__name__} has never been called, so its inputs are unknown.",
+        "Name a function in --build that shows them to it. Nothing is trained:\n"
+        "    def build():\n"
+        f"        model = {type(model).__name__}(...)\n"
+        "        model.fit(np.zeros((1, ...)))  # one sample, in the shape and type of your data",
+    )
+
+
+def _as_inputs(specs: object) -> object:
+    inputs = [
+        tf_keras.Input(batch_shape=spec.shape, dtype=spec.dtype, name=f"input_{number}")
+        for number, spec in enumerate(tf.nest.flatten(specs), 1)
+    ]
+    return tf.nest.pack_sequence_as(specs, inputs)
+
+
+def _as_one_layer(made: Made, stored_inputs: Sequence[InputSpec]) -> Description:
+    model, layer, inputs = made.model, part_of(made.model, WHOLE), _as_inputs(_input_specs(made, stored_inputs))
+
+    def cannot_call(gist: str) -> MigrationError:
+        remedy = "If it holds other models, name one of those, as in --build FILE.py:NAME.generator"
+        return MigrationError(f"The model of the class {type(model).__name__} cannot be called: {gist}", remedy)
+
+    with library_errors_as(cannot_call):
+        outer = tf_keras.Model(inputs, layer(inputs), name=f"around_{model.name}")
+    key = key_of(model, WHOLE)
+    return Description(_stored(outer, {id(layer): key}), {key: type(model)}, {}, _whole(model))
+
+
+def _listed(layer: Layer) -> list[tf.Variable]:
+    return [*layer.trainable_weights, *layer.non_trainable_weights]
+
+
+def _whole(model: tf_keras.Model) -> Whole:
+    places = {id(weight): place for place, weight in enumerate(_listed(model))}
+    parts = {layer.name: [places[id(weight)] for weight in _listed(layer)] for layer in model.layers if layer.weights}
+    attributes = [
+        name
+        for name, child in tf.train.TrackableView.children(model).items()
+        if is_a_layer(type(child)) and child.trainable_weights and not name.startswith("layer-")
+    ]
+    own = [places[id(weight)] for weight in tf_private.own_weights(model)]
+    in_layers = {*own, *(place for found in parts.values() for place in found)}
+    of_metrics = {place: tuple(weight.shape) for place, weight in enumerate(_listed(model)) if place not in in_layers}
+    optimizers = {
+        name: optimizer_config(value)
+        for name, value in vars(model).items()
+        if name != "optimizer" and hasattr(value, "apply_gradients") and hasattr(value, "get_config")
+    }
+    return Whole(model.name, frozenset(attributes), parts, own, of_metrics, optimizers)

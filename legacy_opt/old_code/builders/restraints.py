@@ -1,0 +1,136 @@
+"""Keeps a training script from training, from overwriting files, and from changing the process that it runs in.
+
+This guards against what ordinary scripts do. It is no sandbox: the code is the user's own.
+"""
+
+import builtins
+import contextlib
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Protocol
+from unittest import mock
+
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.backend import K
+from legacy_opt.loading.old_model import OldModel
+from legacy_opt.settings import kept
+
+v1 = tf.compat.v1
+_Places = tuple[tuple[object, str], ...]
+_TRAINING: _Places = (
+    (OldModel, "fit"), (tf_keras.Model, "fit"), (tf_keras.Model, "train_on_batch"),
+    (tf_private.GraphModel, "train_on_batch"),
+    (tf_keras.optimizers.Optimizer, "apply_gradients"), (tf_keras.optimizers.legacy.Optimizer, "apply_gradients"),
+)  # fmt: skip
+_SAVING: _Places = (
+    (OldModel, "save"), (OldModel, "save_weights"), (tf_keras.Model, "save"), (tf_keras.Model, "save_weights"),
+    (tf.train.Checkpoint, "save"), (tf.train.Checkpoint, "write"), (tf.train.CheckpointManager, "save"),
+    (v1.train.Saver, "save"), (tf.saved_model, "save"),
+)  # fmt: skip
+_LOADING: _Places = ((tf_keras.Model, "load_weights"), (tf.train.Checkpoint, "restore"), (v1.train.Saver, "restore"))
+_DESTROYING: _Places = (
+    (os, "remove"), (os, "unlink"), (os, "rename"), (os, "replace"), (os, "system"),
+    (shutil, "rmtree"), (shutil, "move"), (tf.io.gfile, "rmtree"), (tf.io.gfile, "remove"),
+)  # fmt: skip
+_OF_THE_PROCESS: _Places = (
+    (K, "clear_session"), (K, "set_session"), (K, "set_learning_phase"), (v1, "reset_default_graph"),
+    (v1, "disable_eager_execution"), (v1, "enable_eager_execution"), (v1, "disable_v2_behavior"),
+    (tf.config.experimental, "set_memory_growth"), (tf.config, "run_functions_eagerly"),
+)  # fmt: skip
+
+
+class Watcher(Protocol):
+    """Is told what the code is about to do, which then does not happen."""
+
+    def stop(self, doing: str, trained: object = None, sample: object = None) -> None:
+        """Never returns. `sample` is the data that it would have given to `trained`."""
+
+    def loading(self, into: object) -> None: ...
+
+    def compiling(self, model: tf_keras.Model, arguments: dict[str, object]) -> None: ...
+
+    def is_users(self, file: str) -> bool: ...
+
+
+@contextmanager
+def restrained(watcher: Watcher, script: str) -> Iterator[None]:
+    def training(trained: object, x: object = None, y: object = None, *args: object, **kwargs: object) -> None:
+        watcher.stop("trains", trained, x if y is None else (x, y))
+
+    def loading(into: object, *args: object, **kwargs: object) -> object:
+        watcher.loading(into)
+        return mock.Mock()  # A status, on which code calls `expect_partial`.
+
+    def compiling(model: tf_keras.Model, *args: object, **kwargs: object) -> None:
+        names = ("optimizer", "loss", "metrics", "loss_weights")
+        watcher.compiling(model, {"optimizer": "rmsprop", **dict(zip(names, args, strict=False)), **kwargs})
+
+    replacements: list[tuple[object, str, object]] = [
+        *((*place, training) for place in _TRAINING),
+        *((*place, lambda *args, **kwargs: watcher.stop("saves")) for place in _SAVING),
+        *((*place, loading) for place in _LOADING),
+        *((*place, _stopping_users(watcher, getattr(*place))) for place in _DESTROYING),
+        *((*place, lambda *args, **kwargs: None) for place in _OF_THE_PROCESS),
+        (OldModel, "compile", compiling),
+        (tf_private.internal_module("utils.data_utils"), "get_file", _without_pretrained_weights()),
+        (sys, "argv", [script]),
+    ]
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        replacements += [(module, "open", _writing_into(scratch)) for module in (builtins, io)]
+        for owner, name, replacement in replacements:
+            stack.enter_context(mock.patch.object(owner, name, replacement))
+        stack.enter_context(mock.patch.dict(os.environ, MPLBACKEND="Agg"))  # `plt.show()` would wait.
+        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        stack.enter_context(contextlib.chdir(os.curdir))
+        stack.enter_context(kept(lambda: list(sys.path), lambda paths: sys.path.__setitem__(slice(None), paths)))
+        stack.enter_context(tf_private.naming_layers_afresh())
+        yield
+
+
+def _stopping_users(watcher: Watcher, original: Callable[..., object]) -> Callable[..., object]:
+    """Libraries go on tidying up after themselves."""
+
+    def call(*args: object, **kwargs: object) -> object:
+        if watcher.is_users(sys._getframe(1).f_code.co_filename):
+            watcher.stop(f"calls `{original.__name__}`")
+        return original(*args, **kwargs)
+
+    return call
+
+
+def _without_pretrained_weights() -> Callable[..., str]:
+    """The stored weights replace them anyway."""
+    get_file = tf_keras.utils.get_file
+
+    def call(*args: object, **kwargs: object) -> str:
+        return "" if kwargs.get("cache_subdir") == "models" else str(get_file(*args, **kwargs))
+
+    return call
+
+
+def _writing_into(scratch: Path) -> Callable[..., IO[bytes] | IO[str]]:
+    """An `open` that writes copies in `scratch`, and reads those back."""
+    todays, copies = io.open, dict[str, Path]()
+
+    def opened(file: object, mode: str = "r", *args: object, **kwargs: object) -> IO[bytes] | IO[str]:
+        if isinstance(file, str | os.PathLike) and "opener" not in kwargs:
+            path = os.path.abspath(file)
+            if path not in copies and set(mode) & set("wax+") and (os.path.isfile(path) or not os.path.exists(path)):
+                copies[path] = scratch / str(len(copies))
+                if "r" in mode:
+                    with todays(path, "rb") as old, todays(copies[path], "wb") as new:
+                        shutil.copyfileobj(old, new)
+            file = copies.get(path, file)
+        return todays(file, mode, *args, **kwargs)  # type: ignore[call-overload]
+
+    return opened

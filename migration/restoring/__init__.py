@@ -1,0 +1,1 @@
+"""`restore`: fills models and optimizers that the user has ported by hand."""

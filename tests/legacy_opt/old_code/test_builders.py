@@ -1,0 +1,262 @@
+"""`--build`. The expected numbers are those of the same code, run on tf_keras as it is."""
+
+import json
+import textwrap
+import zipfile
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+import tf_keras
+
+import legacy_opt
+import migration
+from tests.support.cases import Case, run_command
+from tests.support.remedies import offered, refusal_of
+
+X, T = np.linspace(-1, 1, 12, dtype="float32").reshape(4, 3), np.linspace(0, 1, 8, dtype="float32").reshape(4, 2)
+HEAD = "import numpy as np, tensorflow as tf\nfrom tensorflow import keras\nL, K = keras.layers, keras.backend\n"
+PLAIN = "keras.Sequential([L.Dense(4, 'tanh', input_shape=(3,)), L.Dense(2)])"
+TOLD = {"saved_by": "tensorflow==2.22"}
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(source, name="own.py"):
+    Path(name).write_text(HEAD + textwrap.dedent(source))
+
+
+def trained(source, path="weights.h5", x=X):
+    """Writes `source`, and the weights of what its `build` gives."""
+    write(source)
+    names = {"np": np, "tf": tf, "keras": tf_keras, "L": tf_keras.layers, "K": tf_keras.backend}
+    exec(textwrap.dedent(source), names)
+    model = names["build"]()
+    model(x)
+    model.set_weights(
+        [w + np.random.default_rng(i).uniform(0, 0.5, w.shape) for i, w in enumerate(model.get_weights())]
+    )
+    if model.optimizer:
+        model.train_on_batch(x, T)
+    model.save_weights(path)
+    return model
+
+
+@pytest.fixture
+def plain():
+    return trained(f"def build(): return {PLAIN}")
+
+
+def assert_converts(build, model, source="weights.h5", x=X, **options):
+    report = migration.convert(source, "out.keras", build=build, force=True, **options)
+    assert report.status == ("verified" if options.get("verify", True) else "unchecked"), report
+    names = {}
+    exec("\n".join(report.open_with), names)
+    np.testing.assert_allclose(names["model"](x), model(x), atol=1e-5)
+    return names["model"]
+
+
+def is_hosted():
+    return "migration>" in zipfile.Path("out.keras", "config.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        (f"def make(a, b=1):\n    assert (a, b) == ([3], 'x')\n    return {PLAIN}", "make([3], b='x')"),
+        (f"class Agent:\n    def __init__(self, n): self.net = {PLAIN}", "Agent(1).net"),
+        (f"model = {PLAIN}", "model"),
+        (f"def main():\n    net = {PLAIN}\n    net.fit(0)\nif __name__ == '__main__': main()", "net"),
+        (f"def make(): return {PLAIN}\nmake().fit(0)\nraise SystemExit", "make"),
+        (f"model = {PLAIN}\ntry: model.load_weights('gone.h5')\nexcept: pass\nmodel = None", "model"),
+        (f"keras.Sequential().load_weights('gone.h5').expect_partial()\nmodel = {PLAIN}", "model"),
+        (f"model = {PLAIN}\nkeras.optimizers.SGD().apply_gradients([])\nraise SystemExit", "model"),
+        (f"import argparse\nargparse.ArgumentParser().parse_args()\nK.clear_session()\nmodel = {PLAIN}", "model"),
+    ],
+)
+def test_forms_of_code(plain, source, name):
+    write(source)
+    assert_converts(f"own.py:{name}", plain, verify=False)
+    assert not is_hosted()
+
+
+def test_a_notebook(plain):
+    cells = [
+        "%matplotlib inline\n!pip install keras\n" + HEAD,
+        "%%bash\nls -l",
+        f"model = {PLAIN}",
+        "model.fit(0)",
+        "1/0",
+    ]
+    cells = [{"cell_type": "code", "source": cell.splitlines(keepends=True)} for cell in cells]
+    Path("my notes.ipynb").write_text(json.dumps({"cells": [{"cell_type": "markdown", "source": ["# A"]}, *cells]}))
+    Path("own.py").unlink()
+    (build,) = offered("--build", refusal_of("weights.h5").remedy)
+    assert_converts(build, plain, verify=False)
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "model.save_weights('weights.h5')",
+        "model.save('weights.h5')",
+        "tf.train.Checkpoint(model=model).write('ckpt')",
+        "open('weights.h5', 'w').write('lost')",
+        "np.save('new.npy', 1); np.load('new.npy')",
+        "import os; os.remove('weights.h5')",
+        "import shutil; shutil.rmtree('.')",
+        "K.set_image_data_format('channels_first'); tf.compat.v1.disable_eager_execution()",
+    ],
+)
+def test_a_script_changes_no_file_and_no_setting(plain, action):
+    write(f"model = {PLAIN}\n{action}")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    np.testing.assert_allclose(legacy_opt.load_model("weights.h5", build="own.py:model")(X), plain(X), atol=1e-6)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    assert (tf.executing_eagerly(), tf_keras.backend.image_data_format()) == (True, "channels_last")
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "cause"),
+    [
+        (f"np.load('data.npy')\nmodel = {PLAIN}", "model", "own.py, line 4, raised FileNotFoundError"),
+        (f"{PLAIN}.fit(0)\nmodel = {PLAIN}", "model", "own.py, line 4, trains before `model` is a model"),
+        (f"def make():\n    {PLAIN}.save('x')", "make", "own.py, line 5, saves before it returns"),
+        ("model = 3", "model", "it gives a int"),
+        ("", "model", "no such name"),
+    ],
+)
+def test_code_that_gives_no_model_says_where_and_shows_a_builder(plain, source, name, cause):
+    write(source)
+    error = refusal_of("weights.h5", build=f"own.py:{name}")
+    assert cause in error.cause
+    builder = textwrap.dedent(error.remedy.partition("imports\n")[2])
+    write(builder.replace("...", PLAIN), "builder.py")
+    assert_converts(*offered("--build", error.remedy), plain, verify=False)
+
+
+@pytest.mark.parametrize("build", ["own.py", "gone.py:make", "own.py:make(x)", "own.py:a + b", "own.py:make(n=...)"])
+def test_a_malformed_option_is_refused(plain, build):
+    assert "--build" in str(refusal_of("weights.h5", build=build))
+
+
+def test_several_results_can_be_picked_from(plain):
+    write(f"def make(): return 'name', {PLAIN}")
+    assert_converts(*offered("--build", refusal_of("weights.h5", build="own.py:make").remedy), plain, verify=False)
+
+
+def test_the_code_beside_a_file_is_suggested_and_not_run(plain):
+    write(f"open('ran', 'w')\ndef helper(): return 1\ndef unet(classes, depth=2): return {PLAIN}\nnet = unet(2)")
+    with pytest.raises(migration.MigrationError) as caught:
+        migration.inspect("weights.h5")
+    assert offered("--build", caught.value.remedy) == ["own.py:unet(classes=...)", "own.py:net"]
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("before", "layer", "hosted"),
+    [
+        ("SCALE = 3", "L.Lambda(lambda x: K.tanh(x) * SCALE)", False),
+        ("def abs(x): return x + 1", "L.Lambda(lambda x: abs(x))", True),
+        ("def gelu(x): return x * x", "L.Dense(3, gelu)", True),
+        ("", "L.Dense(3, kernel_initializer=keras.initializers.Constant(np.eye(3)))", False),
+        (
+            "class Scaled(L.Layer):\n    def __init__(self, by=1): super().__init__(); self.by = by\n"
+            "    def call(self, x): return x * self.by\n    def get_config(self): return {}",
+            "Scaled(5)",
+            True,
+        ),
+    ],
+)
+def test_only_what_a_config_cannot_say_needs_the_code(before, layer, hosted):
+    model = trained(f"{before}\ndef build(): return keras.Sequential([L.Input((3,)), {layer}, L.Dense(2)])")
+    assert_converts("own.py:build", model, verify=False)
+    assert is_hosted() == hosted
+
+
+TIED = """
+    def build():
+        first, x = L.Dense(2), L.Input((3,))
+        back = L.Lambda(lambda h: tf.matmul(h, first.kernel, transpose_b=True))(first(x))
+        model = keras.Model(x, L.Dense(2)(back))
+        model.compile(keras.optimizers.legacy.SGD(0.1), "mse")
+        return model
+"""
+SUBCLASS = """
+    class Net(keras.Model):
+        def __init__(self, units):
+            super().__init__()
+            self.gain = tf.Variable(1.0)
+            self.body, self.norm, self.head = L.Dense(units), L.BatchNormalization(), L.Dense(2)
+
+        def call(self, x):
+            return self.gain * self.head(self.norm(self.body(x)))
+
+    def build():
+        model = Net(2)
+        model(tf.zeros((1, 3)))
+        model.compile(keras.optimizers.legacy.SGD(0.1), lambda t, y: tf.reduce_mean(tf.abs(t - y) ** 3))
+        return model
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", ["weights.h5", "ckpt"])
+@pytest.mark.parametrize("source", [TIED, SUBCLASS], ids=["tied", "subclass"])
+def test_a_model_that_is_no_plain_graph_trains_on(source, path):
+    model = trained(source, path)
+    converted = assert_converts("own.py:build", model, path, **TOLD)
+    again = legacy_opt.load_model(path, build="own.py:build", **TOLD)
+    for _ in range(3):
+        wanted = model.train_on_batch(X, T)
+        converted.reset_metrics()
+        np.testing.assert_allclose([converted.train_on_batch(X, T), again.train_on_batch(X, T)], wanted, rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_subclass_takes_its_inputs_from_a_saved_model_or_from_fit_or_says_how():
+    model = trained(SUBCLASS)
+    model.save("saved", include_optimizer=False)
+    assert_converts("own.py:Net(2)", model, "saved", verify=False)
+    assert "model.fit(np.zeros(" in refusal_of("weights.h5", build="own.py:Net(2)").remedy
+    write(textwrap.dedent(SUBCLASS) + "net = Net(2)\nnet.fit(tf.data.Dataset.from_tensors((np.ones((5, 3)), 1)))")
+    assert_converts("own.py:net", model, verify=False)
+
+
+def test_a_default_that_the_file_leaves_open_is_a_gap():
+    source = "def build(): return keras.Sequential([L.Reshape((3, 1), input_shape=(3,)), L.LSTM(2)])"
+    model = trained(source, "ckpt")
+    report = migration.convert("ckpt", "out.keras", build="own.py:build", verify=False)
+    assert "sigmoid gates" in report.problems[0]
+    likely, other = report.problems[0].split('"')[-4::2]
+    assert_converts("own.py:build", model, "ckpt", verify=False, saved_by=likely)
+    older = migration.load_model("ckpt", build="own.py:build", saved_by=other)
+    assert np.abs(older(X) - model(X)).max() > 1e-4
+
+
+@pytest.mark.slow
+def test_an_application_needs_no_file_and_no_download():
+    arguments = "(32, 32, 3), 0.25, include_top=False"
+    model = tf_keras.applications.MobileNet((32, 32, 3), 0.25, include_top=False, weights=None)
+    model.save_weights("weights.h5")
+    converted = migration.load_model("weights.h5", build=f"keras.applications.MobileNet({arguments})")
+    assert isinstance(converted, keras.Model)
+    x = np.random.default_rng(0).uniform(-1e4, 1e4, (1, 32, 32, 3)).astype("float32")
+    np.testing.assert_allclose(converted(x), model(x), rtol=1e-3, atol=1e-12)
+
+
+def test_the_resnet_of_standalone_keras_is_not_taken_for_todays():
+    error = refusal_of(Case("weights-and-builder").source, "out.keras", build="keras.applications.ResNet50")
+    assert "had other layers in Keras 2.2.4" in error.cause
+
+
+@pytest.mark.slow
+def test_the_command_prints_json_whatever_the_script_prints(plain):
+    write(f"print('hello')\nmodel = {PLAIN}\nmodel.summary()")
+    result = run_command("convert", "weights.h5", "--build", "own.py:model", "--json", cwd=Path.cwd())
+    assert json.loads(result.stdout)["status"] == "verified"

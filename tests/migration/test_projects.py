@@ -1,0 +1,30 @@
+"""Models in the forms that projects keep them in, against what their own stack computed."""
+
+import contextlib
+import warnings
+
+import pytest
+
+import legacy_opt
+import migration
+from tests.support.cases import Case, names
+
+QUICK = ("checkpoint-objects", "multi-gpu", "tf210-own-train-step", "weights-and-builder")
+CASES = [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in names("projects")]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_conversion_is_right(name, out):
+    case = Case(name)
+    arguments = case.arguments | case.told
+    report = migration.convert(case.source, out, **arguments)
+    assert report.status == "verified", report
+    case.assert_reproduced_by(migration.load_model(out, code=arguments["code"], build=arguments.get("build")))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_legacy_opt_is_right(name):
+    case = Case(name)
+    with contextlib.nullcontext() if case.ran_eagerly else legacy_opt.graph_mode(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", legacy_opt.IncompleteWarning)
+        case.assert_reproduced_by(legacy_opt.load_model(case.source, **case.arguments | case.told))
