@@ -4,6 +4,7 @@ An operation on a branch that is not taken never finishes, and neither does one 
 Nothing outside a loop can wait for an operation inside.
 """
 
+import graphlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -13,19 +14,27 @@ Condition = tuple[tf.Operation, int]
 """A predicate, and the side of it that is taken."""
 
 
-class Branches:
-    """`ops` are in the order they were made."""
+def parents(op: tf.Operation) -> list[tf.Operation]:
+    return [tensor.op for tensor in op.inputs] + list(op.control_inputs)
 
+
+class Branches:
     def __init__(self, ops: Sequence[tf.Operation]) -> None:
         self._conditions: dict[tf.Operation, frozenset[Condition]] = defaultdict(frozenset)
         self._depth: dict[tf.Operation, int] = defaultdict(int)
         self._users: dict[tf.Operation, list[tf.Operation]] = defaultdict(list)
         if any(op.type.endswith("Switch") for op in ops):
-            for op in ops:
+            # The way into a loop or a branch is made after the operation that needs it.
+            known = set(ops)
+            needs = {
+                op: [parent for parent in parents(op) if parent in known and parent.type != "NextIteration"]
+                for op in ops
+            }
+            for op in graphlib.TopologicalSorter(needs).static_order():
                 self._add(op)
 
     def _add(self, op: tf.Operation) -> None:
-        before = [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+        before = parents(op)
         for parent in before:
             self._users[parent].append(op)
         change = op.type.endswith("Enter") - op.type.endswith("Exit")

@@ -18,15 +18,11 @@ from typing import Any
 import tensorflow as tf
 
 from legacy_opt import tf_private
-from legacy_opt.graph.branches import Branches
+from legacy_opt.graph.branches import Branches, parents
 from legacy_opt.graph.uses import Accesses, accesses
 
 Edges = dict[tf.Operation, set[tf.Operation]]
 _INLINED = {"If", "Case", "While", "StatefulPartitionedCall"}
-
-
-def parents(op: tf.Operation) -> list[tf.Operation]:
-    return [tensor.op for tensor in op.inputs] + list(op.control_inputs)
 
 
 def ancestors(roots: Iterable[tf.Operation], fed: Collection[tf.Operation] = ()) -> list[tf.Operation]:
