@@ -349,6 +349,11 @@ NESTED_PENALTIES_REPEAT = Change(
     standalone=until(2, 1, 4),
     tensorflow=until(1, 5),
 )
+BACKWARD_PENALTIES_ARE_LOST = Change(
+    "In a Bidirectional, only the weights of the forward half are penalized.",
+    standalone=Releases((2, 0, 3), (2, 2)),
+    tensorflow=until(1, 7),
+)
 RECURRENT_KERNEL_TAKES_W_PENALTY = Change(
     "An LSTM or a GRU applies `W_regularizer` in place of `U_regularizer`, unless it has `consume_less='gpu'`.",
     standalone=Releases((1, 2), (2,)),
@@ -374,6 +379,10 @@ CROSSENTROPY_LOOKS_FOR_LOGITS = Change(
 CROSSENTROPY_LOOKS_THROUGH_COPIES = Change(
     "A cross-entropy finds its softmax or sigmoid behind a copy too, such as that of a Dropout in evaluation.",
     tensorflow=Releases((2, 2), (2, 3)),
+)
+WEIGHTS_HIDE_LOGITS = Change(
+    "If `compile` got `weighted_metrics` or `sample_weight_mode`, a cross-entropy clips the probabilities.",
+    tensorflow=Releases((2, 0), (2, 1)),
 )
 ACTIVATIONS_KEEP_LOGITS = Change(
     "Softmax and sigmoid leave their logits on their output, for any cross-entropy to use.", tensorflow=since(2, 4)
@@ -467,7 +476,9 @@ ACCURACY_IGNORES_LOSS_CLASSES = Change(
     tensorflow=Releases((1, 13), (1, 14)),
 )
 PLAIN_METRICS_IGNORE_MASKS = Change(
-    "Only `weighted_metrics` leave masked steps out.", tensorflow=Releases((2, 2), (2, 3))
+    "A metric counts masked steps, unless it is among `weighted_metrics`.",
+    standalone=until(2),
+    tensorflow=Releases((2, 2), (2, 3)),
 )
 WEIGHTED_MEANS_SUM_OVER_STEPS = Change(
     "With one weight for each sample, a weighted metric is summed over pixels, or steps of unknown number.",

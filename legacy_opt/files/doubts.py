@@ -277,6 +277,23 @@ def _ignores_clipping(traits: Traits) -> bool:
     return any(traits.optimizer_sets(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
 
 
+def _is_compiled_for_weights(traits: Traits) -> bool:
+    return any((*traits.compiled.weighted_metrics, *traits.compiled.temporal))
+
+
+def _could_use_logits(traits: Traits) -> bool:
+    """A softmax was one operation, and so showed its logits, only on two axes."""
+    model = traits.source.model
+    endings = zip(output_refs(model), trace_shapes(model).outputs, strict=False)
+    shows_logits = any(
+        final_activation(model, ref) == "sigmoid"
+        or (final_activation(model, ref) == "softmax" and (shape is None or len(shape) == 2))
+        for ref, shape in endings
+    )
+    has_crossentropy = any("crossentropy" in name.lower() for name in traits.objectives)
+    return has_crossentropy and (shows_logits or _ends_in_bare_operation(traits))
+
+
 _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
@@ -347,8 +364,10 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     ),
     changes.IGNORES_CLIPPING: _ignores_clipping,
     changes.CLIPS_IF_COMPILED_FOR_WEIGHTS: lambda traits: (
-        _ignores_clipping(traits) and any((*traits.compiled.weighted_metrics, *traits.compiled.temporal))
+        _ignores_clipping(traits) and _is_compiled_for_weights(traits)
     ),
+    changes.WEIGHTS_HIDE_LOGITS: lambda traits: _is_compiled_for_weights(traits) and _could_use_logits(traits),
+    changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(map(_penalizes_weights, traits.layers_of("Bidirectional"))),
     changes.DIVISION_CUTS_TOWARDS_ZERO: _divides_whole_numbers,
     changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
     changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,

@@ -320,6 +320,15 @@ def nested_penalties_repeat(k):
     return close(evaluate(k, [[0]], [[0]], "mae", inner, inner), [2])
 
 
+def backward_penalties_are_lost(k):
+    key = "W_regularizer" if hasattr(k.L, "TimeDistributedDense") else "kernel_regularizer"
+    layer = k.L.Bidirectional(k.L.SimpleRNN(1, **{key: k.keras.regularizers.l1(1.0)}))
+    model = compiled(k, (1, 1), [layer])
+    forward, backward = [array([[1]]), array([[0]]), array([0])], [array([[10]]), array([[0]]), array([0])]
+    model.set_weights(forward + backward)
+    return close(model.test_on_batch(array([[[0]]]), array([[0, 0]])), 1)
+
+
 def activity_penalty_is_averaged(k):
     return close(evaluate(k, [[1], [1]], [[1], [1]], "mae", k.L.ActivityRegularization(l1=1.0))[0], 1)
 
@@ -388,6 +397,14 @@ def _confidently_wrong(k, loss, *layers):
 
 def crossentropy_looks_for_logits(k):
     return _confidently_wrong(k, "categorical_crossentropy", k.L.Activation("softmax")) > 18
+
+
+def weights_hide_logits(k):
+    def finds_logits(**options):
+        softmax = k.L.Activation("softmax")
+        return evaluate(k, [[0, 40]], [[1, 0]], "categorical_crossentropy", softmax, **options)[0] > 18
+
+    return finds_logits() and not finds_logits(weighted_metrics=["mae"])
 
 
 def activations_keep_logits(k):

@@ -48,6 +48,13 @@ def faults(source):
             [nested(nested(dense("L1L2")), "outer")],
             [nested(dense("L1L2"))],
         ),
+        (
+            changes.BACKWARD_PENALTIES_ARE_LOST,
+            "keras 2.1.6",
+            "keras 2.2.0",
+            [both_ways(kernel_regularizer=stored("L1L2"))],
+            [both_ways(), dense("L1L2")],
+        ),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.14", "tf 1.15", [leaky(1.5)], [leaky(0.5)]),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.12", "tf 1.11", [leaky(1.5)], [leaky(1.0)]),
         (changes.NESTED_MODELS_DROP_MASKS, "tf 1.13", "tf 1.14", [nested(MASKING)], [MASKING]),
@@ -97,3 +104,18 @@ def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
     layer["config"] |= {"name": "twice", "batch_input_shape": [None, 2]}
     assert faults(called_twice(nested(layer, "twice"))) == [changes.NESTED_PENALTIES_REPEAT]
     assert faults(called_twice(layer)) == []
+
+
+@pytest.mark.parametrize(
+    ("by", "key", "activation", "wanted"),
+    [
+        ("tf 2.0", "weighted_metrics", "softmax", [changes.WEIGHTS_HIDE_LOGITS]),
+        ("tf 2.0", "weighted_metrics", "relu", []),
+        ("tf 2.0", "metrics", "softmax", []),
+        ("tf 2.1", "weighted_metrics", "softmax", []),
+    ],
+)
+def test_a_crossentropy_that_clipped_beside_weighted_metrics_is_reported(by, key, activation, wanted):
+    source = source_of(sequential([3], stored("Dense", name="dense", units=2, activation=activation)), by)
+    source.objectives = Objectives.parse({"loss": "categorical_crossentropy", key: ["mae"]}, source.model)
+    assert faults(source) == wanted
