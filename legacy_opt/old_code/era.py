@@ -1,7 +1,7 @@
 """The releases that a piece of old source runs as."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
@@ -67,6 +67,14 @@ def of_releases(keras: str | None, tensorflow: Version | None) -> Era:
     # The last tf.keras whose optimizers had `get_updates`, since code for both libraries counted on that.
     origin, version = _tf_keras((1, 13))
     return Era(standalone, origin, _tf_keras((1, 15))[1] if standalone.has(changes.SIGMOID_GATES) else version)
+
+
+def of_origin(origin: Origin) -> Era:
+    """The era of the code that wrote a file, whose `keras` is the one that the file shows."""
+    if origin.standalone:
+        return replace(of_releases(origin.keras_version or "1.2.2", None), keras=origin)
+    era = of_releases(None, origin.tensorflow)
+    return replace(era, keras=era.tf_keras)
 
 
 def named(name: str) -> Era:

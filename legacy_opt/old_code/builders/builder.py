@@ -1,7 +1,7 @@
 """Puts a built model into the user's code: its description, and a supply of the layers that have no config."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import tensorflow as tf
 from tf_keras.layers import Layer
@@ -67,13 +67,6 @@ class _Maker:
         return layer
 
 
-def _era_of(origin: Origin) -> Era:
-    if origin.standalone:
-        return replace(eras.of_releases(origin.keras_version or "1.2.2", None), keras=origin)
-    era = eras.of_releases(None, origin.tensorflow)
-    return replace(era, keras=era.tf_keras)  # The weights show which Keras the code used.
-
-
 def _guess(target: Target, source: str) -> Origin:
     era = guessing.of_script(source, target.path.parent).era if target.path else eras.named("tf-2")
     return era.keras if guessing.imports_keras(source) else era.tf_keras
@@ -98,7 +91,7 @@ def add_for_converted(code: UserCode, build: str, origin: Origin | None, inputs:
 
 def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[InputSpec]) -> None:
     origin, findings = origins[0], Findings()
-    supply = _Supply(target, _era_of(origin), origin)
+    supply = _Supply(target, eras.of_origin(origin), origin)
     made = running.run(target, supply.era, origin)
     found = describing.describe(made, origin, inputs)
     objects: dict[str, object] = {

@@ -93,10 +93,10 @@ def _specs_of(sample: object, *, with_targets: bool = False) -> object:
     """Those of the inputs in what `fit` got, if that shows them."""
     inputs = tf_keras.utils.unpack_x_y_sample_weight(sample)[0]
     batch = inputs.element_spec if isinstance(inputs, tf.data.Dataset) else sample
-    if not all(hasattr(item, "dtype") and len(item.shape) for item in tf.nest.flatten(batch)):
+    wanted = batch if with_targets else tf_keras.utils.unpack_x_y_sample_weight(batch)[0]
+    if not all(hasattr(item, "dtype") and len(item.shape) for item in tf.nest.flatten(wanted)):
         return None
-    specs = tf.nest.map_structure(lambda item: _spec(item.shape[1:], item.dtype), batch)
-    return specs if with_targets else tf_keras.utils.unpack_x_y_sample_weight(specs)[0]
+    return tf.nest.map_structure(lambda item: _spec(item.shape[1:], item.dtype), wanted)
 
 
 def _spec(shape: Sequence[int | None], dtype: object) -> tf.TensorSpec:

@@ -10,6 +10,7 @@ import os
 import shutil
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -101,7 +102,7 @@ def _stopping_users(watcher: Watcher, original: Callable[..., object]) -> Callab
     """Libraries go on tidying up after themselves."""
 
     def call(*args: object, **kwargs: object) -> object:
-        if watcher.is_users(sys._getframe(1).f_code.co_filename):
+        if watcher.is_users(traceback.extract_stack(limit=2)[0].filename):
             watcher.stop(f"calls `{original.__name__}`")
         return original(*args, **kwargs)
 

@@ -1,7 +1,7 @@
 """Runs the user's code until its model is there."""
 
 import builtins
-import sys
+import inspect
 import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -77,7 +77,7 @@ class _Run:
 
     def _scopes(self) -> Iterator[Mapping[str, object]]:
         """The variables of the user's functions that are running, the innermost first, and then the script's."""
-        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
         yield from (frame.f_locals for frame in frames if self.is_users(frame.f_code.co_filename))
         yield vars(self._script)
 
