@@ -279,6 +279,23 @@ def create_slots(optimizer: Any, variables: Sequence[tf.Variable]) -> None:
     optimizer._create_all_weights(list(variables))
 
 
+def let_steps_return_nothing(optimizer: object) -> None:
+    """A step that is a `tf.function` needs to return no operation, but tf_keras now groups what it returns."""
+    if not isinstance(optimizer, tf_keras.optimizers.legacy.Optimizer):
+        return
+
+    def returning_something(step: Callable[..., object]) -> Callable[..., object]:
+        return lambda *args, **kwargs: tf.group(
+            tf.nest.flatten([] if (done := step(*args, **kwargs)) is None else done)
+        )
+
+    for kind in ("dense", "sparse"):
+        name = f"_resource_apply_{kind}"
+        if isinstance(getattr(type(optimizer), name), tf.types.experimental.PolymorphicFunction):
+            getattr(optimizer, f"_{kind}_apply_args")  # It remembers the step's own parameters.
+            vars(optimizer)[name] = returning_something(getattr(optimizer, name))
+
+
 def has_sparse_step(optimizer: tf_keras.optimizers.legacy.Optimizer) -> bool:
     """Whether an OptimizerV2's class defines one. That of the base class raises."""
     base = tf_keras.optimizers.legacy.Optimizer

@@ -212,6 +212,10 @@ def _normalization() -> Iterator[Cell]:
     yield from (Cell(f"L.GroupNormalization({groups})", IMAGE) for groups in (1, -1))
     response = f"epsilon=0.1 | axis=[1] | learned_epsilon=True | {parts}"
     yield from cells("addons().layers.FilterResponseNormalization", IMAGE, "", response)
+    yield from cells("addons().layers.WeightNormalization", VECTOR, "L.Dense(4)", "data_init=False")
+    yield from cells("addons().layers.SpectralNormalization", VECTOR, "L.Dense(4)")
+    yield from cells("addons().layers.GELU", SEQUENCE, "", "approximate=False")
+    yield from cells("addons().layers.Maxout", SEQUENCE, "2")
 
 
 def layer_cells() -> Iterator[Cell]:

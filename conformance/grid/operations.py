@@ -101,6 +101,9 @@ tf.image.resize_images(x, (8, 4), align_corners=True) | tf.image.resize_bilinear
 tf.image.resize_nearest_neighbor(x, (8, 4), True) | tf.image.resize_nearest_neighbor(x, (7, 9))
 tf.compat.v1.image.resize_bilinear(x, (8, 4), half_pixel_centers=True) | tf.compat.v1.image.resize(x, (8, 4))
 tf.image.rgb_to_grayscale(x[..., :3]) | tf.image.grayscale_to_rgb(x[..., :1]) | tf.nn.depth_to_space(x, 2)
+K.pool2d(x, (3, 2), (2, 1), 'same', pool_mode='avg') | tf.nn.max_pool(x, [1, 3, 3, 1], [1, 2, 2, 1], 'SAME')
+tf.nn.avg_pool(x, [1, 2, 2, 1], [1, 1, 1, 1], 'VALID')
+tf.image.extract_patches(x, [1, 2, 3, 1], [1, 2, 1, 1], [1, 1, 1, 1], 'SAME')
 tf.depth_to_space(x, 2) | tf.nn.space_to_depth(x[:, :4], 2) | tf.space_to_depth(x[:, :4], 2)
 tf.nn.local_response_normalization(x) | tf.nn.lrn(x, 1, 2.0, 0.5, 0.75) | K.permute_dimensions(x, (0, 3, 1, 2))
 """,

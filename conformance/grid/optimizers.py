@@ -36,6 +36,8 @@ _ADDONS = (
     f"AdamW(0.01, 0.02, {_ADAM}) | SGDW(0.01, 0.05, 0.6, True) | LAMB(0.02, 0.7, 0.9, 0.01, 0.1) | "
     f"RectifiedAdam(0.02, {_ADAM}, weight_decay=0.1, sma_threshold=4.5, total_steps=8, warmup_proportion=0.5) | "
     f"AdaBelief(0.02, {_ADAM}, amsgrad=True) | Lookahead(O.SGD(0.05, 0.5), 4, 0.3) | MovingAverage(O.SGD(0.05, 0.5))"
+    f" | SWA(O.SGD(0.05, 0.5), 1, 2) | LazyAdam(0.02, {_ADAM}) | Yogi(0.02, 0.0, activation='tanh') | COCOB(10) | "
+    "NovoGrad(0.02, weight_decay=0.1) | ConditionalGradient(0.9, 1.0, ord='nuclear') | ProximalAdagrad(0.1, 0.5, 0.01)"
 )
 
 

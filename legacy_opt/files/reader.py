@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, old_faults, releases
+from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, old_faults, pruning, releases
 from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import (
@@ -33,6 +33,7 @@ from legacy_opt.files.config.tree import Model
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Contents, WeightStore, as_damaged_file
+from legacy_opt.files.containers.flat_weights import FlatWeights
 from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.marks import read_marks
@@ -123,6 +124,8 @@ def _read_architecture(
         if writers[0].has(changes.KERAS_1_SPELLING):
             keras1.upgrade(model, writers[0], findings)
     findings.notes += found.notes
+    if isinstance(found.weights, FlatWeights) and not supplied.has(pruning.WRAPPER):
+        pruning.strip(model, found.weights, findings)
     spellings.modernize(model, findings)
     origins = [Origin.from_stamp(stamp)] if stamp else writers
     recognition.recognize(model, supplied, origins)
@@ -153,6 +156,7 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     source.weights = sharing.tie(model, weights)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)
     fitting.check_shapes(model, source.weights)
+    source.findings.gap(*fitting.first_calls_to_come(source.weights))
 
 
 def _read_training(

@@ -149,6 +149,7 @@ class TracedStep:
             )
         # An OptimizerV2 may count on the program order that tf.function gives.
         tf_private.create_slots(optimizer, self.params)
+        tf_private.let_steps_return_nothing(optimizer)
 
         @tf.function
         def apply() -> tf.Tensor:

@@ -6,6 +6,7 @@ import tensorflow as tf
 import tf_keras
 from tf_keras import layers
 
+from legacy_opt import tf_private
 from legacy_opt.files.config.spellings import LAID_OUT
 
 _BASE_KEYS = ("name", "trainable", "dtype", "batch_input_shape", "activity_regularizer")
@@ -116,3 +117,11 @@ class SpectralNormalization(layers.SpectralNormalization):
 
 
 CLASSES = {cls.__name__: cls for cls in (Highway, MaxoutDense, CuDNNLSTM, SpectralNormalization)}
+CLASSES |= {
+    "Addons>SpectralNormalization": SpectralNormalization,
+    **{
+        name: getattr(tf_private.internal_module("applications.convnext"), name)
+        for name in ("LayerScale", "StochasticDepth")
+    },
+    "CustomScaleLayer": tf_private.internal_module("applications.inception_resnet_v2").CustomScaleLayer,
+}

@@ -42,6 +42,15 @@ def _bounded(name: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
+def _pool2d(x: tf.Tensor, *args: object, **kwargs: object) -> tf.Tensor:
+    """Its sizes must be tuples, and JSON has none."""
+
+    def restored(value: object) -> object:
+        return tuple(value) if isinstance(value, list) else value
+
+    return tf_private.backend.pool2d(x, *map(restored, args), **{key: restored(kwargs[key]) for key in kwargs})
+
+
 _SPECIAL: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in _OPERATORS},
     **{name: _bounded(name) for name in ("add", "mul", "pow")},
@@ -52,6 +61,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "getitem": lambda x, index: x[tuple(index) if isinstance(index, list) else index],
     "K.int_shape": lambda x: x.shape.as_list(),
     "K.logsumexp": tf.reduce_logsumexp,
+    "K.pool2d": _pool2d,
     "K.resize_images": old_functions.resize_by_factor,
     "K.v2.resize_images": tf_private.backend.resize_images,
     "K.v1.batch_dot": old_functions.batch_dot_by_matmul,

@@ -13,7 +13,7 @@ from legacy_opt import old_functions, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.layers import Family, names_in, turn_noise_off
+from legacy_opt.files.config.layers import is_random_in_training, turn_noise_off
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
@@ -111,6 +111,9 @@ class _ConfigWriter:
             stored["class_name"] = "GroupNormalization"
             config["groups"] = -1 if "Instance" in layer.class_name else config["groups"]
             return _Deferred(lambda: _addons_groups(stored)).in_place_of(stored)
+        if layer.kind == "TextVectorization" and (steps := list(blockers.foreign_names(layer))):
+            own = {step.key: self._code.find(step.name) for step in steps}  # Its `from_config` takes no function.
+            return _Deferred(lambda: tf_keras.layers.TextVectorization(**config | own)).in_place_of(stored)
         if layer.kind == "MultiHeadAttention":  # Early releases did not save these.
             config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
         elif layer.kind in ("SlicingOpLambda", "TFOpLambda"):
@@ -194,9 +197,8 @@ def within_budget(weights: Sequence[Weight]) -> Iterator[None]:
 
 def silence(model: tf_keras.layers.Layer) -> None:
     """Turn off what `quiet` cannot reach in a config: augmentation, and noise inside custom layers."""
-    augmentations = names_in(Family.AUGMENTATION)
     for layer in tf_private.all_layers(model):
-        if type(layer).__name__ in augmentations:
+        if is_random_in_training(layer):
             layer.call = _as_in_inference(layer.call)
         turn_noise_off(layer)
 

@@ -6,10 +6,11 @@ from typing import Any
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import tf_private
+from legacy_opt import addons, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
+from legacy_opt.files.supplied import short_name
 
 Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 _EPSILON = 1e-7
@@ -153,6 +154,9 @@ def as_object(loss: Any) -> Any:
         return loss
     name = builtin_name(loss) or ""
     name = catalog.LOSS_ALIASES.get(name, name)
+    if name in catalog.ADDONS_LOSSES:
+        cls = getattr(addons.losses, short_name(catalog.ADDONS_LOSS_FUNCTIONS.get(name, name)))
+        return cls(**loss["config"]) if isinstance(loss, dict) else cls(reduction="auto")
     if name not in catalog.LOSSES:
         return tf_private.internal_module("losses").LossFunctionWrapper(loss, name=None)
     config = {key: value for key, value in loss["config"].items() if key != "fn"} if isinstance(loss, dict) else {}

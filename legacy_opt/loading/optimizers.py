@@ -68,7 +68,9 @@ def _create_from_code(spec: OptimizerSpec, code: UserCode) -> Any:
             cls = pkgutil.resolve_name(spec.record.runs_as)
         else:
             cls = lookup.find_class(name)
-        return cls.from_config(copy.deepcopy(spec.saved["config"]))
+        optimizer = cls.from_config(copy.deepcopy(spec.saved["config"]))
+    tf_private.let_steps_return_nothing(optimizer)
+    return optimizer
 
 
 def _create_get_updates(cls: Any, spec: OptimizerSpec, settings: Settings, origin: Origin, code: UserCode) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from legacy_opt.files.config.layers import Family, names_in, turn_noise_off
+from legacy_opt.files.config.layers import is_random_in_training, turn_noise_off
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import layers as old_layers
@@ -24,11 +24,10 @@ from modern_opt.core.types import Tensor
 
 def silence(model: keras.Model) -> None:
     """Turn off dropout, noise and augmentation, before anything is traced."""
-    augmentations = names_in(Family.AUGMENTATION)
     for layer in keras_private.all_layers(model):
         if isinstance(layer, compat.Expression):
             layer.fixed_noise = True
-        elif type(layer).__name__ in augmentations:
+        elif is_random_in_training(layer):
             layer.call = lambda data, training=None, call=layer.call: call(data, training=False)
         elif hasattr(layer, "old_layer"):
             old_layers.silence(layer.old_layer)
@@ -88,7 +87,8 @@ class Converted:
         )
 
     def _inputs(self, x: Batch) -> Nested:
-        x = [tf.constant(array) if array.dtype == object else array for array in x]
+        if any(array.dtype == object for array in x):  # Keras takes text only as a tensor, and no arrays beside one.
+            x = [tf.constant(array) for array in x]
         return self._packed(keras_private.input_structure(self.model), x)
 
     def _targets(self, targets: Batch) -> Nested:

@@ -144,6 +144,8 @@ def liveliness(predictions: Sequence[np.ndarray]) -> float:
 
 def target_for(loss_name: str, prediction: np.ndarray, random: np.random.Generator) -> np.ndarray:
     name, shape = loss_name.replace("_", "").lower(), prediction.shape
+    if name.startswith("addons>triplet"):  # One label for each sample, with both positive and negative pairs.
+        return (np.arange(shape[0]) % 2).astype("float32")[:, None]
     classes = random.integers(0, shape[-1], shape[:-1]) if len(shape) > 1 else None
     if classes is not None and name.startswith("sparse"):
         return classes[..., None].astype("float32")

@@ -168,6 +168,7 @@ class Reference:
                     return self._step_on(x, targets, self._ones)
             except RunError:  # If the weights were not the cause, it fails again below.
                 self._ones = None
+                self.model.train_function = self.model.test_function = None  # One whose trace failed returns nothing.
         return self._step_on(x, targets, sample_weights)
 
     def _step_on(self, x: Batch, targets: Batch, sample_weights: Batch | None) -> Logs:
@@ -278,7 +279,9 @@ class Reference:
 
     def clear_slots(self) -> None:
         slots = tf_private.slot_variables(self._unscaled())
-        tf_private.assign_all([(slot, np.zeros(slot.shape, slot.dtype.as_numpy_dtype)) for slot in slots])
+        tf_private.assign_all(
+            [(slot, np.zeros(slot.shape, slot.dtype.as_numpy_dtype)) for slot in slots if slot.shape.rank]
+        )
 
     def rewind_weights(self) -> None:
         tf_private.assign_all(self._nudged or self._stored())

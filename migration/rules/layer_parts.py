@@ -3,13 +3,14 @@
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.tree import arguments_of
+from migration.rules import ecosystem
 from migration.rules.draft import Draft, NotConvertibleError, Rule
-from migration.rules.recipe import HOSTED, Recipe
+from migration.rules.recipe import HOSTED, Function, Recipe
 
-_ACTIVATION_NAMES = {"softmax_v2": "softmax", "swish": "silu"}
+_ACTIVATION_NAMES = {"softmax_v2": "softmax", "swish": "silu", **ecosystem.ACTIVATIONS}
 
 
-def _activation(value: object) -> str | Recipe:
+def _activation(value: object) -> str | Function | Recipe:
     name = catalog.object_name(value)
     if not isinstance(value, dict):
         return _ACTIVATION_NAMES.get(name, name)

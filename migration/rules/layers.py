@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from legacy_opt.files.findings import Problem
-from migration.rules import layer_arguments, layer_masks, layer_mathematics, layer_parts, layer_preprocessing
+from migration.rules import ecosystem, layer_arguments, layer_masks, layer_mathematics, layer_parts, layer_preprocessing
 from migration.rules.draft import Draft, NotConvertibleError
 
 LAYER_RULES = (
     *layer_parts.RULES,
     *layer_arguments.RULES,
+    *ecosystem.RULES,
     *layer_masks.RULES,
     *layer_mathematics.RULES,
     *layer_preprocessing.RULES,

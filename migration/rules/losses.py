@@ -11,6 +11,7 @@ from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import Objective
+from migration.rules import ecosystem
 from migration.rules.recipe import COMPAT, HOSTED, Recipe
 
 _CROSSENTROPIES = {
@@ -64,6 +65,9 @@ class _Correction(NamedTuple):
 
 
 def stock_loss(loss: Objective) -> Recipe:
+    """For a loss of Addons, that is ours."""
+    if loss.name in catalog.ADDONS_LOSSES:
+        return ecosystem.loss(loss)
     name = catalog.LOSS_ALIASES.get(loss.name, loss.name)
     config = {key: value for key, value in loss.settings.items() if value is not None}
     if config.get("reduction") == "auto":
@@ -191,6 +195,8 @@ def rewrite_loss(
         plain = exact = own_loss(loss, origin, ending)
     else:
         plain = exact = stock_loss(loss)
+        if loss.name in catalog.ADDONS_LOSSES and plain.config.get("reduction") == "none":
+            findings.note("In an epoch's log, a short batch now counts by its size, and not by the square of that.")
         if formula := old_formula(plain, origin, ending):
             corrections.append(formula)
             exact = formula.recipe

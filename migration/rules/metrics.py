@@ -9,7 +9,7 @@ from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.logs import LogNames
 from legacy_opt.files.training.objectives import Objective
-from migration.rules import losses
+from migration.rules import ecosystem, losses
 from migration.rules.losses import Ending
 from migration.rules.recipe import COMPAT, HOSTED, ByWidth, Function, Recipe
 
@@ -111,6 +111,8 @@ class MetricRewriter:
 
     def _object(self, metric: Objective, label: str) -> Recipe:
         stock = Recipe("keras.metrics", metric.name, metric.settings | {"name": label})
+        if metric.name in catalog.ADDONS_METRICS:
+            stock = ecosystem.metric(metric.name, stock.config)
         rounds = metric.name == "BinaryAccuracy" and metric.settings.get("threshold", 0.5) == 0.5
         settings = {key: value for key, value in metric.settings.items() if key not in ("name", "dtype")}
         formula = self._old_formula("binary_accuracy") if rounds else None

@@ -13,6 +13,7 @@ from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.optimizer_spec import MAY_BE_SCHEDULES, OptimizerSpec, factor_of
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.weight import Weight
+from migration.rules import ecosystem
 from migration.rules.clipping import CLIPPING, clipping
 from migration.rules.recipe import HOSTED, Recipe, WeightKey
 
@@ -69,6 +70,8 @@ def _schedule_or_number(value: float | Settings | None) -> float | Recipe | None
     if not isinstance(value, dict):
         return None if value is None else float(value)
     name = catalog.object_name(value)
+    if name in catalog.ADDONS_SCHEDULES:
+        return ecosystem.schedule(name, arguments_of(value))
     if name not in catalog.SCHEDULES:
         return Recipe(HOSTED, "OldSchedule", {"saved": value})
     return Recipe(
@@ -261,4 +264,5 @@ def rewrite_optimizer(spec: OptimizerSpec, context: Context) -> Recipe:
         return _WITH_QUIRKS[spec.name](spec, context)
     if record.is_wrapper:
         return _addons_wrapper(spec, context)
-    return _built_in(spec, context) if record.nearest_stock == spec.name else _same_settings(spec, context)
+    has_stock_namesake = record.becomes == f"modern_opt.{record.nearest_stock}" and record.nearest_stock == spec.name
+    return _built_in(spec, context) if has_stock_namesake else _same_settings(spec, context)

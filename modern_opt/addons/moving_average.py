@@ -1,16 +1,14 @@
-from collections.abc import Sequence
 from typing import Any
 
 from keras import ops
 
-from modern_opt.addons.trailing import TrailingWrapper
+from modern_opt.addons.trailing import Averaging
 from modern_opt.core.base import register
-from modern_opt.core.keras_private import knows
 from modern_opt.core.types import Tensor, Variable
 
 
 @register("modern_opt.addons")
-class MovingAverage(TrailingWrapper):
+class MovingAverage(Averaging):
     """Keeps an average of the weights that `optimizer` trains.
 
         average = average_decay * average + (1 - average_decay) * w
@@ -23,7 +21,6 @@ class MovingAverage(TrailingWrapper):
     """
 
     config_keys = ("average_decay", "start_step", "dynamic_decay")
-    slot_name = "average"
 
     def __init__(
         self,
@@ -45,11 +42,3 @@ class MovingAverage(TrailingWrapper):
             decay = ops.minimum(decay, (1 + since) / (10 + since))
         decay = ops.where(since < 0, ops.zeros_like(decay), decay)
         self.assign(copy, decay * ops.convert_to_tensor(copy) + (1 - decay) * ops.convert_to_tensor(variable))
-
-    def assign_average_vars(self, variables: Sequence[Variable]) -> None:
-        """Overwrite each trained weight among `variables` with its average."""
-        if not self.built or not int(ops.convert_to_numpy(self.iterations)):
-            return  # Before the first step, the average is the weight.
-        for variable in variables:
-            if knows(self, variable):
-                variable.assign(self.slots_of(variable)[self.slot_name])

@@ -1,10 +1,12 @@
 """Wrappers that keep a second, slowly following copy of the weights."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from keras import ops
 
 from modern_opt.core.execution import for_each_variable, snapshot
+from modern_opt.core.keras_private import knows
 from modern_opt.core.types import Tensor, Variable
 from modern_opt.wrappers.wrapper import OptimizerWrapper
 
@@ -36,3 +38,17 @@ class TrailingWrapper(OptimizerWrapper):
         for_each_variable(start, variables, nothing, done)
         super().update(grads, variables, learning_rate)
         for_each_variable(follow, variables, nothing, done)
+
+
+class Averaging(TrailingWrapper):
+    """The copy is an average, which can take the place of the weights."""
+
+    slot_name = "average"
+
+    def assign_average_vars(self, variables: Sequence[Variable]) -> None:
+        """Overwrite each trained weight among `variables` with its average."""
+        if not self.built or not int(ops.convert_to_numpy(self.iterations)):
+            return  # Before the first step, the average is the weight.
+        for variable in variables:
+            if knows(self, variable):
+                variable.assign(self.slots_of(variable)[self.slot_name])

@@ -16,6 +16,7 @@ from modern_opt.compat.augmentation import RandomContrast, RandomCrop
 from modern_opt.compat.convolution import DilatedConv2DTranspose
 from modern_opt.compat.dropped_layers import Highway, LocallyConnected, MaxoutDense
 from modern_opt.compat.expression import Expression
+from modern_opt.compat.feature_columns import DenseFeatures
 from modern_opt.compat.losses import (
     ClippedCrossentropy,
     CosineProximity,
@@ -53,6 +54,7 @@ __all__ = [
     "CornerUpSampling2D",
     "CosineProximity",
     "CuDNNLSTM",
+    "DenseFeatures",
     "DilatedConv2DTranspose",
     "Expression",
     "FilterResponseNormalization",

@@ -25,6 +25,8 @@ class Optimizer(HookedOptimizer):
 
     config_keys: ClassVar[tuple[str, ...]] = ("clip_order",)
     """The attributes that this class adds to `get_config`."""
+    scalar_slots: ClassVar[tuple[str, ...]] = ()
+    """The slots that hold one number for a whole weight."""
 
     def __init__(
         self,
@@ -51,10 +53,15 @@ class Optimizer(HookedOptimizer):
         if self.built:
             return
         super().build(variables)
-        self._slots = {
-            name: self.add_optimizer_variables(variables, name, keras.initializers.Constant(value))
-            for name, value in self.slot_values().items()
-        }
+        self._slots = {name: self._add_slots(variables, name, value) for name, value in self.slot_values().items()}
+
+    def _add_slots(self, variables: Sequence[Variable], name: str, value: float) -> list[Variable]:
+        first = keras.initializers.Constant(value)
+        if name not in self.scalar_slots:
+            return list(self.add_optimizer_variables(variables, name, first))
+        return [
+            self.add_variable((), first, variable.dtype, name=f"{name}_{n}") for n, variable in enumerate(variables)
+        ]
 
     def apply(self, grads: Sequence[Tensor], trainable_variables: Sequence[Variable] | None = None) -> None:
         if self.loss_scale_factor is not None:  # Keras divides each gradient by it.

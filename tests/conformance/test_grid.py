@@ -18,13 +18,16 @@ NO_CELL = {
     "InputLayer AddLoss AddMetric": "they are no call on a tensor",
     "TFOpLambda SlicingOpLambda TensorFlowOpLayer InstanceProperty InstanceMethod": "operations become them",
     "CuDNNLSTM": "it needs a GPU",
-    "DenseFeatures RandomFourierFeatures": "they are refused by name",
+    "RandomFourierFeatures": "it is refused by name",
+    "DenseFeatures Addons>StochasticDepth": "they take what no cell gives",
+    "LayerScale StochasticDepth CustomScaleLayer": "Keras does not export them",
 }
 NO_VARIANT = {
     "query_shape key_shape value_shape num_constants vocabulary_size has_input_vocabulary": "the layer records them",
     "rng_type enable_caching_device encoding vocabulary_dtype robust_masking softmax_robust_masking": "no number",
     "ragged adjustment": "they are refused, and cannot be fed or saved",
     "num_bins num_tokens bin_boundaries filters pieces": "given by position or under an older name",
+    "copies": "the reader adds it",
     "learned_epsilon_constraint": "Addons cannot save it",
 }
 
@@ -74,7 +77,11 @@ def test_every_class_of_objective_has_a_cell(found, wanted):
 def test_every_optimizer_of_keras_and_addons_has_a_cell():
     text = " ".join(optimizers.optimizers())
     ours = {"AdaBound", "NormalizedOptimizer", "ClippedOptimizer", "LearningRateMultiplier", "LARSOptimizer"}
-    names = {name.removeprefix("Addons>").removeprefix("Experimental") for _, name in optimizer_records.RECORDS}
+    names = {
+        name.removeprefix("Addons>").removeprefix("Experimental")
+        for kind, name in optimizer_records.RECORDS
+        if kind is not optimizer_records.Generation.TF_TRAIN
+    }
     assert {name for name in names if f".{name}(" not in text} == ours
 
 

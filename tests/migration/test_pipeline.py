@@ -24,7 +24,7 @@ def test_verify_builds_no_model(out, monkeypatch):
     [
         pytest.param("migration.rules.layer_parts._ACTIVATION_NAMES", id="planner"),
         pytest.param("legacy_opt.files.config.spellings.CLASSES", id="reader"),
-        pytest.param("legacy_opt.files.containers.contents.binding", id="reader of arrays"),
+        pytest.param("legacy_opt.files.containers.flat_weights.binding", id="reader of arrays"),
         pytest.param("legacy_opt.loading.losses.catalog", id="reference"),
     ],
 )

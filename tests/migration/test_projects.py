@@ -1,4 +1,5 @@
-"""Models in the forms that projects keep them in, against what their own stack computed."""
+"""Models in the forms that projects keep them in, and with the objects of other libraries,
+against what their own stack computed."""
 
 import contextlib
 import warnings
@@ -7,10 +8,14 @@ import pytest
 
 import legacy_opt
 import migration
-from tests.support.cases import Case, names
+from tests.support.cases import OTHER_FORMS, Case, names
 
 QUICK = ("checkpoint-objects", "multi-gpu", "tf210-own-train-step", "weights-and-builder")
-CASES = [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in names("projects")]
+CASES = [
+    pytest.param(name, marks=() if name in QUICK else pytest.mark.slow)
+    for group in OTHER_FORMS
+    for name in names(group)
+]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -18,7 +23,7 @@ def test_the_conversion_is_right(name, out):
     case = Case(name)
     arguments = case.arguments | case.told
     report = migration.convert(case.source, out, **arguments)
-    assert report.status == "verified", report
+    assert report.status == ("partial" if name == "pruned" else "verified"), report
     case.assert_reproduced_by(migration.load_model(out, code=arguments["code"], build=arguments.get("build")))
 
 

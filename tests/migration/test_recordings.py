@@ -70,6 +70,7 @@ QUICK = {
     "tf210-attention-on-padding": "even-rows",
     "tf210-arguments-that-moved": "pad-first, penalized-output, sorted-axes",
     "tf210-addons-layers": "addons-normalization",
+    "tf210-tfa-layers": "ecosystem-layer",
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
     "tf210-layer-shared-across-models": "shared-layer",
     "tf210-savedmodel-custom-layer": "SavedModel, hosted-layer",

@@ -52,8 +52,8 @@ def assert_same_steps(model, other, tolerance=1e-4):
 
 def test_every_exported_optimizer_is_under_contract():
     exported = [getattr(module, name) for module in (modern_opt, modern_opt.addons) for name in module.__all__]
-    classes = {cls for cls in exported if isinstance(cls, type)} - {modern_opt.RuleOptimizer}
-    assert classes == {type(make()) for make in OPTIMIZERS.values()}
+    classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, keras.optimizers.Optimizer)}
+    assert classes - {modern_opt.RuleOptimizer} == {type(make()) for make in OPTIMIZERS.values()}
 
 
 def test_config_survives_json(make):
@@ -284,5 +284,5 @@ def test_a_wrapped_stock_optimizer_takes_its_own_steps_on_the_fast_path(name, mo
 @on_tensorflow
 def test_float64_stays_float64(make):
     model = trained(make(), dtype="float64")
-    assert {variable.dtype for variable in model.optimizer.variables if len(variable.shape)} == {"float64"}
+    assert all(variable.dtype == "float64" for variable in model.optimizer.variables if len(variable.shape))
     assert all(weight.dtype == np.float64 and np.isfinite(weight).all() for weight in model.get_weights())

@@ -14,6 +14,8 @@ import numpy as np
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
 GROUPS = ("resume", "reported", "models", "evidence")
+OTHER_FORMS = ("projects", "ecosystem")
+"""These name no final weights."""
 
 
 def as_config(value):
@@ -25,7 +27,7 @@ def as_config(value):
 
 class Case:
     def __init__(self, name):
-        (self.folder,) = [path for group in (*GROUPS, "projects") if (path := DATA / group / name).exists()]
+        (self.folder,) = [path for group in (*GROUPS, *OTHER_FORMS) if (path := DATA / group / name).exists()]
         self.spec = json.loads((self.folder / "case.json").read_text())
         self.data = dict(np.load(self.folder / "expected.npz"))
         self.source = next(
@@ -95,7 +97,7 @@ class Case:
 
     def final_weights(self):
         """Each as `("layer/role", value)`. Their order differs between generations."""
-        has_no_names = self.folder.parent.name == "projects"
+        has_no_names = self.folder.parent.name in OTHER_FORMS
         return [] if has_no_names else list(zip(self.spec.get("weight_names", ()), self.arrays("w"), strict=True))
 
 

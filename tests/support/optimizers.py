@@ -32,6 +32,16 @@ OPTIMIZERS = {
         rate, beta_2=0.8, epsilon=1e-3, total_steps=20, sma_threshold=4.2, **kw
     ),
     "AdaBelief": lambda rate=0.01, **kw: m.AdaBelief(rate, epsilon=1e-5, rectify=False, **kw),
+    "LazyAdam": lambda rate=0.01, **kw: m.addons.LazyAdam(rate, epsilon=1e-3, **kw),
+    "Yogi": lambda rate=0.01, **kw: m.addons.Yogi(rate, l1_regularization_strength=0.01, activation="tanh", **kw),
+    "NovoGrad": lambda rate=0.05, **kw: m.addons.NovoGrad(rate, weight_decay=0.1, grad_averaging=True, **kw),
+    "COCOB": lambda rate=1.0, **kw: m.addons.COCOB(rate, **kw),
+    "ConditionalGradient": lambda rate=0.98, **kw: m.addons.ConditionalGradient(rate, 1.0, **kw),
+    "ProximalAdagrad": lambda rate=0.05, **kw: m.addons.ProximalAdagrad(rate, 0.1, 0.01, 0.1, **kw),
+    "SWA": lambda rate=0.05, **kw: m.addons.SWA(m.SGD(rate, 0.5), 1, 2, **kw),
+    "Momentum": lambda rate=0.05, **kw: m.tf_train.Momentum(rate, 0.8, True, **kw),
+    "tf_train.RMSprop": lambda rate=0.05, **kw: m.tf_train.RMSprop(rate, momentum=0.5, centered=True, **kw),
+    "ProximalGradientDescent": lambda rate=0.05, **kw: m.tf_train.ProximalGradientDescent(rate, 0.01, 0.1, **kw),
     "Lookahead": lambda rate=0.01, **kw: m.Lookahead(keras.optimizers.Adam(rate, epsilon=1e-3), 2, **kw),
     "MovingAverage": lambda rate=0.05, **kw: m.MovingAverage(m.SGD(rate, 0.5), 0.7, **kw),
     "OptimizerWrapper": lambda rate=0.01, **kw: m.OptimizerWrapper(

@@ -34,6 +34,8 @@ CONVERTED = """
     k224-logged-regression k224-logged-temporal-weights k231-logged-softmax-as-logits tf21-logged-masked-precision
     tf210-logged-two-heads tf21-losses-after-layers tf113-last-output-and-dilation tf22-logged-masked-metrics
     tf112-loss-of-images tf210-own-train-step
+    tf210-tfa-layers tf210-tfa-saved-layers tf210-tfa-losses tf210-logged-tfa-metrics tf210-tfa-yogi
+    tf210-feature-columns application-layers tf215-scaled-residual
 """.split()
 TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()

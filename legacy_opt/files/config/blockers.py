@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from legacy_opt.files.config import catalog, functions, graph
+from legacy_opt.files.config import catalog, feature_columns, functions, graph
 from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.recognition import why_not_keras_own
@@ -59,6 +59,8 @@ def find_blockers(root: Layer, origin: Origin, supplied: Supplied) -> list[Probl
     for layer in root.walk():
         if layer.record and layer.record.refusal:
             found.append(Problem(f"Layer {layer.name!r} is a {layer.kind}: {layer.record.refusal}."))
+        if layer.kind == "DenseFeatures":
+            found += _unknown_column(layer)
         if layer.kind == "Lambda" and not functions.supplied_function(layer, supplied):
             found += _untranslatable_lambda(layer, origin, supplied)
         if isinstance(layer, Model):
@@ -81,6 +83,16 @@ def _missing_names(root: Layer, supplied: Supplied) -> Iterator[Problem]:
         reason = (why_not_keras_own(first) or "the Keras that saved the file had none") if first.is_custom else None
         detail = f": {reason}" if reason else ""
         yield Problem(f"The {what} {name} is not one of Keras's own (in {where}){detail}.", needs=_CODE)
+
+
+def _unknown_column(layer: Layer) -> Iterator[Problem]:
+    try:
+        feature_columns.columns_of(layer.settings)
+    except feature_columns.UnknownColumnError as error:
+        yield Problem(
+            f"Layer {layer.name!r} is a DenseFeatures with a {error}: feature columns are gone from Keras 3, and only "
+            "numbers, buckets and indicators convert. Replace it with preprocessing layers."
+        )
 
 
 def _untranslatable_lambda(layer: Layer, origin: Origin, supplied: Supplied) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""The activations, initializers, losses and the like that Keras 2 itself defined. Any other needs the user's code."""
+"""The activations, initializers, losses and the like of Keras 2 and of Addons. Any other needs the user's code."""
 
 import re
 from enum import StrEnum
@@ -21,6 +21,26 @@ CONSTRAINTS = _names("MaxNorm MinMaxNorm NonNeg RadialConstraint UnitNorm")
 SCHEDULES = _names(
     "CosineDecay CosineDecayRestarts ExponentialDecay InverseTimeDecay PiecewiseConstantDecay PolynomialDecay"
 )
+
+
+def _of_addons(text: str) -> frozenset[str]:
+    return frozenset(f"Addons>{name}" for name in text.split())
+
+
+ADDONS_ACTIVATIONS = _of_addons("gelu hardshrink lisht mish snake softshrink tanhshrink")
+ADDONS_SCHEDULES = _of_addons(
+    "TriangularCyclicalLearningRate Triangular2CyclicalLearningRate ExponentialCyclicalLearningRate"
+)
+ADDONS_METRICS = _of_addons("CohenKappa F1Score FBetaScore RSquare")
+ADDONS_LOSS_FUNCTIONS = {
+    "Addons>sigmoid_focal_crossentropy": "Addons>SigmoidFocalCrossEntropy",
+    "Addons>contrastive_loss": "Addons>ContrastiveLoss",
+    "Addons>pinball_loss": "Addons>PinballLoss",
+    "Addons>giou_loss": "Addons>GIoULoss",
+    "Addons>triplet_hard_loss": "Addons>TripletHardLoss",
+    "Addons>triplet_semihard_loss": "Addons>TripletSemiHardLoss",
+}
+ADDONS_LOSSES = frozenset({*ADDONS_LOSS_FUNCTIONS, *ADDONS_LOSS_FUNCTIONS.values()})
 
 LOSS_ALIASES = {
     "mse": "mean_squared_error", "MSE": "mean_squared_error", "mae": "mean_absolute_error",
@@ -73,7 +93,7 @@ class Part(StrEnum):
 
 
 PARTS = {
-    Part.ACTIVATION: ACTIVATIONS,
+    Part.ACTIVATION: ACTIVATIONS | ADDONS_ACTIVATIONS,
     Part.INITIALIZER: INITIALIZERS,
     Part.REGULARIZER: REGULARIZERS,
     Part.CONSTRAINT: CONSTRAINTS,

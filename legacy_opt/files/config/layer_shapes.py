@@ -132,6 +132,11 @@ def filter_response_weights(settings: Settings, x: Shape | None) -> Weights:
     return epsilon | dict.fromkeys(("gamma", "beta"), (1, 1, 1, _last(x)))
 
 
+def weight_normalization_weights(settings: Settings, x: Shape | None) -> Weights:
+    copies: Weights = {f"first_{role}": None for role in settings.get("copies", ())}
+    return {"g": None, "initialized": (), **copies}
+
+
 def normalization_weights(settings: Settings, x: Shape | None) -> Weights:
     """Statistics that were given as arguments are no weights."""
     return {"adapt_mean": None, "adapt_variance": None, "count": ()} if settings.get("mean") is None else {}

@@ -267,7 +267,17 @@ _TABLE = (
         shapes.unchanged,
         shapes.filter_response_weights,
     ),
+    # Addons and `keras.applications`
+    *_layers("Addons>SpectralNormalization", "layer! power_iterations", weights=shapes.only("vector_u")),
+    *_layers("Addons>WeightNormalization", "layer! data_init copies", weights=shapes.weight_normalization_weights),
+    *_elementwise("Addons>GELU", "approximate"),
+    *_layers("Addons>Maxout", "num_units! axis", shapes.same_rank),
+    *_layers("Addons>StochasticDepth", "survival_probability!", shapes.broadcast, family=Family.AUGMENTATION),
+    *_layers("LayerScale", "init_values! projection_dim!", shapes.unchanged, shapes.only("gamma")),
+    *_layers("StochasticDepth", "drop_path_rate!", shapes.unchanged, family=Family.AUGMENTATION),
+    *_layers("CustomScaleLayer", "scale!", shapes.broadcast),
     # Preprocessing
+    *_layers("DenseFeatures", None),
     *_layers("Normalization", "axis mean variance invert", shapes.same_rank, shapes.normalization_weights),
     *_layers("Rescaling", "scale! offset", shapes.same_rank),
     *_layers("Resizing", "height! width! interpolation crop_to_aspect_ratio", shapes.same_rank),
@@ -292,9 +302,6 @@ _TABLE = (
     *_augmentation("RandomTranslation RandomZoom", f"height_factor! width_factor {_FILLED}"),
     # Gone
     *_layers(
-        "DenseFeatures", None, refusal="feature columns are gone from Keras 3. Replace them with preprocessing layers"
-    ),
-    *_layers(
         "RandomFourierFeatures",
         None,
         refusal="it was experimental, and is gone from Keras 3. Replace it with a Dense layer and `cos`",
@@ -303,13 +310,18 @@ _TABLE = (
 RECORDS = {record.name: record for record in _TABLE}
 STATISTICS = frozenset(
     "moving_mean moving_variance moving_stddev renorm_mean renorm_stddev adapt_mean adapt_variance "
-    "count vector_u".split()
+    "count vector_u initialized first_kernel first_bias".split()
 )
 """The weights that no gradient changes."""
 
 
 def names_in(*families: Family) -> frozenset[str]:
     return frozenset(name for name, record in RECORDS.items() if record.family in families)
+
+
+def is_random_in_training(layer: object) -> bool:
+    """For a layer object of any Keras whose randomness no setting turns off."""
+    return type(layer).__name__ in {*names_in(Family.AUGMENTATION), "DropPath"}
 
 
 def noise_keys(class_name: str) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ CLASSES = {
     "UnifiedLSTM": "LSTM",
     "UnifiedGRU": "GRU",
     "CuDNNGRU": "GRU",
+    "Custom>CustomScaleLayer": "CustomScaleLayer",
+    "FixedDropout": "Dropout",  # That of the efficientnet package, for a `noise_shape` with None in it.
 }
 _KEYS = {
     "IntegerLookup": {"max_values": "max_tokens", "mask_value": "mask_token", "oov_value": "oov_token"},
@@ -108,6 +110,10 @@ def _rename_keys(layer: Layer) -> None:
         settings["pad_to_max_tokens"] = False
     if kind in _WITH_FLOAT_WEIGHTS and "int" in str(settings.get("dtype")):
         del settings["dtype"]  # It was the type of the input.
+    if kind == "Addons>WeightNormalization" and settings.get("data_init", True) and "layer" in layer.inner:
+        settings["copies"] = ["kernel", "bias"] if layer.inner["layer"].settings.get("use_bias", True) else ["kernel"]
+    elif kind == "Addons>WeightNormalization":
+        settings["copies"] = []
     if kind in ("GRU", "GRUCell"):
         settings.setdefault("reset_after", False)
     if kind in ("LSTM", "GRU") and settings.get("implementation") == 0:

@@ -1,5 +1,6 @@
 """Weights and optimizer state in a checkpoint's graph of objects."""
 
+import functools
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -21,7 +22,10 @@ from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import NodeTree, WeightOwner, owners_in_tree
 from legacy_opt.files.weights.weight import Weight, mismatch
 
-_OTHER_NAMES = {"adapt_mean": "mean", "adapt_variance": "variance"}
+_OTHER_NAMES = {
+    "adapt_mean": "mean", "adapt_variance": "variance", "vector_u": "u", "initialized": "_initialized",
+    "first_kernel": "_naked_clone_layer/kernel", "first_bias": "_naked_clone_layer/bias",
+}  # fmt: skip
 # Second ways to the same variables, and state that H5 never held either.
 _NOT_WEIGHTS = re.compile(
     r"(non_)?(trainable_)?variables|keras_api|layers|(layer_)?metrics|.*losses|states|_random_generator|layer-\d+"
@@ -170,7 +174,8 @@ class Checkpoint(NodeTree[int]):
         if owner.roles is not None:
             for role in owner.roles:
                 node = self.attribute(owner.node, role)
-                found[role,] = self.attribute(owner.node, _OTHER_NAMES.get(role, role)) if node is None else node
+                other = functools.reduce(self.attribute, _OTHER_NAMES.get(role, role).split("/"), owner.node)
+                found[role,] = other if node is None else node
             return found
         seen = {owner.node, *self.graph.optimizers}
         pending: deque[tuple[tuple[str, ...], int]] = deque([] if owner.node is None else [((), owner.node)])

@@ -14,7 +14,13 @@ from legacy_opt.files.weights import by_variable_name
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight
 
-_TF_TRAIN_SLOTS = {"Adam": "m", "Adam_1": "v"}
+_TF_TRAIN_SLOTS = {
+    "Adam": "m", "Adam_1": "v", "Momentum": "momentum", "Adagrad": "accumulator", "ProximalAdagrad": "accumulator",
+    "Adadelta": "accum", "Adadelta_1": "accum_update", "Ftrl": "accum", "Ftrl_1": "linear", "RMSProp": "rms",
+    "RMSProp_1": "momentum",
+}  # fmt: skip
+"""They are numbered in the order in which the optimizer made them."""
+_CENTERED_SLOTS = {"RMSProp_1": "mg", "RMSProp_2": "momentum"}
 _V2_SLOTS = "m v vhat momentum rms mg accumulator accum_grad accum_var linear".split()
 _GET_UPDATES_KINDS = "Variable moment accumulator delta_accumulator m v vhat".split()
 """In the order of `get_weights()`. Up to Keras 2.2.4, all were called Variable."""
@@ -40,10 +46,10 @@ class NamedVariables:
     def optimizer_state(self) -> OptimizerState:
         """That of the one optimizer in the file. Those of several are all left behind."""
         of_keras = [key for key in self._left if key.rpartition("/")[2] in _COUNTERS]
-        of_tf_train = [key for key in self._left if re.fullmatch(r"(.*/)?beta1_power(_\d+)?", key)]
-        if len(of_keras) + len(of_tf_train) > 1 and not (len(of_tf_train) == 1 == len(of_keras)):
+        of_tf_train = {key.rpartition("/")[2] for key in self._left} & _TF_TRAIN_SLOTS.keys()
+        if len(of_keras) > 1 or len({name.partition("_")[0] for name in of_tf_train}) > 1:
             return OptimizerState()
-        if of_tf_train:
+        if of_tf_train or any(key.startswith("TFOptimizer") for key in of_keras):
             return self._of_tf_train(of_keras)
         if not of_keras:
             return OptimizerState()
@@ -80,7 +86,11 @@ class NamedVariables:
 
     def _of_tf_train(self, of_keras: list[str]) -> OptimizerState:
         """`TFOptimizer` counted the steps, or else the global step did."""
-        state = OptimizerState(slots=self._take_slots(_TF_TRAIN_SLOTS), generation=Generation.TF_TRAIN)
+        is_centered = any(key.endswith("/RMSProp_2") for key in self._left)
+        state = OptimizerState(
+            slots=self._take_slots(_TF_TRAIN_SLOTS | (_CENTERED_SLOTS if is_centered else {})),
+            generation=Generation.TF_TRAIN,
+        )
         for key in list(self._left):
             if (name := key.rpartition("/")[2]) in ("beta1_power", "beta2_power"):
                 state.scalars[name] = self._left.pop(key)

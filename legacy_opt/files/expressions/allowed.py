@@ -24,7 +24,7 @@ FUNCTIONS = frozenset(
         abs all any argmax argmin batch_dot batch_flatten cast cast_to_floatx clip concatenate constant cos cumsum
         dot dtype elu equal exp expand_dims flatten gather greater greater_equal hard_sigmoid identity int_shape
         l2_normalize less less_equal log logsumexp max maximum mean min minimum ndim not_equal one_hot ones_like
-        permute_dimensions pow prod relu repeat repeat_elements reshape resize_images reverse round shape sigmoid
+        permute_dimensions pool2d pow prod relu repeat repeat_elements reshape resize_images reverse round shape sigmoid
         sign sin softmax softplus softsign spatial_2d_padding sqrt square squeeze stack std stop_gradient sum
         switch tanh temporal_padding tile transpose var zeros_like
     """)
@@ -39,10 +39,10 @@ FUNCTIONS = frozenset(
         tensordot tile transpose truediv unstack where zeros zeros_like
     """)
     | _under("tf.nn.", """
-        bias_add depth_to_space elu gelu l2_normalize leaky_relu local_response_normalization log_softmax relu
-        relu6 selu silu softmax softplus softsign space_to_depth
+        avg_pool max_pool bias_add depth_to_space elu gelu l2_normalize leaky_relu local_response_normalization
+        log_softmax relu relu6 selu silu softmax softplus softsign space_to_depth
     """)
-    | _under("tf.image.", "per_image_standardization resize rgb_to_grayscale grayscale_to_rgb")
+    | _under("tf.image.", "extract_patches per_image_standardization resize rgb_to_grayscale grayscale_to_rgb")
     | _under("tf.v1.", "image.per_image_standardization image.resize_images where")
     | _under("K.", "v1.batch_dot v1.switch v2.resize_images")
 )  # fmt: skip
@@ -69,7 +69,12 @@ _CONSTANTS: dict[str, Any] = {
 _CONSTANT_CALLS = {"K.epsilon": 1e-7, "K.floatx": "float32"}
 DATA_FORMAT = "K.image_data_format"
 """Its value is in no file. `history.settle` puts one in its place."""
+_WINDOWS = ("tf.nn.avg_pool", "tf.nn.max_pool", "tf.image.extract_patches")
+_WINDOW_ARGUMENTS = {"ksizes": "sizes", "value": "input"}
 _SYNONYMS = {
+    "tf.extract_image_patches": "tf.image.extract_patches",
+    "tf.image.extract_image_patches": "tf.image.extract_patches",
+    "tf.nn.max_pool2d": "tf.nn.max_pool", "tf.nn.avg_pool2d": "tf.nn.avg_pool",
     "tf.realdiv": "tf.truediv", "tf.mod": "tf.floormod", "tf.div_no_nan": "tf.divide_no_nan",
     "tf.__operators__.add": "tf.add", "tf.__operators__.eq": "tf.equal", "tf.__operators__.ne": "tf.not_equal",
     "tf.nn.sigmoid": "tf.sigmoid", "tf.nn.tanh": "tf.tanh", "tf.nn.swish": "tf.nn.silu", "K.swish": "tf.nn.silu",
@@ -125,6 +130,8 @@ def call(name: str, args: list[Any], kwargs: dict[str, Any], *, tf1: bool) -> An
     if op in ("tf.to_float", "tf.to_int32"):
         op, args = "tf.cast", [*args[:1], "float32" if op == "tf.to_float" else "int32"]
     op = _SYNONYMS.get(op, op)
+    if op in _WINDOWS:
+        kwargs = {_WINDOW_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
     if op not in FUNCTIONS:
         raise UntranslatableError(f"calls `{name}`, which is not among the allowed functions")
     if op == "tf.v1.image.resize_images" and type(kwargs.get("method")) is int:

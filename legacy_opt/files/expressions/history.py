@@ -18,12 +18,13 @@ _WITH = {
     ),
 }
 """The name of a function in the releases that had a change."""
-_PADDING_ARGUMENTS = 3
+_PLACE_OF_DATA_FORMAT = {"K.spatial_2d_padding": 2, "K.pool2d": 4}
 
 
 def _lacks_data_format(node: Node) -> bool:
-    given = node.args[2] if len(node.args) == _PADDING_ARGUMENTS else node.kwargs.get("data_format")
-    return node.op == "K.spatial_2d_padding" and given is None
+    if (place := _PLACE_OF_DATA_FORMAT.get(node.op)) is None:
+        return False
+    return (node.args[place] if len(node.args) > place else node.kwargs.get("data_format")) is None
 
 
 def reads_data_format(result: object) -> bool:
@@ -78,7 +79,9 @@ def settle(result: object, origin: Origin, data_format: str = "channels_last") -
 
     for node in ordered(result):
         if _lacks_data_format(node):
-            node.args, node.kwargs = node.args[:2], node.kwargs | {"data_format": data_format}
+            place = _PLACE_OF_DATA_FORMAT[node.op]
+            after = dict(zip(["pool_mode"], node.args[place + 1 :], strict=False))
+            node.args, node.kwargs = node.args[:place], node.kwargs | after | {"data_format": data_format}
         node.args = [plain(value) for value in node.args]
         node.kwargs = {key: plain(value) for key, value in node.kwargs.items()}
         if node.op in _WITHOUT and not origin.has(_WITHOUT[node.op][0]):

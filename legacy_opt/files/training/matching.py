@@ -13,7 +13,7 @@ from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training import slots
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
-from legacy_opt.files.training.optimizers import Generation
+from legacy_opt.files.training.optimizers import TF_TRAIN_SLOTS, Generation
 from legacy_opt.files.training.slots import ArrayShape
 from legacy_opt.files.training.state import COUNTER, GOOD_STEPS, LOSS_SCALE, PRODUCT, OptimizerState, StoredSlot
 from legacy_opt.files.weights.array import Array
@@ -73,7 +73,7 @@ def match_state(
             has_state = slots.used_slots(spec) or spec.core.settings.get("decay")
             if was_never_saved and has_state and not state.arrays:
                 findings.gap(Problem("A .keras archive never held the state of a `legacy` optimizer.", _RESTART))
-            _match_by_name(state, weights, findings)
+            _match_by_name(spec, state, weights, findings)
     except _NoMatchError as error:
         findings.gap(Problem(str(error), _RESTART))
         return OptimizerState()
@@ -206,7 +206,7 @@ def _longest_tail(scopes: list[str], named: dict[str, Weight]) -> Weight | None:
     return next((named[tail] for start in range(len(scopes)) if (tail := "/".join(scopes[start:])) in named), None)
 
 
-def _match_by_name(state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
+def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
     """An OptimizerV2 names each slot after its weight."""
     named = _by_unique_name(weights)
     for array in state.listed:
@@ -218,7 +218,12 @@ def _match_by_name(state: OptimizerState, weights: list[Weight], findings: Findi
         else:
             raise _NoMatchError(f"The optimizer's array {array.name!r} names no weight of the model.")
     state.listed = []
-    if any([slot.array.shape] != [part.shape for part in slot.weight.parts] for slot in state.slots):
+    if spec.generation is Generation.TF_TRAIN:
+        names = TF_TRAIN_SLOTS | ({"accum": "accum_grad"} if spec.name == "Adadelta" else {})
+        state.slots = [slot._replace(name=names.get(slot.name, slot.name)) for slot in state.slots]
+    scalars = {slot.old_name for slot in spec.core.record.slots if slot.is_scalar}
+    shapes = ([()] if slot.name in scalars else [part.shape for part in slot.weight.parts] for slot in state.slots)
+    if any([slot.array.shape] != wanted for slot, wanted in zip(state.slots, shapes, strict=True)):
         raise _NoMatchError("The optimizer's arrays do not have the shapes of their weights.")
     if idle := list(dict.fromkeys(slot.weight.layer for slot in state.slots if slot.weight.frozen)):
         findings.gap(Problem(f"Optimizer state of frozen layers is left behind: {', '.join(map(repr, idle))}."))

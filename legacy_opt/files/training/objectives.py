@@ -100,7 +100,7 @@ class Objectives:
     def loss_gap(self, model: Model, supplied: Supplied) -> Problem | None:
         """Why the model cannot be compiled with its losses, if it cannot."""
         for loss in filter(None, self.losses):
-            if loss.name not in catalog.LOSSES and not supplied.has(loss.name):
+            if loss.name not in catalog.LOSSES | catalog.ADDONS_LOSSES and not supplied.has(loss.name):
                 remedy = "Pass its source with --code, or name another with --loss."
                 return Problem(f"The loss {loss.name!r} is not one of Keras's own.", remedy, (Option.CODE,))
         adds_losses = any(layer.kind == "AddLoss" for layer in model.layers)
@@ -126,7 +126,7 @@ NO_OPTIMIZER = Problem(
 
 
 def is_available(metric: Objective, supplied: Supplied) -> bool:
-    return metric.name in catalog.METRICS or supplied.has(metric.name)
+    return metric.name in catalog.METRICS | catalog.ADDONS_METRICS or supplied.has(metric.name)
 
 
 def _factor(weight: object) -> float:

@@ -12,7 +12,14 @@ from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied, short_name
-from legacy_opt.files.training.optimizers import RECORDS, SHARED_KEYS, Generation, OptimizerRecord, records_named
+from legacy_opt.files.training.optimizers import (
+    RECORDS,
+    SHARED_KEYS,
+    TF_TRAIN_CLASSES,
+    Generation,
+    OptimizerRecord,
+    records_named,
+)
 from legacy_opt.files.weights.weight import Weight
 
 EXAMPLE = """For example: --optimizer '{"class_name": "Adam", "config": {"learning_rate": 0.001}}'"""
@@ -104,7 +111,7 @@ class OptimizerSpec:
             return Problem(cause, remedy, (Option.CODE,))
         values = [part.settings.get(key) for part in self.chain for key in MAY_BE_SCHEDULES]
         for name in (catalog.object_name(value) for value in values if isinstance(value, dict)):
-            if name not in catalog.SCHEDULES and not supplied.has(name):
+            if name not in catalog.SCHEDULES | catalog.ADDONS_SCHEDULES and not supplied.has(name):
                 return Problem(f"The optimizer {self} follows the unknown schedule {name}.", remedy, (Option.CODE,))
         return None
 
@@ -150,12 +157,13 @@ def _is_config(value: Settings) -> bool:
 
 
 def _is_from_tf_train(class_name: str) -> bool:
-    return class_name.startswith("tf.train.") or class_name == "AdamOptimizer"
+    return class_name.startswith("tf.train.") or class_name in TF_TRAIN_CLASSES
 
 
 def _plain_name(class_name: str, config: Settings, assume: Generation | None) -> str:
     if _is_from_tf_train(class_name):
-        return class_name.removeprefix("tf.train.").removesuffix("Optimizer")
+        plain = class_name.removeprefix("tf.train.").removesuffix("Optimizer")
+        return TF_TRAIN_CLASSES.get(f"{plain}Optimizer", plain)
     name = class_name.removeprefix("Custom>").removeprefix("legacy_opt>").removeprefix("experimentalOptimizer>")
     name = name.replace("tfa.optimizers.", "Addons>")
     if name.startswith("LossScaleOptimizer"):
@@ -163,7 +171,7 @@ def _plain_name(class_name: str, config: Settings, assume: Generation | None) ->
     is_v2 = assume is Generation.V2
     if name == "AdamW" and is_v2 and "weight_decay" in config and "is_legacy_optimizer" not in config:
         return "Addons>AdamW"
-    known = {known.lower(): known for _, known in RECORDS}
+    known = {known.lower(): known for generation, known in RECORDS if generation is not Generation.TF_TRAIN}
     if name.lower() in known:  # Wrappers saved their inner class in lower case.
         return known[name.lower()]
     # In a file, Addons classes always have their prefix. A user may leave it out.
@@ -197,6 +205,7 @@ def _generation(class_name: str, name: str, config: Settings, assume: Generation
     homes = [record.generation for record in records_named(name)]
     if assume and (assume in homes or not homes):
         return assume
+    homes = [home for home in homes if home is not Generation.TF_TRAIN]  # No file of Keras names one of those.
     return homes[0] if homes else Generation.GET_UPDATES
 
 

@@ -24,6 +24,8 @@ class Slot:
         needs: The setting without which no step depends on it.
         is_always_stored: Whether the old class keeps it even without that setting.
         has_placeholder: Whether some releases then stored an array of one value in its place.
+        is_scalar: Whether it is one number for the whole weight.
+        is_never_read: Whether the old class made it, and no step ever used it.
     """
 
     name: str
@@ -31,6 +33,8 @@ class Slot:
     needs: str | None = None
     is_always_stored: bool = False
     has_placeholder: bool = False
+    is_scalar: bool = False
+    is_never_read: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,13 @@ _RECTIFIED = _ADAM | {
     "warmup_proportion": 0.1,
     "min_lr": 0.0,
 }
+_PENALTIES = {"l1_regularization_strength": 0.0, "l2_regularization_strength": 0.0}
+_PROXIMAL_ADAGRAD = {"learning_rate": 0.001, "initial_accumulator_value": 0.1} | _PENALTIES
+_YOGI = {
+    "learning_rate": 0.01, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-3, "initial_accumulator_value": 1e-6,
+    "activation": "sign", **_PENALTIES,
+}  # fmt: skip
+_BETTING = {"largest": "lr", "sum_of_sizes": "grad_norm_sum", "sum": "gradients_sum", "bet": "tilde_w", "reward": None}
 _LOSS_SCALE = {"dynamic": True, "initial_scale": 2.0**15, "dynamic_growth_steps": 2000}
 _HOMES = {
     _GET_UPDATES: "legacy_opt",
@@ -164,6 +175,13 @@ def _addons(
         becomes=f"modern_opt.addons.{name}",
         skips_absent_rows=bool(nearest_stock),
     )
+
+
+def _tf_train(name: str, defaults: Settings, *slots: Slot, nearest_stock: str) -> OptimizerRecord:
+    """A rule that only `tf.train` had."""
+    homes = f"legacy_opt.tf_train.{name}", f"modern_opt.tf_train.{name}"
+    record = OptimizerRecord(name, _TF_TRAIN, {"learning_rate": 0.001} | defaults, slots, *homes, nearest_stock)
+    return replace(record, skips_absent_rows=True, stock_takes_slots=False)
 
 
 def _loss_scale(generation: Generation) -> OptimizerRecord:
@@ -265,6 +283,41 @@ _TABLE = (
         {"average_decay": 0.99, "num_updates": None, "start_step": 0, "dynamic_decay": False},
         Slot("average"),
     ),
+    _addons("SWA", "swa", {"start_averaging": 0, "average_period": 10}, Slot("average")),
+    _addons("LazyAdam", "lazy_adam", _ADAM, *_MOMENTS, _MAXIMUM, nearest_stock="Adam"),
+    _addons("ProximalAdagrad", "proximal_adagrad", _PROXIMAL_ADAGRAD, _ACCUMULATOR, nearest_stock="Adagrad"),
+    replace(
+        _addons("Yogi", "yogi", _YOGI, _MOMENTS[1], Slot("momentum", "m", needs="beta1"), nearest_stock="Adam"),
+        spellings={"beta_1": "beta1", "beta_2": "beta2"},
+        stock_takes_slots=False,
+    ),
+    *(
+        replace(record, stock_takes_slots=False)
+        for record in (
+            _addons(
+                "NovoGrad",
+                "novograd",
+                _BETAS | {"weight_decay": 0.0, "grad_averaging": False},
+                _MOMENTS[0],
+                Slot("velocity", "v", is_scalar=True),
+                nearest_stock="Adam",
+            ),
+            _addons(
+                "COCOB",
+                "cocob",
+                {"learning_rate": 1.0, "alpha": 100.0},
+                *(Slot(name, old) for name, old in _BETTING.items()),
+                nearest_stock="Adagrad",
+            ),
+            _addons(
+                "ConditionalGradient",
+                "conditional_gradient",
+                {"learning_rate": 0.99, "lambda_": 0.01, "epsilon": 1e-7, "ord": "fro"},
+                Slot("conditional_gradient", is_always_stored=True, is_never_read=True),
+                nearest_stock="SGD",
+            ),
+        )
+    ),
     _only_stock("AdamW", _ADAM | {"weight_decay": 0.004, "exclude_from_weight_decay": None}, *_MOMENTS, _MAXIMUM),
     replace(
         _community(
@@ -296,6 +349,35 @@ _TABLE = (
         _built_in(_TF_TRAIN, "Adam", _BETAS | {"epsilon": 1e-8}, *_MOMENTS),
         spellings={"beta1": "beta_1", "beta2": "beta_2"},
     ),
+    _built_in(_TF_TRAIN, "SGD", _SGD),
+    replace(
+        _built_in(
+            _TF_TRAIN,
+            "Adadelta",
+            _ADADELTA | {"epsilon": 1e-8},
+            *_ADADELTA_SLOTS,
+        ),
+        skips_absent_rows=True,
+    ),
+    replace(_built_in(_TF_TRAIN, "Ftrl", _FTRL, _ACCUMULATOR, Slot("linear")), skips_absent_rows=True),
+    _tf_train("Momentum", {"momentum": 0.0, "use_nesterov": False}, Slot("momentum"), nearest_stock="SGD"),
+    replace(
+        _tf_train(
+            "RMSprop",
+            {"rho": 0.9, "momentum": 0.0, "epsilon": 1e-10, "centered": False},
+            _RMSPROP_SLOTS[0],
+            Slot("momentum"),
+            _RMSPROP_SLOTS[2],
+            nearest_stock="RMSprop",
+        ),
+        spellings={"decay": "rho"},
+    ),
+    _tf_train("ProximalGradientDescent", _PENALTIES, nearest_stock="SGD"),
+    replace(
+        _addons("ProximalAdagrad", "proximal_adagrad", _PROXIMAL_ADAGRAD, _ACCUMULATOR, nearest_stock="Adagrad"),
+        name="ProximalAdagrad",
+        generation=_TF_TRAIN,
+    ),
 )
 RECORDS = {(record.generation, record.name): record for record in _TABLE}
 
@@ -303,3 +385,14 @@ RECORDS = {(record.generation, record.name): record for record in _TABLE}
 def records_named(name: str) -> list[OptimizerRecord]:
     """The classes that have had this name, the earliest generation first."""
     return [RECORDS[generation, name] for generation in Generation if (generation, name) in RECORDS]
+
+
+TF_TRAIN_CLASSES = {
+    "AdamOptimizer": "Adam", "GradientDescentOptimizer": "SGD", "AdadeltaOptimizer": "Adadelta",
+    "FtrlOptimizer": "Ftrl", "MomentumOptimizer": "Momentum", "RMSPropOptimizer": "RMSprop",
+    "ProximalGradientDescentOptimizer": "ProximalGradientDescent", "ProximalAdagradOptimizer": "ProximalAdagrad",
+    "AdagradOptimizer": "ProximalAdagrad",
+}  # fmt: skip
+"""The record of each. Adagrad had no epsilon, which makes it the proximal one without penalties."""
+TF_TRAIN_SLOTS = {"accum": "accumulator", "accum_update": "accum_var"}
+"""OptimizerV2's names for slots that `tf.train` called otherwise. Adadelta's `accum` is `accum_grad`."""

@@ -19,7 +19,7 @@ class PlacedSlot(NamedTuple):
 
 
 def _is_used(slot: Slot, spec: OptimizerSpec) -> bool:
-    return slot.needs is None or bool(spec.settings.get(slot.needs))
+    return not slot.is_never_read and (slot.needs is None or bool(spec.settings.get(slot.needs)))
 
 
 def used_slots(spec: OptimizerSpec) -> set[str]:
@@ -67,6 +67,8 @@ def split_scalars(spec: OptimizerSpec, listed: Sequence[Array]) -> tuple[list[Ar
 
 def _slot_shape(slot: Slot, weight: ArrayShape) -> ArrayShape | None:
     """Adafactor keeps sums over the rows and the columns of a matrix, and none for a vector."""
+    if slot.is_scalar:
+        return ()
     if slot.name not in ("rows", "columns"):
         return weight
     if len(weight) < 2:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Model
+from legacy_opt.files.findings import Problem
 from legacy_opt.files.weights.owners import owners
 from legacy_opt.files.weights.weight import Weight, wrong_shape
 
@@ -33,3 +34,12 @@ def check_shapes(model: Model, weights: Sequence[Weight]) -> None:
 
 def _fits(shape: tuple[int, ...], wanted: Shape) -> bool:
     return len(shape) == len(wanted) and all(want in (None, size) for size, want in zip(shape, wanted, strict=True))
+
+
+def first_calls_to_come(weights: Sequence[Weight]) -> list[Problem]:
+    """A gap for each WeightNormalization that would still have set its weights from its first batch."""
+    return [
+        Problem(f"The layer {weight.layer!r} had never run, and no longer initializes itself from its first batch.")
+        for weight in weights
+        if weight.address.role == "initialized" and weight.learnable is False and not weight.array.read()
+    ]

@@ -29,7 +29,12 @@ class Libraries:
             "numpy": numpy_names.numpy,
             "tensorflow": lambda: tensorflow_names.tensorflow(era, of_tensorflow()),
             "tensorflow_addons": lambda: Proxy(
-                "tensorflow_addons", optimizers=Proxy("tensorflow_addons.optimizers", addons)
+                "tensorflow_addons",
+                optimizers=Proxy("tensorflow_addons.optimizers", addons),
+                activations=Proxy("tensorflow_addons.activations", addons.activations),
+                layers=Proxy("tensorflow_addons.layers", addons.layers),
+                losses=Proxy("tensorflow_addons.losses", addons.losses),
+                metrics=Proxy("tensorflow_addons.metrics", addons.metrics),
             ),
         }
         self.made: dict[str, ModuleType] = {}

@@ -42,6 +42,7 @@ _KERAS_OWN = {
     for group in (
         *(_LAYERS, _OTHERS, (name for _, name in OPTIMIZERS), *catalog.PARTS.values(), *catalog.TEXT_STEPS.values()),
         *(catalog.SCHEDULES, catalog.LOSSES, catalog.METRICS),
+        *(catalog.ADDONS_SCHEDULES, catalog.ADDONS_LOSSES, catalog.ADDONS_METRICS),
     )
     for name in group
 }

@@ -14,6 +14,7 @@ from modern_opt.compat.operations.python import OPERATIONS as OPERATORS
 from modern_opt.compat.operations.python import binary, like
 from modern_opt.compat.operations.shapes import as_axes, as_shape
 from modern_opt.compat.operations.sizes import ON_JAX, Sizes, is_static
+from modern_opt.compat.operations.windows import pool2d
 from modern_opt.core.types import Tensor
 
 
@@ -221,6 +222,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "spatial_2d_padding": _pad_2d,
     "sqrt": lambda x: ops.sqrt(clip(x, 0.0, None)),
     "squeeze": lambda x, axis: ops.squeeze(x, axis),
+    "pool2d": pool2d,
     "stack": _stack,
     "stop_gradient": lambda variables: keras.tree.map_structure(ops.stop_gradient, variables),
     "switch": _switch,

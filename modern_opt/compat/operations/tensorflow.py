@@ -7,7 +7,7 @@ from typing import Any
 
 from keras import ops
 
-from modern_opt.compat.operations import images
+from modern_opt.compat.operations import images, windows
 from modern_opt.compat.operations.keras_backend import FUNCTIONS as K
 from modern_opt.compat.operations.keras_backend import alike, clip, constant, l2_normalize, unary, where_by_rows
 from modern_opt.compat.operations.python import OPERATIONS as OPERATORS
@@ -186,6 +186,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "nn.silu": lambda features, beta=1.0: features * ops.sigmoid(beta * features),
     "nn.softmax": _softmax(ops.softmax),
     "nn.space_to_depth": images.space_to_depth,
+    "nn.avg_pool": windows.avg_pool,
+    "nn.max_pool": windows.max_pool,
+    "image.extract_patches": windows.extract_patches,
     "image.grayscale_to_rgb": lambda images: ops.repeat(images, 3, -1),
     "image.per_image_standardization": images.per_image_standardization,
     "image.resize": images.resize,

@@ -1,0 +1,156 @@
+"""The optimizers of `tf.train`, and the objects of TensorFlow Addons."""
+
+import numpy as np
+from kit import on
+
+
+def _addons():
+    import tensorflow_addons
+
+    return tensorflow_addons
+
+
+def _sparse_and_dense(k, optimizer, **options):
+    """Some rows get state, and are absent from the batch that resumes. The final weights show what became of them."""
+    made = k.chain(
+        k.tokens(), k.L.Embedding(7, 2), k.L.Flatten(), k.L.Dense(2), optimizer=optimizer, steps=1, **options
+    )
+    first = np.array([[5, 6, 6, 5, 1]] * 4)
+    return dict(
+        made,
+        before_saving=lambda: [made["model"].train_on_batch(first, made["t"]) for _ in range(4)],
+        final_weights=True,
+    )
+
+
+def _case(name, stack, what, make):
+    make.__name__, make.__doc__ = name, what
+    on(stack)(make)
+
+
+def _of_tf_train(name, class_name, container, **kwargs):
+    def case(k):
+        spec = {"optimizer": {"class": class_name, "kwargs": kwargs}, "loss": "mse"}
+        return _sparse_and_dense(k, getattr(k.tf.train, class_name)(**kwargs), container=container, spec=spec)
+
+    _case("train_" + name, "tf113", "Dense and sparse steps of tf.train." + class_name + ".", case)
+
+
+_PENALTIES = {"l1_regularization_strength": 0.05, "l2_regularization_strength": 0.2}
+_of_tf_train("descent", "GradientDescentOptimizer", "checkpoint", learning_rate=0.1)
+_of_tf_train("momentum", "MomentumOptimizer", "saver", learning_rate=0.05, momentum=0.7)
+_of_tf_train("rmsprop", "RMSPropOptimizer", "checkpoint", learning_rate=0.05, decay=0.7)
+_of_tf_train("centered", "RMSPropOptimizer", "saver", learning_rate=0.05, momentum=0.5, epsilon=0.01, centered=True)
+_of_tf_train("adagrad", "AdagradOptimizer", "saver", learning_rate=0.1)
+_of_tf_train("adadelta", "AdadeltaOptimizer", "checkpoint", learning_rate=1.0, epsilon=1e-3)
+_of_tf_train("ftrl", "FtrlOptimizer", "checkpoint", learning_rate=0.3, **_PENALTIES)
+_of_tf_train("proximal", "ProximalGradientDescentOptimizer", "checkpoint", learning_rate=0.1, **_PENALTIES)
+_of_tf_train("proximal_adagrad", "ProximalAdagradOptimizer", "saver", learning_rate=0.1, **_PENALTIES)
+
+
+def _of_addons(name, make):
+    def case(k):
+        return _sparse_and_dense(k, make(_addons().optimizers, k.keras.optimizers))
+
+    _case("tfa_" + name, "tf210", "Dense and sparse steps of Addons' " + name + ".", case)
+
+
+_of_addons(
+    "lazy_adam", lambda new, stock: new.LazyAdam(new.Triangular2CyclicalLearningRate(0.01, 0.1, 2), amsgrad=True)
+)
+_of_addons("yogi", lambda new, stock: new.Yogi(new.TriangularCyclicalLearningRate(0.01, 0.1, 3), **_PENALTIES))
+_of_addons("novograd", lambda new, stock: new.NovoGrad(0.1, 0.8, 0.7, weight_decay=0.1, grad_averaging=True))
+_of_addons("conditional_gradient", lambda new, stock: new.ConditionalGradient(0.9, 2.0))
+_of_addons(
+    "proximal_adagrad",
+    lambda new, stock: new.ProximalAdagrad(new.ExponentialCyclicalLearningRate(0.05, 0.3, 2, gamma=0.9), **_PENALTIES),
+)
+_of_addons("swa", lambda new, stock: new.SWA(stock.SGD(0.05, 0.5), 2, 2))
+
+
+@on("tf210")
+def tfa_cocob(k):
+    """COCOB, which had no sparse step."""
+    return k.chain(k.floats(4, 3), k.L.Dense(2), optimizer=_addons().optimizers.COCOB(10), final_weights=True)
+
+
+@on("tf210")
+def tfa_layers(k):
+    """The layers and activations of Addons."""
+    tfa, x = _addons(), k.Input((6, 3))
+    causal = k.L.Conv1D(4, 2, padding="causal", dilation_rate=2, activation=tfa.activations.mish)
+    h = tfa.layers.Maxout(2)(tfa.layers.GELU()(tfa.layers.WeightNormalization(causal)(x)))
+    for name in ("gelu", "lisht", "snake", "tanhshrink", "hardshrink", "softshrink"):
+        h = k.L.Add()([h, k.L.Dense(2, getattr(tfa.activations, name))(h)])
+    h = tfa.layers.SpectralNormalization(k.L.Dense(2))(tfa.layers.GELU(False)(h))
+    made = k.finish(
+        k.keras.Model(x, tfa.layers.WeightNormalization(k.L.Dense(2, use_bias=False))(h)), k.floats(4, 6, 3)
+    )
+    return dict(made, randomize=False)
+
+
+@on("tf210")
+def tfa_saved_layers(k):
+    """WeightNormalization, SpectralNormalization and StochasticDepth in a SavedModel."""
+    tfa, x = _addons(), k.Input((3,))
+    h = tfa.layers.SpectralNormalization(k.L.Dense(3))(tfa.layers.WeightNormalization(k.L.Dense(3, "tanh"))(x))
+    model = k.keras.Model(x, tfa.layers.StochasticDepth(0.7)([x, h]))
+    model(k.floats(4, 3))
+    return k.finish(model, k.floats(4, 3), loss=None, container="saved_model", randomize=False)
+
+
+@on("tf210")
+def tfa_losses(k):
+    """The losses of Addons, one on each output."""
+    losses, x = _addons().losses, k.Input((3,))
+    labels, flags = np.array([0, 1, 0, 2, 1, 0], "float32"), np.array([[0], [1], [1], [0], [1], [0]], "float32")
+    corners = k.floats(6, 2)
+    heads = [
+        (k.L.Dense(1, "sigmoid"), losses.SigmoidFocalCrossEntropy(reduction="auto"), flags),
+        (k.L.Dense(1), losses.SigmoidFocalCrossEntropy(True, 0.4, 1.5, "sum"), flags),
+        (k.L.Dense(1, "softplus"), losses.ContrastiveLoss(2.0), flags),
+        (k.L.Dense(2), losses.PinballLoss(0.2), k.floats(6, 2)),
+        (k.L.Dense(4), losses.GIoULoss(), np.concatenate([corners - 1, corners + 1], 1)),
+        (k.L.Dense(3), losses.TripletSemiHardLoss(), labels),
+        (k.L.Dense(3), losses.TripletHardLoss(0.5, distance_metric="angular"), labels),
+        (k.L.Dense(3), losses.TripletHardLoss(soft=True, distance_metric="squared-L2"), labels),
+    ]
+    model = k.keras.Model(x, [layer(x) for layer, _, _ in heads])
+    return k.finish(model, k.floats(6, 3), [loss for _, loss, _ in heads], t=[t for _, _, t in heads])
+
+
+@on("tf210")
+def logged_tfa_metrics(k):
+    """The metrics of Addons."""
+    tfa, t = _addons(), np.eye(3, dtype="float32")[[0, 1, 2, 2, 1, 0, 1]]
+    metrics = [
+        tfa.metrics.F1Score(3, "weighted"),
+        tfa.metrics.FBetaScore(3, "micro", 2.0, 0.5),
+        tfa.metrics.CohenKappa(3, weightage="quadratic"),
+        tfa.metrics.RSquare(multioutput="variance_weighted"),
+    ]
+    loss = tfa.losses.SigmoidFocalCrossEntropy(reduction="auto")
+    return k.chain(k.floats(7, 3), k.L.Dense(3, "sigmoid"), loss=loss, t=t, metrics=metrics, fit={})
+
+
+@on("tf210")
+def feature_columns(k):
+    """DenseFeatures with words, buckets and several values for a key."""
+    columns = k.tf.feature_column
+    size = columns.numeric_column("size", (2,))
+    words = columns.categorical_column_with_vocabulary_list("colour", ["red", "green"])
+    buckets = columns.bucketized_column(size, [0.0, 0.5])
+    layer = k.L.DenseFeatures([size, buckets, columns.indicator_column(words), columns.indicator_column(buckets)])
+    inputs = {"colour": k.Input((1,), dtype="string", name="colour"), "size": k.Input((2,), name="size")}
+    x = {"colour": np.array([["green"], ["blue"], ["red"], [""]], object), "size": k.floats(4, 2).round(0) / 2}
+    model = k.keras.Model(inputs, k.L.Dense(2)(layer(inputs)))
+    return k.finish(model, x, loss=None, spec={"input_keys": ["colour", "size"]})
+
+
+@on("tf215")
+def scaled_residual(k):
+    """The layer with which InceptionResNetV2 adds its branches."""
+    from keras.src.applications.inception_resnet_v2 import CustomScaleLayer
+
+    x = k.Input((3,))
+    return k.finish(k.keras.Model(x, CustomScaleLayer(0.17)([x, k.L.Dense(3, "tanh")(x)])), k.floats(4, 3))
