@@ -58,9 +58,15 @@ def _tagged(loader: _Loader, tag: str, node: Any) -> object:
         return int(loader.construct_scalar(node).rstrip("L"))
     if re.fullmatch(r"object/apply:numpy\._?core\.multiarray\.(scalar|_reconstruct)", tag):
         return _numpy_scalar(node)
-    is_shape = tag.endswith(("tensor_shape.Dimension", "tensor_shape.TensorShape"))
-    if tag.startswith("object/apply:tensorflow.") and is_shape and _has_items(node):
+    is_plain = tag.endswith(("tensor_shape.Dimension", "tensor_shape.TensorShape", "ops.convert_to_tensor"))
+    if tag.startswith("object/apply:tensorflow.") and is_plain and _has_items(node):
         return loader.construct_sequence(node, deep=True)[0]
+    if re.fullmatch(r"object/(apply|new):tensorflow\.[\w.]+\._?ListWrapper", tag):  # A list that a layer tracked.
+        if _has_items(node):
+            return loader.construct_sequence(node, deep=True)[0]
+        if isinstance(node, yaml.MappingNode):
+            items = [item for key, item in node.value if key.value == "listitems"]
+            return loader.construct_sequence(items[0], deep=True) if items else []
     raise MigrationError(
         f"The YAML has the tag `!!python/{tag}`, which would run code.",
         "If you trust the file, load it in its old environment and save `model.to_json()`.",

@@ -152,3 +152,18 @@ def test_yaml_holds_the_limit_of_a_relu_as_an_array_without_axes():
     assert text.parse_yaml(array.format("!!python/tuple []", dtype, "!!binary AAAAPw==")) == 0.5
     with pytest.raises(MalformedError):
         text.parse_yaml(array.format("!!python/tuple [2]", dtype, "!!binary AAAAPwAAAD8="))
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        "!!python/object/apply:{}.ListWrapper [[1, 2]]",
+        "!!python/object/new:{}._ListWrapper {{listitems: [1, 2], state: {{_external_modification: false}}}}",
+    ],
+)
+def test_yaml_holds_the_axes_of_a_normalization_as_a_tracked_list(stored):
+    assert text.parse_yaml(stored.format("tensorflow.python.training.tracking.data_structures")) == [1, 2]
+
+
+def test_yaml_holds_an_epsilon_as_a_tensor():
+    assert text.parse_yaml("!!python/object/apply:tensorflow.python.framework.ops.convert_to_tensor [0.5]") == 0.5
