@@ -36,6 +36,10 @@ _OWN_KEYS: dict[str, dict[str, str]] = {
 _WITHOUT_EFFECT = ("input_dim", "input_length", "consume_less", "forget_bias_init", "custom_name", "cache_enabled")
 _KERNEL_AXES = (("nb_row", "nb_col"), ("kernel_dim1", "kernel_dim2", "kernel_dim3"))
 _FORMATS = {"th": "channels_first", "tf": "channels_last", "default": "channels_last"}
+_PADDED_SIDES = {
+    "ZeroPadding1D": ("left_pad", "right_pad"),
+    "ZeroPadding2D": ("top_pad", "bottom_pad", "left_pad", "right_pad"),
+}
 _SAVED_NO_ORDERING = re.compile(r"(ZeroPadding|Cropping|UpSampling)[23]D")
 _MARKS = {"nb_filter", "border_mode", "dim_ordering", "inner_init", "input_dtype", "dropout_W"}
 
@@ -116,6 +120,8 @@ def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:
         new["data_format"] = _FORMATS[new["data_format"]]
     if kind == "LocallyConnected1D":
         new |= {key: [new[key]] for key in ("kernel_size", "strides") if isinstance(new.get(key), int)}
+    if kind in _PADDED_SIDES and isinstance(new.get("padding"), dict):
+        new["padding"] = [new["padding"].get(side, 0) for side in _PADDED_SIDES[kind]]
     if kind == "ZeroPadding2D" and isinstance(new.get("padding"), list) and len(new["padding"]) == 4:
         new["padding"] = [new["padding"][:2], new["padding"][2:]]
     return new

@@ -34,6 +34,8 @@ def upgraded(*layers):
             stored("GRU", recurrent_dropout=0.5, recurrent_regularizer=stored("L1L2", l2=1)),
         ),
         (stored("ZeroPadding2D", padding=[1, 2, 3, 4]), stored("ZeroPadding2D", padding=[[1, 2], [3, 4]])),
+        (stored("ZeroPadding1D", padding={"left_pad": 2}), stored("ZeroPadding1D", padding=[2, 0])),
+        (stored("ZeroPadding2D", padding={"bottom_pad": 2}), stored("ZeroPadding2D", padding=[[0, 2], [0, 0]])),
         (stored("Mine", output_dim=2), stored("Mine", output_dim=2)),
     ],
 )
