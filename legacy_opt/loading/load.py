@@ -195,7 +195,10 @@ def _metrics(saved: list[list[Objective]], code: UserCode) -> list[list[object]]
         if metric.arguments is not None:
             return tf_keras.metrics.deserialize(metric.to_config(), use_legacy_format=True)
         if metric.wrapper is not None:
-            return tf_keras.metrics.MeanMetricWrapper(tf_keras.metrics.get(metric.name), metric.wrapper.get("name"))
+            function = tf_keras.metrics.get(metric.name)
+            if isinstance(function, str):  # tf_keras knows some, such as `kl_divergence`, only as losses.
+                function = tf_keras.losses.get(metric.name)
+            return tf_keras.metrics.MeanMetricWrapper(function, metric.wrapper.get("name"))
         return metric.name
 
     return [[rebuild(metric) for metric in found if is_available(metric, code.supplied)] for found in saved]
