@@ -51,7 +51,8 @@ def assert_same_steps(model, other, tolerance=1e-4):
 
 
 def test_every_exported_optimizer_is_under_contract():
-    exported = [getattr(module, name) for module in (modern_opt, modern_opt.addons) for name in module.__all__]
+    modules = modern_opt, modern_opt.addons, modern_opt.tf_train
+    exported = [getattr(module, name) for module in modules for name in module.__all__]
     classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, keras.optimizers.Optimizer)}
     assert classes - {modern_opt.RuleOptimizer} == {type(make()) for make in OPTIMIZERS.values()}
 
