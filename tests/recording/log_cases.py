@@ -42,7 +42,7 @@ def logged_weights(k):
     metrics = ["cosine_similarity" if k.stack in ("tf21", "tf22") else "cosine", "hinge", "accuracy"]
     weighted = None if k.stack == "k224" else ["accuracy"]  # Keras 2.2.4 did not save them.
     model, fit = dense(k, 3, "softmax"), {"sample_weight": ZEROS_AMONG}
-    return compiled(
+    made = compiled(
         k,
         model,
         k.floats(7, 3),
@@ -52,6 +52,7 @@ def logged_weights(k):
         metrics=metrics,
         weighted_metrics=weighted,
     )
+    return dict(made, spec={"hint": {"saved_by": "tensorflow==2.1"}}) if k.stack == "tf21" else made
 
 
 @on("k224", "tf113")
