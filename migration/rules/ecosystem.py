@@ -64,16 +64,12 @@ def _drop_path(draft: Draft) -> bool:
 
 
 def _dense_features(draft: Draft) -> bool:
-    columns = feature_columns.columns_of(draft.config)
-    draft.drop("feature_columns", "partitioner", "_is_feature_layer")
-    return draft.become(COMPAT, "DenseFeatures", columns=columns)
-
-
-def _dense_features_or_refusal(draft: Draft) -> bool:
     try:
-        return _dense_features(draft)
+        columns = feature_columns.columns_of(draft.config)
     except feature_columns.UnknownColumnError:
         return False  # The blockers have it.
+    draft.drop("feature_columns", "partitioner", "_is_feature_layer")
+    return draft.become(COMPAT, "DenseFeatures", columns=columns)
 
 
 _REASON = "a layer of Addons or of `keras.applications` has its counterpart in Keras 3"
@@ -95,5 +91,5 @@ RULES = (
     Rule("ecosystem-layer", ["LayerScale"], lambda draft: draft.become(APPLICATIONS, "LayerScale"), _REASON),
     Rule("ecosystem-layer", ["StochasticDepth"], _drop_path, _REASON),
     Rule("ecosystem-layer", ["CustomScaleLayer"], lambda draft: draft.become(APPLICATIONS, "ScaledResidual"), _REASON),
-    Rule("dropped-layer", ["DenseFeatures"], _dense_features_or_refusal, "Keras 3 has no such layer"),
+    Rule("dropped-layer", ["DenseFeatures"], _dense_features, "Keras 3 has no such layer"),
 )
