@@ -1,15 +1,28 @@
 """Runs the source that a user names with `code=`, and collects what it defines."""
 
+import ast
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from types import ModuleType
 
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.loading.user_code import UserCode, is_constant, is_from_a_library
-from legacy_opt.old_code.importer import import_with_registry
+from legacy_opt.old_code import source_text
+from legacy_opt.old_code.importer import import_with_importer
 from legacy_opt.paths import PathLike
+
+_HARMLESS_CALLS = ("get_custom_objects", "get_custom_objects().update", "getLogger", "namedtuple")
+_OF_KERAS = (
+    tf_keras.layers,
+    tf_keras.optimizers,
+    tf_keras.losses,
+    tf_keras.metrics,
+    tf_keras.regularizers,
+    tf_keras.constraints,
+)
 
 
 def _with_submodules(module: ModuleType) -> Iterator[ModuleType]:
@@ -20,11 +33,67 @@ def _with_submodules(module: ModuleType) -> Iterator[ModuleType]:
     yield module
 
 
+def _left_to_the_user(package: ModuleType) -> Iterator[str]:
+    """The modules of a package whose `__init__` imports none of them, apart from its scripts and tests."""
+    if len(list(_with_submodules(package))) > 1:
+        return
+    for folder in getattr(package, "__path__", ()):
+        for path in sorted(Path(folder).rglob("*.py")):
+            parts = path.relative_to(folder).with_suffix("").parts
+            is_module = all(
+                part.isidentifier() and not part.startswith("_") and "test" not in part.split("_") for part in parts
+            )
+            if is_module and "tests" not in parts and _only_defines(source_text.read(path)):
+                yield ".".join((package.__name__, *parts))
+
+
+def _only_defines(source: str) -> bool:
+    """Whether importing a module defines something, and starts no work."""
+    try:
+        statements = ast.parse(source).body
+    except SyntaxError:  # Python 2, which shows no plain sign of being a script.
+        return False
+    works = any(
+        isinstance(statement, ast.For | ast.While | ast.With)
+        or (isinstance(statement, ast.Expr | ast.Assign) and _calls_something(statement))
+        for statement in statements
+    )
+    return not works and any(isinstance(statement, ast.ClassDef | ast.FunctionDef) for statement in statements)
+
+
+def _calls_something(statement: ast.stmt) -> bool:
+    calls = (ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call))
+    return any(not call.endswith(_HARMLESS_CALLS) for call in calls)
+
+
+def _offered_by(module: ModuleType) -> dict[str, object]:
+    """What a package's own `get_custom_objects()` lists."""
+    function = vars(module).get("get_custom_objects")
+    if not callable(function) or is_from_a_library(function):
+        return {}
+    return {name: value for name, value in function().items() if not is_from_a_library(value)}
+
+
+def _classes_in(module: ModuleType) -> dict[str, type]:
+    """Those that it defines, and that Keras can save. One with the name of a class of Keras must be exported."""
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, type)
+        and value.__module__ == module.__name__
+        and hasattr(value, "get_config")
+        and not any(hasattr(package, name) for package in _OF_KERAS)
+    }
+
+
 def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str, object] | None = None) -> UserCode:
     code = UserCode()
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         try:
-            top, registered = import_with_registry(path, follows_files=True)
+            top, importer = import_with_importer(path, follows_files=True)
+            for name in _left_to_the_user(top):
+                importer.import_module(name)
+            offered = _offered_by(top)
         except MigrationError:
             raise
         except Exception as error:  # The user's code can raise anything.
@@ -32,9 +101,12 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
                 f"Importing {path} failed: {type(error).__name__}: {first_line(error)}",
                 "Fix that, or pass a file with just the custom objects.",
             ) from error
-        code.objects |= registered
+        for module in importer.modules.values():  # A file may name a class that no `__init__` exports.
+            code.objects = _classes_in(module) | code.objects
+        code.objects |= importer.registered
         for module in _with_submodules(top):
             _collect(module, code)
+        code.objects |= offered
     code.objects |= custom_objects or {}
     return code
 

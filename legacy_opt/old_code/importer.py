@@ -9,6 +9,7 @@ import builtins
 import importlib
 import importlib.util
 import os
+import pkgutil
 import sys
 from collections import ChainMap
 from collections.abc import Sequence
@@ -30,6 +31,8 @@ class _Executed(NamedTuple):
     modified_ns: int
     module: ModuleType
     registered: Registry
+    beside: dict[str, ModuleType]
+    """All old modules of the importer that ran it."""
 
 
 _executed: dict[tuple[Path, str, Era], _Executed] = {}
@@ -70,7 +73,7 @@ class Importer:
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
         try:
-            if not level and name in self._libraries and name not in self.modules:
+            if not level and self._is_imitated(name):
                 return self._libraries.imported(name, fromlist)
             module = self.import_module("." * level + name, (globals or {}).get("__package__"))
         except ModuleNotFoundError as error:
@@ -82,6 +85,10 @@ class Importer:
             if item != "*" and not hasattr(module, item) and hasattr(module, "__path__"):
                 self._import_member(module, item)
         return module
+
+    def _is_imitated(self, name: str) -> bool:
+        """The real Addons, named as code, wins over ours."""
+        return name in self._libraries and name.partition(".")[0] not in self.modules
 
     def _import_member(self, package: ModuleType, name: str) -> None:
         try:
@@ -96,7 +103,7 @@ class Importer:
         name = importlib.util.resolve_name(name, package)
         if name in self.modules:
             return self.modules[name]
-        if name in self._libraries:
+        if self._is_imitated(name):
             return self._libraries.module(name)
         parent_name, _, last = name.rpartition(".")
         parent = self.import_module(parent_name) if parent_name else None
@@ -108,7 +115,9 @@ class Importer:
             return self.load(spec) if spec else importlib.import_module(name)
         if top not in self.modules or top == "sys":
             return importlib.import_module(name)
-        spec = PathFinder.find_spec(name, list(getattr(parent, "__path__", ())))
+        # For a folder without `__init__.py`, `PathFinder` would look for the parent in `sys.modules`.
+        finders = filter(None, map(pkgutil.get_importer, getattr(parent, "__path__", ())))
+        spec = next(filter(None, (finder.find_spec(name) for finder in finders)), None)
         if spec is None:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         setattr(parent, last, self.load(spec))
@@ -133,7 +142,7 @@ class Importer:
         path = Path(spec.origin)
         key, changed = (path.resolve(), spec.name, self.era), path.stat().st_mtime_ns
         if (earlier := self._executed.get(key)) and earlier.modified_ns == changed:
-            self.modules[spec.name] = earlier.module
+            self.modules.update(earlier.beside | self.modules | {spec.name: earlier.module})
             self.registered.update(earlier.registered)
             return earlier.module
         self.modules[spec.name] = module = importlib.util.module_from_spec(spec)
@@ -142,7 +151,7 @@ class Importer:
         except BaseException:
             del self.modules[spec.name]
             raise
-        self._executed[key] = _Executed(changed, module, self.registered)
+        self._executed[key] = _Executed(changed, module, self.registered, self.modules)
         return module
 
     def execute(self, path: Path, module: ModuleType) -> None:
@@ -169,13 +178,13 @@ def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> Modu
         era: Such as `"keras-2.2"`, `"tf-1.15"` or `"tf-2.15"`. It decides the versions that the code sees, and
             the generation of optimizers in `keras.optimizers`. By default it is guessed from the source.
     """
-    return import_with_registry(path, era)[0]
+    return import_with_importer(path, era)[0]
 
 
-def import_with_registry(
+def import_with_importer(
     path: str | os.PathLike[str], era: str | None = None, *, follows_files: bool = False
-) -> tuple[ModuleType, Registry]:
-    """`import_file`, and what the code has put into `get_custom_objects()`. See `Era` for `follows_files`."""
+) -> tuple[ModuleType, Importer]:
+    """`import_file`, and the importer that has all else that the code brought. See `Era` for `follows_files`."""
     path = Path(path).resolve()
     if not (path / "__init__.py" if path.is_dir() else path).is_file():
         what = "has no __init__.py" if path.is_dir() else "does not exist"
@@ -192,7 +201,7 @@ def import_with_registry(
     inner = path.relative_to(top).with_suffix("").parts if path != top else ()
     if inner:
         module = importer.import_module(".".join((top.name, *inner)).removesuffix(".__init__"))
-    return module, importer.registered
+    return module, importer
 
 
 def import_module(name: str, *, era: str | None = None) -> ModuleType:

@@ -13,6 +13,7 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
+THIRD_PARTY = ROOT / os.environ.get("THIRD_PARTY", ".venv/third-party")
 GROUPS = ("resume", "reported", "models", "evidence")
 OTHER_FORMS = ("projects", "ecosystem")
 """These name no final weights."""

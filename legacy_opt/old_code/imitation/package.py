@@ -178,7 +178,9 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         "layers": layer_module,
         "models": model_module,
         "utils": utils,
-        "engine": Proxy(f"{name}.engine", layer_module, model_module, utils, Network=model_module.Model),
+        "engine": Proxy(
+            f"{name}.engine", layer_module, model_module, utils, Network=model_module.Model, **tf_private.GRAPH_LAYERS
+        ),
         "optimizers": _optimizers(f"{name}.optimizers", origin, registered),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
         "legacy": Proxy(

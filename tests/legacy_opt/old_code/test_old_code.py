@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 import textwrap
 
@@ -10,9 +9,7 @@ import tf_keras
 
 import legacy_opt
 import migration
-from tests.support.cases import DATA, ROOT, names
-
-THIRD_PARTY = ROOT / os.environ.get("THIRD_PARTY", ".venv/third-party")
+from tests.support.cases import DATA, THIRD_PARTY, names
 
 
 def imported(folder, source, **options):
