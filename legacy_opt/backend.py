@@ -54,6 +54,19 @@ def _variable(value: Any, dtype: Any = None, name: str | None = None, constraint
     return _keras.variable(value, dtype, name, constraint)
 
 
+def _get_value(x: Any) -> Any:
+    """An optimizer may read values while it builds its step, which outside graph mode happens in a function."""
+    if tf.is_symbolic_tensor(x) and x.graph.building_function:
+        return tf_private.evaluate_in_function(x)
+    return _keras.get_value(x)
+
+
+def _batch_get_value(tensors: Any) -> Any:
+    if tf.compat.v1.executing_eagerly_outside_functions():
+        return [_get_value(x) for x in tensors]
+    return _keras.batch_get_value(tensors)
+
+
 def _unchanged(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
@@ -89,6 +102,9 @@ vars(K).update(
     random_normal=old_draws.normal(_keras.random_normal),
     random_uniform=old_draws.uniform(_keras.random_uniform),
     variable=_old_style(_variable),
+    get_value=_get_value,
+    batch_get_value=_batch_get_value,
+    eval=lambda x: _get_value(_keras.to_dense(x)),
     zeros=_filled(0.0),
     ones=_filled(1.0),
     symbolic=_unchanged,

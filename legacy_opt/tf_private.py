@@ -14,8 +14,9 @@ from unittest import mock
 
 import tensorflow as tf
 import tf_keras
+from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import auto_control_deps_utils
-from tensorflow.python.ops import control_flow_util_v2, handle_data_util, resource_variable_ops
+from tensorflow.python.ops import control_flow_util_v2, handle_data_util, op_selector, resource_variable_ops
 from tf_keras.src import backend as keras_backend
 from tf_keras.src.engine import base_layer, base_layer_v1, training_v1
 from tf_keras.src.layers.core import tf_op_layer
@@ -279,6 +280,21 @@ def create_slots(optimizer: Any, variables: Sequence[tf.Variable]) -> None:
     optimizer._create_all_weights(list(variables))
 
 
+def create_slots_of_tf_train(optimizer: tf.compat.v1.train.Optimizer, variables: Sequence[tf.Variable]) -> None:
+    with tf.init_scope():
+        optimizer._create_slots(list(variables))
+
+
+def shared_state_of_tf_train(optimizer: tf.compat.v1.train.Optimizer) -> dict[str, tf.Variable]:
+    return {name: variable for (name, _), variable in optimizer._non_slot_dict.items()}
+
+
+def build_once(optimizer: tf_keras.optimizers.Optimizer, variables: Sequence[tf.Variable]) -> None:
+    """A subclass of Keras 2.11's optimizer need not guard its `build`."""
+    if not getattr(optimizer, "_built", False):
+        optimizer.build(list(variables))
+
+
 def let_steps_return_nothing(optimizer: object) -> None:
     """A step that is a `tf.function` needs to return no operation, but tf_keras now groups what it returns."""
     if not isinstance(optimizer, tf_keras.optimizers.legacy.Optimizer):
@@ -296,11 +312,55 @@ def let_steps_return_nothing(optimizer: object) -> None:
             vars(optimizer)[name] = returning_something(getattr(optimizer, name))
 
 
-def has_sparse_step(optimizer: tf_keras.optimizers.legacy.Optimizer) -> bool:
-    """Whether an OptimizerV2's class defines one. That of the base class raises."""
-    base = tf_keras.optimizers.legacy.Optimizer
+def has_sparse_step(optimizer: object) -> bool:
+    """Whether the class of an optimizer that applies gradients defines one. That of a base class raises."""
+    if isinstance(optimizer, tf_keras.optimizers.Optimizer):  # Its one step gets both forms.
+        return True
+    is_v2 = isinstance(optimizer, tf_keras.optimizers.legacy.Optimizer)
+    base = tf_keras.optimizers.legacy.Optimizer if is_v2 else tf.compat.v1.train.Optimizer
     hooks = ("_resource_apply_sparse", "_resource_apply_sparse_duplicate_indices", "apply_gradients")
     return any(getattr(type(optimizer), hook) is not getattr(base, hook) for hook in hooks)
+
+
+def evaluate_in_function(tensor: tf.Tensor) -> Any:
+    """The present value of a tensor of a traced function, which must depend on none of that function's arguments."""
+    captured = {inner.op: outer for outer, inner in tensor.graph.captures}
+    values: dict[tf.Operation, Sequence[tf.Tensor]] = {}
+    with tf.init_scope():
+        for op in sorted(op_selector.get_backward_walk_ops([tensor.op], control_inputs=False), key=creation_rank):
+            if op.type == "Placeholder" and op not in captured:
+                raise ValueError("A value was asked of a tensor that depends on the loss or the gradients.")
+            inputs = [values[x.op][x.value_index] for x in op.inputs]
+            values[op] = [captured[op]] if op in captured else _run_eagerly(op, inputs)
+        return values[tensor.op][tensor.value_index].numpy()
+
+
+def _run_eagerly(op: tf.Operation, inputs: list[tf.Tensor]) -> Sequence[tf.Tensor]:
+    if op.type == "Const":
+        return [tf.constant(tf.make_ndarray(op.get_attr("value")), op.outputs[0].dtype)]
+    attributes = [item for attr in op.op_def.attr for item in (attr.name, op.get_attr(attr.name))]
+    return execute.quick_execute(op.type.encode(), len(op.outputs), inputs, tuple(attributes), context.context())
+
+
+@contextmanager
+def with_old_training_attributes() -> Iterator[None]:
+    """Inside, a graph-mode model has what code that builds its own `train_function` took from standalone Keras."""
+
+    def metrics_tensors(model: training_v1.Model) -> list[tf.Tensor]:
+        return [metric._call_result for metric in model._get_training_eval_metrics() if hasattr(metric, "_call_result")]
+
+    def uses_phase(_: training_v1.Model) -> bool:
+        return not isinstance(keras_backend.symbolic_learning_phase(), int)
+
+    with mock.patch.multiple(
+        training_v1.Model,
+        create=True,
+        metrics_tensors=property(metrics_tensors),
+        metrics_updates=property(lambda _: []),
+        uses_learning_phase=property(uses_phase),
+        _uses_dynamic_learning_phase=uses_phase,
+    ):
+        yield
 
 
 def momentum_product(optimizer: Any) -> tf.Variable | None:

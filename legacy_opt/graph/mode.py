@@ -38,7 +38,12 @@ def functions_for_a_few_runs() -> Iterator[None]:
 @contextmanager
 def _session(config: tf.compat.v1.ConfigProto) -> Iterator[tf.compat.v1.Session]:
     try:
-        with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session, tf_private.differentiable_loops():
+        with (
+            tf.Graph().as_default(),
+            tf.compat.v1.Session(config=config) as session,
+            tf_private.differentiable_loops(),
+            tf_private.with_old_training_attributes(),
+        ):
             yield session
     finally:
         if tf.executing_eagerly():

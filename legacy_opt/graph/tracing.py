@@ -1,4 +1,4 @@
-"""Runs a `get_updates` optimizer outside graph mode, on gradients that it is given."""
+"""Runs an old optimizer of any generation outside graph mode, on gradients that it is given."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,9 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.graph import ordering, uses
 
 _PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
-_RATE_NAMES = ("learning_rate", "lr")
+_RATE_NAMES = ("learning_rate", "lr", "_learning_rate", "_lr")
+"""Subclasses of `tf.train.Optimizer` followed its own classes in the last two."""
+_APPLYING = (tf_keras.optimizers.legacy.Optimizer, tf_keras.optimizers.Optimizer, tf.compat.v1.train.Optimizer)
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
@@ -50,16 +52,16 @@ def loss_with_gradients(value: tf.Tensor, params: Sequence[tf.Variable], grads: 
 
 
 def rate_of(optimizer: Any) -> Any:
-    """The optimizer's learning rate under either name, or None."""
+    """The optimizer's learning rate under any of its names, or None."""
     rates = (getattr(optimizer, name, None) for name in _RATE_NAMES)
     return next((rate for rate in rates if rate is not None), None)
 
 
 class TracedStep:
-    """One step of a `get_updates` optimizer, as a function on eager variables.
+    """One step of an old optimizer, as a function on eager variables.
 
-    A sparse gradient stays sparse, since many optimizers have another rule for one. An OptimizerV2 is traced
-    again for each form of gradients. `get_updates` makes the state, so it runs once, with rows for each Embedding.
+    A sparse gradient stays sparse, since many optimizers have another rule for one. One that applies gradients is
+    traced again for each form of them. `get_updates` makes the state, so it runs once, with rows for each Embedding.
 
     Attributes:
         optimizer: The old optimizer.
@@ -71,7 +73,6 @@ class TracedStep:
 
     def __init__(self, make_optimizer: Callable[[], Any], params: Sequence[tf.Variable]) -> None:
         self.params = list(params)
-        self._late_values: list[tuple[tf.Variable, tf.Tensor]] = []
         self._created: list[tf.Variable] = []  # The graph forgets those that the optimizer keeps no reference to.
         self._takes_rows = [_short_name(param) == "embeddings" for param in params]
         try:
@@ -80,20 +81,18 @@ class TracedStep:
             if not any(self._takes_rows):
                 raise
             # It could never train an Embedding, as with `0.1 * g`. So there is no sparse rule to keep.
-            self._takes_rows, self._late_values = [False] * len(params), []
+            self._takes_rows = [False] * len(params)
             traced = self._trace(make_optimizer)
-        for variable, value in self._late_values:
-            variable.assign(traced.prune([], value)())
         ops = ordering.ancestors([traced.outputs[0].op])
         self._refuse_python_state(traced, ops)
         self._function = traced.prune(traced.inputs[: 1 + len(params) + sum(self._takes_rows)], traced.outputs[0].op)
         self._find_state(traced.graph, ops)
         self.reads_loss = traced.inputs[0].op in ops
-        self._apply_v2 = tf.function(self._apply_as_given, reduce_retracing=True)
+        self._apply = tf.function(self._apply_as_given, reduce_retracing=True)
 
     def __call__(self, grads: Sequence[Gradient | None], loss: tf.Tensor | float = 0.0) -> None:
-        if _is_v2(self.optimizer) and any(g is None or isinstance(g, tf.IndexedSlices) for g in grads):
-            self._apply_v2(list(grads))
+        if applies_gradients(self.optimizer) and any(g is None or isinstance(g, tf.IndexedSlices) for g in grads):
+            self._apply(list(grads))
             return
         inputs = []
         for g, param, takes_rows in zip(grads, self.params, self._takes_rows, strict=True):
@@ -134,7 +133,7 @@ class TracedStep:
                     self._numbers_before = _numbers(optimizer)
                 updates = self._updates(optimizer, loss, self._gradients(iter(inputs)))
                 if not again:
-                    self._listed = list(getattr(optimizer, "weights", ()))
+                    self._listed = listed_by(optimizer)
                     self._rate = rate_of(optimizer)
             with tf.control_dependencies([ordering.as_operation(update) for update in updates]):
                 return tf.identity(0.0)
@@ -143,15 +142,19 @@ class TracedStep:
         return tf.compat.v1.wrap_function(step, self._specs())
 
     def _updates(self, optimizer: Any, loss: tf.Tensor, grads: Sequence[Gradient]) -> list[Any]:
-        if not _is_v2(optimizer):
+        if not applies_gradients(optimizer):
+            if frozen := _computed_in_advance(optimizer):
+                raise MigrationError(
+                    f"{type(optimizer).__name__} computed `{frozen[0]}` when it was made. "
+                    "Outside a graph, that value would never change.",
+                    "Give `migration.lift` a function that makes it, or use `legacy_opt.graph_mode()`.",
+                )
             return list(
                 optimizer.get_updates(loss=loss_with_gradients(loss, self.params, grads), params=list(self.params))
             )
-        # An OptimizerV2 may count on the program order that tf.function gives.
-        tf_private.create_slots(optimizer, self.params)
-        tf_private.let_steps_return_nothing(optimizer)
+        _create_state(optimizer, self.params)
 
-        @tf.function
+        @tf.function  # It may count on the program order that this gives.
         def apply() -> tf.Tensor:
             optimizer.apply_gradients(list(zip(map(tf.convert_to_tensor, grads), self.params, strict=True)))
             return tf.constant(0.0)
@@ -161,15 +164,11 @@ class TracedStep:
     def _create_eagerly(self, _: Any, **kwargs: Any) -> tf.Variable:
         value = kwargs["initial_value"]
         value = value() if callable(value) else value
-        late = value if tf.is_symbolic_tensor(value) else None
+        value = tf_private.evaluate_in_function(value) if tf.is_symbolic_tensor(value) else value
         name = tf.compat.v1.get_default_graph().unique_name(kwargs.get("name") or "Variable")
         with tf.init_scope(), tf.name_scope(""):
-            if late is not None:
-                value = tf.zeros(late.shape, late.dtype)
             variable = tf_private.plain_variable(value, kwargs.get("dtype"), name)
         self._created.append(variable)
-        if late is not None:
-            self._late_values.append((variable, late))
         return variable
 
     def _refuse_python_state(self, traced: Any, ops: list[tf.Operation]) -> None:
@@ -204,8 +203,44 @@ class TracedStep:
         self.unsaved = [v for op, v in unlisted.items() if used[op].writes and op in steering and v is not self._rate]
 
 
-def _is_v2(optimizer: object) -> bool:
-    return isinstance(optimizer, tf_keras.optimizers.legacy.Optimizer)
+def applies_gradients(optimizer: object) -> bool:
+    """Whether it is of a generation that is handed gradients, and not a loss."""
+    return isinstance(optimizer, _APPLYING)
+
+
+def _create_state(optimizer: Any, params: list[tf.Variable]) -> None:
+    if isinstance(optimizer, tf_keras.optimizers.Optimizer):
+        optimizer.jit_compile = False  # It would hide the step's operations.
+        with tf.init_scope():
+            tf_private.build_once(optimizer, params)
+    elif isinstance(optimizer, tf.compat.v1.train.Optimizer):
+        tf_private.create_slots_of_tf_train(optimizer, params)
+    else:
+        tf_private.create_slots(optimizer, params)
+        tf_private.let_steps_return_nothing(optimizer)
+
+
+def listed_by(optimizer: Any) -> list[tf.Variable]:
+    """The variables that an optimizer names as its state."""
+    if isinstance(optimizer, tf.compat.v1.train.Optimizer):
+        with tf.init_scope():
+            return list(optimizer.variables())
+    return list(
+        optimizer.variables
+        if isinstance(optimizer, tf_keras.optimizers.Optimizer)
+        else getattr(optimizer, "weights", ())
+    )
+
+
+def _computed_in_advance(optimizer: Any) -> list[str]:
+    """The attributes that hold the result of an eager computation, in a graph a tensor that changes with each step."""
+    inner = getattr(optimizer, "optimizer", None)
+    own = [
+        name
+        for name, value in vars(optimizer).items()
+        if isinstance(value, tf.Tensor) and not tf.is_symbolic_tensor(value)
+    ]
+    return own + (_computed_in_advance(inner) if hasattr(inner, "get_updates") else [])
 
 
 def _short_name(variable: tf.Variable) -> str:
@@ -216,7 +251,7 @@ def _make_rate_a_variable(optimizer: Any) -> None:
     """Let callbacks reach a rate that the optimizer kept as a plain number."""
     for name in _RATE_NAMES:
         if isinstance(vars(optimizer).get(name), float):
-            vars(optimizer)[name] = tf.Variable(vars(optimizer)[name], name=name)
+            vars(optimizer)[name] = tf.Variable(vars(optimizer)[name], name=name.lstrip("_"))
 
 
 def _numbers(optimizer: Any) -> dict[str, Real]:

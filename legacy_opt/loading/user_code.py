@@ -35,7 +35,7 @@ class UserCode:
     @property
     def supplied(self) -> Supplied:
         own = {name: value for name, value in self.objects.items() if not is_from_a_library(value)}
-        optimizers = {short_name(name).lower() for name, value in own.items() if hasattr(value, "get_updates")}
+        optimizers = {short_name(name).lower() for name, value in own.items() if is_an_optimizer(value)}
         classes = {name: value for name, value in own.items() if isinstance(value, type)}
         layers = {name for name, cls in classes.items() if is_a_layer(cls)}
         overrides = {name: own_methods(classes[name]) for name in layers}
@@ -73,3 +73,8 @@ def is_a_layer(cls: type) -> bool:
 
 def is_a_model(value: object) -> TypeGuard[tf_keras.Model]:
     return is_a_layer(type(value)) and hasattr(value, "fit")
+
+
+def is_an_optimizer(value: object) -> bool:
+    """For an object or a class, of any generation before Keras 3."""
+    return hasattr(value, "get_updates") or hasattr(value, "compute_gradients")

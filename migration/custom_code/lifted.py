@@ -17,8 +17,9 @@ from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.graph.tracing import TracedStep, rate_of
+from legacy_opt.graph.tracing import TracedStep, applies_gradients, rate_of
 from legacy_opt.loading import optimizers as old_optimizers
+from legacy_opt.loading.user_code import is_an_optimizer
 from legacy_opt.optimizers import lookup
 from migration import keras_private
 from migration.custom_code import hosted
@@ -51,7 +52,7 @@ def old_name(variable: Any) -> str:
 
 
 def _eagerly(make: Callable[[], object]) -> Callable[[], object]:
-    """An OptimizerV2 is traced in several graphs, so no tensor of its constructor may belong to one of them."""
+    """One that applies gradients is traced in several graphs, so its constructor must run in none of them."""
 
     def make_outside() -> object:
         with tf.init_scope():
@@ -79,17 +80,15 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
     ) -> None:
         hosted.active_code()
         sample = make_optimizer()
-        if not isinstance(sample, tf_private.V1Optimizer | tf_keras.optimizers.legacy.Optimizer) and not hasattr(
-            sample, "get_updates"
-        ):
+        if not is_an_optimizer(sample):
             raise MigrationError(
-                f"{type(sample).__name__} has no get_updates, so it has no step to lift.",
+                f"{type(sample).__name__} has no get_updates and no apply_gradients, so it has no step to lift.",
                 "One that replaces the model's training function in Python runs under `legacy_opt.graph_mode()`.",
             )
         rate = rate_of(sample)
         rate = float(tf_private.backend.get_value(rate)) if isinstance(rate, tf.Variable | float | int) else 0.0
         super().__init__(**{"learning_rate": rate, "name": type(sample).__name__.strip("_"), **kwargs})
-        if isinstance(sample, tf_keras.optimizers.legacy.Optimizer):
+        if applies_gradients(sample):
             make_optimizer = _eagerly(make_optimizer)
         self._old = hosted.Untracked(_Lifted(make_optimizer, sample))
         self.old_names = json.dumps([list(pair) for pair in old_names])
@@ -187,7 +186,7 @@ def _as_plain(value: Any) -> Any:
 def _defined_class(name: str, module: str | None) -> Any:
     """The one class of this name that the program has defined itself. `module` is never imported."""
     found = [cls for cls in lookup.subclasses_of(object) if cls.__name__ == name and cls.__module__ == module]
-    if len(found) == 1 and hasattr(found[0], "get_updates"):
+    if len(found) == 1 and is_an_optimizer(found[0]):
         return found[0]
     try:
         return lookup.find_class(name)
@@ -207,7 +206,7 @@ def _factory(saved: dict[str, Any]) -> Callable[[], Any]:
 
 
 def lift(old: Any, **kwargs: Any) -> LiftedOptimizer:
-    is_factory = isinstance(old, type) or (callable(old) and not hasattr(old, "get_updates"))
+    is_factory = isinstance(old, type) or (callable(old) and not is_an_optimizer(old))
     if not is_factory and not tf.executing_eagerly():  # Its variables belong to a session.
         cls, config = type(old), old.get_config()
         old, is_factory = lambda: cls.from_config(copy.deepcopy(config)), True
@@ -231,7 +230,7 @@ def lift_saved(
     optimizer = LiftedOptimizer(lambda: old_optimizers.create(spec, source.origin, code), old_names)
     optimizer.build(variables)
     old, params = optimizer.old_optimizer, optimizer.step.params
-    if state.slots:
+    if state.slots or applies_gradients(old):
         old_optimizers.restore(old, spec, state, dict(zip(paths, params, strict=True)), params)
     else:
         old_optimizers.restore_listed(old, state)

@@ -134,3 +134,23 @@ def test_an_eager_model_still_trains_after_graph_mode():
     model.compile(tf_keras.optimizers.SGD(0.1), "mse")
     assert tf.executing_eagerly()
     assert model.train_on_batch(X, T) > model.train_on_batch(X, T)
+
+
+def test_code_that_builds_its_own_train_function_finds_what_it_used():
+    """The function that takes the place of Keras's halves each step, as Lookahead's `inject` could."""
+    with legacy_opt.graph_mode():
+        model = tf_keras.Sequential([tf_keras.layers.Dense(1, use_bias=False, kernel_initializer="ones", input_dim=1)])
+        model.compile(legacy_opt.SGD(0.25), "mse", ["mae"])
+        model._check_trainable_weights_consistency()
+        inputs = model._feed_inputs + model._feed_targets + model._feed_sample_weights
+        if model._uses_dynamic_learning_phase():
+            inputs += [K.learning_phase()]
+        (fast,) = model._collected_trainable_weights
+        slow = K.variable(fast)
+        updates = model.updates + model.optimizer.get_updates(params=[fast], loss=model.total_loss)
+        outputs = [model.total_loss, *model.metrics_tensors]
+        step = K.function(inputs, outputs, updates=updates + model.metrics_updates, **model._function_kwargs)
+        halve = K.update(fast, (fast + slow) / 2)
+        model.train_function = lambda batch: (step(batch), K.batch_get_value([halve]))[0]
+        assert model.train_on_batch(np.ones((1, 1)), np.zeros((1, 1))) == [1, 1]
+        assert K.get_value(fast) == 0.75

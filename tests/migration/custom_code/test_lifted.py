@@ -116,3 +116,84 @@ def test_a_sparse_gradient_stays_sparse_for_an_optimizer_that_takes_one(make, na
     for gradient in gradients:
         optimizer.apply([gradient], [table])
     assert table.numpy().ravel().tolist() == wanted
+
+
+class TrainMomentum(tf.compat.v1.train.Optimizer):
+    def __init__(self, learning_rate=0.5):
+        super().__init__(False, "TrainMomentum")
+        self._lr = learning_rate
+
+    def _create_slots(self, var_list):
+        for var in var_list:
+            self._zeros_slot(var, "sum", self._name)
+
+    def _resource_apply_dense(self, grad, var):
+        return var.assign_sub(self._lr * self.get_slot(var, "sum").assign_add(grad))
+
+
+class StepMomentum(tf_keras.optimizers.Optimizer):
+    def __init__(self, learning_rate=0.5, name="StepMomentum", **kwargs):
+        super().__init__(name, **kwargs)
+        self._learning_rate = self._build_learning_rate(learning_rate)
+
+    def build(self, var_list):
+        super().build(var_list)
+        if not getattr(self, "_built", False):
+            self._built, self.sums = True, [self.add_variable_from_reference(var, "sum") for var in var_list]
+
+    def update_step(self, gradient, variable):
+        total = self.sums[self._index_dict[self._var_key(variable)]]
+        variable.assign_sub(self.learning_rate * total.assign_add(gradient))
+
+
+class ReadingValues(legacy_opt.Optimizer):
+    """Starts its state from values that it reads while it builds the step."""
+
+    def __init__(self):
+        super().__init__()
+        self.lr = K.variable(0.5)
+
+    def get_updates(self, loss, params):
+        (w,), (g,) = params, self.get_gradients(loss, params)
+        total = K.variable(K.get_value(w) * K.eval(self.lr * 2) - K.batch_get_value([w])[0])
+        return [K.update_add(total, g), K.update_sub(w, self.lr * (total + g))]
+
+
+@pytest.mark.parametrize("make", [TrainMomentum, StepMomentum, ReadingValues])
+def test_every_generation_is_lifted_with_a_rate_that_can_be_set(make):
+    w, optimizer = keras.Variable(np.ones(2, "float32")), migration.lift(make)
+    optimizer.apply([keras.ops.ones(2)], [w])
+    optimizer.learning_rate = 0.25
+    optimizer.apply([2 * keras.ops.ones(2)], [w])
+    assert w.numpy().tolist() == [1 - 0.5 * 1 - 0.25 * 3] * 2
+
+
+class Accumulating(legacy_opt.Optimizer):
+    """Gives the optimizer in it a rate at every second step, and the mean of two gradients."""
+
+    def __init__(self, optimizer):
+        super().__init__()
+        self.optimizer, self.iterations, self.lr = optimizer, K.variable(0, "int64"), optimizer.lr
+        self.is_due = K.equal(self.iterations % 2, 1)
+        optimizer.lr = K.switch(self.is_due, self.lr, 0.0)
+        optimizer.get_gradients = lambda loss, params: self.means
+
+    def get_updates(self, loss, params):
+        grads, earlier = self.get_gradients(loss, params), [K.zeros(K.int_shape(p)) for p in params]
+        self.means = [(g + before) / 2 for g, before in zip(grads, earlier, strict=True)]
+        keeping = [K.update(before, g) for g, before in zip(grads, earlier, strict=True)]
+        return [K.update_add(self.iterations, 1), *keeping, *self.optimizer.get_updates(loss, params)]
+
+
+def test_a_wrapper_may_patch_the_gradients_and_the_rate_of_its_optimizer():
+    w, optimizer = keras.Variable(np.zeros(1, "float32")), migration.lift(lambda: Accumulating(legacy_opt.SGD(0.5)))
+    seen = []
+    for gradient in (1.0, 3.0, 5.0, 7.0):
+        optimizer.apply([keras.ops.full((1,), gradient)], [w])
+        seen += w.numpy().tolist()
+    assert seen == [0, -1, -1, -4]
+
+
+def test_an_object_whose_tensors_were_computed_eagerly_is_refused():
+    with pytest.raises(migration.MigrationError, match="a function that makes it"):
+        migration.lift(Accumulating(legacy_opt.SGD(0.5))).build([keras.Variable(np.zeros(1, "float32"))])
