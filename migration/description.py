@@ -38,7 +38,8 @@ def _hash(source: Source) -> str:
 
 
 def _carried(source: Source, plan: Plan) -> list[str]:
-    carried = [f"{len(list(source.model.leaves()))} layers, {source.parameters:,} parameters"]
+    layers = len(list(source.model.leaves()))
+    carried = [f"{layers} layer{'s' * (layers != 1)}, {source.parameters:,} parameters"]
     if training := plan.training:
         becomes = training.optimizer or f"{training.spec}, lifted"
         step = "" if source.state.steps is None else f", at step {source.state.steps:,}"
@@ -48,6 +49,7 @@ def _carried(source: Source, plan: Plan) -> list[str]:
             f"with {further.state.slot_count} state arrays"
             for name, further in source.further.items()
         ]
+    if training and plan.compiles:
         carried.append("the loss and metrics" if any(training.metrics + training.weighted_metrics) else "the loss")
     return carried
 

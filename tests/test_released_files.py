@@ -58,6 +58,13 @@ def test_a_converted_model_keeps_its_numbers(path):
     case.assert_reproduced_by(migration.load_model(path, code=case.arguments["code"]))
 
 
+@each("without_loss/*.keras")
+def test_a_model_without_its_loss_resumes_once_it_has_it(path):
+    model = keras.saving.load_model(path)
+    model.compile(model.optimizer, "mse")
+    Case(path.stem).assert_reproduced_by(model)
+
+
 @pytest.mark.slow
 @each("saved_again/*.h5")
 def test_a_model_that_legacy_opt_saved_keeps_its_numbers(path):

@@ -17,6 +17,7 @@ from legacy_opt.addons.lamb import LAMB
 from legacy_opt.addons.lazy_adam import LazyAdam
 from legacy_opt.addons.lookahead import Lookahead
 from legacy_opt.addons.moving_average import MovingAverage
+from legacy_opt.addons.multi_optimizer import MultiOptimizer
 from legacy_opt.addons.novograd import NovoGrad
 from legacy_opt.addons.proximal_adagrad import ProximalAdagrad
 from legacy_opt.addons.rectified_adam import RectifiedAdam
@@ -25,7 +26,8 @@ from legacy_opt.addons.yogi import Yogi
 
 __all__ = [
     "COCOB", "LAMB", "SGDW", "SWA", "AdaBelief", "AdamW", "ConditionalGradient", "ExponentialCyclicalLearningRate",
-    "LazyAdam", "Lookahead", "MovingAverage", "NovoGrad", "ProximalAdagrad", "RectifiedAdam",
+    "LazyAdam", "Lookahead", "MovingAverage", "MultiOptimizer",
+    "NovoGrad", "ProximalAdagrad", "RectifiedAdam",
     "Triangular2CyclicalLearningRate", "TriangularCyclicalLearningRate", "Yogi", "activations", "layers", "losses",
     "metrics",
 ]  # fmt: skip

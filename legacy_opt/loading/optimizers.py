@@ -10,6 +10,7 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
+from legacy_opt.bert import WarmUp
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
@@ -35,7 +36,7 @@ def _settings(spec: OptimizerSpec, code: UserCode) -> Settings:
             return copy.deepcopy(value)
         if code.supplied.has(value["class_name"]):
             return code.find(value["class_name"]).from_config(dict(arguments_of(value)))
-        return tf_keras.optimizers.schedules.deserialize(value, use_legacy_format=True)
+        return tf_keras.optimizers.schedules.deserialize(value, {"WarmUp": WarmUp}, use_legacy_format=True)
 
     return {key: resolve(key, value) for key, value in spec.settings.items() if value is not None}
 
@@ -68,7 +69,8 @@ def _create_from_code(spec: OptimizerSpec, code: UserCode) -> Any:
             cls = pkgutil.resolve_name(spec.record.runs_as)
         else:
             cls = lookup.find_class(name)
-        optimizer = cls.from_config(copy.deepcopy(spec.saved["config"]))
+        config = copy.deepcopy(spec.saved["config"])
+        optimizer = cls.from_config(config) if hasattr(cls, "from_config") else code.instantiate(name, config)
     tf_private.let_steps_return_nothing(optimizer)
     return optimizer
 
@@ -112,6 +114,11 @@ def _create_v2(cls: Any, spec: OptimizerSpec, settings: Settings, origin: Origin
         settings = {key: value for key, value in settings.items() if key not in ("clipnorm", "clipvalue")}
     elif {"clipnorm", "clipvalue"} <= settings.keys() and not origin.has(changes.CLIPS_VALUES_FIRST):
         return _norm_first(create(_without_clipping(spec), origin, code), settings["clipnorm"], settings["clipvalue"])
+    if spec.members:
+        groups = [{"optimizer": create(member, origin, code), "weights": names} for member, names in spec.members]
+        return cls(optimizer_specs=groups)
+    if not settings.get("global_clipnorm"):
+        settings.pop("global_clipnorm", None)
     if spec.inner:
         settings["optimizer"] = create(spec.inner, origin, code)
     return cls(**settings)
@@ -162,12 +169,15 @@ def restore(
     variables: Mapping[Weight, tf.Variable],
     params: Sequence[tf.Variable],
 ) -> None:
-    """Restore the state of an OptimizerV2 or a Keras 2.11 optimizer."""
+    """Restore the state of an optimizer that applies gradients."""
+    if isinstance(optimizer, tf.compat.v1.train.Optimizer):
+        _restore_tf_train(optimizer, state, variables, params)
+        return
     scaled = spec.name == "LossScaleOptimizer"
     inner = optimizer.inner_optimizer if scaled else optimizer
     values = [(inner.iterations, np.asarray(state.steps or 0))]
-    if spec.generation is Generation.KERAS_211 and not isinstance(inner, tf_keras.optimizers.legacy.Optimizer):
-        inner.build(list(params))
+    if isinstance(inner, tf_keras.optimizers.Optimizer):
+        tf_private.build_once(inner, params)
         slots = [variable for variable in inner.variables if variable is not inner.iterations]
         if len(state.listed) > 1:
             if [tuple(slot.shape) for slot in slots] != [array.shape for array in state.listed[1:]]:
@@ -186,6 +196,24 @@ def restore(
         tf_private.resume_product_counter(core, state.steps or 0)
     scale = tf_private.loss_scale_variables(optimizer) if scaled else {}
     values += [(variable, state.scalars[name].read()) for name, variable in scale.items() if name in state.scalars]
+    K.batch_set_value(values)
+
+
+def _restore_tf_train(
+    optimizer: tf.compat.v1.train.Optimizer,
+    state: OptimizerState,
+    variables: Mapping[Weight, tf.Variable],
+    params: Sequence[tf.Variable],
+) -> None:
+    tf_private.create_slots_of_tf_train(optimizer, params)
+    values = [(_slot(optimizer, variables[weight], name), array.read()) for weight, name, array in state.slots]
+    for name, variable in tf_private.shared_state_of_tf_train(optimizer).items():
+        if name in state.scalars:
+            values.append((variable, state.scalars[name].read()))
+        elif state.slots:
+            raise MigrationError(
+                f"The file lacks `{name}` of {type(optimizer).__name__}.", "Check the class in --optimizer."
+            )
     K.batch_set_value(values)
 
 

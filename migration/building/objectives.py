@@ -12,7 +12,7 @@ from migration.rules.training import TrainingPlan
 
 
 def compile_arguments(model: keras.Model, plan: TrainingPlan) -> dict[str, object]:
-    arguments: dict[str, object] = {"loss": None}
+    arguments: dict[str, object] = {"loss": ObjectBuilder().make(plan.missing_loss)}
     if any(plan.losses):
         arguments["loss"] = _like_outputs(model, ObjectBuilder().make(plan.losses), plan.objectives.losses_by_name)
     if (factors := plan.objectives.loss_weights) is not None:

@@ -17,7 +17,9 @@ _Variable: TypeAlias = keras.Variable | tf.Variable
 
 
 def chain_of(optimizer: _Optimizer) -> list[_Optimizer]:
-    """The optimizer, then each one that it wraps."""
+    """The optimizer, then each one that it wraps or drives."""
+    if members := getattr(optimizer, "inner_optimizers", None):
+        return [optimizer, *(part for member in members for part in chain_of(member))]
     inner = getattr(optimizer, "inner_optimizer", None) or getattr(optimizer, "optimizer", None)
     return [optimizer] if inner is None else [optimizer, *chain_of(inner)]
 

@@ -278,7 +278,12 @@ class Reference:
         return K.function(tf.nest.flatten(feeds), [tf.constant(0.0)], updates=updates)
 
     def clear_slots(self) -> None:
-        slots = tf_private.slot_variables(self._unscaled())
+        optimizer = self._unscaled()
+        slots = [
+            slot
+            for part in getattr(optimizer, "inner_optimizers", [optimizer])
+            for slot in tf_private.slot_variables(part)
+        ]
         tf_private.assign_all(
             [(slot, np.zeros(slot.shape, slot.dtype.as_numpy_dtype)) for slot in slots if slot.shape.rank]
         )

@@ -33,6 +33,14 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
     "LARSOptimizer": {"learning_rate": 0.1},
     "Addons>Lookahead": {"optimizer": "Adam"},
     "Addons>MovingAverage": {"optimizer": "Adam"},
+    "Addons>SWA": {"optimizer": "Adam"},
+    "Addons>MultiOptimizer": {
+        "optimizer_specs": [
+            {"optimizer": {"class_name": name}, "weights": [f"{layer}/kernel:0", f"{layer}/bias:0"]}
+            for name, layer in (("Adam", "dense"), ("SGD", "head"))
+        ]
+    },
+    "AdamWeightDecay": {"weight_decay_rate": 0.01, "exclude_from_weight_decay": ["bias"]},
 }
 
 

@@ -10,6 +10,7 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
+from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.files.training.optimizer_spec import MAY_BE_SCHEDULES, OptimizerSpec, factor_of
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.weight import Weight
@@ -41,10 +42,13 @@ class Context:
     findings: Findings = field(default_factory=Findings)
     weights: Sequence[Weight] | None = None
     tables: Sequence[str] = ()
+    supplied: Supplied = NOTHING
 
     @classmethod
-    def for_weights(cls, origin: Origin, findings: Findings, weights: Sequence[Weight]) -> "Context":
-        return cls(origin, findings, weights, [weight.name for weight in weights if weight.is_table])
+    def for_weights(
+        cls, origin: Origin, findings: Findings, weights: Sequence[Weight], supplied: Supplied = NOTHING
+    ) -> "Context":
+        return cls(origin, findings, weights, [weight.name for weight in weights if weight.is_table], supplied)
 
     def resolve(self, choose: Callable[[str], Value | None]) -> dict[WeightKey, Value]:
         """`choose(old name)` for each weight where that is not None."""
@@ -66,23 +70,31 @@ def _matches(patterns: list[str], name: str) -> bool:
     return any(re.search(pattern, name) for pattern in patterns)
 
 
-def _schedule_or_number(value: float | Settings | None) -> float | Recipe | None:
+def _schedule_or_number(value: float | Settings | None, supplied: Supplied) -> float | Recipe | None:
     if not isinstance(value, dict):
         return None if value is None else float(value)
     name = catalog.object_name(value)
     if name in catalog.ADDONS_SCHEDULES:
         return ecosystem.schedule(name, arguments_of(value))
-    if name not in catalog.SCHEDULES:
+    if name not in catalog.KNOWN_SCHEDULES or supplied.has(name):
         return Recipe(HOSTED, "OldSchedule", {"saved": value})
-    return Recipe(
-        f"{STOCK}.schedules", name, {key: item for key, item in arguments_of(value).items() if item is not None}
-    )
+    config = {key: item for key, item in arguments_of(value).items() if item is not None}
+    if name == catalog.WARM_UP:
+        later = _schedule_or_number(config.get("decay_schedule_fn"), supplied)
+        return Recipe(
+            "modern_opt.bert",
+            name,
+            {key: config[key] for key in config if key != "name"} | {"decay_schedule_fn": later},
+        )
+    return Recipe(f"{STOCK}.schedules", name, config)
 
 
-def _plain_settings(spec: OptimizerSpec) -> Settings:
+def _plain_settings(spec: OptimizerSpec, context: Context) -> Settings:
     """The settings without clipping, and without a `decay` of zero."""
     config = {key: value for key, value in spec.settings.items() if key not in CLIPPING and (key != "decay" or value)}
-    return config | {key: _schedule_or_number(config[key]) for key in MAY_BE_SCHEDULES if key in config}
+    return config | {
+        key: _schedule_or_number(config[key], context.supplied) for key in MAY_BE_SCHEDULES if key in config
+    }
 
 
 def _successor(spec: OptimizerSpec, config: Settings) -> Recipe:
@@ -106,14 +118,14 @@ def _sparse_options(spec: OptimizerSpec, context: Context) -> Settings:
 
 def _same_settings(spec: OptimizerSpec, context: Context) -> Recipe:
     """The rule for a successor that takes the old arguments."""
-    config = _plain_settings(spec) | context.clipping(spec) | _sparse_options(spec, context)
+    config = _plain_settings(spec, context) | context.clipping(spec) | _sparse_options(spec, context)
     config |= {key: context.patterns(value) for key, value in config.items() if key.startswith("exclude_from")}
     return _successor(spec, config)
 
 
 def _built_in(spec: OptimizerSpec, context: Context) -> Recipe:
     """The rule for a class that stock Keras 3 has too, though with fewer options."""
-    config, findings = _plain_settings(spec), context.findings
+    config, findings = _plain_settings(spec, context), context.findings
     own: Settings = {key: config.pop(key) for key in ("schedule_decay", "decay") if key in config}
     if "schedule_decay" in own:
         findings.applied("momentum-schedule", "Keras 3's Nadam fixes schedule_decay at 1")
@@ -139,7 +151,7 @@ def _built_in(spec: OptimizerSpec, context: Context) -> Recipe:
 
 def _only_stock(spec: OptimizerSpec, context: Context) -> Recipe:
     """The rule for a class that came with Keras 2.11, and that `modern_opt` has no copy of."""
-    config, limits = _plain_settings(spec), context.clipping(spec)
+    config, limits = _plain_settings(spec, context), context.clipping(spec)
     if excluded := config.pop("exclude_from_weight_decay", None):
         pair = [0.0, config.pop("weight_decay")]
         decayed = context.resolve(lambda name: None if _matches(excluded, name) else pair)
@@ -165,13 +177,13 @@ def _adabound(spec: OptimizerSpec, context: Context) -> Recipe:
         "final_lr": "final_learning_rate",
         "initial_lr": "initial_learning_rate",
     }
-    config = {names.get(key, key): value for key, value in _plain_settings(spec).items()}
+    config = {names.get(key, key): value for key, value in _plain_settings(spec, context).items()}
     context.findings.applied("adabound-quirk", "the original AdaBound never used its second moment, and still does not")
     return _successor(spec, config | context.clipping(spec) | {"ignore_second_moment": True})
 
 
 def _adamw(spec: OptimizerSpec, context: Context) -> Recipe:
-    config = _plain_settings(spec)
+    config = _plain_settings(spec, context)
     if context.weights is not None and config["decay_var_list"]:
         config["decay_var_list"] = context.resolve(spec.settings["decay_var_list"].get)
     if config.get("decay"):
@@ -180,7 +192,7 @@ def _adamw(spec: OptimizerSpec, context: Context) -> Recipe:
 
 
 def _lars(spec: OptimizerSpec, context: Context) -> Recipe:
-    config = _plain_settings(spec) | {"max_trust": 50.0, "gradient_limit": 10.0, "unscaled_momentum": True}
+    config = _plain_settings(spec, context) | {"max_trust": 50.0, "gradient_limit": 10.0, "unscaled_momentum": True}
     if config.pop("decay", None):
         context.findings.note("LARSOptimizer ignored `decay`, and still does.")
     if context.weights is not None:
@@ -202,6 +214,25 @@ def _sgdw(spec: OptimizerSpec, context: Context) -> Recipe:
     if not spec.settings["momentum"]:
         spared += map(re.escape, context.tables)
     return _same_settings(replace(spec, settings=spec.settings | {"exclude_from_weight_decay": spared}), context)
+
+
+def _berts(spec: OptimizerSpec, context: Context) -> Recipe:
+    """A weight that both lists name decays."""
+    settings = dict(spec.settings)
+    included, excluded = settings.pop("include_in_weight_decay"), settings["exclude_from_weight_decay"] or []
+    if included:
+        settings["exclude_from_weight_decay"] = [f"^(?!.*(?:{'|'.join(included)})).*(?:{item})" for item in excluded]
+    return _same_settings(replace(spec, settings=settings), context)
+
+
+def _multi(spec: OptimizerSpec, context: Context) -> Recipe:
+    optimizers, groups = [], []
+    for member, names in spec.members:
+        weights = None if context.weights is None else [weight for weight in context.weights if weight.name in names]
+        own = replace(context, weights=weights, tables=[table for table in context.tables if table in names])
+        optimizers.append(rewrite_optimizer(member, own))
+        groups.append(names if weights is None else list(own.resolve(lambda _: True)))
+    return _successor(spec, {"optimizers": optimizers, "groups": groups})
 
 
 def _rescaling(spec: OptimizerSpec, context: Context) -> Recipe:
@@ -236,7 +267,9 @@ def _addons_wrapper(spec: OptimizerSpec, context: Context) -> Recipe:
     """Only the wrapper's clipping was applied."""
     inner = spec.chain[1]
     unclipped = replace(inner, settings={key: value for key, value in inner.settings.items() if key not in CLIPPING})
-    config = {key: value for key, value in _plain_settings(spec).items() if key != "decay"} | context.clipping(spec)
+    config = {key: value for key, value in _plain_settings(spec, context).items() if key != "decay"} | context.clipping(
+        spec
+    )
     if (updates := config.pop("num_updates", None)) is not None:
         config["average_decay"] = min(config["average_decay"], (1 + updates) / (10 + updates))
     return _successor(spec, config | {"optimizer": rewrite_optimizer(unclipped, context)})
@@ -246,6 +279,8 @@ _WITH_QUIRKS: dict[str, Callable[[OptimizerSpec, Context], Recipe]] = {
     "AdaBound": _adabound,
     "AdamW": _adamw,
     "LARSOptimizer": _lars,
+    "AdamWeightDecay": _berts,
+    "Addons>MultiOptimizer": _multi,
     "Addons>LAMB": _lamb,
     "Addons>SGDW": _sgdw,
     "NormalizedOptimizer": _rescaling,

@@ -29,7 +29,8 @@ class Plan:
 
     @property
     def compiles(self) -> bool:
-        return self.training is not None
+        """Whether the model comes ready to train."""
+        return self.training is not None and self.training.missing_loss is None
 
     @property
     def lifts(self) -> bool:
@@ -40,13 +41,14 @@ class Plan:
 def make_plan(source: Source, supplied: Supplied = NOTHING, *, stock: bool = False) -> Plan:
     findings = copy.deepcopy(source.findings)
     findings.block(*find_blockers(source.model, source.origin, supplied))
-    training = start_training(source, supplied, findings)
+    training = start_training(source, supplied, findings, stock=stock)
     layers = ModelPlanner(source, supplied, findings, stock=stock, trains=training is not None)
     model = layers.plan()
     if training:
         planner = TrainingPlanner(training, source, supplied, findings, stock)
         planner.plan_frozen_penalties(layers.frozen)
-        planner.plan_objectives(layers.masks.outputs)
+        if not training.missing_loss:
+            planner.plan_objectives(layers.masks.outputs)
         planner.plan_optimizer()
     keep_names(model, source, findings, adds_layer=bool(training and training.adds_frozen_penalties), stock=stock)
     if own_steps := source.model.own_steps:

@@ -20,11 +20,13 @@ from migration.rules import inexact, state
 from migration.rules.losses import Ending, rewrite_loss
 from migration.rules.metrics import Metric, MetricRewriter
 from migration.rules.optimizers import Context, rewrite_optimizer
-from migration.rules.recipe import Recipe
+from migration.rules.recipe import COMPAT, Recipe
 from migration.rules.state import NewState
 from migration.rules.weighting import weigh_loss
 
 _NEGLIGIBLE_PRODUCT = 1e-5
+_NAME_IT_LATER = "The optimizer keeps its state, unchecked, so `model.compile(model.optimizer, loss=...)` works too."
+_UNCOMPILED = "Until then, the model comes uncompiled, without its optimizer."
 
 
 @dataclass
@@ -37,6 +39,7 @@ class TrainingPlan:
         is_exact: False where `--stock` took the nearest stock optimizer.
         counts_frozen_penalties: Whether regularizers of frozen weights still add to the loss.
         adds_frozen_penalties: Whether there are known to be such, which puts a layer behind the first output.
+        missing_loss: What holds the place of a loss that is not known. The lists are then empty.
     """
 
     spec: OptimizerSpec
@@ -50,6 +53,7 @@ class TrainingPlan:
     counts_frozen_penalties: bool = True
     adds_frozen_penalties: bool = False
     state_arrays: int = 0
+    missing_loss: Recipe | None = None
 
     def state_for(self, source: Source, trained: Sequence[Weight]) -> tuple[NewState, list[Weight]]:
         """The optimizer's state, and the weights among `trained` that the numbers in its slots refer to."""
@@ -58,7 +62,7 @@ class TrainingPlan:
         return state.new_state(self.spec, source.state, placed, len(trained)), weights
 
 
-def start_training(source: Source, supplied: Supplied, findings: Findings) -> TrainingPlan | None:
+def start_training(source: Source, supplied: Supplied, findings: Findings, *, stock: bool) -> TrainingPlan | None:
     """An empty plan if the model can be compiled as it was, and else None and a gap that says why."""
     spec, objectives = source.optimizer, source.objectives
     if objectives is None:
@@ -68,8 +72,11 @@ def start_training(source: Source, supplied: Supplied, findings: Findings) -> Tr
     elif spec is None:
         findings.gap(NO_OPTIMIZER)
     elif gap := objectives.loss_gap(source.model, supplied):
-        remedy = f"{gap.remedy} Until then, the model comes uncompiled, without its optimizer."
+        keeps_optimizer = not (stock or spec.obstacle(supplied))
+        remedy = f"{gap.remedy} {_NAME_IT_LATER if keeps_optimizer else _UNCOMPILED}"
         findings.gap(Problem(gap.cause, remedy.strip(), gap.needs))
+        if keeps_optimizer:
+            return TrainingPlan(spec, Objectives([]), missing_loss=Recipe(COMPAT, "MissingLoss", {"cause": gap.cause}))
     elif obstacle := spec.obstacle(supplied):
         findings.gap(obstacle)
     else:
@@ -168,9 +175,17 @@ class TrainingPlanner:
                 "lifted-optimizer", "your own optimizer runs inside a Keras 3 one, on the TensorFlow backend"
             )
             return
-        context = Context.for_weights(source.origin, Findings() if self.stock else findings, source.trained)
+        context = Context.for_weights(
+            source.origin, Findings() if self.stock else findings, source.trained, self.supplied
+        )
         plan.optimizer = rewrite_optimizer(spec, context)
-        if self.stock and not all(part.is_stock for part in plan.optimizer.chain):
+        if self.stock and spec.core.members:
+            findings.block(
+                Problem(
+                    "No stock optimizer trains groups of weights apart.", "Leave out --stock, or add --no-optimizer."
+                )
+            )
+        elif self.stock and not all(part.is_stock for part in plan.optimizer.chain):
             plan.optimizer, plan.is_exact = inexact.nearest_stock(plan.optimizer, spec), False
             findings.drift(f"{plan.optimizer} is only the nearest stock optimizer to {spec}.")
         if spec.generation is Generation.KERAS_211:

@@ -20,6 +20,7 @@ from modern_opt.addons.losses import (
 )
 from modern_opt.addons.metrics import CohenKappa
 from modern_opt.addons.moving_average import MovingAverage
+from modern_opt.addons.multi_optimizer import MultiOptimizer
 from modern_opt.addons.novograd import NovoGrad
 from modern_opt.addons.proximal_adagrad import ProximalAdagrad
 from modern_opt.addons.rectified_adam import RectifiedAdam
@@ -28,7 +29,8 @@ from modern_opt.addons.yogi import Yogi
 
 __all__ = [
     "COCOB", "LAMB", "SGDW", "SWA", "AdaBelief", "AdamW", "CohenKappa", "ConditionalGradient", "ContrastiveLoss",
-    "CyclicalLearningRate", "GIoULoss", "LazyAdam", "Lookahead", "Maxout", "MovingAverage", "NovoGrad", "PinballLoss",
+    "CyclicalLearningRate", "GIoULoss", "LazyAdam", "Lookahead", "Maxout", "MovingAverage", "MultiOptimizer",
+    "NovoGrad", "PinballLoss",
     "ProximalAdagrad", "RectifiedAdam", "SigmoidFocalCrossEntropy", "StochasticDepth", "TripletHardLoss",
     "TripletSemiHardLoss", "WeightNormalization", "Yogi", "approximate_gelu", "lisht", "snake",
 ]  # fmt: skip

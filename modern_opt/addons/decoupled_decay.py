@@ -1,7 +1,7 @@
 from typing import Any
 
-from modern_opt.addons.exclusions import DecayWithExclusions
 from modern_opt.core.base import register
+from modern_opt.core.exclusions import DecayWithExclusions
 from modern_opt.core.rule import Slots, Terms
 from modern_opt.core.types import Rate, Tensor
 from modern_opt.optimizers.adam import Adam

@@ -3,9 +3,9 @@ from typing import Any
 
 from keras import ops
 
-from modern_opt.addons.exclusions import DecayWithExclusions
 from modern_opt.core import names
 from modern_opt.core.base import register
+from modern_opt.core.exclusions import DecayWithExclusions
 from modern_opt.core.gradients import euclidean_norm
 from modern_opt.core.rule import Slots, Terms
 from modern_opt.core.types import Rate, Tensor, Variable

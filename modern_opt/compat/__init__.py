@@ -40,6 +40,7 @@ from modern_opt.compat.masked_rnns import (
 )
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge, MatmulDot
 from modern_opt.compat.metrics import FormulaMean, MaskedMetric, UnmaskedMetric, rounded_accuracy
+from modern_opt.compat.missing_loss import MissingLoss
 from modern_opt.compat.named_model import NamedModel
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
 from modern_opt.compat.recurrent import CuDNNLSTM, TimeDistributed
@@ -83,6 +84,7 @@ __all__ = [
     "MaxoutDense",
     "MeanOverAllSteps",
     "MeanOverNonzeroWeights",
+    "MissingLoss",
     "NamedModel",
     "PlainHinge",
     "RandomContrast",

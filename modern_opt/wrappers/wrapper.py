@@ -4,9 +4,10 @@ from typing import Any
 import keras
 
 from modern_opt.core import gradients, keras_private, stock
-from modern_opt.core.base import Optimizer, register
+from modern_opt.core.base import register
 from modern_opt.core.keras_private import HookedOptimizer
 from modern_opt.core.types import Rate, Tensor, Variable
+from modern_opt.wrappers.composite import Composite
 
 # Keras applies these around a step, and only for the optimizer that it calls.
 _SWITCHES = ("use_ema", "loss_scale_factor", "gradient_accumulation_steps")
@@ -14,7 +15,7 @@ OUTER_OPTIONS = (*_SWITCHES, "ema_momentum", "ema_overwrite_frequency")
 
 
 @register("modern_opt")
-class OptimizerWrapper(Optimizer):
+class OptimizerWrapper(Composite):
     """Drives another optimizer, with gradients that subclasses may change.
 
     The inner optimizer's own clipping comes first, then `transform_gradients`,
@@ -61,9 +62,8 @@ class OptimizerWrapper(Optimizer):
     def iterations(self) -> Tensor:
         return super().iterations if self.counts_own_steps else self.inner_optimizer.iterations
 
-    @property
-    def variables(self) -> list[Variable]:
-        return [*keras_private.own_variables(self), *self.inner_optimizer.variables]
+    def parts(self) -> list[keras.Optimizer]:
+        return [self.inner_optimizer]
 
     def build(self, variables: Sequence[Variable]) -> None:
         if self.built:
@@ -72,11 +72,6 @@ class OptimizerWrapper(Optimizer):
         self.inner_optimizer.build([variable for variable in variables if self.trains(variable)])
         if self.use_ema:
             keras_private.show_averages(self, self.inner_optimizer)
-
-    def exclude_from_weight_decay(
-        self, var_list: Sequence[Variable] | None = None, var_names: Sequence[str] | None = None
-    ) -> None:
-        self.inner_optimizer.exclude_from_weight_decay(var_list, var_names)
 
     def trains(self, variable: Variable) -> bool:
         return not isinstance(self.inner_optimizer, HookedOptimizer) or self.inner_optimizer.trains(variable)
@@ -107,24 +102,6 @@ class OptimizerWrapper(Optimizer):
             self.inner_optimizer.update(grads, variables, learning_rate)
         else:
             stock.update(self.inner_optimizer, grads, variables, learning_rate)
-
-    def set_weights(self, weights: Sequence[Any]) -> None:
-        if len(weights) != len(self.variables):
-            raise ValueError(f"Expected {len(self.variables)} arrays. Received: {len(weights)}")
-        for variable, value in zip(self.variables, weights, strict=True):
-            variable.assign(value)
-
-    def save_own_variables(self, store: Any) -> None:
-        # Keras saves the inner optimizer by itself, as an attribute.
-        for index, variable in enumerate(keras_private.own_variables(self)):
-            store[str(index)] = variable.numpy()
-
-    def load_own_variables(self, store: Any) -> None:
-        own, saved = keras_private.own_variables(self), len(store.keys())
-        if saved not in (1, len(own)):  # One: the counter of a wrapper that was never built.
-            raise ValueError(f"{self.name} has {len(own)} variables, but {saved} were saved.")
-        for index in range(saved):
-            own[index].assign(store[str(index)])
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()

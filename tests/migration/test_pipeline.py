@@ -81,3 +81,16 @@ def test_other_layers_of_the_process_keep_their_initializers_during_a_conversion
     monkeypatch.setattr(keras.layers.Dense, "build", build)
     migration.convert(CASE.source, out, verify=False)
     assert seen == [(add_weight, [1.0])] * 3
+
+
+def test_an_unknown_loss_leaves_the_optimizer_its_state(tmp_path, out):
+    case = Case("k224-adam")
+    lost = edited_h5("k224-adam", tmp_path, lambda config: config.update(loss="dice"), "training_config")
+    report = migration.convert(lost, out)
+    assert report.status == "partial"
+    assert "model.compile(model.optimizer, loss=...)" in report.problems[0]
+    model = keras.saving.load_model(out)
+    with pytest.raises(ValueError, match="'dice' is not one of Keras's own"):
+        model.train_on_batch(case.batch("x"), case.batch("t"))
+    model.compile(model.optimizer, loss="mse")
+    case.assert_reproduced_by(model)

@@ -122,7 +122,9 @@ def test_the_conversion_is_verified_and_right(name, out):
     case.arguments |= case.told
     report = migration.convert(case.source, out, **case.arguments)
     lacks_config = name in ("tf24-json-tf-checkpoint-adam", "k122-convolutions")
-    assert report.status == ("partial" if case.lacks_state or lacks_config else "verified"), report
+    assert report.status == ("partial" if case.lacks_state or lacks_config or "guessed" in case.spec else "verified"), (
+        report
+    )
     code = case.arguments["code"]
     if not code:  # `inspect` runs none.
         assert inspected(case).rules == report.rules

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import modern_opt
+from modern_opt.wrappers.composite import Composite
 from tests.support.optimizers import OPTIMIZERS, small_model
 
 BACKEND = keras.backend.backend()
@@ -51,7 +52,7 @@ def assert_same_steps(model, other, tolerance=1e-4):
 
 
 def test_every_exported_optimizer_is_under_contract():
-    modules = modern_opt, modern_opt.addons, modern_opt.tf_train
+    modules = modern_opt, modern_opt.addons, modern_opt.bert, modern_opt.tf_train
     exported = [getattr(module, name) for module in modules for name in module.__all__]
     classes = {cls for cls in exported if isinstance(cls, type) and issubclass(cls, keras.optimizers.Optimizer)}
     assert classes - {modern_opt.RuleOptimizer} == {type(make()) for make in OPTIMIZERS.values()}
@@ -157,8 +158,8 @@ def test_clipping_equals_gradients_that_were_clipped_before(make, kind):
 
 @covers("weight_decay")
 def test_weight_decay_is_that_of_keras_or_of_the_paper_or_refused(make):
-    if isinstance(make(), modern_opt.OptimizerWrapper):
-        with pytest.raises(ValueError, match="to the optimizer inside"):
+    if isinstance(make(), Composite):
+        with pytest.raises(ValueError, match=r"to the optimizers? inside"):
             make(weight_decay=0.5)
     elif make().rule_decays_weights:  # Each has its own formula, which its recorded trajectory pins.
         decayed, plain = (Run(make(), weight_decay=decay).apply(*GRADIENTS)[0] for decay in (0.5, 0.0))

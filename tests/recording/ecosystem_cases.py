@@ -1,5 +1,10 @@
 """The optimizers of `tf.train`, and the objects of TensorFlow Addons."""
 
+import os
+import subprocess
+import sys
+import tempfile
+
 import numpy as np
 from kit import on
 
@@ -154,3 +159,46 @@ def scaled_residual(k):
 
     x = k.Input((3,))
     return k.finish(k.keras.Model(x, CustomScaleLayer(0.17)([x, k.L.Dense(3, "tanh")(x)])), k.floats(4, 3))
+
+
+@on("tf210")
+def tfa_multi_optimizer(k):
+    """MultiOptimizer, saved before its first step, as it never saved the state of its optimizers."""
+    table, frozen, head = k.L.Embedding(7, 2), k.L.Dense(2), k.L.Dense(2)
+    x = k.Input((5,), dtype="int32")
+    model, stock = k.keras.Model(x, head(frozen(k.L.Flatten()(table(x))))), k.keras.optimizers
+    pairs = [(stock.RMSprop(0.05, momentum=0.5, global_clipnorm=0.1), table), (stock.Adam(0.03), [head])]
+    return k.finish(
+        model, k.tokens(), optimizer=_addons().optimizers.MultiOptimizer(pairs), steps=0, final_weights=True
+    )
+
+
+def _one_module(path, *packages):
+    """A module of a large package, without the rest of that and its dependencies."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.check_call(
+            [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", folder, *packages]
+        )
+        sys.path.append(folder)
+        with open(os.path.join(folder, path)) as file:
+            names = {"__name__": "bert_optimization"}
+            exec(file.read(), names)
+    return names
+
+
+@on("tf210")
+def bert_of_hugging_face(k):
+    """What `create_optimizer` of transformers made, across the end of its warm-up."""
+    create = _one_module("transformers/optimization_tf.py", "transformers==4.30.2")["create_optimizer"]
+    return _sparse_and_dense(k, create(0.1, 12, 6, weight_decay_rate=0.3)[0], spec={"guessed": True})
+
+
+@on("tf210")
+def bert_of_the_garden(k):
+    """What `create_optimizer` of the Model Garden made, across the end of its warm-up."""
+    create = _one_module("official/nlp/optimization.py", "tf-models-official==2.5.1", "gin-config==0.5.0")[
+        "create_optimizer"
+    ]
+    return _sparse_and_dense(
+        k, create(0.1, 12, 6), container="saved_model", spec={"guessed": True}, t=5 * k.floats(4, 2)
+    )

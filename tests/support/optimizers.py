@@ -39,6 +39,12 @@ OPTIMIZERS = {
     "ConditionalGradient": lambda rate=0.98, **kw: m.addons.ConditionalGradient(rate, 1.0, **kw),
     "ProximalAdagrad": lambda rate=0.05, **kw: m.addons.ProximalAdagrad(rate, 0.1, 0.01, 0.1, **kw),
     "SWA": lambda rate=0.05, **kw: m.addons.SWA(m.SGD(rate, 0.5), 1, 2, **kw),
+    "MultiOptimizer": lambda rate=1.0, **kw: m.addons.MultiOptimizer(
+        [keras.optimizers.Adam(0.05, epsilon=1e-3), m.SGD(0.1, 0.5)], [["hidden"], ["/"]], rate, **kw
+    ),
+    "AdamWeightDecay": lambda rate=0.01, **kw: m.bert.AdamWeightDecay(
+        rate, epsilon=1e-3, weight_decay=0.5, exclude_from_weight_decay=["bias"], **kw
+    ),
     "Momentum": lambda rate=0.05, **kw: m.tf_train.Momentum(rate, 0.8, True, **kw),
     "tf_train.RMSprop": lambda rate=0.05, **kw: m.tf_train.RMSprop(rate, momentum=0.5, centered=True, **kw),
     "ProximalGradientDescent": lambda rate=0.05, **kw: m.tf_train.ProximalGradientDescent(rate, 0.01, 0.1, **kw),

@@ -35,7 +35,7 @@ CONVERTED = """
     tf210-logged-two-heads tf21-losses-after-layers tf113-last-output-and-dilation tf22-logged-masked-metrics
     tf112-loss-of-images tf210-own-train-step
     tf210-tfa-layers tf210-tfa-saved-layers tf210-tfa-losses tf210-logged-tfa-metrics tf210-tfa-yogi
-    tf210-feature-columns application-layers tf215-scaled-residual
+    tf210-feature-columns application-layers tf215-scaled-residual tf210-bert-of-hugging-face
 """.split()
 TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()
@@ -73,6 +73,10 @@ def save_converted(path):
     migration.convert(case.source, path, verify=False, **case.arguments | case.told | TO_TRAIN.get(path.stem, {}))
 
 
+def save_without_loss(path):
+    migration.convert(Case(path.stem).source, path, verify=False, loss="lost")
+
+
 def save_again(path):
     with legacy_opt.graph_mode():
         legacy_opt.load_model(Case(path.stem).source).save(path)
@@ -93,6 +97,7 @@ SAMPLES = {
     **{f"modern_opt/{name}.keras": save_modern for name in OPTIMIZERS},
     **{f"legacy_opt/{name}.h5": save_legacy for name in legacy.OPTIMIZERS},
     **{f"converted/{name}.keras": save_converted for name in CONVERTED},
+    "without_loss/k224-adam.keras": save_without_loss,
     **{f"saved_again/{name}.h5": save_again for name in SAVED_AGAIN},
     **{f"reports/{name}.json": save_report for name in ("convert", "inspect", "compare")},
 }

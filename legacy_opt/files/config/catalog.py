@@ -31,6 +31,9 @@ ADDONS_ACTIVATIONS = _of_addons("gelu hardshrink lisht mish snake softshrink tan
 ADDONS_SCHEDULES = _of_addons(
     "TriangularCyclicalLearningRate Triangular2CyclicalLearningRate ExponentialCyclicalLearningRate"
 )
+WARM_UP = "WarmUp"
+"""BERT's schedule, which holds another."""
+KNOWN_SCHEDULES = SCHEDULES | ADDONS_SCHEDULES | {WARM_UP}
 ADDONS_METRICS = _of_addons("CohenKappa F1Score FBetaScore RSquare")
 ADDONS_LOSS_FUNCTIONS = {
     "Addons>sigmoid_focal_crossentropy": "Addons>SigmoidFocalCrossEntropy",
@@ -114,3 +117,12 @@ def part_of(key: str) -> Part | None:
 def class_spelling(name: str) -> str:
     """`he_normal` as `HeNormal`."""
     return re.sub(r"(?:^|_)(.)", lambda match: match[1].upper(), name)
+
+
+def schedules_in(rate: object) -> list[str]:
+    """The name of the schedule that `rate` is, if it is one, and that of the schedule after a warm-up."""
+    if not isinstance(rate, dict):
+        return []
+    name, config = object_name(rate), rate.get("config")
+    is_followed = name == WARM_UP and isinstance(config, dict)
+    return [name, *schedules_in(rate["config"].get("decay_schedule_fn") if is_followed else None)]

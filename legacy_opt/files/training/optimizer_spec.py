@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
@@ -11,7 +12,7 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.supplied import Supplied, short_name
+from legacy_opt.files.supplied import NOTHING, Supplied, short_name
 from legacy_opt.files.training.optimizers import (
     RECORDS,
     SHARED_KEYS,
@@ -64,6 +65,16 @@ class OptimizerSpec:
         return [self, *self.inner.chain] if self.inner else [self]
 
     @property
+    def members(self) -> list[tuple["OptimizerSpec", list[str]]]:
+        """The optimizers of a MultiOptimizer, each with the names of its weights."""
+        if self.name != "Addons>MultiOptimizer":
+            return []
+        groups = self.settings.get("optimizer_specs")
+        if not _are_groups(groups):
+            raise MigrationError("MultiOptimizer's `optimizer_specs` must each have an `optimizer` and `weights`.")
+        return [(describe_optimizer(group["optimizer"], Generation.V2), group["weights"]) for group in groups]
+
+    @property
     def core(self) -> "OptimizerSpec":
         """The innermost optimizer, which holds the update rule."""
         return self.chain[-1]
@@ -110,10 +121,10 @@ class OptimizerSpec:
             cause = f"The optimizer {unknown.name}{keys} is not one that keras-migrate knows."
             return Problem(cause, remedy, (Option.CODE,))
         values = [part.settings.get(key) for part in self.chain for key in MAY_BE_SCHEDULES]
-        for name in (catalog.object_name(value) for value in values if isinstance(value, dict)):
-            if name not in catalog.SCHEDULES | catalog.ADDONS_SCHEDULES and not supplied.has(name):
+        for name in (name for value in values for name in catalog.schedules_in(value)):
+            if name not in catalog.KNOWN_SCHEDULES and not supplied.has(name):
                 return Problem(f"The optimizer {self} follows the unknown schedule {name}.", remedy, (Option.CODE,))
-        return None
+        return next(filter(None, (member.obstacle(NOTHING) for member, _ in self.members)), None)
 
     def __str__(self) -> str:
         name = self.name.replace("Addons>", "Addons ")
@@ -154,6 +165,12 @@ def describe_optimizer(saved: object, assume: Generation | None = None) -> Optim
 
 def _is_config(value: Settings) -> bool:
     return isinstance(value.get("class_name"), str) and isinstance(value.get("config", {}), dict)
+
+
+def _are_groups(value: object) -> TypeGuard[list[Settings]]:
+    return isinstance(value, list) and all(
+        isinstance(group, dict) and "optimizer" in group and isinstance(group.get("weights"), list) for group in value
+    )
 
 
 def _is_from_tf_train(class_name: str) -> bool:
@@ -218,7 +235,7 @@ def _wanted_type(key: str, value: object, default: object) -> str | None:
     if key in _NUMBERS or isinstance(default, int | float):
         is_schedule = key in MAY_BE_SCHEDULES and isinstance(value, dict) and _is_config(value)
         return None if _is_number(value) or is_schedule else "a number"
-    if key.startswith("exclude_from"):
+    if key.startswith(("exclude_from", "include_in")):
         return (
             None if isinstance(value, list) and all(isinstance(item, str) for item in value) else "a list of patterns"
         )
@@ -233,7 +250,7 @@ def _wanted_type(key: str, value: object, default: object) -> str | None:
 
 def check_types(spec: OptimizerSpec) -> None:
     """Refuse a known optimizer whose settings, or whose inner optimizer's, are of the wrong type."""
-    for part in spec.chain:
+    for part in (*spec.chain, *(member for member, _ in spec.members if not member.unknown)):
         for key, value in part.settings.items():
             if value is not None and (wanted := _wanted_type(key, value, part.record.defaults.get(key))):
                 raise MigrationError(

@@ -284,6 +284,20 @@ _TABLE = (
         Slot("average"),
     ),
     _addons("SWA", "swa", {"start_averaging": 0, "average_period": 10}, Slot("average")),
+    replace(
+        _addons("MultiOptimizer", "multi_optimizer", {"optimizer_specs": []}, nearest_stock="SGD"),
+        skips_absent_rows=False,
+    ),
+    OptimizerRecord(
+        "AdamWeightDecay",
+        _V2,
+        _ADAM | _DECOUPLED | {"include_in_weight_decay": None},
+        (*_MOMENTS, _MAXIMUM),
+        "legacy_opt.bert.AdamWeightDecay",
+        "modern_opt.bert.AdamWeightDecay",
+        "AdamW",
+        spellings={"gradient_clip_norm": "global_clipnorm"},
+    ),
     _addons("LazyAdam", "lazy_adam", _ADAM, *_MOMENTS, _MAXIMUM, nearest_stock="Adam"),
     _addons("ProximalAdagrad", "proximal_adagrad", _PROXIMAL_ADAGRAD, _ACCUMULATOR, nearest_stock="Adagrad"),
     replace(

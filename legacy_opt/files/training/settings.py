@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
+from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
+from legacy_opt.files.training import bert, slots
 from legacy_opt.files.training.objectives import LossArgument, Objectives
 from legacy_opt.files.training.optimizer_spec import EXAMPLE, OptimizerSpec, check_types, describe_optimizer
 from legacy_opt.files.training.optimizers import Generation
@@ -70,6 +72,9 @@ def never_saved(spec: OptimizerSpec, state: OptimizerState, written_by: Origin) 
         yield Problem(
             "This TensorFlow saved no state of an experimental optimizer in H5.", "The optimizer starts afresh."
         )
+    yield from bert.fill_in(spec)
+    if state.steps and any(map(_has_state, (member for member, _ in core.members))):
+        yield Problem("MultiOptimizer never saved the state of the optimizers in it.", "They start afresh, at step 0.")
     # Up to Addons 0.15, the config had neither list.
     if (
         core.name == "Addons>LAMB"
@@ -84,6 +89,11 @@ def never_saved(spec: OptimizerSpec, state: OptimizerState, written_by: Origin) 
             f"Put the patterns that it had, if any, in the list of this config for {where}: {json.dumps(whole)}",
             (Option.OPTIMIZER,),
         )
+
+
+def _has_state(spec: OptimizerSpec) -> bool:
+    follows_the_counter = spec.settings.get("decay") or catalog.schedules_in(spec.settings.get("learning_rate"))
+    return bool(spec.unknown or follows_the_counter or slots.used_slots(spec))
 
 
 def likely_generation(state: OptimizerState, origin: Origin) -> Generation:
