@@ -45,6 +45,9 @@ _BINARY = [
 _ANY_RANK = """
 x + 1 | 2 - x | x * -3 | x / 2 | 7 / x | x // 3 | x % 3 | x % -2 | x ** 2 | -x | x > 1 | x <= x[:1]
 ~(x > 1) | (x > 1) & (x < 4) | x[..., ::-1] | x[..., None] | x[None] | x[..., -1] | x[..., 1:-1] | x[..., -9:9:2]
+tf.abs(tf.signal.fft(tf.cast(x, tf.complex64))) | tf.math.angle(tf.signal.fft2d(tf.complex(x, x * x)))
+tf.math.real(tf.signal.ifft(tf.complex(x, x * x))) | tf.math.imag(tf.math.conj(tf.signal.ifft2d(tf.complex(x, x * x))))
+tf.signal.irfft(tf.signal.rfft(x) * tf.signal.rfft(x)) | tf.abs(tf.signal.stft(x, 3, 1))
 K.pow(x, 2) | tf.pow(x, 3) | K.clip(x, -1, 2) | K.clip(x, 2, 1) | K.clip(x, 0, None) | tf.clip_by_value(x, -1, 2)
 K.cast(x, 'int32') | K.cast(x, 'bool') | tf.cast(x, tf.float64) | K.cast(x, K.dtype(x)) | K.cast(x > 0, K.floatx())
 K.round(K.round(K.cast(x, 'float32') * 2) / 2) | K.relu(x, 0.1, 1.5) | K.relu(x, threshold=1) | K.elu(x, 0.3)

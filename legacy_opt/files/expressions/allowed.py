@@ -11,6 +11,7 @@ def _under(prefix: str, names: str) -> set[str]:
     return {f"{prefix}{name}" for name in names.split()}
 
 
+_TRANSFORMS = "fft fft2d ifft ifft2d irfft rfft stft"
 RANDOM = frozenset(_under("K.", "random_normal random_uniform") | _under("tf.random.", "normal uniform"))
 ON_NUMBERS = frozenset(
     _under("", "abs float int len list max min sum tuple")
@@ -43,6 +44,8 @@ FUNCTIONS = frozenset(
         log_softmax relu relu6 selu silu softmax softplus softsign space_to_depth
     """)
     | _under("tf.image.", "extract_patches per_image_standardization resize rgb_to_grayscale grayscale_to_rgb")
+    | _under("tf.", "angle complex conj imag real")
+    | _under("tf.signal.", _TRANSFORMS)
     | _under("tf.v1.", "image.per_image_standardization image.resize_images where")
     | _under("K.", "v1.batch_dot v1.switch v2.resize_images")
 )  # fmt: skip
@@ -61,7 +64,7 @@ _ROOTS = (
 _CONSTANTS: dict[str, Any] = {
     **{f"{module}.{name}": getattr(math, name) for module in ("np", "math") for name in ("pi", "e", "inf")},
     **{f"{module}.newaxis": None for module in ("np", "tf")},
-    **{f"tf.{name}": name for name in ("bool", "float16", "float32", "float64", "int32", "int64", "uint8")},
+    **{f"tf.{name}": name for name in "bool complex64 float16 float32 float64 int32 int64 uint8".split()},
     **{f"tf.image.ResizeMethod.{name}": method for name, method in
        (("BILINEAR", "bilinear"), ("NEAREST_NEIGHBOR", "nearest"), ("BICUBIC", "bicubic"), ("AREA", "area"))},
     "True": True, "False": False, "None": None, "Ellipsis": Ellipsis,
@@ -83,6 +86,8 @@ _SYNONYMS = {
     "tf.random_uniform": "tf.random.uniform", "tf.image.resize_images": "tf.v1.image.resize_images",
     **{f"tf.{name}": f"tf.nn.{name}" for name in
        ("depth_to_space", "space_to_depth", "l2_normalize", "softmax", "log_softmax", "softplus", "softsign")},
+    **{f"tf.{home}{name}": f"tf.signal.{name}" for name in _TRANSFORMS.split()
+       for home in ("", "spectral.", "contrib.signal.")},
 }  # fmt: skip
 _CHANGED_IN_TF2 = {"tf.image.resize": "tf.v1.image.resize_images", "tf.where": "tf.v1.where"}
 _OLD_ARGUMENTS = {

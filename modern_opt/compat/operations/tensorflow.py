@@ -7,7 +7,7 @@ from typing import Any
 
 from keras import ops
 
-from modern_opt.compat.operations import images, windows
+from modern_opt.compat.operations import images, spectral, windows
 from modern_opt.compat.operations.keras_backend import FUNCTIONS as K
 from modern_opt.compat.operations.keras_backend import alike, clip, constant, l2_normalize, unary, where_by_rows
 from modern_opt.compat.operations.python import OPERATIONS as OPERATORS
@@ -128,6 +128,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
         f"nn.{name}": lambda features, name=name: getattr(ops, name)(features)
         for name in "elu relu relu6 selu softplus softsign".split()
     },
+    **spectral.FUNCTIONS,
     "reduce_variance": _reduce("var"),
     "add_n": lambda inputs: functools.reduce(ops.add, alike(inputs)),
     "argmax": lambda input, axis=None, output_type="int32": ops.argmax(input, axis or 0),

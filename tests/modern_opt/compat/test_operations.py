@@ -85,6 +85,10 @@ K.squeeze(x[:, :1], 1) + tf.squeeze(x[:, 1:2], [1]) + tf.slice(x, [0, 1, 0, 0], 
 K.stack(list(tf.unstack(x, axis=1)), 2) + tf.add_n([x, x]) + sum([x, x]) + tf.broadcast_to(x[:1], [2, 4, 4, 4])
 tf.split(x, [1, -1], 3)[1] + tf.cumsum(x, 2, exclusive=True, reverse=True)[..., 1:] + tf.cast(tf.range(3), "float32")
 tf.einsum("bijk,bikl->bijl", x, x) + tf.matmul(x, x, transpose_b=True) + x @ x + tf.tensordot(x, x[0, 0], 1)
+tf.abs(tf.signal.fft(tf.cast(x, tf.complex64))) + tf.math.angle(tf.signal.fft2d(tf.complex(x, 1 - x**2)))
+tf.math.real(tf.signal.ifft(tf.complex(x, -x**2))) + tf.math.imag(tf.math.conj(tf.signal.ifft2d(tf.complex(x**2, x))))
+tf.signal.irfft(tf.signal.rfft(x) * tf.spectral.rfft(x[:, :1])) + tf.signal.irfft(tf.signal.rfft(x, [6]), [4])
+tf.abs(tf.signal.stft(K.batch_flatten(x), 7, 3)) + tf.abs(tf.signal.stft(K.batch_flatten(x), 6, 3, 8))[:, :1]
 tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2) ** 2, 4)
 tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(tf.nn.bias_add(x[..., :3], [1.0, 2.0, 3.0])))
 x[::-1, None, ..., 3:0:-2] * np.array([1, 2]) + np.reshape(np.asarray([1.0, 2.0]), [1, 2]) + np.float32(2)
