@@ -77,12 +77,13 @@ def test_every_class_of_objective_has_a_cell(found, wanted):
 def test_every_optimizer_of_keras_and_addons_has_a_cell():
     text = " ".join(optimizers.optimizers())
     ours = {"AdaBound", "NormalizedOptimizer", "ClippedOptimizer", "LearningRateMultiplier", "LARSOptimizer"}
+    in_recordings = {"MultiOptimizer", "AdamWeightDecay"}  # One takes layers, and no stack has the other.
     names = {
         name.removeprefix("Addons>").removeprefix("Experimental")
         for kind, name in optimizer_records.RECORDS
         if kind is not optimizer_records.Generation.TF_TRAIN
     }
-    assert {name for name in names if f".{name}(" not in text} == ours
+    assert {name for name in names if f".{name}(" not in text} == ours | in_recordings
 
 
 @pytest.mark.parametrize("part", ["layers", "losses", "metrics", "optimizers"])

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import legacy_opt
@@ -39,3 +41,16 @@ def test_a_checkpoint_against_stock_names_both_changes_and_is_drawn(tmp_path):
 @pytest.mark.parametrize(("momentum", "equal"), [(0.9, True), (0.8, False)])
 def test_two_objects(momentum, equal):
     assert migration.compare(legacy_opt.SGD(0.1, 0.9), modern_opt.SGD(0.1, momentum), steps=3).equal == equal
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    "LazyAdam Yogi NovoGrad COCOB ConditionalGradient ProximalAdagrad SWA MultiOptimizer AdamWeightDecay".split()
+    + [
+        json.dumps({"class_name": f"tf.train.{name}Optimizer", "config": {"learning_rate": 0.1}})
+        for name in ("Momentum", "RMSProp", "Adagrad", "Ftrl")
+    ],
+)
+def test_the_optimizers_of_the_ecosystem_are_compared(name):
+    assert migration.compare(name, steps=3).equal

@@ -7,7 +7,7 @@ import pytest
 
 import legacy_opt
 from legacy_opt.files.supplied import short_name
-from legacy_opt.files.training.optimizers import RECORDS, Generation
+from legacy_opt.files.training.optimizers import RECORDS, SHARED_KEYS, Generation
 
 
 @pytest.mark.parametrize("record", RECORDS.values(), ids=lambda record: f"{record.generation} {record.name}")
@@ -23,4 +23,7 @@ def test_its_classes_resolve(record):
 
 @pytest.mark.parametrize("record", RECORDS.values(), ids=lambda record: f"{record.generation} {record.name}")
 def test_its_slots_and_spellings_refer_to_its_settings(record):
-    assert {slot.needs for slot in record.slots if slot.needs} | set(record.spellings.values()) <= set(record.defaults)
+    assert {slot.needs for slot in record.slots if slot.needs} | set(record.spellings.values()) <= {
+        *record.defaults,
+        *SHARED_KEYS[record.generation],
+    }
