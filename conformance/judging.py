@@ -1,6 +1,7 @@
 """Gives a recorded file to both engines, and holds what they compute and what they say against the old stack."""
 
 import contextlib
+import functools
 import gc
 import re
 import traceback
@@ -67,7 +68,11 @@ def _guarded(run: Callable[[], Outcome]) -> Outcome:
         return Result.CRASHED, [f"{type(error).__name__}: {error}", traceback.format_exc(-6)]
 
 
-def _for_each_step(weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _for_each_step(origin: Origin, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """TensorFlow 2 added one or two axes. Beyond those, it multiplied along the last axes, if their sizes fitted."""
+    added = 1 + origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS)
+    if origin.has(changes.EAGER_EXECUTION) and targets.ndim - 2 > added:
+        return np.broadcast_to(weights.reshape(-1, *[1] * (added - 1)), targets.shape[:-1])
     return np.broadcast_to(weights.reshape(-1, *[1] * (targets.ndim - 2)), targets.shape[:-1])
 
 
@@ -124,7 +129,7 @@ class _Trial:
 
         def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:
             if weights is not None:  # Keras 3 wants one for each step, as a note in the report says.
-                weights = tf.nest.map_structure(_for_each_step, weights, targets)
+                weights = tf.nest.map_structure(functools.partial(_for_each_step, self.origin), weights, targets)
             logs: Mapping[str, np.ndarray] = getattr(model, method)(x, targets, weights, return_dict=True)
             return logs
 

@@ -181,6 +181,10 @@ LOSES_INTERPOLATION = Change(
     tensorflow=Releases((1, 13), (1, 15)),
     concerns=Subject(layers=("UpSampling2D",)),
 )
+LOSES_INVERSION = Change(
+    "Normalization takes `invert`, and leaves it out of its config.",
+    tensorflow=Releases((2, 10), (2, 13)),
+)
 SEPARABLE_CONV_DILATES = Change(
     "SeparableConv2D applies its `dilation_rate`. Before, it only saved it.",
     standalone=since(2, 0, 9),
@@ -439,6 +443,11 @@ LOSS_IS_DIVIDED_BY_WEIGHTS = Change(
 IMAGE_LOSSES_SUM_OVER_SAMPLES = Change(
     "Without sample weights, the loss of an image or a volume is summed over the samples, and not averaged.",
     tensorflow=Releases((1, 11), (1, 14)),
+)
+SAMPLE_WEIGHTS_GET_AN_AXIS = Change(
+    "A vector of sample weights gets a second axis, and so applies to the samples of an image output.",
+    tensorflow=Releases((2, 2), (2, 7)),
+    concerns=NO_MODEL,
 )
 FIRST_LOSS_CLASSES = Change(
     "Only the loss classes and `mse` are divided by all samples and steps, whatever their weights and masks.",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from legacy_opt.files import changes, releases
 from legacy_opt.files.changes import Change
-from legacy_opt.files.config import catalog, epsilons, functions, graph
+from legacy_opt.files.config import catalog, epsilons, functions, graph, never_saved
 from legacy_opt.files.config.graph import graph_of
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
 from legacy_opt.files.config.outputs import (
@@ -350,6 +350,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.FTRL_SCALES_ITS_SLOT: lambda traits: traits.optimizer_sets(
         Generation.V2, "l2_shrinkage_regularization_strength"
     ),
+    changes.LOSES_INVERSION: lambda traits: bool(never_saved.may_invert(traits.source.model)),
     changes.HALF_PIXEL_UPSAMPLING: _upsamples_bilinearly,
     changes.BATCH_DOT_CONTRACTS: _has_ambiguous_product,
     changes.STANDARDIZATION_KEEPS_DTYPE: _standardizes_whole_numbers,

@@ -135,6 +135,7 @@ def _read_architecture(
         graph.graph_of(part)
     model = parallel.unwrap(model, origins[0], findings)
     findings.gap(*never_saved.unknown_interpolation(model, origins[0]))
+    findings.gap(*never_saved.unknown_inversion(model, origins[0]))
     functions.infer_data_format(model, supplied, findings)
     source = Source(
         found.archive or found.path, origins[0], model, [], found.containers, found.files, findings=findings

@@ -18,6 +18,8 @@ from legacy_opt.loading.losses import is_early_class, with_rank
 
 def _aligned(weights: tf.Tensor, output: tf.Tensor, origin: Origin) -> tf.Tensor:
     """A sample's weight applied to all its steps and pixels."""
+    if origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS) and weights.shape.rank == 1 and output.shape.rank > 3:
+        return weights[:, None]
     if origin.has(changes.EAGER_EXECUTION) or not output.dtype.is_floating:
         return weights
     return with_rank(tf.cast(weights, output.dtype), output.shape.rank - 1)
@@ -74,6 +76,10 @@ class OldWeighting(tf_private.GraphModeWeights):
 
     origin: Origin
 
+    @property
+    def _reweighs(self) -> bool:
+        return not self.origin.has(changes.EAGER_EXECUTION) or self.origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS)
+
     def weights_for_loss(self, weights: tf.Tensor, output: tf.Tensor, loss: object) -> tf.Tensor:
         weights = _aligned(weights, output, self.origin)
         if is_early_class(loss, self.origin):
@@ -100,7 +106,7 @@ class OldWeighting(tf_private.GraphModeWeights):
         losses = tf_private.built_losses(self, y_pred)
         if self.origin.has(changes.OUTPUT_LOSSES_IGNORE_BATCH_SIZES):
             tf_private.replace_output_loss_logs(self, _EachBatchAlike)
-        if sample_weight is not None and not self.origin.has(changes.EAGER_EXECUTION):
+        if sample_weight is not None and self._reweighs:
             given = zip(
                 tf_private.per_output(self, y_pred, sample_weight), tf.nest.flatten(y_pred), losses, strict=False
             )
@@ -108,7 +114,7 @@ class OldWeighting(tf_private.GraphModeWeights):
         return super().compute_loss(x, y, y_pred, sample_weight)  # type: ignore[misc]
 
     def compute_metrics(self, x: object, y: object, y_pred: object, sample_weight: object) -> dict[str, tf.Tensor]:
-        if sample_weight is not None and not self.origin.has(changes.EAGER_EXECUTION):
+        if sample_weight is not None and self._reweighs:
             given = zip(tf_private.per_output(self, y_pred, sample_weight), tf.nest.flatten(y_pred), strict=False)
             sample_weight = [None if w is None else self.weights_for_metrics(w, out) for w, out in given]
         return super().compute_metrics(x, y, y_pred, sample_weight)  # type: ignore[misc]

@@ -50,7 +50,8 @@ def weigh_loss(
     if rank == 2 and stock_loss(old).name in changes.CROSSENTROPIES and origin.has(changes.CLASS_WEIGHTS_REACH_SPLIT):
         data = " or validation_data" if origin.has(changes.CLASS_WEIGHTS_REACH_VALIDATION_DATA) else ""
         findings.note(f"If you pass class_weight, it no longer applies to the val_loss of validation_split{data}.")
-    took_one_weight = rank == 3 or (rank > 3 and not origin.has(changes.EAGER_EXECUTION))
+    most_axes = 4 if origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS) else 3
+    took_one_weight = rank > 2 and (rank <= most_axes or not origin.has(changes.EAGER_EXECUTION))
     if took_one_weight and not ending.temporal and new.name not in _TAKE_WEIGHTS_BY_SAMPLE:
         findings.note(
             "For an output with steps or pixels, Keras 3 takes no sample weights of the shape (batch,). "

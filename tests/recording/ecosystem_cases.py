@@ -202,3 +202,11 @@ def bert_of_the_garden(k):
     return _sparse_and_dense(
         k, create(0.1, 12, 6), container="saved_model", spec={"guessed": True}, t=5 * k.floats(4, 2)
     )
+
+
+@on("tf210")
+def tfa_frozen_spectral(k):
+    """A frozen SpectralNormalization, which lists its vector between the kernel and the bias."""
+    frozen = _addons().layers.SpectralNormalization(k.L.Dense(3))
+    frozen.trainable = False
+    return k.chain(k.floats(4, 3), frozen, k.L.Dense(2), loss=None)

@@ -157,6 +157,13 @@ def loses_interpolation(k):
         return False
 
 
+def loses_inversion(k):
+    try:
+        return "invert" not in k.L.Normalization(invert=True).get_config()
+    except TypeError:
+        return False
+
+
 def separable_conv_dilates(k):
     layer = k.L.SeparableConv2D(1, 2, dilation_rate=2)
     return k.K.eval(layer(k.K.variable(np.ones((1, 4, 4, 1))))).shape[1] == 2
@@ -688,6 +695,15 @@ def idle_layers_drop_masks(k):
 
 def image_losses_sum_over_samples(k):
     return close(evaluate(k, np.ones((2, 3, 3, 1)), np.zeros((2, 3, 3, 1)), "mae"), [2])
+
+
+def sample_weights_get_an_axis(k):
+    model, x = model_of(k, (1, 2, 1), k.L.Activation("linear")), np.array([[[[4], [4]]], [[[0], [0]]]], "float32")
+    model.compile("sgd", "mae")
+    try:
+        return close(model.test_on_batch(x, 0 * x, np.array([1.0, 0.0])), 2)
+    except ValueError:
+        return False
 
 
 def recurrent_kernel_takes_w_penalty(k):

@@ -190,6 +190,10 @@ def _split_by_position(name: str, found: list[Owner], arrays: list[Array]) -> li
         raise _wrong_count(name, len(places), arrays)
     orders = [sorted(places, key=_trainable_first), sorted(places, key=lambda place: place[1] in STATISTICS), places]
 
+    by_role = {STORED_AS.get(role, role): (owner, role) for owner, role in places}
+    if sorted(by_role) == sorted(map(stored_role, arrays)):  # The roles alone tell, whatever the order.
+        orders = [[by_role[stored_role(array)] for array in arrays]]
+
     def agreement(order: list[Place]) -> int:
         pairs = zip(order, arrays, strict=True)
         return sum((stored_role(array) == role) + (owner.name in array.name) for (owner, role), array in pairs)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import tf_keras
 
 import legacy_opt
+from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.weighting import with_weighted_validation
 from tests.support.cases import Case
 from tests.support.rules import release
@@ -35,3 +37,11 @@ def test_class_weights_reach_the_validation_where_they_did():
     split = {"class_weight": by_class, "y": y, "validation_split": 0.5}
     assert with_weighted_validation(split, release("keras 2.2.4"))["sample_weight"].tolist() == [0.5, 3.0]
     assert with_weighted_validation(split, release("tf 2.2")) is split
+
+
+def test_a_vector_of_weights_applies_to_the_samples_of_an_image_where_it_did():
+    x = np.array([[[[4], [4]]], [[[0], [0]]]], "float32")
+    for by, wanted in (("tf 2.6", 2), ("tf 2.7", 1)):
+        model = adopt(tf_keras.Sequential([tf_keras.layers.Activation("linear", input_shape=(1, 2, 1))]), release(by))
+        model.compile("sgd", "mae")
+        assert model.test_on_batch(x, 0 * x, np.array([1.0, 0.0])) == wanted

@@ -1,6 +1,6 @@
 import pytest
 
-from legacy_opt.files.config.never_saved import unknown_interpolation
+from legacy_opt.files.config.never_saved import unknown_interpolation, unknown_inversion
 from tests.support.rules import release, sequential, stored
 
 
@@ -9,3 +9,10 @@ def test_an_interpolation_that_was_never_saved_is_a_gap(by, gaps):
     assert len(unknown_interpolation(sequential((2, 2, 1), stored("UpSampling2D")), release(by))) == gaps
     told = stored("UpSampling2D", interpolation="bilinear")
     assert not unknown_interpolation(sequential((2, 2, 1), told), release(by))
+
+
+@pytest.mark.parametrize(("by", "gaps"), [("tf 2.9", 0), ("tf 2.10", 1), ("tf 2.12", 1)])
+def test_a_normalization_of_results_may_have_inverted(by, gaps):
+    dense, normalization = stored("Dense", units=2), stored("Normalization")
+    assert len(unknown_inversion(sequential((2,), dense, normalization), release(by))) == gaps
+    assert not unknown_inversion(sequential((2,), normalization, dense), release(by))
