@@ -8,6 +8,7 @@ It prints the name of each, and waits for a line before it makes the next, since
 import importlib
 import os
 import sys
+from unittest import mock
 
 import numpy as np
 
@@ -21,25 +22,20 @@ def _smallest(make):  # type: ignore[no-untyped-def]
         return make(weights=None, include_top=False, input_shape=(_SIZES[1], _SIZES[1], 3))
 
 
-def _quick_session() -> object:
-    """Saving runs the session once for each layer, and each run would optimize the whole graph."""
-    tf = importlib.import_module("tensorflow")
-    config = tf.ConfigProto()
-    config.graph_options.place_pruned_graph = True
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
-    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
-    return tf.Session(config=config)
+def _reading_at_once(keras, model):  # type: ignore[no-untyped-def]
+    """Saving would run the session once for each layer, which takes a second each time in a large graph."""
+    values = dict(zip(map(id, model.weights), keras.backend.batch_get_value(model.weights)))
+    return mock.patch.object(keras.backend, "batch_get_value", lambda weights: [values[id(w)] for w in weights])
 
 
 def main(library: str, folder: str, *names: str) -> None:
     keras = importlib.import_module("keras") if library == "keras" else importlib.import_module("tensorflow").keras
     for name in names or sorted(name for name in dir(keras.applications) if name[0].isupper()):
         keras.backend.clear_session()
-        if library == "keras":
-            keras.backend.set_session(_quick_session())
         model = _smallest(getattr(keras.applications, name))
         x = np.random.RandomState(0).uniform(0, 255, (2, *model.input_shape[1:])).astype("float32")
-        model.save(os.path.join(folder, "model.h5"))
+        with _reading_at_once(keras, model):
+            model.save(os.path.join(folder, "model.h5"))
         np.savez(os.path.join(folder, "numbers.npz"), x=x, y=model.predict_on_batch(x))
         print(name, flush=True)
         sys.stdin.readline()
