@@ -1,7 +1,6 @@
 """Gives a recorded file to both engines, and holds what they compute and what they say against the old stack."""
 
 import contextlib
-import functools
 import gc
 import re
 import traceback
@@ -44,6 +43,8 @@ def judge(recording: Recording, origin: Origin, checking: Checking) -> Verdict:
     verdict.labels = [design.outputs[i].label for i in answer.get("kept", range(len(design.outputs)))]
     if not verdict.not_made and not any(verdict.labels) and not is_meaningful(recording):
         verdict.not_made = "Rounding alone changes its results."
+    if not verdict.not_made and _weighs_another_axis(recording, origin):
+        verdict.not_made = "Its sample weights fit only by the sizes of its axes."
     if verdict.not_made:
         return verdict
     trial = _Trial(recording, origin, verdict)
@@ -68,11 +69,15 @@ def _guarded(run: Callable[[], Outcome]) -> Outcome:
         return Result.CRASHED, [f"{type(error).__name__}: {error}", traceback.format_exc(-6)]
 
 
-def _for_each_step(origin: Origin, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """TensorFlow 2 added one or two axes. Beyond those, it multiplied along the last axes, if their sizes fitted."""
-    added = 1 + origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS)
-    if origin.has(changes.EAGER_EXECUTION) and targets.ndim - 2 > added:
-        return np.broadcast_to(weights.reshape(-1, *[1] * (added - 1)), targets.shape[:-1])
+def _weighs_another_axis(recording: Recording, origin: Origin) -> bool:
+    """Whether the stack took sample weights only because another axis of a loss is as long as the batch."""
+    design, most = recording.design, 3 + origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS)
+    with np.load(recording.folder / "numbers.npz") as numbers:
+        ranks = [numbers[key].ndim for key in numbers if key.startswith("prediction/")]
+    return design.sample_weights and origin.has(changes.EAGER_EXECUTION) and max(ranks, default=0) > most
+
+
+def _for_each_step(weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.broadcast_to(weights.reshape(-1, *[1] * (targets.ndim - 2)), targets.shape[:-1])
 
 
@@ -128,8 +133,10 @@ class _Trial:
         model.jit_compile, model.run_eagerly = False, True  # Tracing takes longer than these few steps.
 
         def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:
-            if weights is not None:  # Keras 3 wants one for each step, as a note in the report says.
-                weights = tf.nest.map_structure(functools.partial(_for_each_step, self.origin), weights, targets)
+            if weights is not None and any("axis=1" in output.loss for output in self.recording.design.outputs):
+                weights = tf.nest.map_structure(lambda w, t: w.reshape(-1, *[1] * (t.ndim - 2)), weights, targets)
+            elif weights is not None:  # Keras 3 wants one for each step, as a note in the report says.
+                weights = tf.nest.map_structure(_for_each_step, weights, targets)
             logs: Mapping[str, np.ndarray] = getattr(model, method)(x, targets, weights, return_dict=True)
             return logs
 

@@ -25,6 +25,7 @@ _ACTIVATIONS = {
     "relu6": tf.nn.relu6,
     "leaky_relu": tf.nn.leaky_relu,
     "log_softmax": tf.nn.log_softmax,
+    "log_softmax_v2": tf.nn.log_softmax,
     "silu": tf.nn.silu,
     "softmax_v2": tf.nn.softmax,
 }

@@ -2,6 +2,7 @@
 
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family, names_in
+from legacy_opt.files.config.unused_settings import fits_cudnn
 from migration.rules.draft import Draft, Rule
 from migration.rules.recipe import COMPAT, Recipe
 
@@ -33,19 +34,9 @@ def _bidirectional_mask(draft: Draft) -> bool:
 def _carried_outputs(draft: Draft) -> bool:
     """In TensorFlow 2.0 and 2.1, the code path for layers that cuDNN could run forgot to zero."""
     inner, origin = draft.config["layer"], draft.origin
-    usual = {
-        "activation": "tanh",
-        "recurrent_activation": "sigmoid",
-        "recurrent_dropout": 0,
-        "unroll": False,
-        "use_bias": True,
-        "reset_after": True,
-    }
-    fits_cudnn = inner.name in ("LSTM", "GRU") and all(
-        inner.config.get(key, value) == value for key, value in usual.items()
-    )
+    is_on_cudnn_path = inner.name in ("LSTM", "GRU") and fits_cudnn(inner.config)
     carries = not origin.has(changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS) or (
-        fits_cudnn and origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS)
+        is_on_cudnn_path and origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS)
     )
     has_steps = draft.masked and bool(inner.config.get("return_sequences"))
     return has_steps and carries and draft.become(COMPAT, draft.name, carry_outputs=True)

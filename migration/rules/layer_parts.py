@@ -7,7 +7,7 @@ from migration.rules import ecosystem
 from migration.rules.draft import Draft, NotConvertibleError, Rule
 from migration.rules.recipe import HOSTED, Function, Recipe
 
-_ACTIVATION_NAMES = {"softmax_v2": "softmax", "swish": "silu", **ecosystem.ACTIVATIONS}
+_ACTIVATION_NAMES = {"log_softmax_v2": "log_softmax", "softmax_v2": "softmax", "swish": "silu", **ecosystem.ACTIVATIONS}
 
 
 def _activation(value: object) -> str | Function | Recipe:

@@ -206,7 +206,9 @@ def bert_of_the_garden(k):
 
 @on("tf210")
 def tfa_frozen_spectral(k):
-    """A frozen SpectralNormalization, which lists its vector between the kernel and the bias."""
-    frozen = _addons().layers.SpectralNormalization(k.L.Dense(3))
-    frozen.trainable = False
-    return k.chain(k.floats(4, 3), frozen, k.L.Dense(2), loss=None)
+    """Frozen wrappers in a nested model, which list their own weights between the kernel and the bias."""
+    layers = _addons().layers
+    frozen = [layers.SpectralNormalization(k.L.Dense(3)), layers.WeightNormalization(k.L.Dense(3), data_init=False)]
+    for layer in frozen:
+        layer.trainable = False
+    return k.chain(k.floats(4, 3), k.keras.Sequential([*frozen, k.L.Dense(2)]), loss=None, randomize=False)

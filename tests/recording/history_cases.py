@@ -252,3 +252,10 @@ def softmax_layer_on_steps(k):
     t = np.eye(3, dtype="float32")[k.random.randint(0, 3, (4, 2))]
     spec = {} if k.stack == "k231" else told(k)
     return k.chain(k.floats(4, 2, 2), *layers, loss="categorical_crossentropy", t=t, spec=spec)
+
+
+@on("tf21", "tf22")
+def zeroed_steps(k):
+    """A GRU that is told to give zeros at masked steps."""
+    gru = k.L.GRU(2, return_sequences=True, zero_output_for_mask=True)
+    return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), gru, k.L.Flatten(), k.L.Dense(2))

@@ -10,7 +10,7 @@ def _names(text: str) -> frozenset[str]:
 
 ACTIVATIONS = _names(
     "elu exponential gelu hard_sigmoid leaky_relu linear log_softmax mish relu relu6 selu sigmoid silu softmax "
-    "softmax_v2 softplus softsign swish tanh"
+    "log_softmax_v2 softmax_v2 softplus softsign swish tanh"
 )
 INITIALIZERS = _names(
     "Constant GlorotNormal GlorotUniform HeNormal HeUniform Identity LecunNormal LecunUniform Ones Orthogonal "

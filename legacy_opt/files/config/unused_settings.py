@@ -1,16 +1,22 @@
 """Settings that a release saved, and did not use. Every later one would."""
 
 from legacy_opt.files import changes
+from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 
 _DILATES = {"SeparableConv2D": changes.SEPARABLE_CONV_DILATES, "Conv2DTranspose": changes.TRANSPOSED_CONV_DILATES}
+_FOR_CUDNN = {
+    "activation": "tanh", "recurrent_activation": "sigmoid", "recurrent_dropout": 0, "unroll": False, "use_bias": True,
+    "reset_after": True,
+}  # fmt: skip
 _DEFAULT_SALT = [0xDECAFCAFFE, 0xDECAFCAFFE]
 
 
 def reset(model: Model, origin: Origin, findings: Findings) -> None:
     """Rewrite the tree in place."""
+    alone = {layer for part in model.models() for layer in part.layers}
     for layer in model.walk():
         settings, dilates = layer.settings, _DILATES.get(layer.kind or "")
         if dilates and not origin.has(dilates) and settings.get("dilation_rate", 1) not in (1, [1, 1]):
@@ -20,3 +26,14 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
         if is_default and origin.has(changes.HASHING_SAVES_UNUSED_SALT):
             settings["salt"] = None
             findings.applied("unused-salt", "this release saved a salt that it did not hash with", layer.name)
+        is_carried = layer.kind in ("LSTM", "GRU") and origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS)
+        if is_carried and layer in alone and fits_cudnn(settings) and settings.get("zero_output_for_mask"):
+            settings["zero_output_for_mask"] = False
+            findings.applied(
+                "unused-zeroing", "this release saved zero_output_for_mask, and did not apply it", layer.name
+            )
+
+
+def fits_cudnn(settings: Settings) -> bool:
+    """Whether an LSTM or a GRU of TensorFlow 2 took the code path that cuDNN could run."""
+    return all(settings.get(key, value) == value for key, value in _FOR_CUDNN.items())

@@ -58,6 +58,8 @@ def _tagged(loader: _Loader, tag: str, node: Any) -> object:
         return int(loader.construct_scalar(node).rstrip("L"))
     if re.fullmatch(r"object/apply:numpy\._?core\.multiarray\.(scalar|_reconstruct)", tag):
         return _numpy_scalar(node)
+    if tag == "object/apply:builtins.dict" and _has_items(node):  # A dictionary that a layer tracked.
+        return loader.construct_sequence(node, deep=True)[0]
     is_plain = tag.endswith(("tensor_shape.Dimension", "tensor_shape.TensorShape", "ops.convert_to_tensor"))
     if tag.startswith("object/apply:tensorflow.") and is_plain and _has_items(node):
         return loader.construct_sequence(node, deep=True)[0]

@@ -39,6 +39,7 @@ class OptimizerSpec:
         settings: Its own settings with defaults filled in. The rate is `learning_rate`.
         saved: `class_name` and `config` as they were stored.
         inner: The optimizer that a wrapper drives.
+        replaces_stored: Whether the user gave it in place of the file's. Otherwise it describes what ran.
         compiled_for_weights: Whether `compile` got `weighted_metrics` or `sample_weight_mode` with it.
     """
 
@@ -48,11 +49,12 @@ class OptimizerSpec:
     saved: Settings = field(repr=False)
     inner: "OptimizerSpec | None" = None
     given_by_user: bool = False
+    replaces_stored: bool = False
     compiled_for_weights: bool = False
 
     def ignored_its_clipping(self, origin: Origin) -> bool:
         clipped_after_all = self.compiled_for_weights and origin.has(changes.CLIPS_IF_COMPILED_FOR_WEIGHTS)
-        return origin.has(changes.IGNORES_CLIPPING) and not (self.given_by_user or clipped_after_all)
+        return origin.has(changes.IGNORES_CLIPPING) and not (self.replaces_stored or clipped_after_all)
 
     @property
     def record(self) -> OptimizerRecord:

@@ -52,7 +52,7 @@ def read_optimizer(
         return None
     if state.open_choice:
         raise state.open_choice
-    spec.given_by_user = bool(given)
+    spec.given_by_user, spec.replaces_stored = bool(given), bool(given and saved)
     if origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS) and spec.core.generation is Generation.KERAS_211:
         spec.core.name = _EXPERIMENTAL.get(spec.core.name, spec.core.name)
 

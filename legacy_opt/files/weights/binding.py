@@ -169,8 +169,17 @@ def _named_owner(
     for span in spans:  # Layer names may contain slashes.
         marked = [index for index in by_name.get(spelling(span), []) if has_marks(found[index], scopes)]
         if len(marked) == 1:
-            return marked[0]
+            return _wrapped_owner(array, found, marked[0]) if span == scopes[-1] else marked[0]
     return None
+
+
+def _wrapped_owner(array: Array, found: list[Owner], named: int) -> int:
+    """A wrapper that builds its layer itself gives that layer's weights its own name."""
+    role, wrapper = stored_role(array), found[named]
+    if wrapper.roles is None or role in (STORED_AS.get(own, own) for own in wrapper.roles):
+        return named
+    inner = wrapper.address.child("layer")
+    return next((n for n, owner in enumerate(found) if owner.address == inner and role in (owner.roles or ())), named)
 
 
 def has_marks(owner: Owner, scopes: list[str]) -> bool:
@@ -189,10 +198,6 @@ def _split_by_position(name: str, found: list[Owner], arrays: list[Array]) -> li
     if len(places) != len(arrays) or any(owner.roles is None for owner in found):
         raise _wrong_count(name, len(places), arrays)
     orders = [sorted(places, key=_trainable_first), sorted(places, key=lambda place: place[1] in STATISTICS), places]
-
-    by_role = {STORED_AS.get(role, role): (owner, role) for owner, role in places}
-    if sorted(by_role) == sorted(map(stored_role, arrays)):  # The roles alone tell, whatever the order.
-        orders = [[by_role[stored_role(array)] for array in arrays]]
 
     def agreement(order: list[Place]) -> int:
         pairs = zip(order, arrays, strict=True)

@@ -9,7 +9,7 @@ from tests.support.rules import release, stored
 
 def after(generation, by, *, name="SGD", given=False, has_tables=False, **limits):
     spec, findings = describe_optimizer(stored(name, **limits), generation), Findings()
-    spec.given_by_user = given
+    spec.replaces_stored = given
     return clipping(spec, release(by), findings, has_tables=has_tables), *findings.rules
 
 

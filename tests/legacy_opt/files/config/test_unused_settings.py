@@ -26,3 +26,8 @@ def test_unused_salt():
     assert after("Hashing", "tf 2.5", "salt", default) == (None, "unused-salt")
     assert after("Hashing", "tf 2.5", "salt", [1, 2]) == ([1, 2],)
     assert after("Hashing", "tf 2.6", "salt", default) == (default,)
+
+
+def test_unused_zeroing():
+    assert after("GRU", "tf 2.1", "zero_output_for_mask", True) == (False, "unused-zeroing")
+    assert after("GRU", "tf 2.2", "zero_output_for_mask", True) == (True,)
