@@ -73,7 +73,7 @@ def _weighs_another_axis(recording: Recording, origin: Origin) -> bool:
     """Whether the stack took sample weights only because another axis of a loss is as long as the batch."""
     design, most = recording.design, 3 + origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS)
     with np.load(recording.folder / "numbers.npz") as numbers:
-        ranks = [numbers[key].ndim for key in numbers if key.startswith("prediction/")]
+        ranks = [numbers[key].ndim for key in numbers if key.startswith("number/prediction/")]
     return design.sample_weights and origin.has(changes.EAGER_EXECUTION) and max(ranks, default=0) > most
 
 

@@ -28,12 +28,24 @@ def _reading_at_once(keras, model):  # type: ignore[no-untyped-def]
     return mock.patch.object(keras.backend, "batch_get_value", lambda weights: [values[id(w)] for w in weights])
 
 
+def _calm(model, x):  # type: ignore[no-untyped-def]
+    """Without training, the deepest models are chaotic: the last digit of an input changes all of the output."""
+    scales = [layer for layer in model.layers if getattr(layer, "moving_variance", None) is not None]
+    while True:
+        y, nudged = model.predict_on_batch(x), model.predict_on_batch(np.nextafter(x, np.float32(256)))
+        if not scales or np.abs(y - nudged).max() <= 1e-4 * np.abs(y).max():
+            return
+        for layer in scales:
+            layer.set_weights([*layer.get_weights()[:-1], layer.get_weights()[-1] * 2])
+
+
 def main(library: str, folder: str, *names: str) -> None:
     keras = importlib.import_module("keras") if library == "keras" else importlib.import_module("tensorflow").keras
     for name in names or sorted(name for name in dir(keras.applications) if name[0].isupper()):
         keras.backend.clear_session()
         model = _smallest(getattr(keras.applications, name))
         x = np.random.RandomState(0).uniform(0, 255, (2, *model.input_shape[1:])).astype("float32")
+        _calm(model, x)
         with _reading_at_once(keras, model):
             model.save(os.path.join(folder, "model.h5"))
         np.savez(os.path.join(folder, "numbers.npz"), x=x, y=model.predict_on_batch(x))

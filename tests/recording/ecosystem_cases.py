@@ -211,4 +211,6 @@ def tfa_frozen_spectral(k):
     frozen = [layers.SpectralNormalization(k.L.Dense(3)), layers.WeightNormalization(k.L.Dense(3), data_init=False)]
     for layer in frozen:
         layer.trainable = False
-    return k.chain(k.floats(4, 3), k.keras.Sequential([*frozen, k.L.Dense(2)]), loss=None, randomize=False)
+    made = k.chain(k.floats(4, 3), k.keras.Sequential([*frozen, k.L.Dense(2)]), loss=None, randomize=False)
+    made["model"](made["x"])  # Its first call gives WeightNormalization its scale.
+    return made

@@ -168,18 +168,15 @@ def _named_owner(
     spans = ["/".join(scopes[start:end]) for end in range(len(scopes), 0, -1) for start in range(end)]
     for span in spans:  # Layer names may contain slashes.
         marked = [index for index in by_name.get(spelling(span), []) if has_marks(found[index], scopes)]
+        if len(marked) > 1 and span == scopes[-1]:  # A wrapper that builds its layer gives that its own name.
+            marked = [index for index in marked if stored_role(array) in _stored_roles(found[index])]
         if len(marked) == 1:
-            return _wrapped_owner(array, found, marked[0]) if span == scopes[-1] else marked[0]
+            return marked[0]
     return None
 
 
-def _wrapped_owner(array: Array, found: list[Owner], named: int) -> int:
-    """A wrapper that builds its layer itself gives that layer's weights its own name."""
-    role, wrapper = stored_role(array), found[named]
-    if wrapper.roles is None or role in (STORED_AS.get(own, own) for own in wrapper.roles):
-        return named
-    inner = wrapper.address.child("layer")
-    return next((n for n, owner in enumerate(found) if owner.address == inner and role in (owner.roles or ())), named)
+def _stored_roles(owner: Owner) -> list[str]:
+    return [STORED_AS.get(role, role) for role in owner.roles or ()]
 
 
 def has_marks(owner: Owner, scopes: list[str]) -> bool:
