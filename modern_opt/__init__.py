@@ -4,7 +4,7 @@ Importing this package registers its classes, so that `keras.saving.load_model`
 opens files that name them. It runs on TensorFlow, JAX and PyTorch.
 """
 
-from modern_opt import addons, applications, bert, compat, tf_train
+from modern_opt import addons, applications, bert, compat, tf_train, translated
 from modern_opt.addons import LAMB, SGDW, AdaBelief, Lookahead, MovingAverage, RectifiedAdam
 from modern_opt.core.rule import RuleOptimizer
 from modern_opt.optimizers.adabound import AdaBound
@@ -40,5 +40,5 @@ __all__ = [
     "MovingAverage",
     "Nadam", "NormalizedOptimizer", "OptimizerWrapper", "RMSprop", "RectifiedAdam", "RuleOptimizer",
     "addons", "applications", "average_l1_l2_norm", "average_l1_norm", "average_l2_norm", "bert", "compat",
-    "l1_l2_norm", "l1_norm", "l2_norm", "max_norm", "min_max_norm", "std_norm", "tf_train",
+    "l1_l2_norm", "l1_norm", "l2_norm", "max_norm", "min_max_norm", "std_norm", "tf_train", "translated",
 ]  # fmt: skip

@@ -78,7 +78,7 @@ class Expression(keras.layers.Layer):
         names = {name for name, _, _ in json.loads(steps)["steps"]}
         if unknown := names - {"input", *OPERATIONS, *RANDOM_OPERATIONS}:
             raise ValueError(
-                f"Expression {self.name!r} calls {sorted(unknown)}, which this modern_opt lacks. Upgrade keras-migrate."
+                f"Expression {self.name!r} calls {sorted(unknown)}, which this modern_opt lacks. Upgrade it."
             )
         if names & RANDOM_OPERATIONS.keys():
             self.seed_generator = keras.random.SeedGenerator()

@@ -31,3 +31,11 @@ def for_each_variable(
 def compiled(function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
     """`function`, compiled where the backend would not do that by itself."""
     return fast_path.compiled(function, variables) if ON_TENSORFLOW else function
+
+
+def once_for_all_replicas(step: Callable[..., None], loss: Tensor, *shared: object) -> None:
+    """Call `step(loss, *shared)`, which may assign any variable. Only the loss may differ between replicas."""
+    if ON_TENSORFLOW:
+        fast_path.across_replicas(step, loss, shared)
+    else:
+        step(loss, *shared)

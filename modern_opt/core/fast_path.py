@@ -123,3 +123,15 @@ def on_every_replica(
         run(tf.distribute.get_strategy(), values, shared)
     else:
         tf.distribute.get_replica_context().merge_call(run, args=(values, shared))
+
+
+def across_replicas(step: Callable[..., None], loss: Tensor, shared: Sequence[object]) -> None:
+    """Call `step` once, on the sum of the losses and on the first replica's `shared`. Its assignments reach all."""
+
+    def run(strategy: tf.distribute.Strategy, loss: Tensor, shared: Sequence[object]) -> None:
+        step(strategy.reduce("sum", loss, None), *strategy.experimental_local_results(shared)[0])
+
+    if tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context():
+        tf.distribute.get_replica_context().merge_call(run, args=(loss, shared))
+    else:
+        step(loss, *shared)

@@ -4,12 +4,14 @@ Keras offers no public way to reorder clipping, to drive one optimizer from
 another or to find the slots of a variable.
 """
 
+import functools
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import keras
-from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 
 from modern_opt.core.types import Tensor, Variable
 
@@ -257,24 +259,47 @@ def attention_scores(attention: keras.layers.Attention, query: Tensor, key: Tens
     return attention._calculate_scores(query=query, key=key)
 
 
+@functools.cache
+def _masking() -> ModuleType:
+    """Imported late, so that a Keras which has moved it still opens every file that needs no mask."""
+    try:
+        return importlib.import_module("keras.src.backend.common.masking")
+    except ImportError as error:
+        raise ImportError(
+            f"modern_opt does not know where Keras {keras.__version__} keeps masks. "
+            "Upgrade keras-migrate-runtime, or install Keras 3.16."
+        ) from error
+
+
 def mask_of(tensor: Tensor) -> Tensor | None:
     """The Keras mask that travels with `tensor`."""
-    return get_keras_mask(tensor)
+    return _masking().get_keras_mask(tensor)
 
 
 def with_mask(tensor: Tensor, mask: Tensor | None) -> Tensor:
-    set_keras_mask(tensor, mask)
+    _masking().set_keras_mask(tensor, mask)
+    return tensor
+
+
+def logits_of(tensor: Tensor) -> Tensor | None:
+    """What a softmax or a sigmoid made `tensor` of, where the backend lets it keep that."""
+    return getattr(tensor, "_keras_logits", None)
+
+
+def with_logits(tensor: Tensor, logits: Tensor | None) -> Tensor:
+    if logits is not None and hasattr(tensor, "__dict__"):
+        tensor._keras_logits = logits
     return tensor
 
 
 @contextmanager
 def hiding_mask(tensor: Tensor) -> Iterator[None]:
     mask = mask_of(tensor)
-    set_keras_mask(tensor, None)
+    _masking().set_keras_mask(tensor, None)
     try:
         yield
     finally:
-        set_keras_mask(tensor, mask)
+        _masking().set_keras_mask(tensor, mask)
 
 
 def direction_of(metric: keras.metrics.Metric) -> str | None:
