@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from legacy_opt import old_draws, old_functions, tf_private
+from legacy_opt import old_functions, tf_private
 from legacy_opt.files import changes
 
 _keras = tf_private.backend
@@ -99,8 +99,6 @@ def _clear_session() -> None:
 
 
 vars(K).update(
-    random_normal=old_draws.normal(_keras.random_normal),
-    random_uniform=old_draws.uniform(_keras.random_uniform),
     variable=_old_style(_variable),
     get_value=_get_value,
     batch_get_value=_batch_get_value,

@@ -1,7 +1,6 @@
-"""The random functions that old code gets. For a check, they can be made to draw the same on both sides."""
+"""For a check, the random numbers of old code can be made the same on both sides."""
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -9,41 +8,26 @@ import tensorflow as tf
 
 from legacy_opt import tf_private
 
-Draw = Callable[..., tf.Tensor]
 _is_fixed: ContextVar[bool] = ContextVar("is_fixed", default=False)
 _SEED = (1, 2)
+_STATELESS = {
+    "RandomStandardNormal": tf.random.stateless_normal,
+    "RandomUniform": tf.random.stateless_uniform,
+    "TruncatedNormal": tf.random.stateless_truncated_normal,
+}
+
+
+def fixed_draw(op: str, shape: tf.Tensor | Sequence[int], dtype: tf.DType | str) -> tf.Tensor:
+    """What the random operation `op` of a graph yields inside `fixed`."""
+    return _STATELESS[op](shape, _SEED, dtype=dtype)
 
 
 @contextmanager
 def fixed() -> Iterator[None]:
-    """What is run or traced inside draws the same numbers every time."""
+    """What this thread runs or traces inside draws the same numbers every time, and has no dropout."""
     token = _is_fixed.set(True)
     try:
-        yield
+        with tf_private.replacing_noise(_is_fixed.get, fixed_draw):
+            yield
     finally:
         _is_fixed.reset(token)
-
-
-def _normal(
-    shape: object, mean: float = 0.0, stddev: float = 1.0, dtype: object = None, *_: object, **__: object
-) -> tf.Tensor:
-    return tf.random.stateless_normal(shape, _SEED, mean, stddev, dtype or "float32")
-
-
-def _uniform(
-    shape: object, minval: float = 0, maxval: float | None = None, dtype: object = None, *_: object, **__: object
-) -> tf.Tensor:
-    return tf.random.stateless_uniform(shape, _SEED, minval, maxval, dtype or "float32")
-
-
-def _fixable(stateless: Draw, draw: Draw) -> Draw:
-    @tf_private.without_autograph
-    @functools.wraps(draw)
-    def call(*args: object, **kwargs: object) -> tf.Tensor:
-        return (stateless if _is_fixed.get() else draw)(*args, **kwargs)
-
-    return call
-
-
-normal, uniform = functools.partial(_fixable, _normal), functools.partial(_fixable, _uniform)
-"""Each takes the function of `K` or of `tf` that it is to stand for."""

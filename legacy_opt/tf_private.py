@@ -6,6 +6,7 @@ The protected methods that OptimizerV2 documents for its subclasses
 
 import functools
 import importlib
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
@@ -15,8 +16,15 @@ from unittest import mock
 import tensorflow as tf
 import tf_keras
 from tensorflow.python.eager import context, execute
-from tensorflow.python.framework import auto_control_deps_utils
-from tensorflow.python.ops import control_flow_util_v2, handle_data_util, op_selector, resource_variable_ops
+from tensorflow.python.framework import auto_control_deps_utils, op_def_registry
+from tensorflow.python.ops import (
+    control_flow_util_v2,
+    gen_random_ops,
+    handle_data_util,
+    nn_ops,
+    op_selector,
+    resource_variable_ops,
+)
 from tf_keras.src import backend as keras_backend
 from tf_keras.src.engine import base_layer, base_layer_v1, training_v1
 from tf_keras.src.layers.core import tf_op_layer
@@ -56,6 +64,45 @@ def without_autograph(function: Function) -> Function:
     """The public decorator hides the signature, from which Keras learns what to pass."""
     function.autograph_info__ = None  # type: ignore[attr-defined]
     return function
+
+
+def with_autograph(function: Function) -> Function:
+    """An `if` on a tensor becomes a branch, as it did in `fit`."""
+    return tf.__internal__.autograph.tf_convert(function, tf.__internal__.autograph.control_status_ctx())
+
+
+def inputs_by_name(op: str, inputs: Sequence[tf.Tensor]) -> dict[str, object]:
+    """The arguments of `tf.raw_ops`. An operation takes at most one list, which comes first."""
+    declared = op_def_registry.get(op).input_arg
+    count = len(inputs) - len(declared) + 1
+    values = [list(inputs[:count]) if declared[0].number_attr else inputs[0], *inputs[count:]]
+    return dict(zip(inspect.signature(getattr(tf.raw_ops, op)).parameters, values, strict=False))
+
+
+@contextmanager
+def replacing_noise(
+    is_replaced: Callable[[], bool], draw: Callable[[str, tf.Tensor, tf.DType], tf.Tensor]
+) -> Iterator[None]:
+    """Inside, and where `is_replaced()`, dropout drops nothing and `draw(op, shape, dtype)` gives the noise."""
+
+    def drawing(op: str, original: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+        def call(shape: tf.Tensor, dtype: tf.DType, *args: object, **kwargs: object) -> tf.Tensor:
+            return draw(op, shape, dtype) if is_replaced() else original(shape, dtype, *args, **kwargs)
+
+        return without_autograph(call)
+
+    def dropout(x: tf.Tensor, *args: object, **kwargs: object) -> tf.Tensor:
+        return tf.identity(x) if is_replaced() else original_dropout(x, *args, **kwargs)
+
+    original_dropout = nn_ops._dropout
+    names = {
+        "random_standard_normal": "RandomStandardNormal",
+        "random_uniform": "RandomUniform",
+        "truncated_normal": "TruncatedNormal",
+    }
+    draws: dict[str, Any] = {name: drawing(op, getattr(gen_random_ops, name)) for name, op in names.items()}
+    with mock.patch.object(nn_ops, "_dropout", dropout), mock.patch.multiple(gen_random_ops, **draws):
+        yield
 
 
 @contextmanager
@@ -417,6 +464,10 @@ def hiding_mask(tensor: tf.Tensor) -> Iterator[None]:
         tensor._keras_mask = mask
 
 
+def set_mask(tensor: tf.Tensor, mask: tf.Tensor) -> None:
+    tensor._keras_mask = mask
+
+
 def has_mask(tensor: Any) -> bool:
     return mask_of(tensor) is not None
 
@@ -553,6 +604,14 @@ def avoid_cudnn(layer: tf_keras.layers.Layer) -> None:
 def has_logits(tensor: tf.Tensor) -> bool:
     """Whether an activation left its logits on `tensor`, for a cross-entropy."""
     return hasattr(tensor, "_keras_logits")
+
+
+def logits_of(tensor: tf.Tensor) -> tf.Tensor | None:
+    return getattr(tensor, "_keras_logits", None)
+
+
+def set_logits(tensor: tf.Tensor, logits: tf.Tensor) -> None:
+    tensor._keras_logits = logits
 
 
 def without_logits(tensor: tf.Tensor) -> tf.Tensor:

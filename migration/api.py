@@ -40,6 +40,7 @@ def convert(
     build: str | None = None,
     select: str | None = None,
     by_name: bool = False,
+    hosted: bool = False,
 ) -> Report:
     """Convert an old Keras file to a `.keras` file that trains on where it stopped.
 
@@ -66,6 +67,7 @@ def convert(
         build: `"FILE.py:NAME"`, the function, class or variable that builds the model for a file of weights. It is run.
         select: `"MODEL,OPTIMIZER"`, the paths of objects in a checkpoint that has several.
         by_name: Take only the layers whose names the architecture has.
+        hosted: Do not translate `code`, but run it as it is. The output then needs it, and TensorFlow.
 
     Raises:
         MigrationError: For a refusal, with its cause and the way forward.
@@ -73,19 +75,20 @@ def convert(
     from migration import pipeline
 
     options = Options(
-        weights,
-        optimizer,
-        loss,
-        as_paths(code),
-        data,
-        reference,
-        stock,
-        keep_optimizer,
-        steps,
-        saved_by,
-        build,
-        select,
-        by_name,
+        code=as_paths(code),
+        weights=weights,
+        optimizer=optimizer,
+        loss=loss,
+        data=data,
+        reference=reference,
+        stock=stock,
+        keep_optimizer=keep_optimizer,
+        steps=steps,
+        saved_by=saved_by,
+        build=build,
+        select=select,
+        by_name=by_name,
+        hosted=hosted,
     )
     return pipeline.convert(source, output, options, verify=verify, force=force)
 
@@ -115,19 +118,19 @@ def verify(
         source,
         converted,
         Options(
-            weights,
-            optimizer,
-            loss,
-            as_paths(code),
-            data,
-            reference,
-            stock,
-            keep_optimizer,
-            steps,
-            saved_by,
-            build,
-            select,
-            by_name,
+            code=as_paths(code),
+            weights=weights,
+            optimizer=optimizer,
+            loss=loss,
+            data=data,
+            reference=reference,
+            stock=stock,
+            keep_optimizer=keep_optimizer,
+            steps=steps,
+            saved_by=saved_by,
+            build=build,
+            select=select,
+            by_name=by_name,
         ),
     )
 
@@ -143,6 +146,7 @@ def load_model(
     build: str | None = None,
     select: str | None = None,
     by_name: bool = False,
+    hosted: bool = False,
 ) -> "keras.Model":
     """Open an old or a converted file as a Keras 3 model.
 
@@ -153,7 +157,15 @@ def load_model(
     return pipeline.load_model(
         path,
         Options(
-            weights, optimizer, loss, as_paths(code), saved_by=saved_by, build=build, select=select, by_name=by_name
+            weights,
+            optimizer,
+            loss,
+            as_paths(code),
+            saved_by=saved_by,
+            build=build,
+            select=select,
+            by_name=by_name,
+            hosted=hosted,
         ),
     )
 
@@ -284,12 +296,13 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
     optimizer_objects.transfer_state(old, new, old_variables, new_variables)
 
 
-def lift(old: Any, **kwargs: Any) -> "keras.optimizers.Optimizer":
-    """Make any `get_updates` optimizer, or a function that returns one, a Keras 3 optimizer.
+def lift(old: Any, *, hosted: bool = False, **kwargs: Any) -> "keras.optimizers.Optimizer":
+    """Make an old optimizer of any generation, or a function that returns one, a Keras 3 optimizer.
 
-    It needs the TensorFlow backend. `kwargs` are those of `keras.optimizers.Optimizer`.
+    Its step is translated when it meets its weights. One that cannot be, or is `hosted`, runs as it is, on the
+    TensorFlow backend. `kwargs` are those of `keras.optimizers.Optimizer`.
     """
     load_keras()
     from migration.custom_code import lifted
 
-    return lifted.lift(old, **kwargs)
+    return lifted.lift(old, translates=not hosted, **kwargs)

@@ -7,6 +7,7 @@ import numpy as np
 from legacy_opt.files.source import Source
 from migration import environment
 from migration.reporting.report import Report, Status
+from migration.rules import hosting
 from migration.rules.plan import Plan
 
 
@@ -41,7 +42,10 @@ def _carried(source: Source, plan: Plan) -> list[str]:
     layers = len(list(source.model.leaves()))
     carried = [f"{layers} layer{'s' * (layers != 1)}, {source.parameters:,} parameters"]
     if training := plan.training:
-        becomes = training.optimizer or f"{training.spec}, lifted"
+        becomes = (
+            training.optimizer
+            or f"{training.spec}, {'lifted' if hosting.LIFTED_OPTIMIZER in plan.findings.rules else 'translated'}"
+        )
         step = "" if source.state.steps is None else f", at step {source.state.steps:,}"
         carried.append(f"{training.spec} as {becomes}{step}, with {training.state_arrays} state arrays")
         carried += [

@@ -32,3 +32,9 @@ def load_keras() -> None:
 def versions() -> dict[str, str | None]:
     found = {name: installed_version(name) for name in ("keras-migrate", "keras", "tf-keras", "numpy", "h5py")}
     return found | {"tensorflow": tensorflow_version(), "python": platform.python_version()}
+
+
+def is_on_tensorflow() -> bool:
+    import keras
+
+    return bool(keras.backend.backend() == "tensorflow")

@@ -34,6 +34,7 @@ class Options:
     build: str | None = None
     select: str | None = None
     by_name: bool = False
+    hosted: bool = False
 
     def __post_init__(self) -> None:
         if self.steps < 1:

@@ -1,9 +1,11 @@
 """The way of a file: read, plan, build, write, reload, verify, rename into place."""
 
+import functools
 import gc
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +21,7 @@ from migration.checking.helper import Helper, helper_for
 from migration.description import describe
 from migration.options import Options
 from migration.reporting.report import Report, Status
+from migration.rules import hosting
 from migration.rules.plan import Plan, make_plan
 from migration.writing import keras3_file, output
 
@@ -51,6 +54,11 @@ def _planned(path: PathLike, options: Options) -> Iterator[tuple[Source, Plan]]:
         plan = make_plan(source, code.supplied if code else NOTHING, stock=options.stock)
         if plan.findings.blockers:
             raise refusal(source, plan.findings.blockers)
+        plan.translates = code is not None and not options.hosted
+        if code and plan.translates:
+            from migration.translating.plans import translate  # It needs tf_keras.
+
+            translate(source, plan, code)
         yield source, plan
 
 
@@ -73,12 +81,10 @@ def _build(source: Source, plan: Plan) -> "keras.Model":
 
 
 def _add_what_tracing_shows(plan: Plan, model: "keras.Model") -> None:
-    """The one finding that no plan can hold: the user's own optimizer must be run to see what it never saved."""
     if plan.lifts:
-        from migration.custom_code.lifted import unsaved_state
+        from migration.custom_code import lifted
 
-        if gap := unsaved_state(getattr(model, "optimizer", None)):
-            plan.findings.gap(gap)
+        lifted.report(getattr(model, "optimizer", None), plan.findings)
 
 
 def convert(
@@ -92,6 +98,36 @@ def convert(
 ) -> Report:
     if not verify and (options.data or options.reference):
         raise MigrationError("--no-verify contradicts --data and --reference.", "Leave out one of them.")
+    attempt = functools.partial(_convert, path, target, verify=verify, force=force, before_publishing=before_publishing)
+    report = attempt(options)
+    if (
+        report.status is Status.DIFFERS
+        and options.runs_code
+        and _is_translated(report)
+        and environment.is_on_tensorflow()
+    ):
+        hosted = attempt(replace(options, hosted=True))
+        if hosted.status is not Status.DIFFERS:
+            hosted.notes.append(
+                hosting.stays_hosted("Your code", f"failed the check in that form ({report.problems[0]})")
+            )
+            return hosted
+    return report
+
+
+def _is_translated(report: Report) -> bool:
+    return any(rule.name == hosting.TRANSLATED for rule in report.rules)
+
+
+def _convert(
+    path: PathLike,
+    target: PathLike | None,
+    options: Options,
+    *,
+    verify: bool,
+    force: bool,
+    before_publishing: Callable[[Report, Path], None] | None,
+) -> Report:
     with _planned(path, options) as (source, plan):
         target = output.default_output(source.path) if target is None else Path(target)
         extras = [Path(file) for file in (options.data, *options.code) if file and Path(file).exists()]
@@ -130,8 +166,8 @@ def _write(source: Source, plan: Plan, staged: Path, target: Path) -> None:
 
 def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
     target = Path(converted)
-    with _planned(path, options) as (source, plan):
-        keras3_file.require(target)
+    keras3_file.require(target)
+    with _planned(path, replace(options, hosted=not keras3_file.has_translations(target))) as (source, plan):
         _set_up_the_reference(source, options)
         with helper_for(source, options, compiles=plan.compiles) as helper, _keras():
             model = keras3_file.load(target)

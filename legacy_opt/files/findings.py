@@ -71,6 +71,14 @@ class Findings:
         if where:
             rule.where.append(where)
 
+    def withdraw(self, name: str, where: str | None = None) -> None:
+        """Take back `applied`."""
+        rule = self.rules.get(name)
+        if rule and where in rule.where:
+            rule.where.remove(where)
+        if rule and not rule.where:
+            del self.rules[name]
+
     def block(self, *problems: Problem) -> None:
         self.blockers = list(dict.fromkeys([*self.blockers, *problems]))
 

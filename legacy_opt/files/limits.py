@@ -12,6 +12,11 @@ LAYERS = 20_000
 H5_OBJECTS = 1_000_000
 BYTECODE_BYTES = 64 * 2**10
 EXPRESSION_STEPS = 5_000
+GRAPH_STEPS = 500_000
+"""With each call spelled out."""
+GRAPH_DEPTH = 60
+PROGRAM_CONSTANT = 2**22
+"""The values of one constant that a translated object keeps in its config."""
 COMPRESSION_RATIO = 1_100
 """Deflate cannot exceed about 1,032."""
 UNCOMPRESSED_BYTES = 64 * 2**20

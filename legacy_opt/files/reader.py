@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, old_faults, pruning, releases
+from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, old_faults, pruning, releases, sourceless
 from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import (
@@ -34,6 +34,7 @@ from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Contents, WeightStore, as_damaged_file
 from legacy_opt.files.containers.flat_weights import FlatWeights
+from legacy_opt.files.containers.saved_model import SavedVariables
 from legacy_opt.files.containers.text import read_optimizer_argument
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.marks import read_marks
@@ -86,6 +87,9 @@ def open_source(
         if training_too:
             subclasses.keep_own_steps(source.model, supplied)
         source.findings.gap(*subclasses.overridden_methods(source.model, supplied))
+        if isinstance(found.weights, SavedVariables) and not (built or select):
+            with as_damaged_file(source.path):
+                sourceless.translate(source, found.weights, supplied, is_compiled=bool(compiled or given))
         _read_weights(source, found.weights, writers[0])
         with as_damaged_file(weights or path):
             further = built.whole.optimizers if built and built.whole else {}

@@ -1,6 +1,7 @@
 """Runs an old optimizer of any generation outside graph mode, on gradients that it is given."""
 
 import copy
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any, TypeAlias
@@ -69,24 +70,33 @@ class TracedStep:
         unsaved: State that steers training, yet is not among its `weights`.
         rates: The variables that hold its learning rate.
         reads_loss: Whether the step depends on the value of the loss.
+        takes_rows: For each weight, whether its gradient comes as values and their rows.
+        graph: The traced step, in which `done` needs `loss` and each weight's `gradient_inputs`.
     """
 
     def __init__(self, make_optimizer: Callable[[], Any], params: Sequence[tf.Variable]) -> None:
         self.params = list(params)
         self._created: list[tf.Variable] = []  # The graph forgets those that the optimizer keeps no reference to.
-        self._takes_rows = [_short_name(param) == "embeddings" for param in params]
+        self.takes_rows = [_short_name(param) == "embeddings" for param in params]
         try:
             traced = self._trace(make_optimizer)
         except (TypeError, ValueError, AttributeError):
-            if not any(self._takes_rows):
+            if not any(self.takes_rows):
                 raise
             # It could never train an Embedding, as with `0.1 * g`. So there is no sparse rule to keep.
-            self._takes_rows = [False] * len(params)
+            self.takes_rows = [False] * len(params)
             traced = self._trace(make_optimizer)
         ops = ordering.ancestors([traced.outputs[0].op])
         self._refuse_python_state(traced, ops)
-        self._function = traced.prune(traced.inputs[: 1 + len(params) + sum(self._takes_rows)], traced.outputs[0].op)
+        self._function = traced.prune(traced.inputs[: 1 + len(params) + sum(self.takes_rows)], traced.outputs[0].op)
         self._find_state(traced.graph, ops)
+        self.graph, self.done, self.loss, given = (
+            traced.graph,
+            traced.outputs[0].op,
+            traced.inputs[0],
+            iter(traced.inputs[1:]),
+        )
+        self.gradient_inputs = [list(itertools.islice(given, 1 + rows)) for rows in self.takes_rows]
         self.reads_loss = traced.inputs[0].op in ops
         self._apply = tf.function(self._apply_as_given, reduce_retracing=True)
 
@@ -95,7 +105,7 @@ class TracedStep:
             self._apply(list(grads))
             return
         inputs = []
-        for g, param, takes_rows in zip(grads, self.params, self._takes_rows, strict=True):
+        for g, param, takes_rows in zip(grads, self.params, self.takes_rows, strict=True):
             gradient = tf.zeros(param.shape, param.dtype) if g is None else g
             inputs += _parts(_as_rows(gradient) if takes_rows else tf.convert_to_tensor(gradient))
         self._function(tf.cast(loss, tf.float32), *inputs)
@@ -108,7 +118,7 @@ class TracedStep:
 
     def _specs(self) -> list[tf.TensorSpec]:
         specs = [tf.TensorSpec(())]
-        for param, takes_rows in zip(self.params, self._takes_rows, strict=True):
+        for param, takes_rows in zip(self.params, self.takes_rows, strict=True):
             if takes_rows:
                 specs += [tf.TensorSpec((None, *param.shape[1:]), param.dtype), tf.TensorSpec((None,), tf.int32)]
             else:
@@ -120,7 +130,7 @@ class TracedStep:
             tf.IndexedSlices(next(inputs), next(inputs), tf.constant(tuple(param.shape)))
             if takes_rows
             else next(inputs)
-            for param, takes_rows in zip(self.params, self._takes_rows, strict=True)
+            for param, takes_rows in zip(self.params, self.takes_rows, strict=True)
         ]
 
     def _trace(self, make_optimizer: Callable[[], Any], *, again: bool = False) -> Any:
@@ -230,6 +240,19 @@ def listed_by(optimizer: Any) -> list[tf.Variable]:
         if isinstance(optimizer, tf_keras.optimizers.Optimizer)
         else getattr(optimizer, "weights", ())
     )
+
+
+def chain_of(optimizer: Any) -> list[Any]:
+    """An optimizer of any Keras, then each one that it wraps or drives."""
+    inner = getattr(optimizer, "inner_optimizer", None) or getattr(optimizer, "optimizer", None)
+    members = getattr(optimizer, "inner_optimizers", None) or ([] if inner is None else [inner])
+    return [optimizer, *(part for member in members for part in chain_of(member))]
+
+
+def counters_of(optimizer: Any) -> list[tf.Variable]:
+    """The step counters of a Keras 2 optimizer and of those that it wraps, each once."""
+    found = [getattr(part, "iterations", None) for part in chain_of(optimizer)]
+    return list({id(counter): counter for counter in found if isinstance(counter, tf.Variable)}.values())
 
 
 def _computed_in_advance(optimizer: Any) -> list[str]:

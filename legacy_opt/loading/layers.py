@@ -13,12 +13,13 @@ from legacy_opt import old_functions, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.layers import is_random_in_training, turn_noise_off
+from legacy_opt.files.config.layers import is_random_in_training
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import changed_layers, dropped_layers, rnn_dropout, scopes
 from legacy_opt.loading.expression import Lambda
+from legacy_opt.loading.translated import TranslatedLayer
 from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
 _ACTIVATIONS = {
@@ -96,6 +97,8 @@ class _ConfigWriter:
 
     def _unshared(self, layer: Layer) -> Settings:
         stored = layer.to_config(self.write)
+        if layer.translation:
+            return _Deferred(lambda: TranslatedLayer(layer)).in_place_of(stored)
         if layer.is_whole_model:
             return _Deferred(lambda: self._subclassed_model(layer)).in_place_of(stored)
         if layer.record is None:
@@ -197,11 +200,10 @@ def within_budget(weights: Sequence[Weight]) -> Iterator[None]:
 
 
 def silence(model: tf_keras.layers.Layer) -> None:
-    """Turn off what `quiet` cannot reach in a config: augmentation, and noise inside custom layers."""
+    """Turn off what `quiet` cannot reach in a config: augmentation. `old_draws` fixes the noise in custom layers."""
     for layer in tf_private.all_layers(model):
         if is_random_in_training(layer):
             layer.call = _as_in_inference(layer.call)
-        turn_noise_off(layer)
 
 
 def _as_in_inference(call: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:

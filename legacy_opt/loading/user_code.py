@@ -7,6 +7,7 @@ import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.built import Built
+from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
 from legacy_opt.files.supplied import Supplied, short_name
@@ -44,6 +45,15 @@ class UserCode:
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]
+
+    def rebuild(self, saved: object) -> Any:
+        """A function by its name, or an object from its config."""
+        name = catalog.object_name(saved)
+        found = self.find(name)
+        if not isinstance(saved, dict):
+            return found() if isinstance(found, type) else found
+        config = dict(saved["config"])
+        return found.from_config(config) if hasattr(found, "from_config") else self.instantiate(name, config)
 
     def instantiate(self, name: str, arguments: Settings) -> Any:
         """Call the user's class with stored arguments, which it may not take."""

@@ -9,14 +9,17 @@ from legacy_opt import tf_private
 from legacy_opt.files.weights.address import Address, NthWeight
 from legacy_opt.files.weights.weight import Weight, mismatch, wrong_shape
 from legacy_opt.loading import scopes
+from legacy_opt.loading.translated import TranslatedLayer
 
 
 def follow(root: tf_keras.layers.Layer, address: Address, layers: scopes.LayerIndex | None = None) -> object:
     """The layer or variable at `address`, or None. Many searches in one model should share `layers`."""
     found, layers = root, layers or scopes.LayerIndex()
-    for step in address.steps:
+    for depth, step in enumerate(address.steps):
         if found is None:
             return None
+        if isinstance(found, TranslatedLayer):
+            return found.variable_at(Address(address.steps[depth:]))
         if isinstance(step, NthWeight):
             found = _nth_weight(found, step)
         elif isinstance(found, tf_keras.Model) and (named := layers.find(found, step)) is not None:

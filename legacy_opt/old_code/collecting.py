@@ -4,7 +4,7 @@ import ast
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 import tf_keras
 
@@ -118,7 +118,15 @@ def _collect(module: ModuleType, code: UserCode) -> None:
     code.objects |= {
         tf_keras.utils.get_registered_name(value): value for value in own.values() if isinstance(value, type)
     }
+    # Keras saved a callable object under its `__name__`, whatever variable held it.
+    code.objects = {
+        getattr(value, "__name__", name): value for name, value in own.items() if _is_instance(value)
+    } | code.objects
     code.objects |= own
     for name in ("CUSTOM_OBJECTS", "custom_objects"):
         if isinstance(public.get(name), dict):
             code.objects |= public[name]
+
+
+def _is_instance(value: object) -> bool:
+    return not isinstance(value, type | FunctionType)

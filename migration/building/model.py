@@ -15,6 +15,7 @@ from migration.rules import inexact
 from migration.rules.plan import Plan
 from migration.rules.state import new_state, place_slots
 from migration.rules.training import TrainingPlan
+from modern_opt.translated import TranslatedOptimizer
 
 Variables = dict[Weight, keras.Variable]
 
@@ -33,12 +34,17 @@ def build(source: Source, plan: Plan) -> keras.Model:
         if plan.training.counts_frozen_penalties and (penalty := _frozen_penalties(model)):
             model, variables = _with_weights(source, plan, penalty)
         arguments = compile_arguments(model, plan.training)
-        arguments |= {"optimizer": _optimizer(model, variables, source, plan.training), "auto_scale_loss": False}
+        arguments |= {
+            "optimizer": _optimizer(model, variables, source, plan.training, plan.translates),
+            "auto_scale_loss": False,
+        }
         if source.further:
             model.further_optimizers = {
                 name: _further(variables, source, plan.training, name) for name in source.further
             }
-        if plan.runs_old_code:  # It may hold operations that XLA lacks.
+        if plan.hosts_old_code or (
+            plan.lifts and type(arguments["optimizer"]) is not TranslatedOptimizer
+        ):  # It may hold operations that XLA lacks.
             model.compile(**arguments, jit_compile=False)
         else:
             model.compile(**arguments)
@@ -54,7 +60,7 @@ def _with_weights(source: Source, plan: Plan, constant_loss: float) -> tuple[ker
             size = limits.count_values(tensor.shape[1:])
             limits.enforce(size, limits.TENSOR_VALUES, f"values in the output of {layer.name!r}")
     variables = weights.bind(model, plan.model, source.weights)
-    weights.assign(model, variables)
+    weights.assign(model, variables, plan.factors)
     return model, variables
 
 
@@ -63,13 +69,15 @@ def _frozen_penalties(model: keras.Model) -> float:
     return sum(float(keras.ops.convert_to_numpy(variable.regularizer(variable))) for variable in frozen)
 
 
-def _optimizer(model: keras.Model, variables: Variables, source: Source, plan: TrainingPlan) -> keras.Optimizer:
+def _optimizer(
+    model: keras.Model, variables: Variables, source: Source, plan: TrainingPlan, translates: bool
+) -> keras.Optimizer:
     trained = [weight for weight in source.trained if variables[weight].trainable]
     paths = dict(zip(trained, weights.unique_tails([variables[weight] for weight in trained]), strict=True))
     if plan.optimizer is None:
         from migration.custom_code.lifted import lift_saved  # It needs tf_keras.
 
-        return lift_saved(plan.spec, source, paths, model.trainable_variables)
+        return lift_saved(plan.spec, source, paths, model.trainable_variables, translates=translates)
     optimizer = ObjectBuilder(paths).make(plan.optimizer)
     optimizer.build(model.trainable_variables)
     new, with_slots = plan.state_for(source, trained)

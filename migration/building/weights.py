@@ -1,6 +1,6 @@
 """Binds each stored weight to its Keras 3 variable, by layer name and role."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -11,6 +11,7 @@ from legacy_opt.files.weights.weight import Weight, mismatch, wrong_shape
 from migration import keras_private
 from migration.rules.recipe import ModelRecipe, Recipe
 from modern_opt import compat
+from modern_opt.translated import TranslatedLayer
 
 
 class _Finder:
@@ -27,6 +28,8 @@ class _Finder:
         for depth, step in enumerate(address.steps):
             if isinstance(found, compat.Shared) and isinstance(recipe, Recipe):
                 found, recipe = found.layer, recipe.config["layer"]
+            if isinstance(found, TranslatedLayer):
+                return found.weight_from(str(Address(address.steps[depth:])))
             if hasattr(found, "variable_at"):
                 return found.variable_at(Address(address.steps[depth:]))
             if not isinstance(step, str):
@@ -69,9 +72,9 @@ def bind(model: keras.Model, recipe: ModelRecipe, weights: Sequence[Weight]) -> 
     return variables
 
 
-def assign(model: keras.Model, variables: dict[Weight, keras.Variable]) -> None:
+def assign(model: keras.Model, variables: dict[Weight, keras.Variable], factors: Mapping[Weight, np.ndarray]) -> None:
     for weight, variable in variables.items():
-        value = weight.array.read()
+        value = weight.array.read() * factors[weight] if weight in factors else weight.array.read()
         if variable.dtype == "int32":  # Normalization's count was int64.
             value = np.minimum(value, np.iinfo(np.int32).max)
         variable.assign(value.astype(variable.dtype, copy=False))

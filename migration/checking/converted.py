@@ -7,19 +7,22 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from legacy_opt import old_draws
 from legacy_opt.files.config.layers import is_random_in_training, turn_noise_off
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.weight import Weight
+from legacy_opt.graph.tracing import chain_of
 from legacy_opt.loading import layers as old_layers
 from migration import keras_private
 from migration.checking import size
 from migration.checking.data import Batch, Logs, Masks, Nested, flat_logs, has_metrics, is_long
 from migration.checking.gradients import Gradient, Rows, as_dense
-from migration.checking.optimizer_parts import Sparsity, chain_of, old_counters
+from migration.checking.optimizer_parts import Sparsity
 from migration.checking.updates import ScaleState
 from modern_opt import compat
 from modern_opt.core.keras_private import counter_of, mask_of
 from modern_opt.core.types import Tensor
+from modern_opt.translated import TranslatedLayer, TranslatedOptimizer
 
 
 def silence(model: keras.Model) -> None:
@@ -27,11 +30,18 @@ def silence(model: keras.Model) -> None:
     for layer in keras_private.all_layers(model):
         if isinstance(layer, compat.Expression):
             layer.fixed_noise = True
+        elif isinstance(layer, TranslatedLayer):
+            layer.fixed_draw = _fixed_draw
         elif is_random_in_training(layer):
             layer.call = lambda data, training=None, call=layer.call: call(data, training=False)
         elif hasattr(layer, "old_layer"):
             old_layers.silence(layer.old_layer)
         turn_noise_off(layer)
+
+
+def _fixed_draw(op: str, shape: Sequence[int], dtype: str) -> Tensor:
+    drawn = old_draws.fixed_draw(op, shape, dtype)
+    return drawn if _on_tensorflow() else ops.convert_to_tensor(drawn.numpy())
 
 
 def _to_numpy(tensor: Tensor) -> np.ndarray:
@@ -202,8 +212,8 @@ class Converted:
     def skip_steps(self, count: int) -> None:
         chain = chain_of(self._unscaled())
         counters = [counter_of(optimizer) for optimizer in chain]
-        if hasattr(chain[-1], "old_optimizer"):
-            counters += old_counters(chain[-1].old_optimizer)
+        if isinstance(chain[-1], TranslatedOptimizer):
+            counters += chain[-1].counters
         for counter in {id(counter): counter for counter in counters}.values():
             counter.assign_add(count)
 
@@ -223,7 +233,7 @@ class Converted:
 
     def clear_slots(self) -> None:
         optimizer = self._unscaled()
-        listed = optimizer.old_optimizer.weights if hasattr(optimizer, "old_optimizer") else optimizer.variables
+        listed = optimizer.slots if isinstance(optimizer, TranslatedOptimizer) else optimizer.variables
         for variable in listed:
             if len(variable.shape):
                 variable.assign(ops.zeros(variable.shape, variable.dtype))

@@ -69,7 +69,13 @@ class Judge:
         for place in sorted(old.altered.keys() | new.altered.keys()):
             weight = self.source.weights[place]
             stored = weight.array.read()
-            yield weight.label, old.altered.get(place, stored), new.altered.get(place, stored), 0.0
+            wanted = old.altered.get(place, stored)
+            yield (
+                weight.label,
+                wanted * self.plan.factors[weight] if weight in self.plan.factors else wanted,
+                new.altered.get(place, stored),
+                0.0,
+            )
 
     def _predictions(self, name: str, wanted: list[Batch], new: Recording, noisy: Sequence[Batch] = ()) -> Check:
         names = outputs.output_names(self.source.model)

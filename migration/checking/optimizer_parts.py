@@ -16,20 +16,6 @@ _Optimizer: TypeAlias = keras.Optimizer | OldOptimizer
 _Variable: TypeAlias = keras.Variable | tf.Variable
 
 
-def chain_of(optimizer: _Optimizer) -> list[_Optimizer]:
-    """The optimizer, then each one that it wraps or drives."""
-    if members := getattr(optimizer, "inner_optimizers", None):
-        return [optimizer, *(part for member in members for part in chain_of(member))]
-    inner = getattr(optimizer, "inner_optimizer", None) or getattr(optimizer, "optimizer", None)
-    return [optimizer] if inner is None else [optimizer, *chain_of(inner)]
-
-
-def old_counters(optimizer: OldOptimizer) -> list[tf.Variable]:
-    """The step counters of a Keras 2 optimizer and of those that it wraps, each once."""
-    found = [getattr(part, "iterations", None) for part in chain_of(optimizer)]
-    return list({id(counter): counter for counter in found if isinstance(counter, tf.Variable)}.values())
-
-
 class Sparsity:
     """Which variables got a sparse gradient in real training. A penalty on a table makes its gradient dense."""
 

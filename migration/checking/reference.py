@@ -15,7 +15,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode
-from legacy_opt.graph.tracing import loss_with_gradients
+from legacy_opt.graph.tracing import chain_of, counters_of, loss_with_gradients
 from legacy_opt.loading import expression, optimizers
 from legacy_opt.loading.host_settings import default_settings, floatx_of
 from legacy_opt.loading.load import load_source
@@ -24,7 +24,7 @@ from legacy_opt.optimizers.base import Optimizer
 from migration.checking import size
 from migration.checking.data import Batch, Data, Logs, Masks, Nested, flat_logs, has_metrics, is_long
 from migration.checking.gradients import Gradient, Rows, may_be_sparse, scaled
-from migration.checking.optimizer_parts import OldOptimizer, Sparsity, chain_of, old_counters
+from migration.checking.optimizer_parts import OldOptimizer, Sparsity
 from migration.checking.recording import Recording, record_padding, record_training, record_weights
 from migration.checking.running import RunError, running_a_model
 from migration.checking.updates import ScaleState
@@ -216,7 +216,7 @@ class Reference:
         self.rewind_weights()
 
     def skip_steps(self, count: int) -> None:
-        for counter in old_counters(self._unscaled()):
+        for counter in counters_of(self._unscaled()):
             K.set_value(counter, K.get_value(counter) + count)
         if self._source.optimizer and self._source.optimizer.generation is Generation.KERAS_211:
             tf_private.resume_product_counter(self._unscaled(), int(self._unscaled().iterations))

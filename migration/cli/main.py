@@ -133,6 +133,7 @@ def main() -> None:
 @_contents
 @_code_and_data
 @_checking
+@click.option("--hosted", is_flag=True, help="Do not translate your code. The output then needs it, and TensorFlow.")
 @click.option("--no-verify", is_flag=True, help="Skip the check.")
 @click.option("--force", is_flag=True, help="Replace an existing output.")
 @click.option(

@@ -25,8 +25,7 @@ from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow
 from migration import keras_private
 from migration.rules import hosting
-from modern_opt.compat.weighting import product
-from modern_opt.core.keras_private import mask_of
+from modern_opt.translated.objectives import MeanOfOldValues, as_old_targets
 
 Value = TypeVar("Value")
 register = keras.saving.register_keras_serializable("migration")
@@ -47,10 +46,10 @@ def code_in_use() -> UserCode:
     return _code.get() or UserCode()
 
 
-def active_code() -> UserCode:
+def active_code(why: str = "") -> UserCode:
     if keras.backend.backend() != "tensorflow":
         raise MigrationError(
-            "Old code runs on the TensorFlow backend only.",
+            f"Old code runs on the TensorFlow backend only. {why}".strip(),
             "Set KERAS_BACKEND=tensorflow, or port that code to keras.ops.",
         )
     return code_in_use()
@@ -68,14 +67,7 @@ def _rebuild(saved: Any) -> Any:
     code, name = active_code(), catalog.object_name(saved)
     if not code.supplied.has(name):
         raise missing_code(name)
-    found = code.find(name)
-    if not isinstance(saved, dict):
-        return found() if isinstance(found, type) else found
-    return (
-        found.from_config(dict(saved["config"]))
-        if hasattr(found, "from_config")
-        else code.instantiate(name, saved["config"])
-    )
+    return code.rebuild(saved)
 
 
 def _as_json(saved: Any) -> str:
@@ -243,30 +235,23 @@ class OldSchedule(_OldCallable, keras.optimizers.schedules.LearningRateSchedule)
         return super().__call__(tf.cast(step, "float32"))  # As OptimizerV2 passed it.
 
 
-def _as_old_targets(y_true: Any, y_pred: Any) -> Any:
-    y_true = tf.cast(y_true, y_pred.dtype)
-    return y_true[:, None] if y_true.shape.rank == 1 and y_pred.shape.rank > 1 else y_true
-
-
 @register
 class OldLoss(keras.losses.Loss):
     def __init__(self, saved: Any, **kwargs: Any) -> None:
         self.saved = _as_json(saved)
         old = _rebuild(json.loads(self.saved))
-        super().__init__(
-            **{"reduction": "sum" if getattr(old, "reduction", None) == "sum" else "sum_over_batch_size", **kwargs}
-        )
+        super().__init__(**{"reduction": hosting.reduction_of(old), **kwargs})
         self._old = Untracked(old.call if isinstance(old, tf_keras.losses.Loss) else old)
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        return self._old.value(_as_old_targets(y_true, y_pred), y_pred)
+        return self._old.value(as_old_targets(y_true, y_pred), y_pred)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "saved": self.saved}
 
 
 @register
-class OldMetric(keras.metrics.Mean):
+class OldMetric(MeanOfOldValues):
     """The mean of an old metric function, or an old `Metric` with its own state."""
 
     def __init__(self, saved: Any, **kwargs: Any) -> None:
@@ -276,15 +261,11 @@ class OldMetric(keras.metrics.Mean):
         self._has_state = isinstance(self._old.value, tf_keras.metrics.Metric)
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        factors = [None if x is None else tf.cast(x, self.dtype) for x in (mask_of(y_pred), sample_weight)]
-        weights = product(*factors)
+        weights = self.weights_for(y_pred, sample_weight)
         if self._has_state:
             self._old.value.update_state(y_true, y_pred, sample_weight=weights)
-            return
-        values = tf.cast(self._old.value(_as_old_targets(y_true, y_pred), y_pred), self.dtype)
-        if weights is not None and not values.shape.rank:  # One value for the batch counts as much as its weights.
-            values = values * tf.ones_like(weights)
-        super().update_state(values, weights)
+        else:
+            self.add(self._old.value(as_old_targets(y_true, y_pred), y_pred), weights)
 
     def result(self) -> Any:
         return self._old.value.result() if self._has_state else super().result()

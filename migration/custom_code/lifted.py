@@ -1,8 +1,10 @@
 """Any `get_updates` optimizer as a Keras 3 optimizer."""
 
+import contextvars
 import copy
 import json
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,35 +15,42 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files.findings import Problem
+from legacy_opt.files.expressions.nodes import UntranslatableError
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.graph.tracing import TracedStep, applies_gradients, rate_of
+from legacy_opt.graph.tracing import TracedStep, applies_gradients, counters_of, listed_by, rate_of
 from legacy_opt.loading import optimizers as old_optimizers
 from legacy_opt.loading.user_code import is_an_optimizer
 from legacy_opt.optimizers import lookup
 from migration import keras_private
 from migration.custom_code import hosted
+from migration.rules import hosting
+from migration.translating.optimizers import translate_step
 from modern_opt.core import keras_private as optimizer_private
 from modern_opt.core import names
+from modern_opt.translated import TranslatedOptimizer
 
 
 @dataclass
-class _Lifted:
+class Lifted:
     """The old optimizer inside a lifted one.
 
     Attributes:
         sample: An instance that takes no step. The one that does is made while `step` is traced.
+        names: Pairs of a path's end and the name that it knows that weight by, in the order in which it had them.
         params: The variables that it trains, in its order.
-        loss: The loss of the coming step.
+        obstacle: Why its step is not translated.
     """
 
     make: Callable[[], Any]
     sample: Any
+    names: list[list[str]]
+    translates: bool
     step: TracedStep | None = None
     params: list[keras.Variable] = field(default_factory=list)
-    loss: tf.Tensor | None = None
+    obstacle: str | None = None
 
 
 def old_name(variable: Any) -> str:
@@ -62,23 +71,29 @@ def _eagerly(make: Callable[[], object]) -> Callable[[], object]:
 
 
 @hosted.register
-class LiftedOptimizer(keras.optimizers.Optimizer):
+class LiftedOptimizer(TranslatedOptimizer):
     """Traces the old optimizer's step once, and runs that on Keras 3's gradients.
 
     All variables that the step uses are this optimizer's, so they are saved,
     whether or not the old one listed them. Make one with `migration.lift`.
 
+    Only the weights tell what the step is. If it can then be translated, this object turns into a plain
+    `TranslatedOptimizer`, so that a saved file does not name this class.
+
     Args:
         make_optimizer: Returns the old optimizer.
-        old_names: Pairs of a path's end and the name that the old optimizer knows
-            that weight by, in the order in which it had the weights.
+        old_names: See `Lifted.names`.
+        translates: False keeps it hosted.
         **kwargs: The arguments of `keras.optimizers.Optimizer`.
     """
 
     def __init__(
-        self, make_optimizer: Callable[[], Any], old_names: Sequence[Sequence[str]] = (), **kwargs: Any
+        self,
+        make_optimizer: Callable[[], Any],
+        old_names: Sequence[Sequence[str]] = (),
+        translates: bool = False,
+        **kwargs: Any,
     ) -> None:
-        hosted.active_code()
         sample = make_optimizer()
         if not is_an_optimizer(sample):
             raise MigrationError(
@@ -87,11 +102,10 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
             )
         rate = rate_of(sample)
         rate = float(tf_private.backend.get_value(rate)) if isinstance(rate, tf.Variable | float | int) else 0.0
-        super().__init__(**{"learning_rate": rate, "name": type(sample).__name__.strip("_"), **kwargs})
+        super().__init__("", **{"learning_rate": rate, "name": type(sample).__name__.strip("_"), **kwargs})
         if applies_gradients(sample):
             make_optimizer = _eagerly(make_optimizer)
-        self._old = hosted.Untracked(_Lifted(make_optimizer, sample))
-        self.old_names = json.dumps([list(pair) for pair in old_names])
+        self._old = hosted.Untracked(Lifted(make_optimizer, sample, list(map(list, old_names)), translates))
 
     @property
     def old_optimizer(self) -> Any:
@@ -103,35 +117,70 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
         assert self._old.value.step is not None, "The optimizer is not built."
         return self._old.value.step
 
-    def _in_old_order(self, variables: Sequence[Any]) -> list[tuple[Any, str]]:
-        known = {f"/{tail}:0": (place, name) for place, (tail, name) in enumerate(json.loads(self.old_names))}
+    @property
+    def obstacle(self) -> str | None:
+        return self._old.value.obstacle
+
+    @property
+    def unsaved_names(self) -> list[str]:
+        return [variable.name for variable in self.step.unsaved]
+
+    @property
+    def counters(self) -> list[tf.Variable]:
+        return counters_of(self.old_optimizer)
+
+    @property
+    def slots(self) -> list[tf.Variable]:
+        return [variable for variable in listed_by(self.old_optimizer) if variable.shape.rank]
+
+    def _in_old_order(self, variables: Sequence[Any]) -> list[tuple[int, str]]:
+        """The place of each variable, and its old name."""
+        known = {f"/{tail}:0": (place, name) for place, (tail, name) in enumerate(self._old.value.names)}
 
         def lookup(variable: Any) -> tuple[int, str]:
             path = names.searchable_name(variable)
             tails = (path[start:] for start, char in enumerate(path) if char == "/")
             return next((known[tail] for tail in tails if tail in known), (len(known), old_name(variable)))
 
-        return [
-            (variable, lookup(variable)[1]) for variable in sorted(variables, key=lambda variable: lookup(variable)[0])
-        ]
+        found = list(map(lookup, variables))
+        return [(place, found[place][1]) for place in sorted(range(len(found)), key=lambda place: found[place][0])]
 
-    def build(self, variables: Sequence[Any]) -> None:
+    def build(self, variables: Sequence[Any], restore: Callable[[TracedStep], None] | None = None) -> None:
+        """`restore` fills the old optimizer's state."""
         if self.built:
             return
-        if tf.distribute.has_strategy():
-            raise MigrationError(
-                "A lifted optimizer runs on one device.", "Port it to `modern_opt.RuleOptimizer` to distribute it."
-            )
-        super().build(variables)
-        pairs = self._in_old_order(variables)
-        self._old.value.params = [variable for variable, _ in pairs]
+        old, pairs = self._old.value, self._in_old_order(variables)
+        old.params = [variables[place] for place, _ in pairs]
+        step = old.step = _outside_any_strategy(lambda: self._trace([name for _, name in pairs]))
+        # A conversion's check would show a sparse gradient that no weight's name gives away.
+        may_get_rows = any(step.takes_rows) or (optimizer_private.ON_TENSORFLOW and restore is None)
+        try:
+            order = np.argsort([place for place, _ in pairs]).tolist()
+            with tf.init_scope():
+                translation = translate_step(step, order, may_get_rows=may_get_rows) if old.translates else None
+        except UntranslatableError as error:
+            translation, old.obstacle = None, hosting.stays_hosted(f"The optimizer {self.name}", str(error))
+        if restore:
+            restore(step)
+        if translation is None:
+            self._host(variables)
+            return
+        self.__class__, self.translation = TranslatedOptimizer, json.dumps(translation, separators=(",", ":"))
+        self.build(variables)
         with tf.init_scope():
+            for variable, native in zip(
+                self.variables[len(self.variables) - len(step.state) :], step.state, strict=True
+            ):
+                variable.assign(native.numpy().astype(variable.dtype))
+        del self._old
+
+    def _trace(self, old_names: Sequence[str]) -> TracedStep:
+        with tf.init_scope():
+            natives = [_native(variable) for variable in self._old.value.params]
             # Keras applies the constraints, after the step.
-            aliases = [
-                tf_private.old_style_alias(v.value if isinstance(v, keras.Variable) else v, name) for v, name in pairs
-            ]
+            aliases = list(map(tf_private.old_style_alias, natives, old_names))
             try:
-                step = self._old.value.step = TracedStep(self._old.value.make, aliases)
+                return TracedStep(self._old.value.make, aliases)
             except MigrationError:
                 raise
             except Exception as error:  # The user's code can raise anything.
@@ -139,39 +188,63 @@ class LiftedOptimizer(keras.optimizers.Optimizer):
                     f"The step of {self.name} cannot be traced: {type(error).__name__}: {first_line(error)}",
                     "It may still run under `legacy_opt.graph_mode()`.",
                 ) from error
-            for index, native in enumerate(step.state):
+
+    def _host(self, variables: Sequence[keras.Variable]) -> None:
+        hosted.active_code(self._old.value.obstacle or "")
+        if tf.distribute.has_strategy():
+            raise MigrationError(
+                f"A hosted optimizer runs on one device. {self._old.value.obstacle or ''}".strip(),
+                "Port it to `modern_opt.RuleOptimizer` to distribute it.",
+            )
+        super(TranslatedOptimizer, self).build(variables)
+        with tf.init_scope():
+            for index, native in enumerate(self.step.state):
                 keras_private.share_storage(self, native, f"state_{index}", trainable=False)
 
-    def scale_loss(self, loss: Any) -> Any:
-        """Keras calls this before each step, which is how an optimizer that reads the loss gets it."""
-        self._old.value.loss = loss
-        return super().scale_loss(loss)
+    def take_loss(self, *, is_needed: bool) -> tf.Tensor:
+        try:
+            return super().take_loss(is_needed=is_needed)
+        except ValueError as error:
+            raise MigrationError(str(error)) from None
 
-    def _backend_update_step(self, grads: Any, variables: Any, learning_rate: Any) -> None:
-        step, loss = self.step, self._old.value.loss
-        self._old.value.loss = None
-        if step.reads_loss and loss is None:
-            raise MigrationError(
-                f"{self.name} reads the loss.", "Call `optimizer.scale_loss(loss)` before each step, as `fit` does."
-            )
+    def update(self, grads: Any, variables: Any, learning_rate: Any) -> None:
+        step, loss = self.step, self.take_loss(is_needed=self.step.reads_loss)
+        self.decay_weights(variables, learning_rate)
         given = {optimizer_private.index_of(self, variable): g for g, variable in zip(grads, variables, strict=True)}
         ordered = [given.get(optimizer_private.index_of(self, param)) for param in self._old.value.params]
         for rate in step.rates:
             rate.assign(tf.cast(learning_rate, rate.dtype))
-        step(ordered, 0.0 if loss is None else loss)
+        step(ordered, loss)
         if step.rates and isinstance(self.learning_rate, keras.Variable):  # Some optimizers adapt their own rate.
             self.learning_rate.assign(tf.cast(step.rates[0], self.learning_rate.dtype))
 
     def get_config(self) -> dict[str, Any]:
         saved = lookup.serialize(self.old_optimizer) | {"defined_in": type(self.old_optimizer).__module__}
         old = json.dumps(saved, default=_as_plain)
-        return {**super().get_config(), "saved": old, "old_names": json.loads(self.old_names)}
+        config = super(TranslatedOptimizer, self).get_config() | {"saved": old, "old_names": self._old.value.names}
+        return config if self.built else config | {"translates": self._old.value.translates}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "LiftedOptimizer":
         config = dict(config)
         saved = json.loads(config.pop("saved"))
         return cls(_factory(saved), **keras.saving.deserialize_keras_object(config, custom_objects))
+
+
+def _native(variable: keras.Variable | tf.Variable) -> tf.Variable:
+    """Its own storage, which a hosted step needs. On another backend, or across devices, a copy."""
+    storage = variable.value if isinstance(variable, keras.Variable) else variable
+    if isinstance(storage, tf.Variable) and not isinstance(storage, tf.distribute.DistributedValues):
+        return storage
+    return tf.Variable(keras.ops.convert_to_numpy(variable))
+
+
+def _outside_any_strategy(trace: Callable[[], TracedStep]) -> TracedStep:
+    """A strategy's scope belongs to one thread."""
+    if not tf.distribute.has_strategy():
+        return trace()
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(contextvars.copy_context().run, trace).result()
 
 
 def _as_plain(value: Any) -> Any:
@@ -195,7 +268,7 @@ def _defined_class(name: str, module: str | None) -> Any:
 
 
 def _factory(saved: dict[str, Any]) -> Callable[[], Any]:
-    code, name = hosted.active_code(), saved["class_name"]
+    code, name = hosted.code_in_use(), saved["class_name"]
     cls = code.find(name) if code.supplied.has(name) else _defined_class(name, saved.get("defined_in"))
 
     def make() -> Any:
@@ -205,18 +278,23 @@ def _factory(saved: dict[str, Any]) -> Callable[[], Any]:
     return make
 
 
-def lift(old: Any, **kwargs: Any) -> LiftedOptimizer:
+def lift(old: Any, *, translates: bool, **kwargs: Any) -> keras.Optimizer:
     is_factory = isinstance(old, type) or (callable(old) and not is_an_optimizer(old))
     if not is_factory and not tf.executing_eagerly():  # Its variables belong to a session.
         cls, config = type(old), old.get_config()
         old, is_factory = lambda: cls.from_config(copy.deepcopy(config)), True
     with tf_private.outside_graph_mode():
-        return LiftedOptimizer(old if is_factory else lambda: old, **kwargs)
+        return LiftedOptimizer(old if is_factory else lambda: old, translates=translates, **kwargs)
 
 
 def lift_saved(
-    spec: OptimizerSpec, source: Source, paths: Mapping[Weight, str], variables: Sequence[keras.Variable]
-) -> LiftedOptimizer:
+    spec: OptimizerSpec,
+    source: Source,
+    paths: Mapping[Weight, str],
+    variables: Sequence[keras.Variable],
+    *,
+    translates: bool,
+) -> keras.Optimizer:
     """The file's optimizer, from the user's code, with its saved state.
 
     Args:
@@ -224,27 +302,34 @@ def lift_saved(
         source: The file.
         paths: For each weight that it trains, in its order, the end of the new path.
         variables: All trainable variables of the new model.
+        translates: False keeps it hosted.
     """
-    code, state = hosted.active_code(), source.state
+    code, state = hosted.code_in_use(), source.state
+
+    def restore(step: TracedStep) -> None:
+        old, params = step.optimizer, step.params
+        if state.slots or applies_gradients(old):
+            old_optimizers.restore(old, spec, state, dict(zip(paths, params, strict=True)), params)
+        else:
+            old_optimizers.restore_listed(old, state)
+
     old_names = [(path, weight.name) for weight, path in paths.items()]
-    optimizer = LiftedOptimizer(lambda: old_optimizers.create(spec, source.origin, code), old_names)
-    optimizer.build(variables)
-    old, params = optimizer.old_optimizer, optimizer.step.params
-    if state.slots or applies_gradients(old):
-        old_optimizers.restore(old, spec, state, dict(zip(paths, params, strict=True)), params)
-    else:
-        old_optimizers.restore_listed(old, state)
+    optimizer = LiftedOptimizer(lambda: old_optimizers.create(spec, source.origin, code), old_names, translates)
+    optimizer.build(variables, restore)
     optimizer_private.counter_of(optimizer).assign(state.steps or 0)
     return optimizer
 
 
-def unsaved_state(optimizer: keras.Optimizer | None) -> Problem | None:
-    """The gap for a lifted optimizer whose old class left state out of its `weights`. Only its trace shows that."""
-    if not (isinstance(optimizer, LiftedOptimizer) and optimizer.built and optimizer.step.unsaved):
-        return None
-    names = [variable.name for variable in optimizer.step.unsaved]
-    listing = ", ".join(names if len(names) <= 3 else [*names[:3], "..."])
-    name = type(optimizer.old_optimizer).__name__
-    return Problem(
-        f"{name} never saved {len(names)} of its variables ({listing}), so they restart.", "From now on they are saved."
-    )
+def report(optimizer: keras.Optimizer | None, findings: Findings) -> None:
+    """What only the trace of the user's own optimizer shows: whether it is translated, and what it never saved."""
+    if not (isinstance(optimizer, TranslatedOptimizer) and optimizer.built):
+        return
+    if not isinstance(optimizer, LiftedOptimizer):
+        findings.withdraw(hosting.LIFTED_OPTIMIZER)
+        hosting.note_translated(findings, optimizer.name)
+    elif optimizer.obstacle:
+        findings.note(optimizer.obstacle)
+    if unsaved := optimizer.unsaved_names:
+        listing = ", ".join(unsaved if len(unsaved) <= 3 else [*unsaved[:3], "..."])
+        cause = f"{optimizer.name} never saved {len(unsaved)} of its variables ({listing}), so they restart."
+        findings.gap(Problem(cause, "From now on they are saved."))

@@ -5,7 +5,7 @@ import numpy as np
 from legacy_opt.files.config.graph import Call, Ref
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.findings import Findings
-from migration.rules import expressions
+from migration.rules import expressions, steepening
 from migration.rules.recipe import HOSTED, LayerRecipe, ModelRecipe, Recipe, Step
 
 
@@ -17,6 +17,11 @@ def steps_for(
     step = Step(call.key, layer, call.inputs, {key: value for key, value in call.kwargs.items() if value is not None})
     if isinstance(layer, ModelRecipe) or layer.module == HOSTED:
         return [step]
+    if old.kind == "Activation" and layer.factors:
+        rescaling = Recipe(
+            "keras.layers", "Rescaling", {"name": f"{name}_steeper_{call.number}", "scale": steepening.FACTOR}
+        )
+        return [Step(call.key, rescaling, step.inputs, {}), step._replace(inputs=Ref(*call.key, 0))]
     if old.kind in ("Attention", "AdditiveAttention"):
         layer.config.pop("causal", None)
         if old.settings.get("causal"):

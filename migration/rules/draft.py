@@ -25,6 +25,8 @@ class Draft:
         takes_state: Whether it gets several tensors, such as an initial state.
         has_few_axes: Whether all its inputs are known to have at most three axes.
         sizes: The number of values in each of the layer's own weights, by role.
+        stock: Whether only stock classes are allowed.
+        factors: What the weights of each role are to be multiplied by, for each equal part of their last axis.
     """
 
     kind: str
@@ -39,6 +41,8 @@ class Draft:
     module: str = "keras.layers"
     name: str = ""
     sizes: dict[str, int] = field(default_factory=dict)
+    stock: bool = False
+    factors: dict[str, tuple[float, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.name = self.name or self.kind
@@ -57,7 +61,7 @@ class Draft:
         return bool(present)
 
     def recipe(self) -> Recipe:
-        return Recipe(self.module, self.name, self.config)
+        return Recipe(self.module, self.name, self.config, factors=self.factors)
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,28 @@ from legacy_opt.files.config import blockers, spellings, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.recognition import recognize
 from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.supplied import Supplied
 
 # Keys of the stored form, beside a layer's class name and config. Released files have them.
 _WHOLE_MODEL = "is_the_whole_model"
 _SHARED = "shared_object_id"
+HOSTED_LAYER, LIFTED_OPTIMIZER, TRANSLATED = "hosted-layer", "lifted-optimizer", "translated"
+"""Rules that a translation takes back, and the one that it applies."""
+
+
+def note_translated(findings: Findings, old_name: str) -> None:
+    reason = "old code became Keras 3 operations, which need neither that code nor TensorFlow"
+    if old_name not in getattr(findings.rules.get(TRANSLATED), "where", ()):
+        findings.applied("translated", reason, old_name)
+
+
+def stays_hosted(subject: str, why: str) -> str:
+    return f"{subject} is not translated, since it {why}. It runs as it is, and needs your code and TensorFlow."
+
+
+def reduction_of(old_loss: object) -> str:
+    return "sum" if getattr(old_loss, "reduction", None) == "sum" else "sum_over_batch_size"
 
 
 def needs_host(layer: Layer) -> bool:

@@ -4,6 +4,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.layers import Family, names_in
+from migration.rules import steepening
 from migration.rules.draft import Draft, Rule
 from migration.rules.recipe import COMPAT, Function, ModelRecipe, Recipe, named_in
 
@@ -17,6 +18,9 @@ def _hard_sigmoid(draft: Draft) -> bool:
         for key, value in draft.config.items()
         if catalog.part_of(key) is Part.ACTIVATION and value == "hard_sigmoid"
     ]
+    if draft.stock and keys and steepening.can_steepen(draft, keys):
+        steepening.steepen(draft)
+        return False
     draft.config.update({key: Function(COMPAT, "hard_sigmoid") for key in keys})
     return bool(keys)
 

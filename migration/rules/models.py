@@ -20,7 +20,17 @@ from migration.rules import calls, expressions, hosting
 from migration.rules.draft import Draft
 from migration.rules.layers import apply_rules
 from migration.rules.mask_edges import MaskPlanner
-from migration.rules.recipe import COMPAT, HOSTED, InputRecipe, LayerRecipe, ModelRecipe, Recipe, SideOutput, Step
+from migration.rules.recipe import (
+    COMPAT,
+    HOSTED,
+    TRANSLATED,
+    InputRecipe,
+    LayerRecipe,
+    ModelRecipe,
+    Recipe,
+    SideOutput,
+    Step,
+)
 
 
 def legal_names(names: list[str]) -> dict[str, str]:
@@ -94,11 +104,18 @@ class ModelPlanner:
             return recipe
         if frozen:
             self.frozen.append(layer)
-        return self._leaf(layer, name, address, frozen)
+        leaf = self._leaf(layer, name, address, frozen)
+        leaf.address, leaf.old_name = address, layer.name
+        return leaf
 
     def _leaf(self, layer: Layer, name: str | None, address: Address, frozen: bool) -> Recipe:
         origin, masked = self._source.origin, layer in self.masks.reached
         base: Settings = {"name": name, "trainable": not frozen} if name else {"trainable": not frozen}
+        if layer.translation:
+            hosting.note_translated(self._findings, layer.class_name)
+            return Recipe(
+                TRANSLATED, "TranslatedLayer", base | {"old_name": layer.class_name, "translation": layer.translation}
+            )
         if layer.kind == "Lambda" and not functions.supplied_function(layer, self._supplied):
             try:
                 return self._expression(layer, base, masked)
@@ -110,7 +127,7 @@ class ModelPlanner:
             return Recipe(HOSTED, "OldLayer", base | {"saved": hosting.to_stored(layer), "origin": origin.stamp()})
         config = layer.settings | base | self._inner_layers(layer, address, frozen)
         draft = Draft(layer.class_name, config, origin, self._supplied, self._findings, masked, self._trains)
-        draft.sizes = self._sizes[address]
+        draft.sizes, draft.stock = self._sizes[address], self._stock
         draft.takes_state, draft.has_few_axes = layer in self.masks.with_state, self._few_axes.get(layer, False)
         apply_rules(draft, layer.name, stock=self._stock)
         return draft.recipe()
@@ -138,6 +155,8 @@ class ModelPlanner:
 
         attributes = {"layer": "forward_layer"} if layer.kind == "Bidirectional" else {}
         found: Settings = {key: inner(child, attributes.get(key, key)) for key, child in layer.inner.items()}
+        if layer.kind == "Bidirectional" and isinstance(found["layer"], Recipe):
+            found["layer"].has_twin = "backward_layer" not in found
         if layer.cells:
             found["cells"] = [inner(cell, "cells", str(index)) for index, cell in enumerate(layer.cells)]
         return found

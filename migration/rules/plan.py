@@ -1,15 +1,20 @@
 """The whole conversion of a source, decided without a framework. `inspect` shows it, and `convert` carries it out."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from legacy_opt.files.config.blockers import find_blockers
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING, Supplied
+from legacy_opt.files.weights.weight import Weight
+from migration.rules import steepening
 from migration.rules.models import ModelPlanner
 from migration.rules.names import keep_names
-from migration.rules.recipe import ModelRecipe, named_in
+from migration.rules.recipe import HOSTED, ModelRecipe, Named, named_in
 from migration.rules.training import TrainingPlan, TrainingPlanner, start_training
 
 
@@ -19,13 +24,30 @@ class Plan:
 
     Attributes:
         training: None for a model that comes uncompiled. Keras 3 cannot reload a loss without an optimizer.
-        runs_old_code: Whether the user supplied any.
+        factors: What `--stock` multiplies some weights by.
+        translates: Whether the user's code is to be translated, wherever it can be.
     """
 
     findings: Findings
     model: ModelRecipe
     training: TrainingPlan | None
-    runs_old_code: bool
+    factors: dict[Weight, np.ndarray]
+    translates: bool = False
+
+    def named(self) -> Iterator[Named]:
+        """Every class and function that the model and its training need."""
+        training = self.training
+        parts = (
+            [training.optimizer, training.further, training.losses, training.metrics, training.weighted_metrics]
+            if training
+            else []
+        )
+        return named_in([self.model, *parts])
+
+    @property
+    def hosts_old_code(self) -> bool:
+        """Apart from the optimizer, for which only building tells."""
+        return bool(self.model.own_steps) or any(named.module == HOSTED for named in self.named())
 
     @property
     def compiles(self) -> bool:
@@ -55,7 +77,7 @@ def make_plan(source: Source, supplied: Supplied = NOTHING, *, stock: bool = Fal
         _keep_steps(model, own_steps, findings, stock=stock)
     if stock and not findings.blockers:
         _require_stock(model, findings)
-    return Plan(findings, model, training, bool(supplied.names))
+    return Plan(findings, model, training, steepening.factors_for(model, source.weights) if stock else {})
 
 
 def _require_stock(model: ModelRecipe, findings: Findings) -> None:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from legacy_opt.files.config.graph import CallKey, Ref, Structure
 from legacy_opt.files.config.layer_shapes import Settings, Shape
+from legacy_opt.files.weights.address import Address
 from legacy_opt.files.weights.weight import Weight
 
 COMPAT = "modern_opt.compat"
 HOSTED = "migration.custom_code.hosted"
+TRANSLATED = "modern_opt.translated"
 
 
 @dataclass(eq=False)
@@ -33,9 +35,19 @@ class Function(Named):
 
 @dataclass(eq=False)
 class Recipe(Named):
-    """One object: `module.name(**config)`. The config may hold further recipes."""
+    """One object: `module.name(**config)`. The config may hold further recipes.
+
+    Attributes:
+        address, old_name: Those of the old layer that it stands for.
+        factors: See `Draft`.
+        has_twin: Whether a Bidirectional makes its backward layer of it too.
+    """
 
     config: Settings = field(default_factory=dict)
+    address: Address | None = None
+    old_name: str | None = None
+    factors: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    has_twin: bool = False
 
     @property
     def inner_optimizer(self) -> "Recipe | None":
@@ -135,6 +147,6 @@ def named_in(value: object) -> Iterator[Named]:
         yield from named_in(value.config)
     elif isinstance(value, ModelRecipe):
         yield from named_in([step.layer for step in value.steps])
-    elif isinstance(value, dict | list):
+    elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from named_in(item)

@@ -66,6 +66,10 @@ def config_text(path: Path) -> str:
         return archive.read("config.json").decode()
 
 
+def has_translations(path: Path) -> bool:
+    return '"modern_opt.translated>' in config_text(path)
+
+
 def load(path: Path) -> "keras.Model":
     environment.load_keras()
     import keras
@@ -105,10 +109,13 @@ def opening_lines(written: Path, target: Path, options: Options, chain: int) -> 
     if '"migration>' in config:
         given = {"code": list(map(str, options.code)), "build": options.build}
         named = "".join(f", {key}={json.dumps(value, ensure_ascii=False)}" for key, value in given.items() if value)
-        return ["import migration", f"model = migration.load_model({name}{named})"]
+        return [
+            "import migration  # It needs keras-migrate, TensorFlow and your code.",
+            f"model = migration.load_model({name}{named})",
+        ]
     lines = ["import keras"]
     if '"modern_opt' in config:
-        lines.append("import modern_opt")
+        lines.append("import modern_opt  # From keras-migrate, or from keras-migrate-runtime, which needs only Keras.")
     if chain > _LONGEST_SAFE_CHAIN:
         lines += ["import sys", f"sys.setrecursionlimit({chain + 1000})  # Keras recurses once for each layer."]
     return [*lines, f"model = keras.saving.load_model({name})"]

@@ -10,7 +10,7 @@ import legacy_opt
 import migration
 from tests.support.cases import OTHER_FORMS, Case, names
 
-QUICK = ("checkpoint-objects", "multi-gpu", "tf210-own-train-step", "weights-and-builder")
+QUICK = ("checkpoint-objects", "hub-layer", "multi-gpu", "tf210-own-train-step", "weights-and-builder")
 CASES = [
     pytest.param(name, marks=() if name in QUICK else pytest.mark.slow)
     for group in OTHER_FORMS

@@ -12,7 +12,8 @@ import legacy_opt
 import migration
 from tests.support.cases import GROUPS, Case, names
 
-ALL = [name for group in GROUPS for name in names(group)]
+LOSE_A_MASK = ["tf210-sourceless-mask-for-attention", "tf210-sourceless-mask-for-loss"]
+ALL = [name for group in GROUPS for name in names(group) if name not in LOSE_A_MASK]
 QUICK = {
     "k122-constrained-kernels": "Keras 1, keras1-constraint-axes, keras1-kernel-layout",
     "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
@@ -72,9 +73,10 @@ QUICK = {
     "tf210-arguments-that-moved": "pad-first, penalized-output, sorted-axes",
     "tf210-addons-layers": "addons-normalization",
     "tf210-tfa-layers": "ecosystem-layer",
+    "tf210-custom-v2-optimizer": "hosted-layer",
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
     "tf210-layer-shared-across-models": "shared-layer",
-    "tf210-savedmodel-custom-layer": "SavedModel, hosted-layer",
+    "tf210-savedmodel-custom-layer": "SavedModel, translated",
     "tf215-adam-keras": "TensorFlow 2.15, .keras archive, Keras 2.11",
     "tf215-masked-attention": "attention-keeps-masks, merged-masks",
 }
@@ -193,3 +195,9 @@ def test_the_user_can_supply_a_counter_that_the_file_lacks(out):
     assert migration.convert(case.source, out, optimizer={"iterations": 5}).status == "verified"
     case.lacks_state = False
     case.assert_reproduced_by(keras.saving.load_model(out))
+
+
+@pytest.mark.parametrize("name", LOSE_A_MASK)
+def test_a_mask_that_the_graph_of_a_saved_model_does_not_show_is_a_gap(name):
+    (gap,) = inspected(Case(name)).gaps
+    assert gap.startswith("The model makes a mask")

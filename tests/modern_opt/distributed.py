@@ -66,6 +66,14 @@ def with_jax(make):
         return fitted(make)
 
 
+def lifted():
+    import legacy_opt
+    import migration
+
+    return migration.lift(lambda: legacy_opt.Adam(0.01, epsilon=1e-3))
+
+
+OPTIMIZERS["lifted"] = lifted
 results = {}
 for name in sys.argv[2:]:
     alone, together = fitted(OPTIMIZERS[name], eagerly=ENGINE != "jax"), globals()[f"with_{ENGINE}"](OPTIMIZERS[name])

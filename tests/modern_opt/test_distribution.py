@@ -18,6 +18,7 @@ NAMES = (
     "ClippedOptimizer",
     "LearningRateMultiplier",
     "Lookahead",
+    "lifted",
 )
 pytestmark = pytest.mark.slow
 

@@ -55,8 +55,8 @@ def as_list(value):
     return (
         [value[key] for key in sorted(value)]
         if isinstance(value, dict)
-        else value
-        if isinstance(value, list)
+        else list(value)
+        if isinstance(value, (list, tuple))
         else [value]
     )
 

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
 THIRD_PARTY = ROOT / os.environ.get("THIRD_PARTY", ".venv/third-party")
 GROUPS = ("resume", "reported", "models", "evidence")
-OTHER_FORMS = ("projects", "ecosystem")
+OTHER_FORMS = ("projects", "ecosystem", "custom")
 """These name no final weights."""
 
 

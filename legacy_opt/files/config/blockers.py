@@ -47,6 +47,8 @@ def is_keras_own(layer: Layer, key: str) -> bool:
 def foreign_names(root: Layer) -> Iterator[Foreign]:
     """Every name in the architecture that only the user's code can supply."""
     for layer in root.walk():
+        if layer.translation:
+            continue
         if layer.needs_code:
             yield Foreign(layer.class_name, layer)
         else:
@@ -57,6 +59,11 @@ def foreign_names(root: Layer) -> Iterator[Foreign]:
 def find_blockers(root: Layer, origin: Origin, supplied: Supplied) -> list[Problem]:
     found = list(_missing_names(root, supplied))
     for layer in root.walk():
+        if layer.why_untranslated:
+            cause = (
+                f"Layer {layer.name!r} cannot be translated from the SavedModel's graph: it {layer.why_untranslated}."
+            )
+            found.append(Problem(cause, needs=_CODE))
         if layer.record and layer.record.refusal:
             found.append(Problem(f"Layer {layer.name!r} is a {layer.kind}: {layer.record.refusal}."))
         if layer.kind == "DenseFeatures":

@@ -67,4 +67,6 @@ class _Tracer:
             Masks.AS_INNER: any(inner),
             Masks.PASSES_OR_AS_INNER: masked or any(inner),
         }
-        return outcomes[layer.record.masks if layer.record else Masks.PASSES]
+        if layer.record is None:  # A subclass of Embedding or Masking keeps their settings.
+            return masked or bool(layer.settings.get("mask_zero")) or "mask_value" in layer.settings
+        return outcomes[layer.record.masks]

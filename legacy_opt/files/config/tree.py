@@ -28,6 +28,8 @@ class Layer:
         attributes: For a subclassed model that `--build` made, the names under which it keeps its weights.
         has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
         global_data_format: For a Lambda, what `K.image_data_format()` is taken to have been.
+        translation: For a layer of a SavedModel whose code is missing, the JSON of its traced functions.
+        why_untranslated: What kept it from having one. It completes the sentence "The layer ...".
     """
 
     class_name: str
@@ -41,6 +43,8 @@ class Layer:
     attributes: frozenset[str] = frozenset()
     has_cudnn_layout: bool = False
     global_data_format: str = "channels_last"
+    translation: str | None = None
+    why_untranslated: str | None = None
 
     @property
     def name(self) -> str:

@@ -1,4 +1,4 @@
-"""A SavedModel, rebuilt from its Keras metadata and its checkpoint. Its graph is never loaded."""
+"""A SavedModel, rebuilt from its Keras metadata and its checkpoint. Its graph is only read, and never loaded."""
 
 import functools
 from contextlib import ExitStack
@@ -20,8 +20,10 @@ from legacy_opt.files.containers.protobuf import DTYPES, Message, sizes_in
 from legacy_opt.files.containers.tensor_bundle import Bundle
 from legacy_opt.files.weights import vocabularies
 from legacy_opt.files.weights.array import Array
+from legacy_opt.files.weights.owners import WeightOwner
 
 _MAX_PROTOBUF_BYTES = 2**31
+_WITHOUT_CONFIG = "layer was saved without config"
 _PARTS = ("saved_model.pb", "keras_metadata.pb", "fingerprint.pb")
 
 
@@ -31,12 +33,38 @@ def _variables_in(folder: Path) -> Bundle:
     return Bundle(folder / "variables" if is_flattened else folder / "variables" / "variables")
 
 
-class _Variables(Checkpoint):
-    """A SavedModel's checkpoint. `metadata` has the Keras JSON of each object, by the same numbers."""
+class SavedVariables(Checkpoint):
+    """A SavedModel's checkpoint. `metadata` has the Keras JSON of each object, by the same numbers.
+
+    Attributes:
+        translated: For each layer without source, the nodes of its weights by the steps of their addresses.
+    """
 
     def __init__(self, folder: Path, graph: Message, metadata: dict[int, str]) -> None:
         super().__init__(_variables_in(folder))
         self._graph, self._metadata = graph, metadata
+        self.translated: dict[Layer, dict[tuple[str, ...], int]] = {}
+
+    @property
+    def graph_def(self) -> Message:
+        return self._graph.message("graph_def")
+
+    def saved_object(self, node: int) -> Message:
+        if node not in self._saved_objects[0]:
+            raise MalformedError("its graph refers to an object that it does not have")
+        return self._saved_objects[0][node]
+
+    def concrete_function(self, name: str) -> Message:
+        if name not in self._saved_objects[1]:
+            raise MalformedError(f"its graph refers to {name!r}, which it does not have")
+        return self._saved_objects[1][name]
+
+    def metadata_below(self, node: int) -> str:
+        """The Keras JSON of an object and of all its parts, one after another."""
+        return "".join(self._metadata.get(part, "") for part in self.graph.below(node))
+
+    def _variables_of(self, owner: WeightOwner[int]) -> dict[tuple[str, ...], int | None]:
+        return dict(self.translated[owner.layer]) if owner.layer in self.translated else super()._variables_of(owner)
 
     def find_model(self, model: Model) -> int:
         return super().find_model(model) if self._selected else 0
@@ -131,8 +159,19 @@ def _serving_inputs(graph: Message) -> list[InputSpec]:
     ]
 
 
+def _name_layers_without_config(model: object) -> None:
+    layers = arguments_of(model).get("layers")
+    for place, layer in enumerate(layers if isinstance(layers, list) else ()):
+        if _WITHOUT_CONFIG in arguments_of(layer):
+            layer["config"] = {"name": layer.get("name") or f"{str(layer.get('class_name')).lower()}_{place}"}
+
+
 def _architecture(root: Settings) -> object:
-    model = root.get("model_config") or {"class_name": root.get("class_name"), "config": root.get("config", {})}
+    """If one layer had no `get_config`, only the second config is there, with a mark in the place of that layer's."""
+    model = root.get("model_config")
+    if not arguments_of(model):
+        model = {"class_name": root.get("class_name"), "config": root.get("config", {})}
+        _name_layers_without_config(model)
     if isinstance(model, dict) and model.get("class_name") == "Sequential" and root.get("build_input_shape"):
         arguments_of(model).setdefault("build_input_shape", root["build_input_shape"])
     return model
@@ -152,7 +191,7 @@ def _read(folder: Path, stack: ExitStack) -> Contents:
     if (config := folder / "assets" / "saved_model.json").is_file():
         return _read_export(folder, graph, config, stack)
     metadata, more_files = _read_metadata(folder, graph)
-    root, variables = text.parse_object(metadata[0], "the Keras metadata"), _Variables(folder, graph, metadata)
+    root, variables = text.parse_object(metadata[0], "the Keras metadata"), SavedVariables(folder, graph, metadata)
     return Contents(
         folder,
         [path, *more_files, *variables.bundle.files],

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from legacy_opt import old_draws, old_functions
+from legacy_opt import old_functions
 from legacy_opt.files import changes
 from legacy_opt.old_code.contrib.package import build_contrib
 from legacy_opt.old_code.era import Era
@@ -75,13 +75,6 @@ def _changed_in_tf2(era: Era) -> dict[str, Any]:
     }
 
 
-def _draws(era: Era) -> dict[str, object]:
-    normal, uniform = old_draws.normal(tf.random.normal), old_draws.uniform(tf.random.uniform)
-    packages = (tf.compat.v1.random, tf.random) if era.is_tf1 else (tf.random, tf.compat.v1.random)
-    random = Proxy("tensorflow.random", *packages, normal=normal, uniform=uniform)
-    return {"random": random, "random_normal": normal, "random_uniform": uniform}
-
-
 def tensorflow(era: Era, keras: ModuleType) -> Proxy:
     """`keras` is its `tf.keras`."""
     own: dict[str, Any] = {
@@ -98,7 +91,8 @@ def tensorflow(era: Era, keras: ModuleType) -> Proxy:
         v1=Proxy("tensorflow.compat.v1", tf.compat.v1, **own),
         v2=Proxy("tensorflow.compat.v2", tf, **own),
     )
-    own |= _changed_in_tf2(era) | _draws(era) | {"compat": compat}
+    draws = (tf.compat.v1.random, tf.random) if era.is_tf1 else (tf.random, tf.compat.v1.random)
+    own |= _changed_in_tf2(era) | {"random": Proxy("tensorflow.random", *draws), "compat": compat}
     if era.is_tf1:
         return Proxy("tensorflow", tf.compat.v1, tf, **own, contrib=build_contrib(keras))
     return Proxy("tensorflow", tf, tf.compat.v1, **own, **of_tf2)

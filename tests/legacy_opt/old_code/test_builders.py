@@ -61,8 +61,8 @@ def assert_converts(build, model, source="weights.h5", x=X, **options):
     return names["model"]
 
 
-def is_hosted():
-    return "migration>" in zipfile.Path("out.keras", "config.json").read_text()
+def took_code():
+    return "modern_opt.translated>" in zipfile.Path("out.keras", "config.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def is_hosted():
 def test_forms_of_code(plain, source, name):
     write(source)
     assert_converts(f"own.py:{name}", plain, verify=False)
-    assert not is_hosted()
+    assert not took_code()
 
 
 def test_a_notebook(plain):
@@ -159,7 +159,7 @@ def test_the_code_beside_a_file_is_suggested_and_not_run(plain):
 
 
 @pytest.mark.parametrize(
-    ("before", "layer", "hosted"),
+    ("before", "layer", "needs_code"),
     [
         ("SCALE = 3", "L.Lambda(lambda x: K.tanh(x) * SCALE)", False),
         ("def abs(x): return x + 1", "L.Lambda(lambda x: abs(x))", True),
@@ -173,10 +173,10 @@ def test_the_code_beside_a_file_is_suggested_and_not_run(plain):
         ),
     ],
 )
-def test_only_what_a_config_cannot_say_needs_the_code(before, layer, hosted):
+def test_only_what_a_config_cannot_say_needs_the_code(before, layer, needs_code):
     model = trained(f"{before}\ndef build(): return keras.Sequential([L.Input((3,)), {layer}, L.Dense(2)])")
     assert_converts("own.py:build", model, verify=False)
-    assert is_hosted() == hosted
+    assert took_code() == needs_code
 
 
 TIED = """

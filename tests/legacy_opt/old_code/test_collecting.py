@@ -46,3 +46,9 @@ def test_an_unedited_library_is_code(package, name):
     if not (THIRD_PARTY / package).exists():
         pytest.skip("it has no wheel for this Python")
     assert load_code(THIRD_PARTY / package).find(name).__module__.startswith(package)
+
+
+def test_a_callable_object_is_found_under_the_name_that_keras_saved(tmp_path):
+    source = "class Sum:\n    __name__ = 'a_plus_b'\n    def __call__(self, t, y):\n        return 3\nboth = Sum()\n"
+    (tmp_path / "sums.py").write_text(source)
+    assert load_code(tmp_path / "sums.py").find("a_plus_b")(0, 0) == 3

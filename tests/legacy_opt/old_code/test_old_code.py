@@ -1,4 +1,3 @@
-import json
 import sys
 import textwrap
 
@@ -9,7 +8,8 @@ import tf_keras
 
 import legacy_opt
 import migration
-from tests.support.cases import DATA, THIRD_PARTY, names
+from tests.support.cases import THIRD_PARTY, names
+from tests.support.third_party import ThirdParty
 
 
 def imported(folder, source, **options):
@@ -67,41 +67,6 @@ def test_the_source_decides_which_base_class_is_meant(tmp_path, method, era, old
 def test_a_missing_name_is_named(tmp_path, source):
     with pytest.raises((ImportError, AttributeError), match=r"keras\.utils\.multi_gpu_model"):
         imported(tmp_path, source)
-
-
-class ThirdParty:
-    """Twelve recorded steps of an optimizer from PyPI. `make test-slow` installs the packages."""
-
-    def __init__(self, name):
-        self.folder = DATA / "old_code" / name
-        self.spec, self.data = (
-            json.loads((self.folder / "optimizer.json").read_text()),
-            np.load(self.folder / "expected.npz"),
-        )
-
-    def make(self):
-        module = legacy_opt.import_module(self.spec["module"])
-        cls = getattr(module, self.spec["class"])
-        for factory in self.spec.get("extend_with", ()):
-            cls = getattr(module, factory)(cls)
-        inner = {
-            key: getattr(legacy_opt, value["class"])(**value["kwargs"])
-            for key, value in self.spec["kwargs"].items()
-            if key == "optimizer"
-        }
-        return cls(**self.spec["kwargs"] | inner)
-
-    def network(self, library):
-        layers = [library.layers.Dense(4, "tanh", name=name) for name in ("dense", "dense_1")]
-        model = library.Sequential([library.Input((4,)), *layers, library.layers.Dense(2, name="head")])
-        model.set_weights([self.data[f"start{index}"] for index in range(6)])
-        return model
-
-    def assert_finishes(self, model, first=0):
-        for step in range(first, 12):
-            model.train_on_batch(self.data["x0"][step], self.data["t0"][step])
-        for index, weight in enumerate(model.get_weights()):
-            np.testing.assert_allclose(weight, self.data[f"w{index}"], rtol=0, atol=2e-5)
 
 
 @pytest.mark.slow

@@ -106,8 +106,13 @@ def test_stock_reports_its_drift(out):
 
 
 def test_stock_never_changes_predictions(out):
-    with pytest.raises(migration.MigrationError, match="hard_sigmoid"):
-        migration.convert(Case("k224-lstm-functional").source, out, stock=True)
+    with pytest.raises(migration.MigrationError, match="CornerUpSampling2D"):
+        migration.convert(Case("k224-upsampling-bilinear").source, out, stock=True)
+    case = Case("k224-lstm-functional")
+    report = migration.convert(case.source, out, stock=True)
+    assert report.status == "verified", report
+    assert "modern_opt" not in keras3_file.config_text(out)
+    assert case.close(migration.load_model(out).predict_on_batch(case.batch("x")), case.data["y0"])
 
 
 @pytest.mark.parametrize(

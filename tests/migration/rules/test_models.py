@@ -1,4 +1,7 @@
+import pytest
+
 from legacy_opt.files.config import tree
+from legacy_opt.files.config.masks import trace_masks
 from legacy_opt.files.supplied import Supplied
 from migration.rules.plan import make_plan
 from tests.support.rules import literal, sequential, source_of, stored
@@ -69,3 +72,27 @@ def test_op_layers():
     (step,) = plan.model.steps
     assert (str(step.layer), step.layer.config["source"]) == ("modern_opt.compat.Expression", "tf.multiply(x, y=2.0)")
     assert rules(plan) == {"op-layers": ["op"]}
+
+
+def test_translated():
+    source = source_of(sequential([2], stored("Mine", name="own")))
+    source.model.layers[1].translation = "{}"
+    plan = make_plan(source)
+    wanted = {"name": "own", "trainable": True, "old_name": "Mine", "translation": "{}"}
+    assert literal(plan.model.layers["own"]) == ("modern_opt.translated.TranslatedLayer", wanted)
+    assert (rules(plan), plan.findings.blockers) == ({"translated": ["Mine"]}, [])
+
+
+def test_steeper_weights():
+    gru = stored("GRU", name="gru", units=1, recurrent_activation="hard_sigmoid", return_sequences=True)
+    last = stored("Activation", name="last", activation="hard_sigmoid")
+    plan = make_plan(source_of(sequential([3, 2], stored("Bidirectional", name="both", layer=gru), last)), stock=True)
+    assert not plan.findings.blockers
+    assert len(plan.factors) == 6
+    assert all(factors == pytest.approx([1.2, 1.2, 1]) for factors in plan.factors.values())
+    assert [step.layer.name for step in plan.model.steps] == ["Bidirectional", "Rescaling", "Activation"]
+
+
+@pytest.mark.parametrize(("settings", "masked"), [({"mask_zero": True}, True), ({"mask_value": 0}, True), ({}, False)])
+def test_a_subclass_of_embedding_or_masking_makes_a_mask(settings, masked):
+    assert trace_masks(sequential([2], stored("Mine", **settings))).outputs == [masked]

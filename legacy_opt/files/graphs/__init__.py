@@ -1,0 +1,1 @@
+"""TensorFlow graphs, read as data into programs of allowed operations. No graph is ever run."""

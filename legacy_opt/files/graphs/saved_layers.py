@@ -1,0 +1,194 @@
+"""Translates a layer of a SavedModel from the functions that Keras traced when it saved it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.containers.contents import MalformedError
+from legacy_opt.files.containers.object_graph import HARMLESS
+from legacy_opt.files.containers.saved_model import SavedVariables
+from legacy_opt.files.graphs import programs
+from legacy_opt.files.graphs.flattening import Argument, Flattener, in_order
+from legacy_opt.files.graphs.nodes import OperationError, Value, Variable, constant, parameter, unknown
+from legacy_opt.files.graphs.protos import Function, Graph, Operation
+from legacy_opt.files.graphs.signatures import LayerCall, Spec, specs_in, structure_of
+
+_CALL = "call_and_return_all_conditional_losses"
+_TESTS = ("Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual")
+
+
+@dataclass
+class Traced:
+    """Attributes:
+    variables: The node of each weight, by the steps of its address.
+    call: The first of its calls.
+    outputs: What that returns.
+    """
+
+    translation: Settings
+    variables: dict[tuple[str, ...], int]
+    call: LayerCall
+    outputs: object
+
+
+class SavedLayers:
+    def __init__(self, store: SavedVariables) -> None:
+        self._store, self._graph = store, Graph(store.graph_def)
+        self._flattener = Flattener(self._graph)  # One for the whole file, as it counts the operations.
+
+    def _children(self, node: int | None) -> dict[str, int]:
+        links = [] if node is None else self._store.saved_object(node).messages("children")
+        return {link.text("local_name"): link.integer("node_id") for link in links}
+
+    def _part(self, layer: int, name: str) -> int | None:
+        children = self._children(layer)
+        return children.get(name, self._children(children.get("keras_api")).get(name))
+
+    def _listed(self, layer: int, name: str) -> list[int]:
+        items = self._children(self._part(layer, name))
+        return list(dict.fromkeys(items[key] for key in sorted(items, key=lambda key: (len(key), key))))
+
+    def _weights_of(self, layer: int) -> list[int]:
+        graph = self._store.graph
+        links = (link for node in graph.below(layer) for link in graph.children(node).items())
+        of_metrics = set().union(*(graph.below(child) for name, child in links if name in HARMLESS))
+        return [node for node in self._listed(layer, "variables") if node not in of_metrics and graph.array(node)]
+
+    def has_traces(self, layer: int) -> bool:
+        """A preprocessing layer has none of its own. Those of the model around it hold its operations."""
+        return self._part(layer, _CALL) is not None
+
+    def shows_masks(self) -> bool:
+        """Whether any layer made a mask. Its own functions do not tell, as `compute_mask` ran outside them."""
+        layers = [node for node in self._store.graph.paths if self.has_traces(node)]
+        traces = [
+            (function, name)
+            for node in layers
+            if (function := self._part(node, _CALL))
+            for name in self._concrete_names(function)
+        ]
+        return any(
+            self._takes_a_mask(*trace) or _leaves_a_test_unused(self._graph.function(trace[1])) for trace in traces
+        )
+
+    def _takes_a_mask(self, function: int, name: str) -> bool:
+        try:
+            return any(specs_in(self._call_of(function, name)[0].kwargs.get("mask")))
+        except OperationError:  # It takes text or the like, which has no mask.
+            return False
+
+    def translate(self, layer: int, *, is_frozen: bool) -> Traced:
+        """Raises `OperationError`."""
+        function, weights = self._part(layer, _CALL), self._weights_of(layer)
+        if function is None:
+            raise OperationError("was saved without its traced functions")
+        found: dict[str, tuple[LayerCall, object, dict[str, Settings]]] = {}
+        for name in self._concrete_names(function):
+            call, is_training, order = self._call_of(function, name)
+            if call.kwargs.get("mask") is None:
+                outputs, program = self._program(name, call, order, weights)
+                phases = found.setdefault(json.dumps(call.arguments()), (call, outputs, {}))[2]
+                phases["training" if is_training else "inference"] = program
+        calls = [
+            (call, outputs, dict(sorted(phases.items())))
+            for call, outputs, phases in found.values()
+            if "inference" in phases
+        ]
+        if not calls:
+            raise OperationError("was never traced for inference without a mask")
+        trained = set(self._listed(layer, "trainable_variables"))
+        stored = [self._weight(place, node, is_frozen or node in trained) for place, node in enumerate(weights)]
+        translation = {
+            "weights": stored,
+            "penalty": self._penalty(layer, weights),
+            "was_trainable": not is_frozen,
+            "calls": [call.stored(outputs, phases) for call, outputs, phases in calls],
+        }
+        addresses = (tuple(weight["address"].split("/")) for weight in stored)
+        return Traced(translation, dict(zip(addresses, weights, strict=True)), *calls[0][:2])
+
+    def _weight(self, place: int, node: int, may_train: bool) -> Settings:
+        variable, array = self._store.saved_object(node).message("variable"), self._store.graph.array(node)
+        assert array is not None
+        name = variable.text("name") or "weight"
+        return {
+            "name": name,
+            "address": f"{place}/{name.rpartition('/')[2]}",
+            "shape": list(array.shape),
+            "dtype": array.dtype.name,
+            "trainable": may_train and bool(variable.integer("trainable")),
+            "constraint": None,
+        }
+
+    def _concrete_names(self, function: int) -> list[str]:
+        return [
+            name.decode() for name in self._store.saved_object(function).message("function").blobs("concrete_functions")
+        ]
+
+    def _call_of(self, function: int, name: str) -> tuple[LayerCall, bool, list[Spec]]:
+        """The call, whether it trains, and its tensors in the order of the function's parameters."""
+        spec = self._store.saved_object(function).message("function").message("function_spec")
+        signature = structure_of(self._store.concrete_function(name).message("input_signature"))
+        match structure_of(spec.message("fullargspec")), signature:
+            case [list(names), *_], [list(args), dict(kwargs)] if args:
+                names = names[bool(spec.integer("is_method")) :]
+                if len(args) > max(len(names), 1):
+                    raise OperationError("takes arguments that have no names")
+                kwargs = dict(zip(map(str, names[1:]), args[1:], strict=False)) | kwargs
+                is_training = bool(kwargs.pop("training", False))
+                return LayerCall(args[0], kwargs), is_training, list(specs_in(signature))
+        raise OperationError("takes its inputs by name alone")
+
+    def _run(self, name: str, tensors: Sequence[Value], variables: dict[int, Variable]) -> list[Value]:
+        bound = [
+            variables.get(node) or self._captured(node)
+            for node in self._store.concrete_function(name).integers("bound_inputs")
+        ]
+        results = self._flattener.call(self._graph.function(name), [*tensors, *bound])
+        return [result.value if isinstance(result, Variable) else result for result in results]
+
+    def _captured(self, node: int) -> Argument:
+        saved = self._store.saved_object(node)
+        if saved.has("variable"):
+            return Variable(unknown("keeps state that is no weight, such as that of a stateful RNN"))
+        operation = self._graph.operations.get(saved.message("constant").text("operation"))
+        array = operation.attribute("value") if operation else None
+        return unknown("uses a table, a file or text") if array is None else constant(array)
+
+    def _program(
+        self, name: str, call: LayerCall, order: Sequence[Spec], weights: Sequence[int]
+    ) -> tuple[object, Settings]:
+        specs = call.specs
+        first = [parameter(len(specs) + place) for place in range(len(weights))]
+        variables = dict(zip(weights, map(Variable, first), strict=True))
+        results = self._run(name, [parameter(specs.index(spec)) for spec in order], variables)
+        match structure_of(self._store.concrete_function(name).message("output_signature")):
+            case [outputs, list(penalties)] if len(results) >= (count := len(list(specs_in(outputs)))) + len(penalties):
+                pairs = zip(first, variables.values(), strict=True)
+                return outputs, programs.write({
+                    "outputs": results[:count],
+                    "masks": [None] * count,
+                    "logits": [None] * count,
+                    "penalties": results[count : count + len(penalties)],
+                    "assigned": [None if variable.value == old else variable.value for old, variable in pairs],
+                })  # fmt: skip
+        raise MalformedError("a traced function does not return outputs and losses")
+
+    def _penalty(self, layer: int, weights: Sequence[int]) -> Settings | None:
+        variables = {node: Variable(parameter(place)) for place, node in enumerate(weights)}
+        parts = sorted(self._store.graph.below(layer))  # Early releases did not list those of a model's layers for it.
+        functions = dict.fromkeys(node for part in parts for node in self._listed(part, "regularization_losses"))
+        names = [name for node in functions for name in self._concrete_names(node)[:1]]
+        terms = [term for name in names for term in self._run(name, [], variables)[:1]]
+        return programs.write({"outputs": [programs.sum_of(terms)]}) if terms else None
+
+
+def _leaves_a_test_unused(function: Function) -> bool:
+    """A mask that no layer takes as an argument is still computed, for the loss or for attention."""
+    used = {operation.name for operation in in_order(function)}
+    return any(name not in used and _makes_truth(operation) for name, operation in function.operations.items())
+
+
+def _makes_truth(operation: Operation) -> bool:
+    return operation.type in _TESTS or (operation.type == "Cast" and operation.attribute("DstT") == "bool")

@@ -1,0 +1,155 @@
+"""Replaces each recipe of a plan that would host old code, if that code can be translated."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.expressions.nodes import UntranslatableError
+from legacy_opt.files.findings import Findings
+from legacy_opt.files.graphs.signatures import Spec
+from legacy_opt.files.source import Source
+from legacy_opt.files.weights.address import Address
+from legacy_opt.loading.host_settings import floatx_of, without_policy
+from legacy_opt.loading.load import load_source
+from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.weights import follow
+from migration.rules import hosting
+from migration.rules.plan import Plan
+from migration.rules.recipe import HOSTED, TRANSLATED, Recipe, named_in
+from migration.translating import functions
+from migration.translating.layers import translate_layer
+from migration.translating.survey import Output, Survey, survey
+from migration.translating.tracing import running_users_code, spec_of
+
+_ON_OUTPUTS = ("activation", "recurrent_activation", "activity_regularizer")
+
+
+def translate(source: Source, plan: Plan, code: UserCode) -> None:
+    """What stays hosted gets a note that says why. A model with its own `train_step` needs its old layers."""
+    if plan.model.own_steps or not any(map(_is_hosted, plan.named())):
+        return
+    with tf_private.outside_graph_mode(), without_policy(), floatx_of(source):
+        _Translator(source, plan, code).run()
+
+
+def _is_hosted(value: object) -> bool:
+    return isinstance(value, Recipe) and value.module == HOSTED
+
+
+class _Translator:
+    def __init__(self, source: Source, plan: Plan, code: UserCode) -> None:
+        self._plan, self._code, self._findings = plan, code, plan.findings
+        self._loaded = load_source(source, code, compile=False)
+        recipes = dict.fromkeys(found for found in named_in(plan.model) if isinstance(found, Recipe))
+        self._old = {recipe: follow(self._loaded.model, recipe.address) for recipe in recipes if recipe.address}
+        self._parts = [
+            (recipe, key)
+            for recipe in self._old
+            for key, part in recipe.config.items()
+            if _is_hosted(part) and not part.address
+        ]
+
+    def _holder(self, recipe: Recipe, key: str) -> tf_keras.layers.Layer:
+        layer = self._old[recipe]
+        return layer if key == "activity_regularizer" else getattr(layer, "cell", layer)
+
+    def run(self) -> None:
+        layers = [layer for recipe, layer in self._old.items() if _is_hosted(recipe)]
+        parts = [(self._holder(recipe, key), key) for recipe, key in self._parts if key in _ON_OUTPUTS]
+        try:
+            found = survey(self._loaded.model, layers, parts)
+        except UntranslatableError as error:
+            self._findings.note(hosting.stays_hosted("Your code", f"runs in a model that {error}"))
+            return
+        for recipe in list(filter(_is_hosted, self._old)):
+            self._layer(recipe, found)
+        for recipe, key in self._parts:
+            with self._translating(recipe.config[key]) as (old, become):
+                become(functions.traces_of(old, self._arguments(recipe, key, found)))
+        if training := self._plan.training:
+            for place, output in enumerate(found.outputs[: len(training.losses)]):
+                self._objectives(
+                    [training.losses[place], training.metrics[place], training.weighted_metrics[place]], output
+                )
+            for schedule in named_in([training.optimizer, training.further]):
+                if isinstance(schedule, Recipe) and _is_hosted(schedule):
+                    with self._translating(schedule) as (old, become):
+                        become(functions.traces_of(old, [Spec((), "float32")]))
+
+    def _layer(self, recipe: Recipe, found: Survey) -> None:
+        layer, address = self._old[recipe], recipe.address or Address()
+        name, class_name = str(address.steps[-1]), recipe.config["saved"]["class_name"].partition("#")[0]
+        weights = {
+            weight: variable for weight, variable in self._loaded.variables.items() if weight.address.is_within(address)
+        }
+        try:
+            if id(layer) in found.obstacles:
+                raise found.obstacles[id(layer)]
+            calls = list(found.calls[id(layer)].values())
+            if name == "layer" and any("mask" in call.keywords for call in calls):
+                raise UntranslatableError("takes a mask from the wrapper around it")
+            translation = translate_layer(layer, address, calls, weights, is_trainable=recipe.config["trainable"])
+        except UntranslatableError as error:
+            self._findings.note(hosting.stays_hosted(f"Layer {recipe.old_name!r}, a {class_name},", str(error)))
+            return
+        _become(recipe, class_name, translation, self._findings)
+        self._findings.withdraw(hosting.HOSTED_LAYER, recipe.old_name)
+
+    def _arguments(self, recipe: Recipe, key: str, found: Survey) -> list[Spec]:
+        if key in _ON_OUTPUTS:
+            return found.arguments[id(self._holder(recipe, key)), key]
+        within = recipe.address or Address()
+        return [
+            spec_of(variable)
+            for weight, variable in self._loaded.variables.items()
+            if weight.address.is_within(within) and str(weight.address.role).startswith(key.rpartition("_")[0])
+        ]
+
+    def _objectives(self, value: object, output: Output | None) -> None:
+        if isinstance(value, list | tuple):
+            for item in value:
+                self._objectives(item, output)
+        elif isinstance(value, Recipe) and not _is_hosted(value):
+            is_hidden = output and value.name == "WithoutLogits"
+            self._objectives(
+                list(value.config.values()), replace(output, last_activation=None) if output and is_hidden else output
+            )
+        elif isinstance(value, Recipe):
+            with self._translating(value) as (old, become):
+                if output is None:
+                    raise UntranslatableError("gets an output of unknown rank")
+                if isinstance(old, tf_keras.metrics.Metric):
+                    become(functions.translate_metric(old, output))
+                else:
+                    become(
+                        functions.translate_objective(
+                            old.call if isinstance(old, tf_keras.losses.Loss) else old, output
+                        )
+                    )
+                if value.name == "TranslatedLoss":
+                    value.config = {"reduction": hosting.reduction_of(old)} | value.config
+
+    @contextmanager
+    def _translating(self, recipe: Recipe) -> Iterator[tuple[Callable[..., object], Callable[[object], None]]]:
+        """Yields the old object, and a function that takes its translation."""
+        name, old = catalog.object_name(recipe.config["saved"]), self._code.rebuild(recipe.config["saved"])
+        try:
+            with running_users_code():
+                yield old, lambda translation: _become(recipe, name, translation, self._findings)
+        except UntranslatableError as error:
+            self._findings.note(
+                hosting.stays_hosted(f"The {recipe.name.removeprefix('Old').lower()} {name}", str(error))
+            )
+
+
+def _become(recipe: Recipe, old_name: str, translation: object, findings: Findings) -> None:
+    kept: Settings = {key: value for key, value in recipe.config.items() if key not in ("saved", "origin")}
+    recipe.module, recipe.name = TRANSLATED, recipe.name.replace("Old", "Translated")
+    recipe.config = kept | {"old_name": old_name, "translation": json.dumps(translation, separators=(",", ":"))}
+    hosting.note_translated(findings, old_name)

@@ -1,0 +1,108 @@
+"""SavedModels of the user's own classes, whose source does not come with them."""
+
+from kit import on
+
+_SAVED = {"container": "saved_model"}
+
+
+@on("tf21", "tf24", "tf215")
+def sourceless_block(k):
+    """A block with normalizations, attention, a penalty and a dropout that drops nothing, between stock layers."""
+    tf = k.tf
+
+    class Block(k.L.Layer):
+        def __init__(self):
+            super().__init__()
+            self.query = k.L.Dense(4, kernel_regularizer=k.keras.regularizers.l2(0.1))
+            self.norm, self.statistics = k.L.LayerNormalization(), k.L.BatchNormalization(momentum=0.5)
+            self.drop = k.L.Dropout(1e-7)
+
+        def call(self, x, training=None):
+            scores = tf.matmul(self.query(x), x, transpose_b=True) / tf.sqrt(tf.cast(tf.shape(x)[-1], x.dtype))
+            seen = tf.matmul(tf.nn.softmax(scores - 1e9 * (1 - tf.linalg.band_part(tf.ones_like(scores), -1, 0))), x)
+            return self.statistics(self.norm(x + self.drop(seen, training=training)), training=training)
+
+    layers = k.L.Embedding(5, 4), Block(), k.L.GlobalAveragePooling1D(), k.L.Dense(2, lambda x: x * tf.tanh(x))
+    return k.chain(k.tokens(), *layers, optimizer=k.keras.optimizers.Adam(0.02, epsilon=1e-3), **_SAVED)
+
+
+@on("tf210")
+def sourceless_recurrent(k):
+    """A subclassed model with a masked LSTM and a GRU."""
+
+    class Reader(k.keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.table, self.lstm = k.L.Embedding(5, 3, mask_zero=True), k.L.LSTM(3, return_sequences=True)
+            self.gru, self.head = k.L.GRU(2), k.L.Dense(2)
+
+        def call(self, tokens):
+            return self.head(self.gru(self.lstm(self.table(tokens))))
+
+    return k.finish(Reader(), k.tokens(), spec={"guessed": True}, randomize=False, **_SAVED)
+
+
+@on("tf210")
+def sourceless_two_ends(k):
+    """A subclassed model with two inputs and two outputs."""
+
+    class Pair(k.keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.shared = k.L.Dense(2, "tanh")
+
+        def call(self, inputs):
+            first, second = self.shared(inputs[0]), self.shared(inputs[1][:, ::2])
+            return first * second, first - 2 * second
+
+    x, t = [k.floats(4, 3), k.floats(4, 6)], [k.floats(4, 2), k.floats(4, 2)]
+    return k.finish(Pair(), x, ["mse", "mae"], t=t, spec={"guessed": True}, randomize=False, **_SAVED)
+
+
+@on("tf210")
+def sourceless_masked(k):
+    """A layer that changes a mask on its way to a stock LSTM."""
+
+    class WithoutFirst(k.L.Layer):
+        def call(self, x):
+            return x[:, 1:]
+
+        def compute_mask(self, inputs, mask=None):
+            return mask[:, 1:]
+
+    return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), WithoutFirst(), k.L.LSTM(2), **_SAVED)
+
+
+def _own_table(k):
+    class Table(k.L.Layer):
+        def __init__(self):
+            super().__init__()
+            self.table = k.L.Embedding(5, 4)
+
+        def call(self, tokens):
+            return self.table(tokens)
+
+        def compute_mask(self, tokens, mask=None):
+            return k.tf.not_equal(tokens, 0)
+
+    return Table()
+
+
+@on("tf24", "tf210")
+def sourceless_own_mask(k):
+    """A layer that makes a mask in its own code, for a stock layer."""
+    return k.chain(k.tokens(), _own_table(k), k.L.GlobalAveragePooling1D(), **_SAVED)
+
+
+@on("tf210")
+def sourceless_mask_for_loss(k):
+    """A layer that makes a mask in its own code, which only the loss uses."""
+    return k.chain(k.tokens(), _own_table(k), k.L.Dense(2), **_SAVED)
+
+
+@on("tf210")
+def sourceless_mask_for_attention(k):
+    """A layer that makes a mask in its own code, which MultiHeadAttention finds on its inputs."""
+    tokens = k.Input((5,), dtype="int32")
+    h = _own_table(k)(tokens)
+    return k.finish(k.keras.Model(tokens, k.L.MultiHeadAttention(1, 2)(h, h)), k.tokens(), loss=None, **_SAVED)
