@@ -4,11 +4,12 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 CONTRACT = tests/modern_opt/test_contract.py tests/modern_opt/test_loss_scale.py
-OPERATIONS = tests/modern_opt/compat/test_operations.py
+OPERATIONS = tests/modern_opt/compat/test_operations.py tests/migration/translating/test_operations.py
+TRANSLATED = tests/modern_opt/test_runtime.py tests/migration/translating/test_optimizers.py
 # Where PyPI would send a CUDA build, add PIP_EXTRA_INDEX_URL with PyTorch's index of CPU builds.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-slow test-torch test-install lint conformance bench recordings
+.PHONY: demo test test-slow test-torch test-install test-runtime lint conformance bench recordings
 
 demo: $(VENV)/.installed
 	$(BIN)/keras-migrate convert examples/waves_2018.h5 --data examples/waves_2018.npz --force
@@ -20,15 +21,19 @@ test: $(VENV)/.installed-test
 test-slow: $(VENV)/.installed-test $(VENV)/.installed-third-party
 	KERAS_BACKEND=tensorflow THIRD_PARTY=$(VENV)/third-party $(PYTEST) --slow
 	KERAS_BACKEND=jax $(PYTEST) --slow $(CONTRACT)
-	KERAS_BACKEND=jax $(PYTEST) $(OPERATIONS)
+	KERAS_BACKEND=jax $(PYTEST) --all $(OPERATIONS)
 
-test-torch: $(VENV)/.installed-test
+test-torch: $(VENV)/.installed-test $(VENV)/.installed-third-party
 	$(PIP) '$(TORCH)'
-	KERAS_BACKEND=torch $(PYTEST) --all $(CONTRACT) $(OPERATIONS)
+	KERAS_BACKEND=torch THIRD_PARTY=$(VENV)/third-party $(PYTEST) --all $(CONTRACT) $(OPERATIONS) $(TRANSLATED)
 
 # Also: make test-install FROM=sdist, and FROM=git.
 test-install: $(VENV)/.installed-lint
 	sh tests/install.sh $(abspath $(BIN))/python $(or $(FROM),wheel)
+
+# Also: make test-runtime FROM=git.
+test-runtime: $(VENV)/.installed
+	VENV=$(VENV) sh tests/runtime.sh $(FROM)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
