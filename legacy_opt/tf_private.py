@@ -502,12 +502,6 @@ def add_own_weights(layer: Any, variables: Sequence[tf.Variable], trainable: boo
         vars(layer)[name] = [*variables, *kept] if takes else kept
 
 
-def slot_variables(optimizer: Any) -> list[tf.Variable]:
-    """The slots of an OptimizerV2, or of a Keras 2.11 optimizer, and of any that it wraps."""
-    listed = optimizer.weights if hasattr(optimizer, "weights") else optimizer.variables
-    return [variable for variable in listed if variable.shape.rank]
-
-
 def position_of(optimizer: tf_keras.optimizers.Optimizer, variable: tf.Variable) -> int | None:
     """The place of `variable` in the list that a Keras 2.11 optimizer was built on."""
     position: int | None = vars(optimizer).get("_index_dict", {}).get(optimizer._var_key(variable))

@@ -15,7 +15,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode
-from legacy_opt.graph.tracing import chain_of, counters_of, loss_with_gradients
+from legacy_opt.graph.tracing import chain_of, counters_of, listed_by, loss_with_gradients
 from legacy_opt.loading import expression, optimizers
 from legacy_opt.loading.host_settings import default_settings, floatx_of
 from legacy_opt.loading.load import load_source
@@ -279,11 +279,7 @@ class Reference:
 
     def clear_slots(self) -> None:
         optimizer = self._unscaled()
-        slots = [
-            slot
-            for part in getattr(optimizer, "inner_optimizers", [optimizer])
-            for slot in tf_private.slot_variables(part)
-        ]
+        slots = [slot for part in getattr(optimizer, "inner_optimizers", [optimizer]) for slot in listed_by(part)]
         tf_private.assign_all(
             [(slot, np.zeros(slot.shape, slot.dtype.as_numpy_dtype)) for slot in slots if slot.shape.rank]
         )

@@ -11,7 +11,7 @@ from modern_opt.translated.operations.values import Operation, Value, on_tensors
 
 _IN_THE_TABLE = {
     **{name: f"tf.{name.lower()}" for name in (
-        "Abs Acos Asin Atan Atan2 Ceil Cos Cosh Equal Erf Exp Expm1 Floor FloorDiv FloorMod Greater Less Log Log1p "
+        "Abs Acos Asin Atan Atan2 Ceil Cos Cosh Equal Erf Exp Expm1 Floor FloorMod Greater Less Log Log1p "
         "Maximum Minimum Pow Reciprocal Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh").split()},
     **{name: f"tf.nn.{name.lower()}" for name in "Elu Relu Relu6 Selu Softmax Softplus Softsign".split()},
     "AddV2": "add", "DivNoNan": "tf.divide_no_nan", "GreaterEqual": "ge", "LeakyRelu": "tf.nn.leaky_relu",
@@ -71,6 +71,7 @@ _ON_TENSORS: dict[str, Callable[..., Tensor]] = {
     "Cast": lambda x, DstT: ops.cast(x, supported(DstT)),
     "Einsum": lambda *factors, equation: ops.einsum(equation, *factors),
     "Erfc": lambda x: 1 - ops.erf(x),
+    "FloorDiv": lambda x, y: TABLE["floordiv"](ops.stop_gradient(x), ops.stop_gradient(y)),  # PyTorch has no gradient.
     "IsFinite": ops.isfinite,
     "IsInf": ops.isinf,
     "IsNan": ops.isnan,
