@@ -1,4 +1,4 @@
-"""usage: python -m benchmarks [steps] [conversion] [scaling] [archive]"""
+"""usage: python -m benchmarks [steps] [translation] [conversion] [scaling] [archive]"""
 
 import os
 import platform
@@ -7,7 +7,7 @@ import sys
 
 from migration.environment import versions
 
-PARTS = ("steps", "conversion", "scaling", "archive")
+PARTS = ("steps", "translation", "conversion", "scaling", "archive")
 
 
 def main(parts: list[str]) -> None:

@@ -137,7 +137,7 @@ def lifted() -> None:
     session = tf.compat.v1.Session(graph=graph)
     session.run(initialize)
     times = milliseconds({"lifted": step, "peer": session.make_callable(update)})
-    row("lifted AdaBound", times["lifted"], times["peer"], "ms", 1.2)
+    row("translated AdaBound", times["lifted"], times["peer"], "ms", 0.7)
 
 
 def first_steps() -> None:

@@ -138,9 +138,8 @@ def _loop(count: Value, arguments: list[Value], body: Program) -> list[Value]:
     if isinstance(steps, int) and not as_shape(steps)[0]:
         return arguments
 
-    def advance(_: Tensor, state: list[Tensor]) -> list[Tensor]:
-        new = _changed(body, _put(places, state, arguments))
-        return [with_shape(value, tuple(old.shape)) for value, old in zip(new, state, strict=True)]
+    def advance(state: list[Tensor]) -> list[Tensor]:
+        return _changed(body, _put(places, state, arguments))
 
     first = _changed(body, arguments)  # It shows the shapes of the lists that the loop fills.
-    return _put(places, ops.fori_loop(1, steps, advance, first), arguments)
+    return _put(places, lists.repeat(steps - 1, advance, first), arguments)
