@@ -100,23 +100,18 @@ def convert(
         raise MigrationError("--no-verify contradicts --data and --reference.", "Leave out one of them.")
     attempt = functools.partial(_convert, path, target, verify=verify, force=force, before_publishing=before_publishing)
     report = attempt(options)
-    if (
-        report.status is Status.DIFFERS
-        and options.runs_code
-        and _is_translated(report)
-        and environment.is_on_tensorflow()
-    ):
-        hosted = attempt(replace(options, hosted=True))
-        if hosted.status is not Status.DIFFERS:
-            hosted.notes.append(
-                hosting.stays_hosted("Your code", f"failed the check in that form ({report.problems[0]})")
-            )
-            return hosted
-    return report
+    is_translated = options.runs_code and any(rule.name == hosting.TRANSLATED for rule in report.rules)
+    if not (is_translated and verify and _has_failed(report) and environment.is_on_tensorflow()):
+        return report
+    # An output that nothing could check is in place already, and is ours to replace.
+    hosted = attempt(replace(options, hosted=True), force=force or report.output is not None)
+    if not _has_failed(hosted):
+        hosted.notes.append(hosting.stays_hosted("Your code", f"failed the check in that form ({report.problems[-1]})"))
+    return report if hosted.status is Status.DIFFERS else hosted
 
 
-def _is_translated(report: Report) -> bool:
-    return any(rule.name == hosting.TRANSLATED for rule in report.rules)
+def _has_failed(report: Report) -> bool:
+    return report.status is Status.DIFFERS or not report.checks
 
 
 def _convert(

@@ -42,6 +42,14 @@ def _is_hosted(value: object) -> bool:
     return isinstance(value, Recipe) and value.module == HOSTED
 
 
+def _hosted_parts(value: object) -> Iterator[Recipe]:
+    """Those in one setting of a layer. A rule may have wrapped one. An inner layer has its own address and turn."""
+    if isinstance(value, Recipe) and not value.address:
+        yield from (
+            [value] if _is_hosted(value) else (part for item in value.config.values() for part in _hosted_parts(item))
+        )
+
+
 class _Translator:
     def __init__(self, source: Source, plan: Plan, code: UserCode) -> None:
         self._plan, self._code, self._findings = plan, code, plan.findings
@@ -49,10 +57,10 @@ class _Translator:
         recipes = dict.fromkeys(found for found in named_in(plan.model) if isinstance(found, Recipe))
         self._old = {recipe: follow(self._loaded.model, recipe.address) for recipe in recipes if recipe.address}
         self._parts = [
-            (recipe, key)
+            (recipe, key, part)
             for recipe in self._old
-            for key, part in recipe.config.items()
-            if _is_hosted(part) and not part.address
+            for key, value in recipe.config.items()
+            for part in _hosted_parts(value)
         ]
 
     def _holder(self, recipe: Recipe, key: str) -> tf_keras.layers.Layer:
@@ -61,7 +69,7 @@ class _Translator:
 
     def run(self) -> None:
         layers = [layer for recipe, layer in self._old.items() if _is_hosted(recipe)]
-        parts = [(self._holder(recipe, key), key) for recipe, key in self._parts if key in _ON_OUTPUTS]
+        parts = [(self._holder(recipe, key), key) for recipe, key, _ in self._parts if key in _ON_OUTPUTS]
         try:
             found = survey(self._loaded.model, layers, parts)
         except UntranslatableError as error:
@@ -69,8 +77,8 @@ class _Translator:
             return
         for recipe in list(filter(_is_hosted, self._old)):
             self._layer(recipe, found)
-        for recipe, key in self._parts:
-            with self._translating(recipe.config[key]) as (old, become):
+        for recipe, key, part in self._parts:
+            with self._translating(part) as (old, become):
                 become(functions.traces_of(old, self._arguments(recipe, key, found)))
         if training := self._plan.training:
             for place, output in enumerate(found.outputs[: len(training.losses)]):

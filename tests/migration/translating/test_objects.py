@@ -13,7 +13,7 @@ import tf_keras
 import legacy_opt
 import migration
 from modern_opt.translated.operations import OPERATIONS
-from tests.support.cases import Case
+from tests.support.cases import Case, edited_h5
 
 RANDOM = np.random.default_rng(0)
 TOKENS = np.array([[3, 1, 2, 0, 0], [2, 2, 4, 1, 0], [4, 0, 0, 0, 0], [1, 3, 3, 2, 4]])
@@ -215,8 +215,9 @@ def test_what_cannot_be_translated_stays_hosted_and_the_report_names_its_line(tm
 
 
 @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="hosted code needs TensorFlow")
-def test_a_translation_that_fails_the_check_gives_way_to_the_code_itself(monkeypatch, out):
-    monkeypatch.setitem(OPERATIONS, "Mul", OPERATIONS["AddV2"])
+@pytest.mark.parametrize("wrong", ["AddV2", "Neg"], ids=["differs", "does-not-run"])
+def test_a_translation_that_fails_the_check_gives_way_to_the_code_itself(monkeypatch, out, wrong):
+    monkeypatch.setitem(OPERATIONS, "Mul", OPERATIONS[wrong])
     case = Case("tf210-savedmodel-custom-layer")
     report = migration.convert(case.source, out, **case.arguments)
     assert report.status == "verified"
@@ -283,3 +284,13 @@ def test_a_subclass_of_any_generation_of_optimizers_goes_on_with_its_state(tmp_p
     for _ in range(3):
         new.reset_metrics()
         assert new.train_on_batch(TOKENS, TARGETS) == pytest.approx(old.train_on_batch(TOKENS, TARGETS), rel=1e-5)
+
+
+def test_a_regularizer_that_a_rule_wraps_is_translated_too(tmp_path, out):
+    def regularize(config):
+        config["config"]["layers"][-1]["config"]["activity_regularizer"] = "total"
+
+    (tmp_path / "mine.py").write_text("from keras import backend as K\ndef total(y):\n    return 0.1 * K.sum(y * y)\n")
+    report = migration.convert(edited_h5("k224-adam", tmp_path, regularize), out, code=tmp_path / "mine.py")
+    assert report.status == "verified", report
+    assert "modern_opt.translated>TranslatedRegularizer" in names_in(out)
