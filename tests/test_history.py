@@ -12,10 +12,10 @@ from unittest import mock
 import pytest
 
 from legacy_opt.files import changes, old_faults
-from legacy_opt.files.doubts import Traits
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.supplied import NOTHING
+from legacy_opt.files.traits import Traits
 from legacy_opt.stacks.table import STACKS
 from migration.rules.plan import make_plan
 from tests.recording.boundaries import ENTRIES, stacks_by_entry

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from legacy_opt.files import changes
-from legacy_opt.files.doubts import Traits
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.traits import Traits
 
 _IN_PREDICTIONS = (
     changes.STACKED_STATES_ARE_REVERSED,

@@ -1,0 +1,388 @@
+"""Says which changes between releases touch a model."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+
+from legacy_opt.files import changes
+from legacy_opt.files.changes import Change
+from legacy_opt.files.config import catalog, epsilons, functions, graph, never_saved
+from legacy_opt.files.config.graph import graph_of
+from legacy_opt.files.config.masks import MaskFlow, trace_masks
+from legacy_opt.files.config.outputs import (
+    final_activation,
+    last_operation,
+    output_refs,
+    passed_on_by,
+    returns_its_input,
+)
+from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.expressions.nodes import Node
+from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.training.objectives import Objective, Objectives
+from legacy_opt.files.training.optimizers import Generation
+
+
+def _loss_class(loss: Objective) -> str:
+    name = catalog.LOSS_ALIASES.get(loss.name, loss.name)
+    return catalog.LOSS_FUNCTIONS.get(name, name)
+
+
+class Traits:
+    """What a model has that a change could touch. Each is worked out only if a change asks."""
+
+    def __init__(self, source: Source, supplied: Supplied) -> None:
+        self.source, self.supplied = source, supplied
+
+    @functools.cached_property
+    def masks(self) -> MaskFlow:
+        return trace_masks(self.source.model, self.transparent)
+
+    @functools.cached_property
+    def transparent(self) -> set[Layer]:
+        return functions.returning_their_input(self.source.model, self.supplied)
+
+    @functools.cached_property
+    def nodes(self) -> list[Node]:
+        return functions.nodes_used(self.source.model, self.supplied)
+
+    @property
+    def operations(self) -> set[str]:
+        return {node.op for node in self.nodes}
+
+    @functools.cached_property
+    def objectives(self) -> set[str]:
+        compiled = self.source.objectives
+        if compiled is None:
+            return set()
+        metrics = [metric for found in (*compiled.metrics, *compiled.weighted_metrics) for metric in found]
+        return {_loss_class(loss) for loss in compiled.losses if loss} | {metric.name for metric in metrics}
+
+    @functools.cached_property
+    def compiled(self) -> Objectives:
+        return self.source.objectives or Objectives([])
+
+    @functools.cached_property
+    def has_metrics(self) -> bool:
+        return any((*self.compiled.metrics, *self.compiled.weighted_metrics))
+
+    @property
+    def trains_a_table(self) -> bool:
+        return any(weight.address.role == "embeddings" for weight in self.source.trained)
+
+    def optimizer_sets(self, generation: Generation, *keys: str) -> bool:
+        chain = self.source.optimizer.chain if self.source.optimizer else []
+        return any(part.generation is generation and all(map(part.settings.get, keys)) for part in chain)
+
+    def losses_named(self, name: str) -> list[Objective]:
+        return [loss for loss in self.compiled.losses if loss and _loss_class(loss) == name]
+
+    def layers_of(self, kind: str) -> list[Layer]:
+        return [layer for layer in self.source.model.walk() if layer.kind == kind]
+
+    def are_touched_by(self, change: Change) -> bool:
+        if change in _FINER:
+            return _FINER[change](self)
+        subject = change.concerns
+        return subject is None or bool(
+            any(layer.class_name in subject.layers for layer in self.source.model.walk())
+            or (subject.masked_layers and any(layer.kind in subject.masked_layers for layer in self.masks.reached))
+            or (subject.operations and self.operations & set(subject.operations))
+            or (subject.objectives and self.objectives & set(subject.objectives))
+        )
+
+
+def _has_indirect_logits(traits: Traits) -> bool:
+    """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation."""
+    model, compiled = traits.source.model, traits.source.objectives
+    if compiled is None:
+        return False
+    for loss, ref, shape in zip(compiled.losses, output_refs(model), trace_shapes(model).outputs, strict=False):
+        if loss is None or _loss_class(loss) not in changes.CROSSENTROPIES:
+            continue
+        activation = final_activation(model, ref)
+        if _loss_class(loss) == "BinaryCrossentropy":
+            is_direct = activation == "sigmoid"
+        else:
+            is_direct = activation == "softmax" and shape is not None and len(shape) == 2
+        if activation in ("softmax", "sigmoid") and (loss.settings.get("from_logits") or not is_direct):
+            return True
+    return False
+
+
+def _trains_beside_frozen_batchnorm(traits: Traits) -> bool:
+    weights = traits.source.weights
+    return traits.source.optimizer is not None and any(w.frozen and w.address.role == "moving_mean" for w in weights)
+
+
+def _upsamples_bilinearly(traits: Traits) -> bool:
+    return any(
+        layer.kind == "UpSampling2D" and layer.settings.get("interpolation") == "bilinear"
+        for layer in traits.source.model.walk()
+    ) or any(
+        node.op == "K.resize_images" and "bilinear" in [*node.args, *node.kwargs.values()] for node in traits.nodes
+    )
+
+
+def _has_ambiguous_product(traits: Traits) -> bool:
+    few_axes = trace_shapes(traits.source.model).with_few_axes
+    return "K.batch_dot" in traits.operations or any(layer.kind == "Dot" and not few for layer, few in few_axes.items())
+
+
+def _takes_whole_numbers(traits: Traits) -> bool:
+    return any("int" in functions.dtype_of(layer) for layer in traits.layers_of("InputLayer"))
+
+
+def _standardizes_whole_numbers(traits: Traits) -> bool:
+    return _takes_whole_numbers(traits) and "tf.image.per_image_standardization" in traits.operations
+
+
+def _starts_masked_from_a_state(traits: Traits) -> bool:
+    masked = [layer for layer in traits.masks.reached if layer.kind == "Bidirectional" or "stateful" in layer.settings]
+    return any(
+        layer in traits.masks.with_state or any(part.settings.get("stateful") for part in layer.walk())
+        for layer in masked
+    )
+
+
+def _has_stacked_cells(layer: Layer) -> bool:
+    return not isinstance(layer, Model) and any(len(part.cells) > 1 for part in layer.walk())
+
+
+def _shows_stacked_states(traits: Traits) -> bool:
+    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
+    return any(
+        len(call.refs) > 1 or any(part.settings.get("return_state") for part in call.layer.walk())
+        for call in calls
+        if _has_stacked_cells(call.layer)
+    )
+
+
+def _masks_stacked_cells(traits: Traits) -> bool:
+    return any(
+        _has_stacked_cells(layer) and not any(part.settings.get("unroll") for part in layer.walk())
+        for layer in traits.masks.reached
+    )
+
+
+def _has_masks_within_steps(traits: Traits) -> bool:
+    """Whether a layer inside a TimeDistributed makes a mask, or could use one."""
+    return any(
+        part.kind == "Masking"
+        or part.settings.get("mask_zero")
+        or (wrapper in traits.masks.reached and "stateful" in part.settings)
+        for wrapper in traits.layers_of("TimeDistributed")
+        for part in wrapper.walk()
+    )
+
+
+def _ends_in_bare_operation(traits: Traits) -> bool:
+    model = traits.source.model
+    has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
+    return has_crossentropy and any(last_operation(model, ref, traits.supplied) for ref in output_refs(model))
+
+
+def _smooths_labels(traits: Traits) -> bool:
+    return any(loss.settings.get("label_smoothing") for loss in traits.losses_named("CategoricalCrossentropy"))
+
+
+def _has_experimental_adamw(traits: Traits) -> bool:
+    chain = traits.source.optimizer.chain if traits.source.optimizer else []
+    return any(part.generation is Generation.KERAS_211 and part.name == "AdamW" for part in chain)
+
+
+def _penalizes_weights(layer: Layer) -> bool:
+    return any(
+        value and catalog.part_of(key) is catalog.Part.REGULARIZER and key != "activity_regularizer"
+        for inner in layer.walk()
+        for key, value in inner.settings.items()
+    )
+
+
+def _repeats_nested_penalties(traits: Traits) -> bool:
+    """Whether a penalty lies in a nested model that runs twice: calling one model calls those in it again."""
+    outermost = traits.source.model
+    for model in outermost.models():
+        calls = Counter(call.layer for call in graph_of(model).calls if _penalizes_weights(call.layer))
+        for layer, count in calls.items():
+            is_nested, holds_a_model = model is not outermost, any(layer.models())
+            if (holds_a_model and is_nested) or (count > 1 and (holds_a_model or is_nested)):
+                return True
+    return False
+
+
+def _clips_each_norm_of_a_table(traits: Traits) -> bool:
+    is_per_tensor = traits.source.origin.has(changes.CLIPNORM_IS_PER_TENSOR)
+    return is_per_tensor and traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm")
+
+
+def _divides_whole_numbers(traits: Traits) -> bool:
+    casts = any(node.op.endswith(".cast") and "int" in repr(node.args[1:]) for node in traits.nodes)
+    return "div" in traits.operations and (casts or _takes_whole_numbers(traits))
+
+
+def _resizes_to_nearest_aligned(traits: Traits) -> bool:
+    resizes = [[*node.args, *node.kwargs.values()] for node in traits.nodes if "resize" in node.op]
+    return any("nearest" in given and any(value is True for value in given) for given in resizes)
+
+
+def _has_steep_leaky_relu(traits: Traits) -> bool:
+    functions_used, slopes = ["tf.nn.leaky_relu"], []
+    if traits.source.origin.has(changes.RELU_CALLS_LEAKY_RELU):
+        functions_used.append("K.relu")
+        slopes += [layer.settings.get("alpha") for layer in traits.layers_of("LeakyReLU")]
+        slopes += [
+            layer.settings.get("negative_slope")
+            for layer in traits.layers_of("ReLU")
+            if layer.settings.get("max_value") is None and not layer.settings.get("threshold")
+        ]
+    for node in traits.nodes:
+        if node.op in functions_used:
+            slopes += [*node.args[1:2], node.kwargs.get("alpha")]
+    return any(isinstance(slope, int | float) and slope > 1 for slope in slopes)
+
+
+def _ends_in_dropout(traits: Traits) -> bool:
+    model = traits.source.model
+    has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
+    return has_crossentropy and any(passed_on_by(model, ref) == "Dropout" for ref in output_refs(model))
+
+
+def _measures_after_loss_class(traits: Traits) -> bool:
+    named = traits.objectives & {"accuracy", "acc", "crossentropy", "ce"}
+    return bool(named) and any(loss.arguments is not None for loss in traits.losses_named("BinaryCrossentropy"))
+
+
+def _weighs_metrics_of_steps(traits: Traits) -> bool:
+    compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
+    return any(
+        metrics and not by_step and (shape is None or len(shape) > 3 or None in shape[1:-1])
+        for metrics, by_step, shape in zip(compiled.weighted_metrics, compiled.temporal, shapes, strict=False)
+    )
+
+
+def _is_idle(layer: Layer) -> bool:
+    return returns_its_input(layer) or (
+        layer.kind in ("GaussianDropout", "AlphaDropout") and not layer.settings["rate"]
+    )
+
+
+def _ignores_clipping(traits: Traits) -> bool:
+    return any(traits.optimizer_sets(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
+
+
+def _is_compiled_for_weights(traits: Traits) -> bool:
+    return any((*traits.compiled.weighted_metrics, *traits.compiled.temporal))
+
+
+def _could_use_logits(traits: Traits) -> bool:
+    """A softmax was one operation, and so showed its logits, only on two axes."""
+    model = traits.source.model
+    endings = zip(output_refs(model), trace_shapes(model).outputs, strict=False)
+    shows_logits = any(
+        final_activation(model, ref) == "sigmoid"
+        or (final_activation(model, ref) == "softmax" and (shape is None or len(shape) == 2))
+        for ref, shape in endings
+    )
+    has_crossentropy = any("crossentropy" in name.lower() for name in traits.objectives)
+    return has_crossentropy and (shows_logits or _ends_in_bare_operation(traits))
+
+
+_FINER: dict[Change, Callable[[Traits], bool]] = {
+    changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
+    changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
+    changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.ZERO_WEIGHTS_DO_NOT_COUNT: lambda traits: any(traits.compiled.temporal),
+    changes.LOSS_IS_DIVIDED_BY_WEIGHTS: lambda traits: any(traits.compiled.temporal),
+    changes.FIRST_LOSS_CLASSES: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.METRICS_ARE_BATCH_AVERAGES: lambda traits: traits.has_metrics,
+    changes.BINARY_ACCURACY_ROUNDS: lambda traits: traits.has_metrics,
+    changes.LOGS_NAME_FUNCTIONS: lambda traits: traits.has_metrics,
+    changes.LOGS_MARK_WEIGHTED_REPEATS: lambda traits: any(traits.compiled.weighted_metrics),
+    changes.OUTPUT_LOSSES_IGNORE_BATCH_SIZES: lambda traits: len(traits.compiled.losses) > 1,
+    changes.RNN_DROPOUT_IS_DRAWN_ONCE: lambda traits: any(
+        "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))
+        for layer in traits.source.model.walk()
+    ),
+    changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: any(
+        layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer")
+        for layer in traits.source.model.walk()
+    ),
+    changes.MASKED_STEPS_REPEAT_OUTPUT: _starts_masked_from_a_state,
+    changes.KEPT_STATE_OVERRIDES_GIVEN: lambda traits: any(
+        part.settings.get("stateful")
+        for layer in traits.masks.with_state
+        if not isinstance(layer, Model)
+        for part in layer.walk()
+    ),
+    changes.STACKED_STATES_ARE_REVERSED: _shows_stacked_states,
+    changes.STACKED_CELLS_GIVE_FIRST_STATE: _masks_stacked_cells,
+    changes.TIME_DISTRIBUTED_TAKES_MASK: _has_masks_within_steps,
+    changes.BIDIRECTIONAL_REVERSES_THE_BATCH: lambda traits: any(
+        part.settings.get("time_major") and part.settings.get("return_sequences")
+        for layer in traits.layers_of("Bidirectional")
+        for part in layer.children
+    ),
+    changes.BIDIRECTIONAL_ZEROES_LAST_OUTPUT: lambda traits: any(
+        layer in traits.masks.reached and not layer.inner["layer"].settings.get("return_sequences")
+        for layer in traits.layers_of("Bidirectional")
+    ),
+    changes.ORTHOGONAL_PENALTY_IS_SIGNED: lambda traits: any(
+        key.endswith("regularizer") and catalog.object_name(value) == "OrthogonalRegularizer"
+        for layer in traits.source.model.walk()
+        for key, value in layer.settings.items()
+    ),
+    changes.SOFTMAX_LAYER_KEEPS_LOGITS: _ends_in_bare_operation,
+    changes.SOFTMAX_LAYER_IS_ONE_OPERATION: _ends_in_bare_operation,
+    changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS: _ends_in_bare_operation,
+    changes.SMOOTHS_OVER_SECOND_AXIS: _smooths_labels,
+    changes.SMOOTHS_ALONG_GIVEN_AXIS: _smooths_labels,
+    changes.HUBER_IS_AVERAGED: lambda traits: any(
+        loss.settings.get("reduction") == "sum" for loss in traits.losses_named("Huber")
+    ),
+    changes.ADAMW_KEEPS_ONLY_THE_DECAY: _has_experimental_adamw,
+    changes.FTRL_SCALES_ITS_SLOT: lambda traits: traits.optimizer_sets(
+        Generation.V2, "l2_shrinkage_regularization_strength"
+    ),
+    changes.LOSES_INVERSION: lambda traits: bool(never_saved.may_invert(traits.source.model)),
+    changes.HALF_PIXEL_UPSAMPLING: _upsamples_bilinearly,
+    changes.BATCH_DOT_CONTRACTS: _has_ambiguous_product,
+    changes.STANDARDIZATION_KEEPS_DTYPE: _standardizes_whole_numbers,
+    changes.UNCHANGED_TENSORS_KEEP_MASKS: lambda traits: bool(traits.transparent & traits.masks.reached),
+    changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
+    changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
+    changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm"),
+    changes.NESTED_PENALTIES_REPEAT: _repeats_nested_penalties,
+    changes.CLIP_BY_NORM_KEEPS_ROWS: _clips_each_norm_of_a_table,
+    changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
+        traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipvalue")
+    ),
+    changes.IGNORES_CLIPPING: _ignores_clipping,
+    changes.CLIPS_IF_COMPILED_FOR_WEIGHTS: lambda traits: (
+        _ignores_clipping(traits) and _is_compiled_for_weights(traits)
+    ),
+    changes.WEIGHTS_HIDE_LOGITS: lambda traits: _is_compiled_for_weights(traits) and _could_use_logits(traits),
+    changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(map(_penalizes_weights, traits.layers_of("Bidirectional"))),
+    changes.DIVISION_CUTS_TOWARDS_ZERO: _divides_whole_numbers,
+    changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
+    changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,
+    changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(traits.masks.leaving_models),
+    changes.IDLE_LAYERS_DROP_MASKS: lambda traits: any(map(_is_idle, traits.masks.reached)),
+    changes.IMAGE_LOSSES_SUM_OVER_SAMPLES: lambda traits: (
+        bool(traits.objectives)
+        and any(shape is None or len(shape) > 3 for shape in trace_shapes(traits.source.model).outputs)
+    ),
+    changes.RECURRENT_KERNEL_TAKES_W_PENALTY: lambda traits: any(
+        map(_penalizes_weights, (*traits.layers_of("LSTM"), *traits.layers_of("GRU")))
+    ),
+    changes.CROSSENTROPY_LOOKS_THROUGH_COPIES: _ends_in_dropout,
+    changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
+    changes.PLAIN_METRICS_IGNORE_MASKS: lambda traits: any(
+        masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)
+    ),
+    changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
+    changes.CLIPS_VALUES_FIRST: lambda traits: traits.optimizer_sets(Generation.V2, "clipnorm", "clipvalue"),
+}
+"""The changes whose subject takes more words than a `Subject` has."""
