@@ -39,3 +39,8 @@ def once_for_all_replicas(step: Callable[..., None], loss: Tensor, *shared: obje
         fast_path.across_replicas(step, loss, shared)
     else:
         step(loss, *shared)
+
+
+def is_distributed() -> bool:
+    """Whether a step runs once for each replica, as under `tf.distribute`."""
+    return ON_TENSORFLOW and fast_path.is_distributed()

@@ -19,6 +19,12 @@ from modern_opt.core.types import Tensor, Variable
 
 MIN_PARAMETERS = 100_000
 """Below this, a step takes under a millisecond and compiling does not pay."""
+_WITH_WHOLE_COPIES = (
+    tf.distribute.MirroredStrategy,
+    tf.distribute.MultiWorkerMirroredStrategy,
+    tf.distribute.OneDeviceStrategy,
+)
+"""The strategies that keep each weight and its slots on each device. Others shard them, or compile by themselves."""
 
 
 def _fused_adam(variable: Variable, gradient: Tensor, slots: dict[str, Variable], **terms: Any) -> None:
@@ -45,8 +51,21 @@ def _native(variable: Variable) -> Variable:
     return variable.value if isinstance(variable, keras.Variable) else variable
 
 
+def _beside(variable: Variable, slot: Variable) -> Variable:
+    """The copy of `slot` on the device that this copy of `variable` is on."""
+    if not is_distributed():
+        return _native(slot)
+    copies = tf.distribute.get_strategy().experimental_local_results(_native(slot))
+    return next(copy for copy in copies if copy.device == variable.device)
+
+
+def is_distributed() -> bool:
+    return bool(tf.distribute.has_strategy())
+
+
 def enabled() -> bool:
-    return os.environ.get("MODERN_OPT_FAST_PATH") != "0" and not tf.distribute.has_strategy()
+    is_served = not is_distributed() or isinstance(tf.distribute.get_strategy(), _WITH_WHOLE_COPIES)
+    return is_served and os.environ.get("MODERN_OPT_FAST_PATH") != "0"
 
 
 @functools.cache
@@ -80,7 +99,7 @@ def accelerate(
     compiled_rule = compiled(run_rule, variables)
 
     def run(terms: dict[str, Any], variable: Variable, gradient: Tensor, slots: dict[str, Variable]) -> None:
-        slots = {name: _native(slot) for name, slot in slots.items()}
+        slots = {name: _beside(variable, slot) for name, slot in slots.items()}
         fused = find_fused(terms) if variable.dtype == tf.float32 else None
         if fused:
             FUSED_KERNELS[fused[0]](variable, gradient, slots, **fused[1])

@@ -110,7 +110,8 @@ class TranslatedOptimizer(Optimizer):
         def take_step(loss: Tensor, inputs: list[Tensor], rate: Tensor) -> None:
             self._take_step(loss, inputs, rate, idle)
 
-        if not any(weight["takes_rows"] for weight in step.weights):  # The number of rows varies from step to step.
+        # The number of rows varies from step to step, and one compilation cannot assign on several devices.
+        if not (any(weight["takes_rows"] for weight in step.weights) or execution.is_distributed()):
             take_step = execution.compiled(take_step, step.variables)
         execution.once_for_all_replicas(take_step, loss, inputs, execution.snapshot(learning_rate))
 

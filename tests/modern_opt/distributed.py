@@ -28,6 +28,11 @@ from tests.support.optimizers import OPTIMIZERS, small_model  # noqa: E402
 RANDOM = np.random.default_rng(0)
 X, T = RANDOM.integers(0, 6, (8, 3)), RANDOM.normal(size=(8, 2)).astype("float32")
 STEPS = 3
+FAST = set()
+if ENGINE != "jax":
+    from modern_opt.core import fast_path
+
+    fast_path.MIN_PARAMETERS = 0
 
 
 def fitted(make, eagerly=False):
@@ -55,8 +60,11 @@ def with_workers(make):
             loss = tf.reduce_mean((model(X[half]) - T[half]) ** 2) / 2
         model.optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
 
-    for function in [tf.function(lambda: STRATEGY.run(step))] * STEPS:
+    function = tf.function(lambda: STRATEGY.run(step))
+    for _ in range(STEPS):
         function()
+    graph = str(function.get_concrete_function().graph.as_graph_def())
+    FAST.update(mark for mark in ("ResourceApplyAdam", "_XlaMustCompile") if mark in graph)
     return model
 
 
@@ -78,5 +86,6 @@ results = {}
 for name in sys.argv[2:]:
     alone, together = fitted(OPTIMIZERS[name], eagerly=ENGINE != "jax"), globals()[f"with_{ENGINE}"](OPTIMIZERS[name])
     distance = max(float(np.abs(a - b).max()) for a, b in zip(alone.get_weights(), together.get_weights(), strict=True))
-    results[name] = {"distance": distance, "steps": int(together.optimizer.iterations.numpy())}
+    results[name] = {"distance": distance, "steps": int(together.optimizer.iterations.numpy()), "fast": sorted(FAST)}
+    FAST.clear()
 print(json.dumps(results))

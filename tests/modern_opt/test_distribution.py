@@ -30,6 +30,7 @@ def assert_equals_one_device(engine, **environment):
     assert {name: (found[name]["distance"] < 2e-6, found[name]["steps"]) for name in NAMES} == dict.fromkeys(
         NAMES, (True, 3)
     ), found
+    return found
 
 
 def test_fit_under_mirrored_strategy():
@@ -46,9 +47,11 @@ def test_a_loop_on_two_worker_processes():
 
     def work(index):
         config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        assert_equals_one_device(
+        found = assert_equals_one_device(
             "workers", KERAS_BACKEND="tensorflow", TF_CONFIG=config, no_proxy="127.0.0.1", no_grpc_proxy="127.0.0.1"
         )
+        assert "ResourceApplyAdam" in found["Adam"]["fast"]
+        assert "_XlaMustCompile" in found["LARSOptimizer"]["fast"]
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(work, range(2)))
