@@ -16,7 +16,7 @@ from legacy_opt.files.refusal import refusal
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.paths import PathLike
-from migration import environment
+from migration import environment, stages
 from migration.checking.helper import Helper, helper_for
 from migration.description import describe
 from migration.options import Options
@@ -50,6 +50,7 @@ def _user_code(options: Options, load: Callable[[], "UserCode"]) -> Iterator["Us
 @contextmanager
 def _planned(path: PathLike, options: Options) -> Iterator[tuple[Source, Plan]]:
     """The source and a plan without blockers."""
+    stages.begin("reading the file")
     with _user_code(options, lambda: options.load_code(path)) as code, options.open(path, code) as source:
         plan = make_plan(source, code.supplied if code else NOTHING, stock=options.stock)
         if plan.findings.blockers:
@@ -58,6 +59,7 @@ def _planned(path: PathLike, options: Options) -> Iterator[tuple[Source, Plan]]:
         if code and plan.translates:
             from migration.translating.plans import translate  # It needs tf_keras.
 
+            stages.begin("translating your code")
             translate(source, plan, code)
         yield source, plan
 
@@ -65,6 +67,7 @@ def _planned(path: PathLike, options: Options) -> Iterator[tuple[Source, Plan]]:
 @contextmanager
 def _keras() -> Iterator[None]:
     """Import Keras 3, and hold its global settings at their defaults."""
+    stages.begin("starting Keras 3")
     environment.load_keras()
     from migration.building.host_settings import default_settings
 
@@ -147,11 +150,14 @@ def _set_up_the_reference(source: Source, options: Options) -> None:
     if options.sets_up_a_stack:
         from migration.checking.old_stack.choice import set_up_for
 
+        stages.begin("setting up the old stack")
         set_up_for(source)
 
 
 def _write(source: Source, plan: Plan, staged: Path, target: Path) -> None:
+    stages.begin("building the new model")
     model, large = _build(source, plan), source.parameters > _LARGE
+    stages.begin("writing it")
     with output.writing(target):
         keras3_file.save(model, staged, large=large)
     del model

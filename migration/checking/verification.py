@@ -12,6 +12,7 @@ from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.stacks.table import stand_in_note
+from migration import stages
 from migration.building import weights
 from migration.checking import data as batches
 from migration.checking import harder_cases, settings
@@ -49,6 +50,7 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
     outcome.faults += obstacles
     silence(model)
     converted = Converted(model, variables, source, trains=trains)
+    stages.begin("predicting with the new model")
     new = record_weights(converted, source)
     try:
         data, new.predictions = _data(source, plan, converted, options)
@@ -73,12 +75,14 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
 
     try:
         if trains:
+            stages.begin("training the new model")
             with running_a_model():
                 record_training(new, converted, source, data, options.steps)
     except RunError as error:
         new.loss_error = str(error)
     converted.rewind()
 
+    stages.begin("running the original")
     old: Recording | None = None
     try:
         old = helper.recording(outcome.notes.append) if helper else None
@@ -91,6 +95,7 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
             "Try --data or --reference."
         )
     if old or remote:
+        stages.begin("comparing the two")
         Judge(source, plan, code, data, converted, steps if trains else 0, outcome).compare(old, new, remote)
     return outcome
 
@@ -98,6 +103,7 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
 def _on_old_stacks(
     source: Source, plan: Plan, data: Data, options: Options, supplied: Supplied, outcome: Outcome
 ) -> Remote:
+    stages.begin("running the original on its old stack")
     on_stack_of = functools.partial(record, source, plan, data, options, supplied)
     remote = on_stack_of(source.origin)
     if options.sets_up_a_stack:

@@ -163,7 +163,7 @@ def convert(
         options = as_options(arguments)
         if not is_one_model(sources, output, options):
             convert_many(sources, output, options, verify=not no_verify, force=force, jobs=jobs, as_json=as_json)
-        with working("Converting" if no_verify else "Converting and checking"):
+        with working("Converting"):
             from migration import pipeline
             from migration.writing.output import default_output
 

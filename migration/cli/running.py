@@ -13,6 +13,7 @@ from typing import Any, NoReturn, Protocol
 
 import click
 
+from migration import stages
 from migration.cli.streams import open_console, printing, tell
 from migration.options import Options
 from migration.quiet import quiet_libraries
@@ -71,8 +72,12 @@ def reporting_failure(source: Path | str, as_json: bool) -> Iterator[None]:
 
 @contextmanager
 def working(doing: str) -> Iterator[None]:
-    """Show a spinner in place of the libraries' noise."""
-    with quiet_libraries(), open_console(stderr=True).status(doing):
+    """On a terminal, show a spinner and the stage of the work, in place of the libraries' noise."""
+    with (
+        quiet_libraries(),
+        open_console(stderr=True).status(doing) as status,
+        stages.told_to(lambda stage: status.update(f"{doing}: {stage}")),
+    ):
         yield
 
 

@@ -1,10 +1,16 @@
 """How a command ends when something goes wrong."""
 
+import contextlib
 import json
+import os
+import pty
+import re
+import subprocess
+import sys
 
 import pytest
 
-from tests.support.cases import Case, run_command, run_python
+from tests.support.cases import ROOT, Case, run_command, run_python
 
 SOURCE = Case("k224-adam").source
 COMMANDS = {
@@ -55,3 +61,18 @@ def test_an_exception_of_the_script_stays_its_own(tmp_path):
     assert (result.returncode, result.stderr.splitlines()[-1][:15]) == (1, "AttributeError:")
     assert "bug in keras-migrate" not in result.stderr
     assert result.stderr.partition("Traceback")[2].count('File "') == 1
+
+
+def test_a_terminal_shows_the_stage_of_a_check(tmp_path):
+    leader, follower = pty.openpty()
+    command = [sys.executable, "-m", "migration", "convert", SOURCE, "-o", tmp_path / "new.keras"]
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "100"}
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=follower) as process:
+        os.close(follower)
+        shown = b""
+        with contextlib.suppress(OSError):  # That is how Linux ends a terminal.
+            while part := os.read(leader, 4096):
+                shown += part
+        assert process.stdout.read().startswith(b"verified")
+    os.close(leader)
+    assert re.search("starting Keras 3.*training the new model.*running the original", shown.decode(), re.DOTALL)
