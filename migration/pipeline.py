@@ -1,7 +1,6 @@
 """The way of a file: read, plan, build, write, reload, verify, rename into place."""
 
 import functools
-import gc
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -17,6 +16,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.paths import PathLike
 from migration import environment, stages
+from migration.checking import size
 from migration.checking.helper import Helper, helper_for
 from migration.description import describe
 from migration.options import Options
@@ -29,9 +29,6 @@ if TYPE_CHECKING:
     import keras
 
     from legacy_opt.loading.user_code import UserCode
-
-_LARGE = 2**22
-"""Parameters from which it pays to save through the disk, and to collect garbage between the stages."""
 
 
 @contextmanager
@@ -131,12 +128,12 @@ def _convert(
         extras = [Path(file) for file in (options.data, *options.code) if file and Path(file).exists()]
         output.check_output(target, [*source.files, *extras], force=force)
         _set_up_the_reference(source, options)
-        with output.staging(target) as staged:
+        with output.staging(target) as staged, size.sparing_memory(source) if verify else nullcontext():
             with helper_for(source, options, compiles=plan.compiles) if verify else nullcontext() as helper, _keras():
                 _write(source, plan, staged, target)
                 report = describe(source, plan)
                 if verify:
-                    _check(report, source, plan, keras3_file.load(staged), options, helper)
+                    _check(report, source, plan, staged, options, helper)
             if report.status is not Status.DIFFERS:
                 report.output = target
                 report.open_with = keras3_file.opening_lines(staged, target, options, longest_chain(source.model))
@@ -156,13 +153,12 @@ def _set_up_the_reference(source: Source, options: Options) -> None:
 
 def _write(source: Source, plan: Plan, staged: Path, target: Path) -> None:
     stages.begin("building the new model")
-    model, large = _build(source, plan), source.parameters > _LARGE
+    model = _build(source, plan)
     stages.begin("writing it")
     with output.writing(target):
-        keras3_file.save(model, staged, large=large)
+        keras3_file.save(model, staged, large=size.is_heavy(source))
     del model
-    if large:
-        gc.collect()
+    size.free_memory_after(source)
 
 
 def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
@@ -170,11 +166,11 @@ def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
     keras3_file.require(target)
     with _planned(path, replace(options, hosted=not keras3_file.has_translations(target))) as (source, plan):
         _set_up_the_reference(source, options)
-        with helper_for(source, options, compiles=plan.compiles) as helper, _keras():
-            model = keras3_file.load(target)
-            _add_what_tracing_shows(plan, model)
+        with helper_for(source, options, compiles=plan.compiles) as helper, _keras(), size.sparing_memory(source):
+            if plan.lifts:
+                _add_what_tracing_shows(plan, keras3_file.load(target))
             report = describe(source, plan)
-            _check(report, source, plan, model, options, helper)
+            _check(report, source, plan, target, options, helper)
     report.output = target
     if report.status is not Status.DIFFERS:
         report.open_with = keras3_file.opening_lines(target, target, options, longest_chain(source.model))
@@ -203,12 +199,10 @@ def _code_for_converted(path: Path, options: Options) -> "UserCode":
     return code
 
 
-def _check(
-    report: Report, source: Source, plan: Plan, model: "keras.Model", options: Options, helper: Helper | None
-) -> None:
+def _check(report: Report, source: Source, plan: Plan, written: Path, options: Options, helper: Helper | None) -> None:
     from migration.checking.verification import check
 
-    outcome = check(source, plan, model, options, helper)
+    outcome = check(source, plan, lambda: keras3_file.load(written), options, helper)
     report.checks, report.reference, report.reference_stack = outcome.checks, outcome.reference, outcome.stack
     report.problems = outcome.faults + report.problems + outcome.unchecked
     report.notes += outcome.notes

@@ -18,6 +18,7 @@ from migration.checking import size
 from migration.checking.data import Batch, Logs, Masks, Nested, flat_logs, has_metrics, is_long
 from migration.checking.gradients import Gradient, Rows, as_dense
 from migration.checking.optimizer_parts import Sparsity
+from migration.checking.snapshot import Snapshot
 from migration.checking.updates import ScaleState
 from modern_opt import compat
 from modern_opt.core.keras_private import counter_of, mask_of
@@ -25,7 +26,7 @@ from modern_opt.core.types import Tensor
 from modern_opt.translated import TranslatedLayer, TranslatedOptimizer
 
 
-def silence(model: keras.Model) -> None:
+def _silence(model: keras.Model) -> None:
     """Turn off dropout, noise and augmentation, before anything is traced."""
     for layer in keras_private.all_layers(model):
         if isinstance(layer, compat.Expression):
@@ -46,10 +47,6 @@ def _fixed_draw(op: str, shape: Sequence[int], dtype: str) -> Tensor:
 
 def _to_numpy(tensor: Tensor) -> np.ndarray:
     return np.asarray(ops.convert_to_numpy(tensor))
-
-
-def _snapshot(variables: Sequence[keras.Variable]) -> list[tuple[keras.Variable, np.ndarray]]:
-    return [(variable, _to_numpy(variable).copy()) for variable in variables]
 
 
 def _on_tensorflow() -> bool:
@@ -74,14 +71,15 @@ class Converted:
     def __init__(
         self, model: keras.Model, variables: dict[Weight, keras.Variable], source: Source, *, trains: bool
     ) -> None:
+        _silence(model)
         self.model, self.variables = model, variables
         self._loops = size.has_loops(source)
         trainable = {id(variable) for variable in model.trainable_variables if trains}
         self.trained = [weight for weight, variable in variables.items() if id(variable) in trainable]
         self._params = [variables[weight] for weight in self.trained]
-        self._saved_weights = _snapshot(model.weights if self.trained else [])
+        self._saved_weights = Snapshot(model.weights if self.trained else [])
         optimizers = [model.optimizer, *getattr(model, "further_optimizers", {}).values()] if self.trained else []
-        self._saved_state = _snapshot([variable for optimizer in optimizers for variable in optimizer.variables])
+        self._saved_state = Snapshot([variable for optimizer in optimizers for variable in optimizer.variables])
         self._sparsity = Sparsity()
         is_masked = any(mask_of(y) is not None for y in model.outputs)
         self.fit_counts_padding = _on_jax() and bool(self.trained) and is_masked and has_metrics(source)
@@ -239,12 +237,11 @@ class Converted:
                 variable.assign(ops.zeros(variable.shape, variable.dtype))
 
     def rewind_weights(self) -> None:
-        for variable, value in self._saved_weights:
-            variable.assign(value)
+        self._saved_weights.restore()
 
     def rewind(self) -> None:
-        for variable, value in (*self._saved_weights, *self._saved_state):
-            variable.assign(value)
+        self._saved_weights.restore()
+        self._saved_state.restore()
 
 
 def as_gradient(gradient: Gradient, variable: keras.Variable, scale: float = 1.0) -> Tensor:

@@ -137,7 +137,7 @@ def _record(messages: "queue.SimpleQueue[bytes]") -> "Recording":
     from migration.checking.reference import record_original
 
     code = options.load_code(path)
-    with options.open(path, code) as source, without_tf32():
+    with options.open(path, code) as source, without_tf32(), size.sparing_memory(source):
         steps = options.steps if compiles else 0
         return record_original(source, code, steps, lambda: pickle.loads(messages.get()))
 

@@ -1,7 +1,7 @@
 """Decides whether two recordings are equal. Where they seem not to be, it runs the original again to learn why."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -32,7 +32,7 @@ class Judge:
     plan: Plan
     code: UserCode
     data: Data
-    converted: Converted
+    reopened: Callable[[], Converted]
     steps: int
     outcome: Outcome
     _reruns: Reruns | None = field(default=None, init=False)
@@ -40,7 +40,7 @@ class Judge:
     def compare(self, old: Recording | None, new: Recording, remote: Remote | None) -> None:
         """`old` is from tf_keras, and `remote` from a real old stack."""
         if old:
-            self._reruns = Reruns(self.source, self.code, self.data, self.converted, self.steps, old)
+            self._reruns = Reruns(self.source, self.code, self.data, self.reopened, self.steps, old)
             self.outcome.add(measures.measure("weights", self._weights(old, new)))
         if self.data.recorded:
             self.outcome.add(self._predictions("predictions against --data", self.data.recorded, new))
@@ -141,8 +141,9 @@ class Judge:
             with open_reference(self.source, self.code, compile=False) as reference:
                 old = [reference.layer_outputs(x) for x in self.data.batches]
             names = {name: self.plan.model.names[name] for name in old[0]}
+            converted = self.reopened()
             with running_a_model():
-                new = [self.converted.layer_outputs(x, names) for x in self.data.batches]
+                new = [converted.layer_outputs(x, names) for x in self.data.batches]
         except RunError as error:
             return f" The layers could not be compared one by one ({error})."
         for name in (name for name in names if name in new[0]):

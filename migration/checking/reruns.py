@@ -1,5 +1,6 @@
 """Runs that tell a fault from rounding. Each is made only after a comparison has failed, and then once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,7 +35,7 @@ class Reruns:
     source: Source
     code: UserCode
     data: Data
-    converted: Converted
+    reopened: Callable[[], Converted]
     steps: int
     old: Recording
 
@@ -67,8 +68,9 @@ class Reruns:
             with open_reference(self.source, self.code, compile=True, metrics=self._has_metrics) as reference:
                 reference.expect_weights(self.data.sample_weights)
                 old = logs_from_moved_weights(reference, self.source, self.data, share)
+            converted = self.reopened()
             with running_a_model():
-                return old, logs_from_moved_weights(self.converted, self.source, self.data, share)
+                return old, logs_from_moved_weights(converted, self.source, self.data, share)
         except RunError:
             return {}, {}
 

@@ -1,9 +1,16 @@
 """What makes a model costly to check."""
 
+import gc
+from contextlib import AbstractContextManager, nullcontext
+
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.source import Source
+from migration.checking.allocator import returning_large_blocks
 
 MANY_WEIGHTS = 100
+MANY_PARAMETERS = 2**22
+SCARCE_MEMORY_FROM = 2**25
+"""Parameters from which memory counts for more than time."""
 
 
 def is_large(source: Source) -> bool:
@@ -18,3 +25,18 @@ def has_loops(source: Source) -> bool:
 def skips_preparation(source: Source) -> bool:
     """Whether to run the model without tracing or optimizing it. A recurrent layer would be too slow that way."""
     return is_large(source) and not has_loops(source)
+
+
+def is_heavy(source: Source) -> bool:
+    """Whether a copy of its weights is worth avoiding."""
+    return source.parameters > MANY_PARAMETERS
+
+
+def free_memory_after(source: Source) -> None:
+    """A model refers to itself, so only a collection frees it."""
+    if is_heavy(source):
+        gc.collect()
+
+
+def sparing_memory(source: Source) -> AbstractContextManager[None]:
+    return returning_large_blocks() if source.parameters > SCARCE_MEMORY_FROM else nullcontext()

@@ -121,15 +121,14 @@ class _Walk:
         return self._since(before, moved=self._data.boundaries.has_averages and self._subject.take_averages())
 
     def first_steps(self) -> None:
-        start = self._subject.trained_values()
-        before = self._latest = _sample(start)
+        before = self._latest = _sample(self._subject.trained_values())
         for step in range(gradients.FROM_EMPTY_SLOTS):
             self.updates.first[f"step {step + 1}"] = self._step()
         if self._data.boundaries.has_averages:
             self.updates.first["the averages"] = self._averages(before)
-        start = [value * _SHRINK for value in start]  # Small weights round less, which shows smaller differences.
-        self._latest = _sample(start)
-        self._subject.set_trained_values(start)
+        # Small weights round less, which shows smaller differences.
+        self._subject.set_trained_values([weight.array.read() * _SHRINK for weight in self._trained.values()])
+        self._latest = _sample(self._subject.trained_values())
         self._subject.clear_slots()
         self.updates.first[EMPTY_SLOTS] = self._step()
 

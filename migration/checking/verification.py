@@ -2,6 +2,8 @@
 
 import functools
 import warnings
+from collections.abc import Callable
+from typing import NamedTuple
 
 import keras
 
@@ -15,8 +17,8 @@ from legacy_opt.stacks.table import stand_in_note
 from migration import stages
 from migration.building import weights
 from migration.checking import data as batches
-from migration.checking import harder_cases, settings
-from migration.checking.converted import Converted, silence
+from migration.checking import harder_cases, settings, size
+from migration.checking.converted import Converted
 from migration.checking.data import Batch, Data, NoValidInputError
 from migration.checking.helper import Helper
 from migration.checking.judging import Judge
@@ -32,23 +34,38 @@ from migration.custom_code import hosted
 from migration.options import Options
 from migration.rules.plan import Plan
 
+Opener = Callable[[], keras.Model]
 
-def check(source: Source, plan: Plan, model: keras.Model, options: Options, helper: Helper | None) -> Outcome:
+
+class _NewSide(NamedTuple):
+    recording: Recording
+    data: Data
+    trains: bool
+
+
+def check(source: Source, plan: Plan, open_model: Opener, options: Options, helper: Helper | None) -> Outcome:
+    """The converted model is let go before the original runs, and opened again only to explain a difference."""
+    outcome = Outcome()
     with warnings.catch_warnings(), without_tf32(), old_draws.fixed():
         warnings.simplefilter("ignore")  # Advice from both libraries on models that the user did not write today.
-        return _check(source, plan, model, options, helper)
+        if new := _record_converted(source, plan, open_model(), options, helper, outcome):
+            size.free_memory_after(source)
+            _compare_with_original(source, plan, new, open_model, options, helper, outcome)
+    return outcome
 
 
-def _check(source: Source, plan: Plan, model: keras.Model, options: Options, helper: Helper | None) -> Outcome:
+def _record_converted(
+    source: Source, plan: Plan, model: keras.Model, options: Options, helper: Helper | None, outcome: Outcome
+) -> _NewSide | None:
+    """None if it cannot run. The helper gets the data as soon as there is any."""
     try:
         variables = weights.bind(model, plan.model, source.weights)
     except MigrationError as error:
-        return Outcome(faults=[f"The converted model has other layers. {error.cause}"])
-    outcome = Outcome(faults=list(settings.noise_differences(source, model)))
+        outcome.faults.append(f"The converted model has other layers. {error.cause}")
+        return None
     obstacles = list(settings.training_differences(source, model)) if plan.compiles else []
+    outcome.faults += [*settings.noise_differences(source, model), *obstacles]
     trains = plan.compiles and not obstacles
-    outcome.faults += obstacles
-    silence(model)
     converted = Converted(model, variables, source, trains=trains)
     stages.begin("predicting with the new model")
     new = record_weights(converted, source)
@@ -58,8 +75,10 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
         outcome.unchecked.append(
             f"Nothing was checked: the model ran on no synthetic input ({error}). Pass real inputs with --data."
         )
-        return outcome
+        return None
     harder_cases.add(data, source, plan, converted, new.predictions[0])
+    if helper:
+        helper.give(data)
     record_padding(new, converted, data)
     if data.note:
         outcome.notes.append(data.note)
@@ -68,11 +87,6 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
             "On JAX, Keras 3 counts padded steps in the metrics that it logs while training. "
             "The loss, and the metrics of validation and `evaluate`, leave them out as before."
         )
-    if helper:
-        helper.give(data)
-    code, steps = hosted.code_in_use(), options.steps if plan.compiles else 0
-    remote = _on_old_stacks(source, plan, data, options, code.supplied, outcome) if options.reference else None
-
     try:
         if trains:
             stages.begin("training the new model")
@@ -80,13 +94,30 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
                 record_training(new, converted, source, data, options.steps)
     except RunError as error:
         new.loss_error = str(error)
-    converted.rewind()
+    return _NewSide(new, data, trains)
 
+
+def _compare_with_original(
+    source: Source,
+    plan: Plan,
+    new: _NewSide,
+    open_model: Opener,
+    options: Options,
+    helper: Helper | None,
+    outcome: Outcome,
+) -> None:
+    @functools.cache
+    def reopened() -> Converted:
+        model = open_model()
+        return Converted(model, weights.bind(model, plan.model, source.weights), source, trains=new.trains)
+
+    code, steps = hosted.code_in_use(), options.steps if plan.compiles else 0
+    remote = _on_old_stacks(source, plan, new.data, options, code.supplied, outcome) if options.reference else None
     stages.begin("running the original")
     old: Recording | None = None
     try:
         old = helper.recording(outcome.notes.append) if helper else None
-        old = old or record_original(source, code, steps, lambda: data)
+        old = old or record_original(source, code, steps, lambda: new.data)
     except (MigrationError, RunError) as error:
         outcome.unchecked.append(
             f"The optimizer's updates were not checked: the original does not run on tf_keras ({first_line(error)})."
@@ -96,8 +127,8 @@ def _check(source: Source, plan: Plan, model: keras.Model, options: Options, hel
         )
     if old or remote:
         stages.begin("comparing the two")
-        Judge(source, plan, code, data, converted, steps if trains else 0, outcome).compare(old, new, remote)
-    return outcome
+        judge = Judge(source, plan, code, new.data, reopened, steps if new.trains else 0, outcome)
+        judge.compare(old, new.recording, remote)
 
 
 def _on_old_stacks(

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tempfile
+import weakref
 
 import keras
 import pytest
@@ -10,7 +12,8 @@ import legacy_opt
 import migration
 from legacy_opt.files.config import graph
 from legacy_opt.files.reader import open_source
-from migration import pipeline
+from migration.checking import size, snapshot, verification
+from migration.writing import keras3_file
 from tests.support.cases import Case
 from tests.support.chains import write_chain
 
@@ -38,9 +41,35 @@ def test_a_model_that_is_saved_through_the_disk_reopens(name, out, monkeypatch):
         original(model, path, **options)
 
     calls, case = [], Case(name)
-    monkeypatch.setattr(pipeline, "_LARGE", 0)
+    monkeypatch.setattr(size, "MANY_PARAMETERS", 0)
     monkeypatch.setattr(keras.Model, "save", save)
     migration.convert(case.source, out, verify=False)
     assert calls == [{"zipped": False}]
     assert list(out.parent.iterdir()) == [out]
     case.assert_reproduced_by(keras.saving.load_model(out))
+
+
+def test_a_check_that_spares_memory_holds_one_converted_model_at_most(out, monkeypatch):
+    def load(path, original=keras3_file.load):
+        opened.append(weakref.ref(model := original(path)))
+        return model
+
+    def record_original(*arguments, original=verification.record_original):
+        alive.extend(model() is not None for model in opened)
+        return original(*arguments)
+
+    opened, alive = [], []
+    monkeypatch.setattr(size, "MANY_PARAMETERS", 0)
+    monkeypatch.setattr(size, "SCARCE_MEMORY_FROM", 0)
+    monkeypatch.setattr(snapshot, "_MOST_IN_MEMORY", 1)
+    monkeypatch.setattr(keras3_file, "load", load)
+    monkeypatch.setattr(verification, "record_original", record_original)
+    assert migration.convert(Case("k224-adam").source, out).status == "verified"
+    assert (len(opened), alive) == (1, [False])
+
+
+def test_a_copy_that_finds_no_room_names_the_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "_MOST_IN_MEMORY", 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    with pytest.raises(migration.MigrationError, match=r"missing: No such file.*TMPDIR"):
+        snapshot.Snapshot([keras.Variable([1.0])])
