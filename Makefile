@@ -45,7 +45,8 @@ lint: $(VENV)/.installed-lint
 conformance: $(VENV)/.installed
 	$(BIN)/python -m conformance $(ARGS)
 
-bench: $(VENV)/.installed
+# Also: make bench ONLY='fitting steps'. PyTorch is measured where test-torch has installed it.
+bench: $(VENV)/.installed-test
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # Also: make recordings ONLY="tf24 *-stateful", and INTO=FOLDER to leave tests/data as it is.

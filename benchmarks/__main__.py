@@ -1,4 +1,4 @@
-"""usage: python -m benchmarks [steps] [translation] [conversion] [scaling] [archive]"""
+"""usage: python -m benchmarks [PART]..."""
 
 import os
 import platform
@@ -7,12 +7,12 @@ import sys
 
 from migration.environment import versions
 
-PARTS = ("steps", "translation", "conversion", "scaling", "archive")
+PARTS = ("fitting", "steps", "distribution", "backends", "translation", "conversion", "sequences", "scaling", "archive")
 
 
 def main(parts: list[str]) -> None:
     if not set(parts) <= set(PARTS):
-        sys.exit(__doc__)
+        sys.exit(f"{__doc__}\nThe parts are {', '.join(PARTS)}.")
     libraries = ", ".join(f"{name} {version}" for name, version in versions().items())
     print(f"{os.cpu_count()} cores, {platform.machine()}; {libraries}", flush=True)
     environment = {"TF_CPP_MIN_LOG_LEVEL": "3", **os.environ, "KERAS_BACKEND": "tensorflow"}

@@ -26,5 +26,5 @@ if __name__ == "__main__":
     files = int(os.environ.get("FILES", 500))
     one, some, many = convert(1), convert(files // 10), convert(files)
     heading(f"A folder of {files} small models, verified")
-    row("each file after start-up, against three seconds", (many.seconds - one.seconds) / (files - 1), 3, "s", 1)
+    row("each file after start-up, against 2.5 seconds", (many.seconds - one.seconds) / (files - 1), 2.5, "s", 1)
     row(f"peak memory, against that for {files // 10} files", many.megabytes, some.megabytes, "MB", 1.1)

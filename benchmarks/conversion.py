@@ -1,15 +1,18 @@
-"""Converting ResNet-50 with Adam state, against what tf_keras needs for the same file.
+"""Converting ResNet-50 with Adam state, against what tf_keras needs for the same file."""
 
-`OLD_PYTHON` may name a Python with Keras 2.2.4, which then writes the file.
-"""
-
-import os
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measuring import COMMAND, heading, interleaved_runs, row, run
+from benchmarks.measuring import COMMAND, heading, interleaved_runs, old_stack, row, run
 
+WRITE = """
+import sys, keras, numpy as np
+model = keras.applications.ResNet50(weights=None)
+model.compile(keras.optimizers.Adam(1e-5), "categorical_crossentropy")
+model.train_on_batch(np.random.RandomState(0).rand(2, 224, 224, 3), np.eye(2, 1000))
+model.save(sys.argv[1])
+"""
 LOAD = "import sys, numpy as np, tf_keras\nmodel = tf_keras.models.load_model(sys.argv[1])\n"
 SAVE = LOAD + "model.save(sys.argv[2])"
 TRAIN = (
@@ -22,8 +25,8 @@ for _ in range(3):
 
 
 def main(folder: Path) -> None:
-    source = folder / "resnet.h5"
-    run(os.environ.get("OLD_PYTHON", sys.executable), Path(__file__).with_name("resnet.py"), source)
+    source, installed = folder / "resnet.h5", old_stack("k224")
+    run(installed.python, "-c", WRITE, source, variables=installed.environment())
     costs = interleaved_runs(
         {
             "unchecked": (*COMMAND, "convert", source, "--force", "--no-verify"),

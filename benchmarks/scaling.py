@@ -21,13 +21,14 @@ for path in warm_up, source:
 pathlib.Path(result).write_text(str(time.perf_counter() - start))
 """
 
+GIGABYTE = "1 GB against 100 MB"
 BOTH = ("unchecked", "verified")
 # The Keras version, the depth and width of a small and a large chain, and the statuses to reach.
 PAIRS = {
     "1,000 layers against 100, from Keras 2.2.4": ("2.2.4", ((100, 8), (1000, 8)), BOTH),
     "1,000 layers against 100, from tf.keras 2.10": ("2.10.0", ((100, 8), (1000, 8)), BOTH),
     "3.1 GB against 310 MB": ("2.2.4", ((10, 1607), (10, 5083)), ("unchecked",)),
-    "1 GB against 100 MB": ("2.2.4", ((10, 913), (10, 2887)), ("verified",)),
+    GIGABYTE: ("2.2.4", ((10, 913), (10, 2887)), ("verified",)),
 }
 
 
@@ -48,6 +49,8 @@ def main(folder: Path) -> None:
             small = Cost(*map(statistics.mean, zip(before, after, strict=True)))
             row(status, large.seconds, small.seconds, "s")
             row("  peak memory above start-up", *(found.megabytes - base.megabytes for found in (large, small)), "MB")
+            if title == GIGABYTE:
+                row("  the same, against 3 GB", large.megabytes - base.megabytes, 3000, "MB", 1)
 
 
 if __name__ == "__main__":
