@@ -140,6 +140,7 @@ def _read_architecture(
     model = parallel.unwrap(model, origins[0], findings)
     findings.gap(*never_saved.unknown_interpolation(model, origins[0]))
     findings.gap(*never_saved.unknown_inversion(model, origins[0]))
+    findings.notes += never_saved.assumed_not_to_invert(model, origins[0])
     functions.infer_data_format(model, supplied, findings)
     source = Source(
         found.archive or found.path, origins[0], model, [], found.containers, found.files, findings=findings

@@ -31,6 +31,17 @@ def unknown_inversion(model: Model, origin: Origin) -> list[Problem]:
     return [Problem(cause, _remedy("invert"))]
 
 
+def assumed_not_to_invert(model: Model, origin: Origin) -> list[str]:
+    """The note for a model in which each Normalization that may have lost `invert` prepares an input."""
+    layers = [layer for layer in model.walk() if layer.kind == "Normalization" and "invert" not in layer.settings]
+    if not layers or may_invert(model) or not origin.has(changes.LOSES_INVERSION):
+        return []
+    return [
+        f"This tf.keras did not save `invert` of Normalization. Layer {layers[0].name!r} prepares an input, "
+        "so it is taken to be false."
+    ]
+
+
 def may_invert(model: Model) -> list[Layer]:
     """A Normalization before all learning layers prepares an input, so it is taken not to."""
     return [layer for layer in _normalizing_results(model, False) if "invert" not in layer.settings]

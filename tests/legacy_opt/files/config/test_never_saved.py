@@ -1,6 +1,6 @@
 import pytest
 
-from legacy_opt.files.config.never_saved import unknown_interpolation, unknown_inversion
+from legacy_opt.files.config.never_saved import assumed_not_to_invert, unknown_interpolation, unknown_inversion
 from tests.support.rules import release, sequential, stored
 
 
@@ -16,3 +16,5 @@ def test_a_normalization_of_results_may_have_inverted(by, gaps):
     dense, normalization = stored("Dense", units=2), stored("Normalization")
     assert len(unknown_inversion(sequential((2,), dense, normalization), release(by))) == gaps
     assert not unknown_inversion(sequential((2,), normalization, dense), release(by))
+    assert len(assumed_not_to_invert(sequential((2,), normalization, dense), release(by))) == gaps
+    assert not assumed_not_to_invert(sequential((2,), dense, normalization), release(by))
