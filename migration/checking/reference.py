@@ -267,6 +267,8 @@ class Reference:
             else tf.cast(feed, param.dtype)
             for feed, param in zip(feeds, self._params, strict=True)
         ]
+        if size.is_heavy(source):
+            self._free_slots()
         self._optimizer = optimizers.create(spec, source.origin, self._code)
         if isinstance(self._optimizer, Optimizer):
             loss = loss_with_gradients(tf.constant(1.0), self._params, grads)
@@ -277,12 +279,19 @@ class Reference:
             updates = [self._unscaled().apply_gradients(list(zip(grads, self._params, strict=True)))]
         return K.function(tf.nest.flatten(feeds), [tf.constant(0.0)], updates=updates)
 
-    def clear_slots(self) -> None:
+    def _slots(self) -> list[tf.Variable]:
         optimizer = self._unscaled()
-        slots = [slot for part in getattr(optimizer, "inner_optimizers", [optimizer]) for slot in listed_by(part)]
-        tf_private.assign_all(
-            [(slot, np.zeros(slot.shape, slot.dtype.as_numpy_dtype)) for slot in slots if slot.shape.rank]
-        )
+        parts = getattr(optimizer, "inner_optimizers", [optimizer])
+        return [slot for part in parts for slot in listed_by(part) if slot.shape.rank]
+
+    def _free_slots(self) -> None:
+        """The model takes no step of its own after this."""
+        weights = set(map(id, self._loaded.variables.values()))
+        slots = [slot for slot in self._slots() if id(slot) not in weights and hasattr(slot, "handle")]
+        K.get_session().run([tf.raw_ops.DestroyResourceOp(resource=slot.handle) for slot in slots])
+
+    def clear_slots(self) -> None:
+        tf_private.assign_all([(slot, np.zeros(slot.shape, slot.dtype.as_numpy_dtype)) for slot in self._slots()])
 
     def rewind_weights(self) -> None:
         tf_private.assign_all(self._nudged or self._stored())
