@@ -6,7 +6,7 @@ PACKAGES = ["legacy_opt", "modern_opt", "migration"]
 
 setup(
     name="keras-migrate",
-    version="0.1.1",
+    version="0.2.0",
     description="Run old Keras checkpoints, move them to Keras 3 with their optimizer state, and prove the two equal.",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
