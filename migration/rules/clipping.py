@@ -21,9 +21,7 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
         is_per_tensor = spec.name == "AdaBound" or origin.has(changes.CLIPNORM_IS_PER_TENSOR)
         if "clipnorm" in limits and not is_per_tensor:
             limits["global_clipnorm"] = limits.pop("clipnorm")
-            findings.applied(
-                "global-clipnorm", "standalone Keras's clipnorm limited the norm of all gradients together"
-            )
+            findings.applied("global-clipnorm", "this Keras's clipnorm limited the norm of all gradients together")
         order = _order_of_get_updates(limits, origin, is_per_tensor=is_per_tensor)
     elif limits and spec.ignored_its_clipping(origin):
         findings.applied(
