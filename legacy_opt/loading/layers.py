@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import addons, old_functions, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
@@ -53,10 +53,14 @@ def _deserialize(stored: Settings) -> tf_keras.layers.Layer:
     return tf_keras.layers.deserialize(stored, use_legacy_format=True)
 
 
-def _addons_groups(stored: Settings) -> tf_keras.layers.Layer:
-    """The stock layer, which from Keras 2.14 would apply a mask that the Addons ones passed by."""
-    with tf_keras.utils.custom_object_scope({"GroupNormalization": changed_layers.GroupNormalization}):
-        return _deserialize(stored)
+def _as_class(cls: type[tf_keras.layers.Layer], stored: Settings) -> Settings:
+    """`stored`, to be built as `cls`, whatever else has been registered under its name."""
+
+    def make() -> tf_keras.layers.Layer:
+        with tf_keras.utils.custom_object_scope({stored["class_name"]: cls}):
+            return _deserialize(stored)
+
+    return _Deferred(make).in_place_of(stored)
 
 
 class _SequentialFromConfig:
@@ -114,7 +118,10 @@ class _ConfigWriter:
         if layer.kind in ("Addons>GroupNormalization", "Addons>InstanceNormalization"):
             stored["class_name"] = "GroupNormalization"
             config["groups"] = -1 if "Instance" in layer.class_name else config["groups"]
-            return _Deferred(lambda: _addons_groups(stored)).in_place_of(stored)
+            # From Keras 2.14, the stock layer would apply a mask that the Addons ones passed by.
+            return _as_class(changed_layers.GroupNormalization, stored)
+        if layer.kind == "Addons>WeightNormalization":  # The real Addons may be imported, and lacks our `copies`.
+            return _as_class(addons.layers.WeightNormalization, stored)
         if layer.kind == "TextVectorization" and (steps := list(blockers.foreign_names(layer))):
             own = {step.key: self._code.find(step.name) for step in steps}  # Its `from_config` takes no function.
             return _Deferred(lambda: tf_keras.layers.TextVectorization(**config | own)).in_place_of(stored)

@@ -5,6 +5,7 @@ import contextlib
 import warnings
 
 import pytest
+import tf_keras
 
 import legacy_opt
 import migration
@@ -33,3 +34,9 @@ def test_legacy_opt_is_right(name):
     with contextlib.nullcontext() if case.ran_eagerly else legacy_opt.graph_mode(), warnings.catch_warnings():
         warnings.simplefilter("ignore", legacy_opt.IncompleteWarning)
         case.assert_reproduced_by(legacy_opt.load_model(case.source, **case.arguments | case.told))
+
+
+def test_another_class_under_a_name_of_addons_is_not_used(monkeypatch):
+    monkeypatch.setitem(tf_keras.utils.get_custom_objects(), "Addons>WeightNormalization", tf_keras.layers.Dense)
+    model = legacy_opt.load_model(Case("tf210-tfa-frozen-spectral").source, compile=False)
+    assert legacy_opt.addons.layers.WeightNormalization in map(type, model.layers)
