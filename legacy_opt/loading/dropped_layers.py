@@ -118,7 +118,6 @@ class SpectralNormalization(layers.SpectralNormalization):
 
 CLASSES = {cls.__name__: cls for cls in (Highway, MaxoutDense, CuDNNLSTM, SpectralNormalization)}
 CLASSES |= {
-    "Addons>SpectralNormalization": SpectralNormalization,
     **{
         name: getattr(tf_private.internal_module("applications.convnext"), name)
         for name in ("LayerScale", "StochasticDepth")

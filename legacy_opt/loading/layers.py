@@ -30,6 +30,11 @@ _ACTIVATIONS = {
     "silu": tf.nn.silu,
     "softmax_v2": tf.nn.softmax,
 }
+_ADDONS_WRAPPERS = {
+    "Addons>SpectralNormalization": dropped_layers.SpectralNormalization,
+    "Addons>WeightNormalization": addons.layers.WeightNormalization,
+}
+"""The real Addons takes these names when it is imported, and keeps its weights in other places."""
 
 
 @dataclass
@@ -120,8 +125,8 @@ class _ConfigWriter:
             config["groups"] = -1 if "Instance" in layer.class_name else config["groups"]
             # From Keras 2.14, the stock layer would apply a mask that the Addons ones passed by.
             return _as_class(changed_layers.GroupNormalization, stored)
-        if layer.kind == "Addons>WeightNormalization":  # The real Addons may be imported, and lacks our `copies`.
-            return _as_class(addons.layers.WeightNormalization, stored)
+        if layer.kind in _ADDONS_WRAPPERS:
+            return _as_class(_ADDONS_WRAPPERS[layer.kind], stored)
         if layer.kind == "TextVectorization" and (steps := list(blockers.foreign_names(layer))):
             own = {step.key: self._code.find(step.name) for step in steps}  # Its `from_config` takes no function.
             return _Deferred(lambda: tf_keras.layers.TextVectorization(**config | own)).in_place_of(stored)

@@ -39,4 +39,4 @@ def test_legacy_opt_is_right(name):
 def test_another_class_under_a_name_of_addons_is_not_used(monkeypatch):
     monkeypatch.setitem(tf_keras.utils.get_custom_objects(), "Addons>WeightNormalization", tf_keras.layers.Dense)
     model = legacy_opt.load_model(Case("tf210-tfa-frozen-spectral").source, compile=False)
-    assert legacy_opt.addons.layers.WeightNormalization in map(type, model.layers)
+    assert legacy_opt.addons.layers.WeightNormalization in map(type, model.submodules)
