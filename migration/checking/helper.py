@@ -101,7 +101,7 @@ def _request(source: Source, options: Options, compiles: bool) -> bytes:
 @contextmanager
 def helper_for(source: Source, options: Options, *, compiles: bool) -> Iterator[Helper | None]:
     """Start a helper, or give None where importing TensorFlow again would cost more than it saves."""
-    if not (size.is_large(source) and sys.executable and (os.cpu_count() or 1) > 1):
+    if not (size.is_slow_to_run(source) and sys.executable and (os.cpu_count() or 1) > 1):
         yield None
         return
     request = _request(source, options, compiles)

@@ -8,6 +8,7 @@ from legacy_opt.files.source import Source
 from migration.checking.allocator import returning_large_blocks
 
 MANY_WEIGHTS = 100
+MANY_TIME_STEPS = 250
 MANY_PARAMETERS = 2**22
 SCARCE_MEMORY_FROM = 2**25
 """Parameters from which memory counts for more than time."""
@@ -20,6 +21,13 @@ def is_large(source: Source) -> bool:
 
 def has_loops(source: Source) -> bool:
     return any(layer.family is Family.RECURRENT for layer in source.model.walk())
+
+
+def is_slow_to_run(source: Source) -> bool:
+    """Whether one side of its check takes longer than a second process does to start."""
+    shapes = [layer.input_shape for layer in source.model.layers if layer.kind == "InputLayer"]
+    is_long = any(shape and len(shape) > 1 and (shape[1] or 0) > MANY_TIME_STEPS for shape in shapes)
+    return is_large(source) or (is_long and has_loops(source))
 
 
 def skips_preparation(source: Source) -> bool:

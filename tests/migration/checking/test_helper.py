@@ -15,6 +15,7 @@ from migration.checking import helper, size, verification
 from migration.options import Options
 from tests.migration.checking.test_verification import CORRUPTIONS, convert_corrupted
 from tests.support.cases import Case
+from tests.support.rules import sequential, stored
 
 
 @pytest.fixture
@@ -97,3 +98,9 @@ def test_the_helper_gets_whole_messages_through_interrupted_writes():
         assert started.recording(pytest.fail) == "recording"
     messages = (b"request", pickle.dumps("data"))
     assert process.stdin.getvalue() == b"".join(len(message).to_bytes(8) + message for message in messages)
+
+
+@pytest.mark.parametrize(("steps", "is_slow"), [(250, False), (251, True), (None, False)])
+def test_long_sequences_get_a_helper(steps, is_slow):
+    source = SimpleNamespace(model=sequential((steps, 2), stored("GRU", units=2)), weights=[])
+    assert size.is_slow_to_run(source) == is_slow
