@@ -34,12 +34,15 @@ def make_step(optimizer: Any, shapes: Shapes, grads: Sequence[Any] = (), *, jit_
         optimizer.build(variables)
     strategy = tf.distribute.get_strategy()
 
-    def apply() -> None:
+    def apply(grads: Sequence[tf.Tensor]) -> None:
         optimizer.apply_gradients(list(zip(grads, variables, strict=True)))
 
-    @tf.function(jit_compile=jit_compile)
+    @tf.function(jit_compile=jit_compile, autograph=False)
     def step() -> tf.Tensor:
-        strategy.run(apply) if strategy.num_replicas_in_sync > 1 else apply()
+        if strategy.num_replicas_in_sync > 1:
+            strategy.run(lambda: apply([tf.identity(gradient) for gradient in grads]))  # Each replica has its own.
+        else:
+            apply(grads)
         return tf.identity(optimizer.iterations)
 
     return lambda: step().numpy()  # Reading a result waits for a GPU.
