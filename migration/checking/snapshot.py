@@ -1,11 +1,11 @@
 """The values of variables, to go back to. Those of a large model wait on disk, since memory is what limits a check."""
 
+import pickle
 import tempfile
 import weakref
 from collections.abc import Sequence
 
 import keras
-import numpy as np
 
 from legacy_opt.errors import MigrationError
 
@@ -16,11 +16,11 @@ class Snapshot:
     def __init__(self, variables: Sequence[keras.Variable]) -> None:
         self._file = tempfile.SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115  (it lives as long as this object)
         weakref.finalize(self, self._file.close)
-        self._layout: list[tuple[keras.Variable, np.dtype, int]] = []
+        self._variables = list(variables)
         try:
             for variable in variables:
-                value = np.asarray(keras.ops.convert_to_numpy(variable))
-                self._layout.append((variable, value.dtype, self._file.write(value.tobytes())))
+                pickle.dump(keras.ops.convert_to_numpy(variable), self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
         except OSError as error:
             raise MigrationError(
                 f"The check cannot keep a copy of the weights in {tempfile.gettempdir()}: {error.strerror}.",
@@ -29,5 +29,5 @@ class Snapshot:
 
     def restore(self) -> None:
         self._file.seek(0)
-        for variable, dtype, size in self._layout:
-            variable.assign(np.frombuffer(self._file.read(size), dtype).reshape(variable.shape).copy())
+        for variable in self._variables:
+            variable.assign(pickle.load(self._file))

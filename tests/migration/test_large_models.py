@@ -73,3 +73,14 @@ def test_a_copy_that_finds_no_room_names_the_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     with pytest.raises(migration.MigrationError, match=r"missing: No such file.*TMPDIR"):
         snapshot.Snapshot([keras.Variable([1.0])])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64", "bool"])
+def test_a_copy_on_disk_restores_any_type_again_and_again(dtype, monkeypatch):
+    monkeypatch.setattr(snapshot, "_MOST_IN_MEMORY", 1)
+    variables = [keras.Variable("ones", shape, dtype, trainable=False) for shape in ((), (2, 3))]
+    copy = snapshot.Snapshot(variables)
+    for variable in variables * 2:
+        variable.assign(keras.ops.zeros_like(variable))
+        copy.restore()
+        assert variable.numpy().all()
