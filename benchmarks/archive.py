@@ -6,13 +6,12 @@ import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
+import migration
 from benchmarks.measuring import COMMAND, Cost, heading, row, run
 
 RECORDINGS = Path(__file__).parents[1] / "tests" / "data" / "resume"
-# The others lack state, which would make the exit code that of `partial`.
-SOURCES = sorted(
-    path for path in RECORDINGS.glob("*/model.h5") if '"partial"' not in path.with_name("case.json").read_text()
-)
+# The others lack state or need --saved-by, which would make the exit code that of `partial`.
+SOURCES = [path for path in sorted(RECORDINGS.glob("*/model.h5")) if migration.inspect(path).status != "partial"]
 
 
 def convert(count: int) -> Cost:
