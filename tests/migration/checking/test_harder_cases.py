@@ -8,6 +8,7 @@ import tensorflow as tf
 import migration
 from migration.checking.harder_cases import fully_padded, half_right
 from migration.checking.inputs import Demands
+from migration.writing import keras3_file
 from tests.migration.checking.test_verification import convert_corrupted
 from tests.support.cases import Case, edited_h5
 
@@ -24,12 +25,12 @@ def converted_with(out, monkeypatch):
     """Corrupt the model as the check reloads it, for a fault that no config could hold."""
 
     def convert(source, corrupt, **options):
-        def load(path, original=migration.pipeline.keras3_file.load):
+        def load(path, original=keras3_file.load):
             model = original(path)
             corrupt(model)
             return model
 
-        monkeypatch.setattr(migration.pipeline.keras3_file, "load", load)
+        monkeypatch.setattr(keras3_file, "load", load)
         return migration.convert(source, out, **options)
 
     return convert
