@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
@@ -108,6 +109,14 @@ class Design:
     @property
     def key(self) -> str:
         return hashlib.sha256(self.as_json().encode()).hexdigest()[:10]
+
+    @property
+    def needs_tracing(self) -> bool:
+        """A cross-entropy searches a traced graph for logits, and a random model runs as its users' would.
+
+        For the rest of the grid, tracing only takes ten times as long as the few steps.
+        """
+        return any(re.search("rossentropy|'ce'", repr(output)) or not output.label for output in self.outputs)
 
     def with_outputs(self, indices: Collection[int]) -> "Design":
         return replace(self, outputs=tuple(self.outputs[index] for index in sorted(indices))).pruned()

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import re
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
@@ -90,12 +89,6 @@ class _Trial:
         self.optimizer, self.loss = given.get("optimizer"), given.get("loss")
         self.saved_by: str | None = None
 
-    @property
-    def _needs_tracing(self) -> bool:
-        """A cross-entropy of tf_keras searches a traced graph for logits. Elsewhere, tracing only takes longer."""
-        outputs = self.recording.design.outputs
-        return any(re.search("rossentropy|'ce'", repr(output)) or not output.label for output in outputs)
-
     def _report(self, *, verify: bool) -> Report:
         return migration.convert(
             self.source,
@@ -155,15 +148,20 @@ class _Trial:
                 model = legacy_opt.load_model(
                     self.source, weights=self.weights, optimizer=self.optimizer, loss=self.loss, saved_by=self.saved_by
                 )
-            if ran_eagerly and not self._needs_tracing:
+            if ran_eagerly and not self.recording.design.needs_tracing:
                 model.run_eagerly = True
 
             def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:
                 values = getattr(model, method)(x, targets, sample_weight=weights)
                 return dict(zip(model.metrics_names, values if isinstance(values, list) else [values], strict=True))
 
-            numbers = replay(self.recording, model, step, trains=getattr(model, "optimizer", None) is not None)
-        said = [str(each.message) for each in caught if each.category is legacy_opt.IncompleteWarning]
+            said = [str(each.message) for each in caught if each.category is legacy_opt.IncompleteWarning]
+            try:
+                numbers = replay(self.recording, model, step, trains=getattr(model, "optimizer", None) is not None)
+            except ValueError as error:  # A guess that it warned of can give an output another shape.
+                if not said:
+                    raise
+                return Result.DECLARED, [first_line(error), *said]
         wrong = [str(found) for found in mismatches(self.recording, numbers, trains=True)]
         if not wrong:
             return Result.RIGHT, said

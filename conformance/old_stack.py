@@ -12,11 +12,12 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from conformance.design import Design
+from legacy_opt.files import changes
 from legacy_opt.stacks import install
 from legacy_opt.stacks.table import Stack
 
 _ROOT = Path(__file__).parents[1]
-_REQUESTS_IN_A_LIFE = 60
+_REQUESTS_IN_A_LIFE = 150
 """Old releases leak, and get slower with each model."""
 
 
@@ -82,8 +83,14 @@ class OldStack:
         if not path.exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            write_whole(path, json.dumps(self._ask({"design": json.loads(design.as_json()), "folder": str(folder)})))
+            request = {"design": json.loads(design.as_json()), "folder": str(folder), "eager": self._is_eager(design)}
+            write_whole(path, json.dumps(self._ask(request)))
         return Recording(design, folder, json.loads(path.read_text()))
+
+    def _is_eager(self, design: Design) -> bool:
+        """Only packed models, and only where eager steps take the same code as traced ones."""
+        has_one_loop = self.stack.origin.has(changes.ACCURACY_FOLLOWS_TARGETS)  # Both came with `train_step`.
+        return has_one_loop and len(design.outputs) > 1 and not design.needs_tracing
 
     def _ask(self, request: dict[str, object]) -> Answer:
         if self._requests >= _REQUESTS_IN_A_LIFE:

@@ -42,7 +42,8 @@ class Mismatch:
 def _batch(recording: Recording, prefix: str) -> Batch:
     found = recording.under(prefix)
     arrays = [found[str(index)] for index in range(len(found))]
-    tensors = [tf.constant(array) if array.dtype == object and tf.executing_eagerly() else array for array in arrays]
+    has_strings = any(array.dtype == object for array in arrays)  # Keras 3 takes no array beside a tensor.
+    tensors = [tf.constant(array) if has_strings and tf.executing_eagerly() else array for array in arrays]
     return tensors[0] if len(tensors) == 1 else tensors or None
 
 
@@ -100,7 +101,7 @@ def _difference(got: np.ndarray, wanted: np.ndarray, spread: float) -> str | Non
     if got.shape != wanted.shape and (wanted.ndim or got.size != 1):
         return f"shape {got.shape}, not {wanted.shape}"
     if wanted.dtype == object:
-        return None if np.array_equal(got, wanted) else "other strings"
+        return None if list(map(tf.compat.as_text, got.flat)) == list(wanted.flat) else "other strings"
     got, wanted = got.astype(float).ravel(), wanted.ravel()
     largest = np.max(np.abs(wanted[np.isfinite(wanted)]), initial=0)
     allowed = _OF_LARGEST * largest + _ABSOLUTE + _SPREADS * spread

@@ -41,8 +41,9 @@ class Search:
         if verdict.is_flawless or recording.answer.get("kept") == []:
             yield verdict
         elif is_packed:
-            for smaller in split(recording, verdict):
-                yield from self._cells(smaller)
+            parts = [found for smaller in split(recording, verdict) for found in self._cells(smaller)]
+            is_of_the_whole = verdict.is_fault and all(part.is_flawless or part.not_made for part in parts)
+            yield from [self._verdict(design, Checking.IF_WRONG)] if is_of_the_whole else parts
         elif verdict.not_made and design.optimizer:  # Some layers have no gradient on a CPU.
             yield from self._cells(replace(design, optimizer=None))
         else:

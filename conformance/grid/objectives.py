@@ -35,9 +35,9 @@ class Objective:
         if not self.source.startswith("'"):
             return self.source
         is_resolved_by_compile = self.source in ("'acc'", "'accuracy'", "'ce'", "'crossentropy'")
-        # Keras 1 calls its module of losses `objectives`.
+        # Keras 1 calls its module of losses `objectives`. From 2.12, `get` returns an unknown name as it is.
         getter = "getattr(keras, 'losses', None) or keras.objectives" if module == "losses" else "M"
-        return "0" if is_resolved_by_compile else f"({getter}).get({self.source})"
+        return "0" if is_resolved_by_compile else f"({getter}).get({self.source}).__call__"
 
 
 def _each(prefix: str, text: str, targets: Values, *heads: Head) -> Iterator[Objective]:

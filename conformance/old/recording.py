@@ -21,8 +21,8 @@ Arrays = List[np.ndarray]
 Numbers = Dict[str, np.ndarray]
 State = List[Tuple["Variable", np.ndarray]]
 
-STEPS = (0, 1, 0, 1)
-"""The batch of each step after saving."""
+STEPS, PACKED_STEPS = (0, 1, 0, 1), (0, 1)
+"""The batch of each step after saving. The cells of a packed model show their gradients in the second already."""
 _NUDGE = 3e-7
 """About one rounding of a weight. A second run from weights moved by so much shows what rounding alone does."""
 
@@ -42,6 +42,7 @@ class Recorder:
         self.tf, self.K = self.script.value("tf"), self.script.value("K")
         self.model = self.script.value("model")
         self.outputs = [design["outputs"][index] for index in kept]
+        self.steps = PACKED_STEPS if len(kept) > 1 and self.outputs[0]["label"] else STEPS
         self.x = [[draw(self.random, each["values"], (BATCH,) + shape_of(each)) for each in inputs] for _ in range(2)]
         self.t: List[Arrays] = []
         self.sample_weights: Arrays = []
@@ -119,7 +120,7 @@ class Recorder:
         self.model.reset_states()
         numbers = {"prediction/{}".format(index): y for index, y in enumerate(self._predict())}
         calls = [("evaluation", "test_on_batch", 0)] if self.design["evaluates"] else []
-        calls += [("step {}".format(index + 1), "train_on_batch", batch) for index, batch in enumerate(STEPS)]
+        calls += [("step {}".format(index + 1), "train_on_batch", batch) for index, batch in enumerate(self.steps)]
         for title, method, batch in calls if self.t else ():
             numbers.update({title + "/" + name: np.array(v) for name, v in self._step(method, batch).items()})
         return numbers
@@ -177,4 +178,4 @@ def record(design: "Design", names: Names, folder: str) -> Dict[str, object]:
     np.savez(os.path.join(folder, "numbers.npz"), **arrays)  # type: ignore[arg-type]
     with open(os.path.join(folder, "model.py"), "w", encoding="utf-8") as file:
         file.write("\n".join(recorder.script.lines) + "\n")
-    return {"arguments": arguments, "kept": kept, "layers": recorder.layers_by_output(), "steps": STEPS}
+    return {"arguments": arguments, "kept": kept, "layers": recorder.layers_by_output(), "steps": recorder.steps}

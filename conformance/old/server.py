@@ -52,6 +52,8 @@ def answer(request: "Request", keras: ModuleType, tf: Optional[ModuleType]) -> D
     names = names_for(keras, tf)
     if "sources" in request:
         return {"known": [source for source in request["sources"] if works(source, names)]}
+    if tf and getattr(tf, "executing_eagerly", bool)():
+        tf.config.experimental_run_functions_eagerly(request["eager"])
     try:
         return record(request["design"], names, request["folder"])
     except Exception as error:  # That the stack cannot train or save a design is an answer.

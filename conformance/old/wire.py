@@ -45,3 +45,4 @@ class Request(TypedDict, total=False):
     sources: List[str]
     design: Design
     folder: str
+    eager: bool
