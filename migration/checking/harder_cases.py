@@ -65,8 +65,8 @@ def half_right(targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         answers = predictions.argmax(-1)
     elif predictions.shape[-1] > 1 and np.isin(targets, (0, 1)).all() and np.all(targets.sum(-1) == 1):
         answers = predictions.argmax(-1)[..., None] == np.arange(predictions.shape[-1])
-    else:
-        answers = predictions > 0.5 if np.isin(targets, (0, 1)).all() else predictions.round()
+    else:  # Adding 0 leaves no -0, which only the argmax of Keras 3 takes for less.
+        answers = predictions > 0.5 if np.isin(targets, (0, 1)).all() else predictions.round() + 0.0
     near = targets.copy()
     if answers.size == targets.size:
         near[::2] = answers.reshape(targets.shape)[::2]

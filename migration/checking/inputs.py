@@ -142,11 +142,19 @@ def liveliness(predictions: Sequence[np.ndarray]) -> float:
     return float(np.mean((size > 1e-4) & (np.abs(size - 1) > 1e-4) & (size < 1e3)).round(1))
 
 
+def _classes_for(prediction: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Every other one is among the less likely half: only a sure mistake shows whether a loss clips."""
+    count = prediction.shape[-1]
+    ranks = random.integers(0, count, prediction.shape[:-1])
+    ranks.reshape(-1)[::2] //= 2
+    return np.take_along_axis(np.argsort(prediction, kind="stable"), ranks[..., None], -1)[..., 0]
+
+
 def target_for(loss_name: str, prediction: np.ndarray, random: np.random.Generator) -> np.ndarray:
     name, shape = loss_name.replace("_", "").lower(), prediction.shape
     if name.startswith("addons>triplet"):  # One label for each sample, with both positive and negative pairs.
         return (np.arange(shape[0]) % 2).astype("float32")[:, None]
-    classes = random.integers(0, shape[-1], shape[:-1]) if len(shape) > 1 else None
+    classes = _classes_for(prediction, random) if len(shape) > 1 else None
     if classes is not None and name.startswith("sparse"):
         return classes[..., None].astype("float32")
     if classes is not None and name.startswith(("categorical", "kl")):

@@ -34,20 +34,22 @@ K = tf_private.backend
 _GraphStep = Callable[[Batch], object]
 
 
-def _mode_for(source: Source) -> AbstractContextManager[object]:
-    spec = source.optimizer
+def _mode_for(source: Source, optimizes: bool) -> AbstractContextManager[object]:
+    spec, optimizes = source.optimizer, optimizes and not size.skips_preparation(source)
     is_eager = source.origin.has(changes.EAGER_EXECUTION) or (spec and spec.needs_eager_execution)
     if not is_eager or (spec and spec.generation is Generation.GET_UPDATES):
-        return graph_for_a_few_runs() if size.skips_preparation(source) else graph_mode()
-    return functions_for_a_few_runs() if size.skips_preparation(source) else nullcontext()
+        return graph_mode() if optimizes else graph_for_a_few_runs()
+    return nullcontext() if optimizes else functions_for_a_few_runs()
 
 
 @contextmanager
-def open_reference(source: Source, code: UserCode, *, compile: bool, metrics: bool = False) -> Iterator["Reference"]:
+def open_reference(
+    source: Source, code: UserCode, *, compile: bool, metrics: bool = False, optimizes: bool = True
+) -> Iterator["Reference"]:
     """The original, ready to run. Inside, its failures are `RunError`s."""
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with default_settings(), floatx_of(source), _mode_for(source), old_draws.fixed(), running_a_model():
+        with default_settings(), floatx_of(source), _mode_for(source, optimizes), old_draws.fixed(), running_a_model():
             yield Reference(source, code, compile, metrics)
     finally:
         expression.fixed_draw.reset(token)

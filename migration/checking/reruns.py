@@ -41,8 +41,13 @@ class Reruns:
 
     @cached_property
     def noisy(self) -> Recording:
-        """The reference again, with each weight moved by about its own rounding."""
-        with open_reference(self.source, self.code, compile=bool(self.steps), metrics=self._has_metrics) as reference:
+        """The reference again, with each weight moved by about its own rounding.
+
+        Its graph runs as written. TensorFlow otherwise regroups `1 - p + 1e-7`, which moves a clipped loss by 0.5%.
+        """
+        with open_reference(
+            self.source, self.code, compile=bool(self.steps), metrics=self._has_metrics, optimizes=False
+        ) as reference:
             reference.nudge(NUDGE)
             noisy = Recording(predictions=[reference.predict(x) for x in self.data.batches])
             record_padding(noisy, reference, self.data)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import migration
 from migration.checking.harder_cases import fully_padded, half_right
-from migration.checking.inputs import Demands
+from migration.checking.inputs import Demands, target_for
 from migration.writing import keras3_file
 from tests.migration.checking.test_verification import convert_corrupted
 from tests.support.cases import Case, edited_h5
@@ -136,3 +136,14 @@ def test_each_input_is_padded_with_the_others_and_alone():
 )
 def test_every_other_target_becomes_the_models_answer(targets, predictions, near):
     assert half_right(np.array(targets, "float32"), np.array(predictions)).tolist() == near
+
+
+def test_right_answers_hold_no_negative_zero():
+    near = half_right(np.full((2, 2), 0.5), np.array([[-0.1, 0.1], [0, 0]]))
+    assert not np.signbit(near).any()
+
+
+def test_every_other_class_is_an_unlikely_one():
+    sure = np.tile([0.0, 0.5, 0.0, 0.5], (8, 1))
+    labels = target_for("sparse_categorical_crossentropy", sure, np.random.default_rng(0))
+    assert set(labels[::2, 0]) <= {0, 2}
