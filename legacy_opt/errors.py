@@ -36,7 +36,13 @@ class IncompleteWarning(UserWarning):
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, without its advice and its listing of arguments."""
     lines = [line.strip() for line in str(error).replace("\x1b[1m", "").replace("\x1b[0m", "").splitlines()]
-    preambles = ("Exception encountered", "in user code", "File ", "Graph execution error")
+    preambles = (
+        "Exception encountered",
+        "in user code",
+        "File ",
+        "Graph execution error",
+        "Could not automatically infer",
+    )
     if lines[:1] == ["in user code:"]:  # AutoGraph lists the frames, with their source, before the error.
         lines = [line for line in lines if re.match(r"\w*(Error|Exception): ", line)] or lines
     return next((line for line in lines if line and not line.startswith(preambles)), type(error).__name__)[:300]

@@ -118,7 +118,7 @@ def call(name: str, args: list[Any], kwargs: dict[str, Any], *, tf1: bool) -> An
         return _CONSTANT_CALLS[name]
     if name == DATA_FORMAT:
         return Node(name, [])
-    op = re.sub(r"^tf\.(compat\.v[12]\.)?((math|linalg)\.)?", "tf.", name)
+    op = re.sub(r"^tf\.(compat\.v[12]\.)?((math|linalg|dtypes)\.)?", "tf.", name)
     if name.endswith("linalg.transpose"):
         op = "tf.matrix_transpose"
     if (tf1 and ".compat.v2." not in name) or ".compat.v1." in name:
@@ -137,6 +137,8 @@ def call(name: str, args: list[Any], kwargs: dict[str, Any], *, tf1: bool) -> An
     op = _SYNONYMS.get(op, op)
     if op in _WINDOWS:
         kwargs = {_WINDOW_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
+        if kwargs.get("data_format") == "NHWC":  # The default.
+            del kwargs["data_format"]
     if op not in FUNCTIONS:
         raise UntranslatableError(f"calls `{name}`, which is not among the allowed functions")
     if op == "tf.v1.image.resize_images" and type(kwargs.get("method")) is int:

@@ -124,4 +124,9 @@ def standardize_in_own_dtype(image: Tensor) -> Tensor:
 
 
 def rgb_to_grayscale(images: Tensor) -> Tensor:
-    return ops.sum(images * ops.convert_to_tensor([0.2989, 0.5870, 0.1140], images.dtype), -1, keepdims=True)
+    """Whole numbers stand for the range from 0 to 1."""
+    dtype = keras.backend.standardize_dtype(images.dtype)
+    if "float" in dtype:
+        return ops.sum(images * ops.convert_to_tensor([0.2989, 0.5870, 0.1140], dtype), -1, keepdims=True)
+    most = np.iinfo(dtype).max
+    return ops.cast(rgb_to_grayscale(ops.cast(images, "float32") * (1 / most)) * (most + 0.5), dtype)

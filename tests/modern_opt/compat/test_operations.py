@@ -90,6 +90,9 @@ tf.math.real(tf.signal.ifft(tf.complex(x, -x**2))) + tf.math.imag(tf.math.conj(t
 tf.signal.irfft(tf.signal.rfft(x) * tf.spectral.rfft(x[:, :1])) + tf.signal.irfft(tf.signal.rfft(x, [6]), [4])
 tf.abs(tf.signal.stft(K.batch_flatten(x), 7, 3)) + tf.abs(tf.signal.stft(K.batch_flatten(x), 6, 3, 8))[:, :1]
 tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2) ** 2, 4)
+tf.image.rgb_to_grayscale(tf.cast(tf.abs(x[..., :3]) * 50, tf.uint8))
+tf.compat.v1.nn.avg_pool(x, [1, 3, 2, 1], [1, 2, 1, 1], "SAME", data_format="NHWC")
+tf.math.angle(tf.dtypes.complex(x, x * x))
 tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(tf.nn.bias_add(x[..., :3], [1.0, 2.0, 3.0])))
 x[::-1, None, ..., 3:0:-2] * np.array([1, 2]) + np.reshape(np.asarray([1.0, 2.0]), [1, 2]) + np.float32(2)
 x * np.cos(1) * np.sin(1) * np.exp(1) * np.log(2) * np.log10(3) * np.log2(3) * np.power(2.0, 2) * np.sqrt(2)
