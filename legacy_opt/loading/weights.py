@@ -63,6 +63,8 @@ def _bind(model: tf_keras.Model, weights: Sequence[Weight]) -> dict[Weight, tf.V
         variables[weight] = variable
     bound = {id(variable) for variable in variables.values()}
     bound |= {id(variable) for metric in model.metrics for variable in metric.weights}
+    # A lookup layer has these from its config.
+    bound |= {id(getattr(layer, "idf_weights", None)) for layer in tf_private.all_layers(model)}
     for variable in model.weights:
         if isinstance(variable, tf.Variable) and id(variable) not in bound:
             raise mismatch(f"the file has no array for {variable.name}")

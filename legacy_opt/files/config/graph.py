@@ -185,11 +185,7 @@ def _network(model: Model, layers: dict[str, Layer]) -> Graph:
     inputs, outputs = _end(model.input_layers, layers), _end(model.output_layers, layers)
     for ref in refs_in(inputs):
         if layers[ref.layer].kind != "InputLayer" or ref.call:
-            raise MigrationError(
-                f"The architecture takes {ref.layer!r} for an input, which it is not.",
-                "Keras 1 wrote that where a layer returned the model's very input, and could not load it either. "
-                "Build the model without that layer there, load these weights by name, and save again.",
-            )
+            raise malformed(f"takes {ref.layer!r} for an input, which it is not")
     given = {ref.key for ref in refs_in(inputs)}
     needs = {key: {ref.key for ref in call.refs} - given for key, call in calls.items()}
     for name, _ in set().union(*needs.values(), {ref.key for ref in refs_in(outputs)}) - given - calls.keys():

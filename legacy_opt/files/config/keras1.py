@@ -1,10 +1,11 @@
 """Keras 1 configs, in the words of Keras 2."""
 
 import re
+from collections.abc import Iterator
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
-from legacy_opt.files.config import catalog, tree
+from legacy_opt.files.config import catalog, graph, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import RECORDS
 from legacy_opt.files.config.tree import Layer, Model
@@ -55,6 +56,8 @@ def upgrade(model: Model, origin: Origin, findings: Findings) -> None:
     findings.applied("keras1-config", "Keras 1 class and argument names became those of Keras 2")
     if model.is_sequential and _starts_with_merge(model):
         _unfold_merge(model)
+    for part in model.models():
+        _restore_inputs(part)
     _infer_dim_ordering(model, findings)
     for layer in model.walk():
         if layer.class_name in ("LSTM", "GRU") and origin.has(changes.RECURRENT_KERNEL_TAKES_W_PENALTY):
@@ -62,6 +65,18 @@ def upgrade(model: Model, origin: Origin, findings: Findings) -> None:
         layer.class_name = CLASSES.get(layer.class_name, layer.class_name)
         if layer.class_name in RECORDS and layer.class_name != "Lambda":
             layer.settings = _upgrade_settings(layer, findings)
+
+
+def _restore_inputs(model: Model) -> None:
+    """A layer that returned the model's very input, as `Dropout(0)` did, was saved as that input."""
+    sources: dict[str, object] = {}
+    for layer in model.layers:
+        match layer.inbound_nodes:
+            case [[[str(name), *_]], *_]:
+                sources[layer.name] = name
+    for reference in model.input_layers if isinstance(model.input_layers, list) else ():
+        while isinstance(reference, list) and reference and str(reference[0]) in sources:
+            reference[:] = [sources.pop(str(reference[0])), 0, 0]
 
 
 def _share_penalty(settings: Settings) -> None:
@@ -74,18 +89,40 @@ def _infer_dim_ordering(model: Model, findings: Findings) -> None:
     lacking = [layer for layer in model.walk() if _SAVED_NO_ORDERING.fullmatch(layer.class_name)]
     lacking = [layer for layer in lacking if "dim_ordering" not in layer.settings]
     seen = {str(layer.settings["dim_ordering"]) for layer in model.walk() if "dim_ordering" in layer.settings}
-    if len(seen) == 1:
-        for layer in lacking:
-            layer.settings["dim_ordering"] = next(iter(seen))
-    elif lacking:
+    ordering = next(iter(seen)) if len(seen) == 1 else "tf"
+    for layer in lacking if len(seen) == 1 else ():
+        layer.settings["dim_ordering"] = ordering
+    open_ones = lacking
+    if lacking and len(seen) == 1:  # Upsampling gives as many values either way, so no weight after it shows a mistake.
+        open_ones = [layer for layer in _flattened(model) if layer in lacking and "UpSampling" in layer.class_name]
+    if open_ones:
         findings.gap(
             Problem(
-                f"Keras 1 did not save the dim_ordering of layer {lacking[0].name!r}, and the other layers do not "
-                "tell it. It is taken to be 'tf', with the channels last.",
+                f"Keras 1 did not save the dim_ordering of layer {open_ones[0].name!r}, and the other layers do not "
+                f"tell it. It is taken to be {ordering!r}, where 'tf' has the channels last.",
                 'Save the architecture as JSON, add "dim_ordering" to each such layer as your code had it, '
                 "then convert that with this file as --weights.",
             )
         )
+
+
+def _flattened(model: Model) -> Iterator[Layer]:
+    """The layers whose output goes straight into a Flatten or a Reshape."""
+    for part in model.models():
+        graph.renumber(part)
+        network = graph.graph_of(part)
+        for call in network.calls:
+            if call.layer.class_name in ("Flatten", "Reshape"):
+                yield from _last_layers(network.layers.get(call.refs[0].layer))
+
+
+def _last_layers(layer: Layer | None) -> Iterator[Layer]:
+    if isinstance(layer, Model):
+        network = graph.graph_of(layer)
+        for ref in graph.refs_in(network.outputs):
+            yield from _last_layers(network.layers.get(ref.layer))
+    elif layer:
+        yield layer
 
 
 def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:

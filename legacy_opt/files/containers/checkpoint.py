@@ -236,5 +236,5 @@ class Checkpoint(NodeTree[int]):
                     self._taken.add(link.slot)
             if listed := graph.listed_by(node):
                 state.listed = [array for variable in listed if (array := graph.array(variable))]
-                self._taken.update(listed)
+                self._taken.update(listed, graph.placeholders_of(node))
         return state

@@ -157,6 +157,11 @@ class ObjectGraph:
         in_order = [listed[key] for key in sorted(listed, key=lambda key: (len(key), key))]
         return list(dict.fromkeys([links["_iterations"], *in_order]))
 
+    def placeholders_of(self, optimizer: int) -> list[int]:
+        """The scalars that stand for a vector in Adafactor's sums over rows and columns, and that no step reads."""
+        sums = set().union(*(self.below(self.children(optimizer).get(name)) for name in ("_r", "_c")))
+        return [node for node in sums if (array := self.array(node)) and array.shape == ()]
+
     def trained_by(self, optimizer: int) -> list[int]:
         """The variables that it has slots for, in its order. From Keras 2.11, only the slots' names may tell."""
         found: list[int] = []

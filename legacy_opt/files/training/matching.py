@@ -239,3 +239,5 @@ def _match_keras_211(state: OptimizerState, weights: list[Weight]) -> None:
     owners = [_longest_tail(array.name.removesuffix(":0").split("/"), named) for array in state.listed[1:]]
     if owners and all(owners):
         state.trained = list(dict.fromkeys(filter(None, owners)))
+        pairs = zip(filter(None, owners), state.listed[1:], strict=True)
+        state.listed[1:] = [w.layout([slot]) if slot.shape == w.parts[0].shape else slot for w, slot in pairs]

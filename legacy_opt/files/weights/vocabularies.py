@@ -61,3 +61,15 @@ def require_words(model: Model) -> None:
             )
         for key in ("vocabulary_size", "has_input_vocabulary"):
             layer.settings.pop(key, None)
+        _match_idf_weights(layer.settings)
+
+
+def _match_idf_weights(settings: Settings) -> None:
+    """Stored weights start with those of the unknown words, and are padded to `max_tokens`. Keras takes one a word."""
+    words, weights = settings["vocabulary"], settings.get("idf_weights")
+    if not isinstance(weights, list) or len(weights) <= len(words):
+        return
+    unknown = settings.get("oov_token", "[UNK]")
+    if unknown not in words:
+        settings["vocabulary"] = [unknown] * settings.get("num_oov_indices", 1) + words
+    settings["idf_weights"] = weights[: len(settings["vocabulary"])]

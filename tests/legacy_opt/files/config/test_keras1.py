@@ -54,3 +54,12 @@ def test_keras1_config(before, wanted):
 def test_what_no_later_keras_can_do_is_refused(layer, cause):
     with pytest.raises(MigrationError, match=cause):
         upgraded(layer)
+
+
+@pytest.mark.parametrize(("following", "is_open"), [("Flatten", True), ("Activation", False)])
+def test_the_ordering_of_an_upsampling_is_open_where_no_weight_could_show_it(following, is_open):
+    layers = [stored("MaxPooling2D", dim_ordering="th"), stored("UpSampling2D"), stored(following)]
+    model, findings = tree.parse({"class_name": "Sequential", "config": layers}), Findings()
+    keras1.upgrade(model, Origin("1.2.2", None), findings)
+    assert model.layers[1].settings["data_format"] == "channels_first"
+    assert ["dim_ordering" in gap.cause for gap in findings.gaps] == [True] * is_open
