@@ -87,6 +87,11 @@ RECORDED = {
     "CROSSENTROPY_LOOKS_THROUGH_COPIES": "tf22-dropout-after-softmax tf23-dropout-after-softmax",
     "ACCURACY_IGNORES_LOSS_CLASSES": "tf113-logged-loss-class tf114-logged-loss-class",
     "PLAIN_METRICS_IGNORE_MASKS": "tf22-logged-masked-metrics tf23-logged-masked-metrics",
+    "NESTED_MODELS_DROP_MASKS": "tf113-masks-after-models tf114-masks-after-models",
+    "IDLE_LAYERS_DROP_MASKS": "tf113-masks-after-models tf114-masks-after-models",
+    "BACKWARD_PENALTIES_ARE_LOST": "k208-penalized-halves k216-penalized-halves k220-penalized-halves",
+    "METRICS_TAKE_NEAREST_THRESHOLD": "k231-logged-targets tf22-logged-targets tf23-logged-targets",
+    "WEIGHTS_HIDE_LOGITS": "tf20-sure-beside-weighted-metrics tf21-sure-beside-weighted-metrics",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }
 """For each entry that concerns models, cases from both sides. `test_recordings.py` holds both engines to them."""

@@ -370,6 +370,7 @@ ORTHOGONAL_PENALTY_IS_SIGNED = Change(
 # Losses and metrics
 
 CROSSENTROPIES = ("BinaryCrossentropy", "CategoricalCrossentropy", "SparseCategoricalCrossentropy")
+AT_A_TARGET = ("SensitivityAtSpecificity", "SpecificityAtSensitivity", "PrecisionAtRecall")
 _COSINE = Subject(objectives=("CosineSimilarity", "cosine", "cosine_proximity", "cosine_similarity"))
 
 
@@ -503,7 +504,7 @@ METRICS_TAKE_NEAREST_THRESHOLD = Change(
     "SensitivityAtSpecificity and its like take the threshold nearest to their target, even one that misses it.",
     standalone=since(2, 3),
     tensorflow=Releases((1, 13), (2, 3)),
-    concerns=Subject(objectives=("SensitivityAtSpecificity", "SpecificityAtSensitivity", "PrecisionAtRecall")),
+    concerns=Subject(objectives=AT_A_TARGET),
 )
 LOGS_NAME_FUNCTIONS = Change(
     "Logs say `acc` for `accuracy`, `mean_absolute_error` for `mae`, and `weighted_` before each weighted metric.",

@@ -20,6 +20,7 @@ from legacy_opt.files.config import (
     graph,
     inputs,
     keras1,
+    lost_masks,
     never_saved,
     parallel,
     recognition,
@@ -138,6 +139,7 @@ def _read_architecture(
         graph.renumber(part)
         graph.graph_of(part)
     model = parallel.unwrap(model, origins[0], findings)
+    lost_masks.mark(model, origins[0], findings)
     findings.gap(*never_saved.unknown_interpolation(model, origins[0]))
     findings.gap(*never_saved.unknown_inversion(model, origins[0]))
     findings.notes += never_saved.assumed_not_to_invert(model, origins[0])

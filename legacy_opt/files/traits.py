@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from legacy_opt.files import changes
 from legacy_opt.files.changes import Change
-from legacy_opt.files.config import catalog, epsilons, functions, graph, never_saved
+from legacy_opt.files.config import catalog, epsilons, functions, graph, lost_masks, never_saved
 from legacy_opt.files.config.graph import graph_of
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
 from legacy_opt.files.config.outputs import (
@@ -14,7 +14,6 @@ from legacy_opt.files.config.outputs import (
     last_operation,
     output_refs,
     passed_on_by,
-    returns_its_input,
 )
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, Model
@@ -256,17 +255,15 @@ def _measures_after_loss_class(traits: Traits) -> bool:
 
 
 def _weighs_metrics_of_steps(traits: Traits) -> bool:
+    """Weights were repeated along one known axis of a metric's values, and along no other."""
     compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
-    return any(
-        metrics and not by_step and (shape is None or len(shape) > 3 or None in shape[1:-1])
-        for metrics, by_step, shape in zip(compiled.weighted_metrics, compiled.temporal, shapes, strict=False)
-    )
-
-
-def _is_idle(layer: Layer) -> bool:
-    return returns_its_input(layer) or (
-        layer.kind in ("GaussianDropout", "AlphaDropout") and not layer.settings["rate"]
-    )
+    for metrics, by_step, shape in zip(compiled.weighted_metrics, compiled.temporal, shapes, strict=False):
+        for metric in () if by_step else metrics:
+            keeps_last_axis = metric.name in ("RootMeanSquaredError", "Accuracy")
+            axes = shape and (shape[1:] if keeps_last_axis else shape[1:-1])
+            if axes is None or len(axes) > 1 or None in axes:
+                return True
+    return False
 
 
 def _ignores_clipping(traits: Traits) -> bool:
@@ -368,8 +365,8 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.DIVISION_CUTS_TOWARDS_ZERO: _divides_whole_numbers,
     changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
     changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,
-    changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(traits.masks.leaving_models),
-    changes.IDLE_LAYERS_DROP_MASKS: lambda traits: any(map(_is_idle, traits.masks.reached)),
+    changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(lost_masks.masking_models(traits.source.model)),
+    changes.IDLE_LAYERS_DROP_MASKS: lambda traits: bool(lost_masks.idle_layers(traits.source.model)),
     changes.IMAGE_LOSSES_SUM_OVER_SAMPLES: lambda traits: (
         bool(traits.objectives)
         and any(shape is None or len(shape) > 3 for shape in trace_shapes(traits.source.model).outputs)

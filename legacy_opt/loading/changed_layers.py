@@ -131,9 +131,9 @@ def _subsampling_first(cls: Any) -> type:
     def convolution_op(self: Any, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         if set(self.kernel_size) != {1} or set(self.strides) == {1} or self.groups != 1:
             return cls.convolution_op(self, inputs, kernel)
-        return tf.nn.convolution(
-            inputs[(..., *(slice(None, None, stride) for stride in self.strides), slice(None))], kernel
-        )
+        kept = inputs[(..., *(slice(None, None, stride) for stride in self.strides), slice(None))]
+        # Without a format, the eager gradient in three dimensions fails.
+        return tf.nn.convolution(kept, kernel, data_format=("NWC", "NHWC", "NDHWC")[self.rank - 1])
 
     return type(cls.__name__, (cls,), {"convolution_op": convolution_op})
 

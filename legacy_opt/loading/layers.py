@@ -1,6 +1,7 @@
 """Builds layers and models with tf_keras's own deserializer, from a config that has been vetted."""
 
 import copy
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -68,6 +69,19 @@ def _as_class(cls: type[tf_keras.layers.Layer], stored: Settings) -> Settings:
     return _Deferred(make).in_place_of(stored)
 
 
+def _without_masks(stored: Settings) -> Settings:
+    def make() -> tf_keras.layers.Layer:
+        layer = _deserialize(stored)
+        call = layer.call
+        layer.call = functools.wraps(call)(
+            lambda *args, **kwargs: tf.nest.map_structure(tf.identity, call(*args, **kwargs))
+        )
+        layer.compute_mask = lambda inputs, mask=None: None
+        return layer
+
+    return _Deferred(make).in_place_of(stored)
+
+
 class _SequentialFromConfig:
     """`Sequential.add` maps the whole model anew, which makes loading quadratic in the layers."""
 
@@ -94,6 +108,8 @@ class _ConfigWriter:
 
     def write(self, layer: Layer) -> Settings:
         stored = self._unshared(layer)
+        if layer.ends_masks:
+            stored = _without_masks(stored)
         if (shared_id := layer.shared_id) is None:
             return stored
 

@@ -43,8 +43,8 @@ class Corrected(tf_keras.losses.Loss):
 Corrected.__name__ = "legacy_opt>Corrected"  # What an H5 file calls it.
 
 
-def _without_logits(loss: Any) -> Formula:
-    return lambda y_true, y_pred: loss.call(y_true, y_pred + 0.0)
+def without_logits(formula: Formula) -> Formula:
+    return lambda y_true, y_pred: formula(y_true, y_pred + 0.0)
 
 
 def clipped_logits(probabilities: tf.Tensor) -> tf.Tensor:
@@ -106,9 +106,9 @@ def old_formula(loss: Any, origin: Origin, *, may_end_in_operation: bool = False
         return lambda y_true, y_pred: loss.call(y_true, y_pred) * tf.cast(tf.shape(y_pred)[-1], y_pred.dtype)
     if kind in _LAST_OP and not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
         if loss.get_config().get("from_logits"):  # Even the output of a softmax was then taken for logits.
-            return _without_logits(loss)
+            return without_logits(loss.call)
         if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
-            return _binary_through_clipped_logits(loss) if kind == "BinaryCrossentropy" else _without_logits(loss)
+            return _binary_through_clipped_logits(loss) if kind == "BinaryCrossentropy" else without_logits(loss.call)
         return _logits_if_last_op(loss, origin)
     is_told_logits = kind in _LAST_OP and loss.get_config().get("from_logits")
     if is_told_logits and may_end_in_operation and not origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS):
@@ -184,25 +184,40 @@ def _times_the_batch(formula: Formula) -> Formula:
     return summed
 
 
-def corrected(loss: Any, origin: Origin, *, masked: bool, may_end_in_operation: bool = False) -> Any:
+def _shares(formula: Formula, counts_masked: bool) -> Formula:
+    """Each value of `formula`, divided by the number of steps that count."""
+
+    def shares(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        values = formula(y_true, y_pred)
+        counted = tf.ones_like(values)
+        for mask in (tf_private.mask_of(values), None if counts_masked else tf_private.mask_of(y_pred)):
+            counted *= 1 if mask is None else tf.cast(mask, values.dtype)
+        return tf.math.divide_no_nan(values, tf.reduce_sum(counted))
+
+    return shares
+
+
+def corrected(
+    loss: Any, origin: Origin, *, masked: bool, may_end_in_operation: bool = False, hides_logits: bool = False
+) -> Any:
     """`loss` (a name, a config of a built-in, a function or an object) as `origin` computed it."""
     if loss is None or isinstance(loss, Corrected):
         return loss
     stock = as_object(loss)
     formula = old_formula(stock, origin, may_end_in_operation=may_end_in_operation)
+    if hides_logits:
+        formula = without_logits(formula or stock.call)
     if origin.has(changes.IMAGE_LOSSES_SUM_OVER_SAMPLES) and not is_early_class(loss, origin):
         formula = _times_the_batch(formula or stock.call)
     if builtin_name(loss) is None and not origin.has(changes.EAGER_EXECUTION):
         formula = own_formula(formula or stock.call, origin)
     counts_all_steps = origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) or is_early_class(loss, origin)
-    if masked and counts_all_steps and stock.reduction != _Reduction.SUM:
-        per_step = formula or stock.call
-
-        def shares(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-            values = per_step(y_true, y_pred)
-            return values / tf.cast(tf.size(values), values.dtype)
-
-        return Corrected(loss, shares, _Reduction.SUM, stock.name)
+    # Graph mode does not leave the steps of `ignore_class` out of its divisor.
+    ignores_in_graph = (
+        not tf.executing_eagerly() and builtin_name(loss) and stock.get_config().get("ignore_class") is not None
+    )
+    if ((masked and counts_all_steps) or ignores_in_graph) and stock.reduction != _Reduction.SUM:
+        return Corrected(loss, _shares(formula or stock.call, counts_all_steps), _Reduction.SUM, stock.name)
     if formula or origin.has(changes.FIRST_LOSS_CLASSES):  # There, a name must not turn into its class.
         return Corrected(loss, formula or stock.call, stock.reduction, stock.name)
     return loss if callable(loss) else stock

@@ -115,6 +115,8 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
         if builtin and (formula := _of_object(metric, origin)):
             return Corrected(metric, formula, label, by_batch=False)
         tf_private.rename_layer(metric, label)
+        if builtin in changes.AT_A_TARGET and origin.has(changes.METRICS_TAKE_NEAREST_THRESHOLD):
+            return _at_nearest_threshold(metric, builtin)
         return _with_a_weight_for_each_value(metric) if builtin == "MeanIoU" else metric
     given = getattr(metric, "name", None) or getattr(metric, "__name__", None) or builtin or type(metric).__name__
     if callable(metric) and builtin not in {*catalog.LOSS_FUNCTIONS, "binary_accuracy"}:
@@ -140,6 +142,30 @@ def _with_a_weight_for_each_value(metric: tf_keras.metrics.Metric) -> tf_keras.m
 
     vars(metric)["update_state"] = update_state
     return metric
+
+
+def _at_nearest_threshold(original: tf_keras.metrics.Metric, kind: str) -> tf_keras.metrics.Metric:
+    def share(part: tf.Variable, rest: tf.Variable) -> tf.Tensor:
+        return tf.math.divide_no_nan(part, part + rest)
+
+    def result(metric: tf_keras.metrics.Metric) -> tf.Tensor:
+        recall = share(metric.true_positives, metric.false_negatives)
+        specificity = share(metric.true_negatives, metric.false_positives)
+        given, wanted = {
+            "SensitivityAtSpecificity": (specificity, recall),
+            "SpecificityAtSensitivity": (recall, specificity),
+            "PrecisionAtRecall": (recall, share(metric.true_positives, metric.false_positives)),
+        }[kind]
+        return tf.gather(wanted, tf.argmin(tf.abs(given - metric.value)))
+
+    # tf_keras puts the `update_state` of a class from any other module in a `tf.function`, which fails in a graph.
+    cls = type(kind, (type(original),), {"result": result, "__module__": original.__module__})
+    return cls(**original.get_config())
+
+
+def blind_to_logits(metric: tf_keras.metrics.Metric) -> None:
+    if isinstance(metric, Corrected):
+        metric.formula = losses.without_logits(metric.formula)
 
 
 def _blind_to_masks(metric: tf_keras.metrics.Metric) -> tf_keras.metrics.Metric:

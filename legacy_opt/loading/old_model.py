@@ -51,6 +51,8 @@ class OldModel(OldWeighting):
         # The arguments after the metrics have another order in graph mode.
         arguments = inspect.signature(super().compile).bind(optimizer, loss, metrics, *args, **kwargs).arguments  # type: ignore[misc]
         arguments |= arguments.pop("kwargs", {})
+        is_for_weights = any(arguments.get(key) is not None for key in ("weighted_metrics", "sample_weight_mode"))
+        hides_logits = is_for_weights and self.origin.has(changes.WEIGHTS_HIDE_LOGITS)
         arguments["metrics"], arguments["weighted_metrics"] = old_metrics.corrected(
             metrics,
             arguments.get("weighted_metrics"),
@@ -59,10 +61,16 @@ class OldModel(OldWeighting):
             self.output_names,
             self.origin,
         )
+        for metric in tf.nest.flatten([arguments["metrics"], arguments["weighted_metrics"]]) if hides_logits else ():
+            old_metrics.blind_to_logits(metric)
         masked = any(tf_private.has_mask(output) for output in self.outputs or ())
         has_operations = any(type(layer).__name__ in _MAY_BE_ONE_OPERATION for layer in tf_private.all_layers(self))
         correct = functools.partial(
-            losses.corrected, origin=self.origin, masked=masked, may_end_in_operation=has_operations
+            losses.corrected,
+            origin=self.origin,
+            masked=masked,
+            may_end_in_operation=has_operations,
+            hides_logits=hides_logits,
         )
         arguments["loss"] = _map_losses(correct, loss)
         super().compile(**arguments)  # type: ignore[misc]

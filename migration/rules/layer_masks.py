@@ -1,5 +1,7 @@
 """Rules for the layers that a mask can reach, and for the states of recurrent ones."""
 
+from dataclasses import replace
+
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family, names_in
 from legacy_opt.files.config.unused_settings import fits_cudnn
@@ -33,13 +35,14 @@ def _bidirectional_mask(draft: Draft) -> bool:
 
 def _carried_outputs(draft: Draft) -> bool:
     """In TensorFlow 2.0 and 2.1, the code path for layers that cuDNN could run forgot to zero."""
-    inner, origin = draft.config["layer"], draft.origin
-    is_on_cudnn_path = inner.name in ("LSTM", "GRU") and fits_cudnn(inner.config)
-    carries = not origin.has(changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS) or (
-        is_on_cudnn_path and origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS)
-    )
-    has_steps = draft.masked and bool(inner.config.get("return_sequences"))
-    return has_steps and carries and draft.become(COMPAT, draft.name, carry_outputs=True)
+    forward, origin = draft.config["layer"], draft.origin
+    carrying = [
+        not origin.has(changes.BIDIRECTIONAL_ZEROES_MASKED_STEPS)
+        or (origin.has(changes.CUDNN_PATH_CARRIES_OUTPUTS) and half.name in ("LSTM", "GRU") and fits_cudnn(half.config))
+        for half in (forward, draft.config.get("backward_layer") or forward)
+    ]
+    has_steps = draft.masked and bool(forward.config.get("return_sequences"))
+    return has_steps and any(carrying) and draft.become(COMPAT, draft.name, carry_outputs=all(carrying) or carrying)
 
 
 def _zeroed_last_output(draft: Draft) -> bool:
@@ -60,7 +63,11 @@ def _with_option(draft: Draft, option: str) -> bool:
         return False
     if draft.kind != "Bidirectional":
         return draft.become(COMPAT, f"Masked{rnn.name}", **{option: True})
-    draft.config["layer"] = Recipe(COMPAT, f"Masked{rnn.name}", rnn.config | {option: True})
+    for key in ("layer", "backward_layer"):
+        if (half := draft.config.get(key)) and half.name in _PLAIN_RNNS:
+            draft.config[key] = replace(
+                half, module=COMPAT, name=f"Masked{half.name}", config=half.config | {option: True}
+            )
     return True
 
 

@@ -121,7 +121,8 @@ def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correct
 def own_loss(loss: Objective, origin: Origin, ending: Ending) -> Recipe:
     """The user's loss, or their function for a metric. Any cross-entropy in it runs on tf_keras."""
     hosted = Recipe(HOSTED, "OldLoss", {"saved": loss.to_config()})
-    if ending.may_have_logits and not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
+    is_hidden = ending.behind_copy and origin.has(changes.WEIGHTS_HIDE_LOGITS)
+    if is_hidden or (ending.may_have_logits and not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)):
         return Recipe(COMPAT, "WithoutLogits", {"loss": hosted})
     return hosted
 
@@ -151,8 +152,18 @@ def _miscounted_axis(stock: Recipe, origin: Origin, ending: Ending) -> int | Non
     return None if stock.config.get("axis", -1) == -1 or origin.has(changes.SMOOTHS_ALONG_GIVEN_AXIS) else -1
 
 
+def _ignoring_class(stock: Recipe, origin: Origin, ending: Ending) -> _Correction:
+    counting = replace(stock, config={key: value for key, value in stock.config.items() if key != "ignore_class"})
+    rest = old_formula(counting, origin, ending)
+    settings = {"loss": rest.recipe if rest else counting, "ignore_class": stock.config["ignore_class"]}
+    reason = "`ignore_class` does not make the loss clip" + (f", and {rest.reason}" if rest else "")
+    return _Correction("ignored-class", reason, Recipe(COMPAT, "IgnoringClass", settings))
+
+
 def old_formula(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | None:
     config = stock.config
+    if "ignore_class" in config and config.get("axis", -1) == -1 and (ending.may_have_logits or ending.operation):
+        return _ignoring_class(stock, origin, ending)
     if axis := _miscounted_axis(stock, origin, ending):
         unsmoothed = replace(stock, config=config | {"label_smoothing": 0.0})
         rest = old_formula(unsmoothed, origin, ending)

@@ -3,9 +3,9 @@
 import itertools
 
 from legacy_opt.files import changes
-from legacy_opt.files.config import functions, graph
+from legacy_opt.files.config import functions, graph, outputs
 from legacy_opt.files.config.masks import trace_masks
-from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions import history
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
@@ -49,3 +49,14 @@ class MaskPlanner:
         model.steps.append(Step(call.key, before, call.inputs, {}))
         own = (graph.Ref(*call.key, index) for index in itertools.count())
         return call._replace(inputs=graph.map_refs(lambda _: next(own), call.inputs))
+
+    def drop_after(self, model: ModelRecipe, call: graph.Call) -> None:
+        """Add a step that ends the masks on the outputs of `call`, if its release lost them."""
+        layer = call.layer
+        if not layer.ends_masks:
+            return
+        self._findings.applied("lost-mask", "this release lost the mask here", layer.name)
+        count = len(outputs.output_refs(layer)) if isinstance(layer, Model) else 1
+        own = [graph.Ref(*call.key, index) for index in range(count)]
+        after = expressions.without_mask(f"{model.names[layer.name]}_unmasked_{call.number}")
+        model.steps.append(Step(call.key, after, own[0] if count == 1 else own, {}))

@@ -120,6 +120,8 @@ class MetricRewriter:
             formula = self._old_formula(metric.name, settings)
         if formula:
             return self._unless_stock(self._mean_of(formula, label), stock)
+        if metric.name in changes.AT_A_TARGET and self.origin.has(changes.METRICS_TAKE_NEAREST_THRESHOLD):
+            return self._unless_stock(Recipe(COMPAT, "AtNearestThreshold", {"metric": stock}), stock)
         if self.ending.masked and metric.name not in _TAKE_MASKS:
             return self._unless_stock(Recipe(COMPAT, "MaskedMetric", {"metric": stock}), stock)
         return stock

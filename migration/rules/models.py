@@ -184,6 +184,7 @@ class ModelPlanner:
                 kernel = self._kernels.get(address.child(old)) if self._trains else None
                 going_on = self._mask_planner.drop_before(recipe, call)
                 recipe.steps += calls.steps_for(going_on, recipe.layers[old], recipe.names[old], kernel, self._findings)
+                self._mask_planner.drop_after(recipe, call)
         return recipe
 
     def _add_operation(self, recipe: ModelRecipe, call: graph.Call, translator: expressions.OpTranslator) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog, outputs
+from legacy_opt.files.config.graph import Ref
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, arguments_of
 from legacy_opt.files.findings import Findings, Problem
@@ -143,15 +144,18 @@ class TrainingPlanner:
                 "float64" if is_double else None,
                 shape[-1] if shape else None,
                 operation,
-                self._is_behind_copy(outputs.passed_on_by(model, ref)),
+                self._is_behind_copy(ref, operation),
             )
             for ref, operation, masked, shape, by_step in zip(
                 refs, operations, masked_outputs, trace_shapes(model).outputs, temporal, strict=True
             )
         ]
 
-    def _is_behind_copy(self, last_kind: str | None) -> bool:
-        origin = self.source.origin
+    def _is_behind_copy(self, ref: Ref, operation: outputs.LastOperation | None) -> bool:
+        origin, model, spec = self.source.origin, self.source.model, self.source.optimizer
+        last_kind = outputs.passed_on_by(model, ref)
+        if spec and spec.compiled_for_weights and origin.has(changes.WEIGHTS_HIDE_LOGITS):
+            return bool(last_kind or operation) or outputs.final_activation(model, ref) in ("softmax", "sigmoid")
         if not origin.has(changes.EAGER_EXECUTION):
             return last_kind is not None
         return last_kind == "Dropout" and not origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES)

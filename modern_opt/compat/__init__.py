@@ -20,6 +20,7 @@ from modern_opt.compat.feature_columns import DenseFeatures
 from modern_opt.compat.losses import (
     ClippedCrossentropy,
     CosineProximity,
+    IgnoringClass,
     MeanOverAllSteps,
     MeanOverNonzeroWeights,
     PlainHinge,
@@ -39,7 +40,7 @@ from modern_opt.compat.masked_rnns import (
     MaskedSimpleRNN,
 )
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge, MatmulDot
-from modern_opt.compat.metrics import FormulaMean, MaskedMetric, UnmaskedMetric, rounded_accuracy
+from modern_opt.compat.metrics import AtNearestThreshold, FormulaMean, MaskedMetric, UnmaskedMetric, rounded_accuracy
 from modern_opt.compat.missing_loss import MissingLoss
 from modern_opt.compat.named_model import NamedModel
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
@@ -50,6 +51,7 @@ from modern_opt.compat.side_outputs import SideOutputs
 from modern_opt.compat.upsampling import CornerUpSampling2D
 
 __all__ = [
+    "AtNearestThreshold",
     "BatchNormalization",
     "ClippedCrossentropy",
     "CornerUpSampling2D",
@@ -62,6 +64,7 @@ __all__ = [
     "FoldedLayerNormalization",
     "FormulaMean",
     "Highway",
+    "IgnoringClass",
     "LocallyConnected",
     "MaskBlindMultiHeadAttention",
     "MaskBlindSoftmax",

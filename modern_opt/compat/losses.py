@@ -8,7 +8,7 @@ from keras import ops
 
 from modern_opt.compat.registry import register
 from modern_opt.compat.weighting import product, share_of_nonzero, with_rank
-from modern_opt.core.keras_private import mask_of
+from modern_opt.core.keras_private import mask_of, with_mask
 from modern_opt.core.types import Tensor
 
 _EPSILON = 1e-7
@@ -20,6 +20,12 @@ def _clipped(probabilities: Tensor) -> Tensor:
 
 def _same_rank(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return ops.expand_dims(y_true, -1) if len(y_true.shape) == len(y_pred.shape) - 1 else y_true
+
+
+def _labels(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    """Sparse targets, without a last axis of size 1."""
+    labels = ops.convert_to_tensor(y_true, y_pred.dtype)
+    return ops.squeeze(labels, -1) if len(labels.shape) == len(y_pred.shape) else labels
 
 
 def _categorical(y_true: Tensor, y_pred: Tensor) -> Tensor:
@@ -113,14 +119,23 @@ class _Wrapper(keras.losses.Loss):
 
 @register
 class MeanOverAllSteps(_Wrapper):
-    """Divides a masked `loss` by all steps, as Keras 2.3 to 2.10 did, and not by the unmasked ones."""
+    """Divides a masked `loss` by all steps, as Keras 2.3 to 2.10 did, and not by the unmasked ones.
+
+    Steps whose label is the loss's `ignore_class` never count.
+    """
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Tensor:
         mask = mask_of(y_pred)
         if sample_weight is not None:
             sample_weight = with_rank(ops.convert_to_tensor(sample_weight), len(y_pred.shape) - 1)
         mean = self.loss(y_true, y_pred, sample_weight)
-        return mean if mask is None else mean * ops.mean(ops.cast(mask, mean.dtype))
+        if mask is None:
+            return mean
+        unmasked, ignored = ops.cast(mask, mean.dtype), self.loss.get_config().get("ignore_class")
+        if ignored is None:
+            return mean * ops.mean(unmasked)
+        counted = ops.cast(_labels(y_true, y_pred) != ignored, mean.dtype)
+        return mean * ops.divide_no_nan(ops.sum(unmasked * counted), ops.sum(counted))
 
 
 @register
@@ -168,6 +183,27 @@ class WithoutLogits(_Wrapper):
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return self.loss.call(y_true, y_pred + 0.0)
+
+
+@register
+class IgnoringClass(_Wrapper):
+    """Leaves the labels `ignore_class` out of a sparse `loss`.
+
+    With its own `ignore_class`, the stock loss no longer finds the logits of a softmax, and clips at 1e-7.
+    """
+
+    def __init__(self, loss: keras.losses.Loss, ignore_class: int, **kwargs: object) -> None:
+        super().__init__(loss, **kwargs)
+        self.ignore_class = ignore_class
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        labels = _labels(y_true, y_pred)
+        counts = ops.not_equal(labels, self.ignore_class)
+        values = self.loss.call(ops.where(counts, labels, 0), y_pred)
+        return with_mask(ops.where(counts, values, 0), counts)
+
+    def get_config(self) -> dict[str, object]:
+        return {**super().get_config(), "ignore_class": self.ignore_class}
 
 
 @register

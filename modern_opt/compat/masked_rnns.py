@@ -120,17 +120,21 @@ class MaskedBidirectional(KeepsMasks, keras.layers.Bidirectional):
 
     Args:
         carry_outputs: Repeat the last output at a masked step, as standalone Keras
-            did, in place of zeros.
+            did, in place of zeros. A pair says so for each direction.
         zero_last_output: Without sequences, give zeros for a direction that ends on
             a masked step, as TensorFlow 1.13 did.
     """
 
-    def __init__(self, *args: Any, carry_outputs: bool = False, zero_last_output: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, carry_outputs: bool | Sequence[bool] = False, zero_last_output: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         self.carry_outputs = carry_outputs
         self.zero_last_output = zero_last_output
-        if carry_outputs or zero_last_output:
-            self.forward_layer.zero_output_for_mask = self.backward_layer.zero_output_for_mask = zero_last_output
+        carrying = [carry_outputs] * 2 if isinstance(carry_outputs, bool) else carry_outputs
+        for layer, carries in zip((self.forward_layer, self.backward_layer), carrying, strict=True):
+            if carries or zero_last_output:
+                layer.zero_output_for_mask = zero_last_output
 
     def compute_mask(self, inputs: Tensor, mask: Tensor | None) -> list[Tensor | None]:
         return super().compute_mask(inputs, mask) * (1 if self.merge_mode else 2)

@@ -54,7 +54,9 @@ class FormulaMean(keras.metrics.Mean):
         mask, weights = _floats(mask_of(y_pred), self.dtype), _floats(sample_weight, self.dtype)
         y_pred = ops.convert_to_tensor(y_pred)
         formula = self.fn.call if isinstance(self.fn, keras.losses.Loss) else self.fn
-        values = ops.cast(formula(ops.cast(y_true, y_pred.dtype), y_pred), self.dtype)
+        values = formula(ops.cast(y_true, y_pred.dtype), y_pred)
+        mask = product(mask, _floats(mask_of(values), self.dtype))  # That of `ignore_class`.
+        values = ops.cast(values, self.dtype)
         total = ops.mean(product(values, mask, weights))
         share = ops.mean(product(ops.ones((), self.dtype), mask, weights))
         if self.batch_divisor == "nonzero_weights":
@@ -86,7 +88,9 @@ class MaskedMetric(keras.metrics.Metric):
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
         weights = product(_floats(mask_of(y_pred), self.dtype), _floats(sample_weight, self.dtype))
-        if weights is not None and getattr(self.metric, "sparse_y_true", True):  # A one-hot IoU counts steps.
+        if weights is not None and getattr(self.metric, "class_id", None) is not None:
+            weights = with_rank(weights, len(y_pred.shape))
+        elif weights is not None and getattr(self.metric, "sparse_y_true", True):  # A one-hot IoU counts steps.
             weights = product(ops.ones_like(y_true, self.dtype), weights)
         self.metric.update_state(y_true, y_pred, weights)
 
@@ -111,3 +115,24 @@ class UnmaskedMetric(MaskedMetric):
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
         with hiding_mask(y_pred):
             self.metric.update_state(y_true, y_pred, sample_weight)
+
+
+@register
+class AtNearestThreshold(MaskedMetric):
+    """SensitivityAtSpecificity, SpecificityAtSensitivity or PrecisionAtRecall, as they were up to TensorFlow 2.2.
+
+    It takes the threshold that comes nearest to the target of `metric`, and not the best one that reaches it.
+    """
+
+    def result(self) -> Tensor:
+        counts = self.metric
+        sensitivity = ops.divide_no_nan(counts.true_positives, counts.true_positives + counts.false_negatives)
+        specificity = ops.divide_no_nan(counts.true_negatives, counts.true_negatives + counts.false_positives)
+        if isinstance(counts, keras.metrics.SensitivityAtSpecificity):
+            targeted, wanted = specificity, sensitivity
+        elif isinstance(counts, keras.metrics.SpecificityAtSensitivity):
+            targeted, wanted = sensitivity, specificity
+        else:
+            targeted = sensitivity
+            wanted = ops.divide_no_nan(counts.true_positives, counts.true_positives + counts.false_positives)
+        return ops.take(wanted, ops.argmin(ops.abs(targeted - counts.value)))

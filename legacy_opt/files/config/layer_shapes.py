@@ -210,9 +210,14 @@ def repeated(settings: Settings, inputs: Sequence[Shape | None]) -> Shape | None
 
 
 def dot(settings: Settings, inputs: Sequence[Shape | None]) -> Shape | None:
-    """Only the number of axes, and only where all releases agree on it."""
-    ranks = [len(shape) for shape in inputs if shape]
-    return (None,) * max(sum(ranks) - 3, 2) if len(ranks) == len(inputs) == 2 and max(ranks) <= 3 else None
+    """Only for up to three axes, where all releases agree."""
+    known, axes = [x for x in inputs if x and len(x) <= 3], _per_axis(settings["axes"], 2)
+    if not len(known) == len(inputs) == len(axes) == 2:
+        return None
+    pairs = zip(known, axes, strict=True)
+    return None, *(
+        [size for x, axis in pairs for index, size in enumerate(x) if index not in (0, axis % len(x))] or [1]
+    )
 
 
 def broadcast(settings: Settings, inputs: Sequence[Shape | None]) -> Shape | None:

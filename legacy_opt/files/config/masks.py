@@ -44,7 +44,7 @@ class _Tracer:
             arrives = is_given or any(state[ref.key] for ref in call.refs)
             if len(call.refs) > 1:
                 self.flow.with_state.add(call.layer)
-            state[call.key] = self._through_layer(call.layer, arrives)
+            state[call.key] = self._through_layer(call.layer, arrives) and not call.layer.ends_masks
         return [state[ref.key] for ref in graph.refs_in(network.outputs)]
 
     def _through_layer(self, layer: Layer, masked: bool) -> bool:

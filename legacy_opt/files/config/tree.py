@@ -27,6 +27,7 @@ class Layer:
         is_whole_model: Whether it stands for a subclassed model, which has no graph of layers.
         attributes: For a subclassed model that `--build` made, the names under which it keeps its weights.
         has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
+        ends_masks: Whether its release lost the mask of its outputs, though its class passes one on.
         global_data_format: For a Lambda, what `K.image_data_format()` is taken to have been.
         translation: For a layer of a SavedModel whose code is missing, the JSON of its traced functions.
         why_untranslated: What kept it from having one. It completes the sentence "The layer ...".
@@ -42,6 +43,7 @@ class Layer:
     is_whole_model: bool = False
     attributes: frozenset[str] = frozenset()
     has_cudnn_layout: bool = False
+    ends_masks: bool = False
     global_data_format: str = "channels_last"
     translation: str | None = None
     why_untranslated: str | None = None

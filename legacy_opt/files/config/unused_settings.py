@@ -1,8 +1,10 @@
 """Settings that a release saved, and did not use. Every later one would."""
 
+import copy
+
 from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.tree import Model
+from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 
@@ -11,6 +13,7 @@ _FOR_CUDNN = {
     "activation": "tanh", "recurrent_activation": "sigmoid", "recurrent_dropout": 0, "unroll": False, "use_bias": True,
     "reset_after": True,
 }  # fmt: skip
+_PENALTIES = ("kernel_regularizer", "recurrent_regularizer", "bias_regularizer")
 _DEFAULT_SALT = [0xDECAFCAFFE, 0xDECAFCAFFE]
 
 
@@ -32,6 +35,20 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
             findings.applied(
                 "unused-zeroing", "this release saved zero_output_for_mask, and did not apply it", layer.name
             )
+        if layer.kind == "Bidirectional" and origin.has(changes.BACKWARD_PENALTIES_ARE_LOST):
+            _spare_backward_half(layer, findings)
+
+
+def _spare_backward_half(both: Layer, findings: Findings) -> None:
+    backward = copy.deepcopy(both.inner["layer"])
+    penalties = [(part.settings, key) for part in backward.walk() for key in _PENALTIES if part.settings.get(key)]
+    if not penalties or "backward_layer" in both.inner:
+        return
+    for settings, key in penalties:
+        settings[key] = None
+    backward.settings["go_backwards"] = not backward.settings.get("go_backwards")
+    both.inner["backward_layer"] = backward
+    findings.applied("unused-penalties", "this release penalized the weights of the forward half alone", both.name)
 
 
 def fits_cudnn(settings: Settings) -> bool:

@@ -8,7 +8,6 @@ from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from tests.support.rules import sequential, source_of, stored
 
 MASKING = stored("Masking", name="mask")
-LINEAR = stored("Activation", name="linear", activation="linear")
 
 
 def stacked(**settings):
@@ -48,17 +47,8 @@ def faults(source):
             [nested(nested(dense("L1L2")), "outer")],
             [nested(dense("L1L2"))],
         ),
-        (
-            changes.BACKWARD_PENALTIES_ARE_LOST,
-            "keras 2.1.6",
-            "keras 2.2.0",
-            [both_ways(kernel_regularizer=stored("L1L2"))],
-            [both_ways(), dense("L1L2")],
-        ),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.14", "tf 1.15", [leaky(1.5)], [leaky(0.5)]),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.12", "tf 1.11", [leaky(1.5)], [leaky(1.0)]),
-        (changes.NESTED_MODELS_DROP_MASKS, "tf 1.13", "tf 1.14", [nested(MASKING)], [MASKING]),
-        (changes.IDLE_LAYERS_DROP_MASKS, "tf 1.13", "tf 1.14", [MASKING, LINEAR], [LINEAR, MASKING]),
         (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),
         (
             changes.BIDIRECTIONAL_REVERSES_THE_BATCH,
@@ -83,14 +73,6 @@ def test_the_first_adamw_is_reported(by, wanted):
     assert faults(source) == wanted
 
 
-@pytest.mark.parametrize(("by", "wanted"), [("tf 2.2", [changes.METRICS_TAKE_NEAREST_THRESHOLD]), ("tf 2.3", [])])
-def test_a_metric_at_the_nearest_threshold_is_reported(by, wanted):
-    source = source_of(sequential([3], dense("L2")), by)
-    compiled = {"loss": "mse", "metrics": [stored("PrecisionAtRecall", recall=0.5)]}
-    source.objectives = Objectives.parse(compiled, source.model)
-    assert faults(source) == wanted
-
-
 def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
     def called_twice(layer):
         first = 1 if layer["class_name"] == "Sequential" else 0  # A model's own node comes first.
@@ -107,15 +89,16 @@ def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
 
 
 @pytest.mark.parametrize(
-    ("by", "key", "activation", "wanted"),
+    ("shape", "metric", "is_summed"),
     [
-        ("tf 2.0", "weighted_metrics", "softmax", [changes.WEIGHTS_HIDE_LOGITS]),
-        ("tf 2.0", "weighted_metrics", "relu", []),
-        ("tf 2.0", "metrics", "softmax", []),
-        ("tf 2.1", "weighted_metrics", "softmax", []),
+        ([3, 2], "mae", False),
+        ([None, 2], "mae", True),
+        ([3, 3, 2], "mae", True),
+        ([2], stored("RootMeanSquaredError"), False),
+        ([3, 2], stored("RootMeanSquaredError"), True),
     ],
 )
-def test_a_crossentropy_that_clipped_beside_weighted_metrics_is_reported(by, key, activation, wanted):
-    source = source_of(sequential([3], stored("Dense", name="dense", units=2, activation=activation)), by)
-    source.objectives = Objectives.parse({"loss": "categorical_crossentropy", key: ["mae"]}, source.model)
-    assert faults(source) == wanted
+def test_a_weighted_metric_that_was_summed_is_reported(shape, metric, is_summed):
+    source = source_of(sequential(shape, dense("L2")), "keras 2.3.1")
+    source.objectives = Objectives.parse({"loss": "mse", "weighted_metrics": [metric]}, source.model)
+    assert faults(source) == [changes.WEIGHTED_MEANS_SUM_OVER_STEPS] * is_summed

@@ -162,3 +162,13 @@ def test_ignored_from_logits(stock):
 def test_a_float64_model_has_a_float64_loss():
     double = Ending("linear", masked=True, dtype="float64")
     assert after("mse", "tf 2.10", double)[1] == {"loss": ("keras.losses.MeanSquaredError", {"dtype": "float64"})}
+
+
+def test_ignored_class():
+    loss, counting = (
+        stored("SparseCategoricalCrossentropy", ignore_class=255),
+        "keras.losses.SparseCategoricalCrossentropy",
+    )
+    ignoring = f"{COMPAT}.IgnoringClass", {"loss": (counting, {}), "ignore_class": 255}, "ignored-class"
+    assert after(loss, "tf 2.15", Ending("softmax", rank=3)) == ignoring
+    assert after(loss, "tf 2.15", Ending("linear", rank=3)) == (counting, {"ignore_class": 255})

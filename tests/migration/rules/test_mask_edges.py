@@ -42,3 +42,11 @@ def test_dropped_mask(kind, by, drops):
 def test_kept_mask(source, by, places):
     (recipe,), rules = after_masking(stored("Lambda", **lambda_config(f"lambda x: {source}")), by)
     assert (recipe.config.get("masks_from"), "kept-mask" in rules) == (places, bool(places))
+
+
+def test_lost_mask():
+    source = source_of(sequential((4, 2), stored("Masking", name="mask"), stored("Masking", name="it")), "tf 1.13")
+    source.model.layers[2].ends_masks = True
+    plan = make_plan(source)
+    assert [step.layer.name for step in plan.model.steps] == ["Masking", "Masking", "Expression"]
+    assert "lost-mask" in plan.findings.rules

@@ -31,3 +31,15 @@ def test_unused_salt():
 def test_unused_zeroing():
     assert after("GRU", "tf 2.1", "zero_output_for_mask", True) == (False, "unused-zeroing")
     assert after("GRU", "tf 2.2", "zero_output_for_mask", True) == (True,)
+
+
+@pytest.mark.parametrize(("by", "is_spared"), [("keras 2.0.2", False), ("keras 2.1.6", True), ("keras 2.2.0", False)])
+def test_unused_penalties(by, is_spared):
+    rnn = stored("GRU", name="gru", units=2, kernel_regularizer=stored("L1L2", l2=1))
+    model, findings = sequential([4, 1], stored("Bidirectional", name="both", layer=rnn)), Findings()
+    unused_settings.reset(model, release(by), findings)
+    halves = [
+        (half.settings["kernel_regularizer"], half.settings.get("go_backwards")) for half in model.layers[1].children
+    ]
+    assert halves == [(stored("L1L2", l2=1), None)] + [(None, True)] * is_spared
+    assert list(findings.rules) == ["unused-penalties"] * is_spared

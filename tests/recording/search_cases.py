@@ -1,0 +1,135 @@
+"""Small cases of what the conformance run found."""
+
+import numpy as np
+from history_cases import side_by_side, told
+from kit import on
+
+
+@on("tf210", "tf215")
+def ignored_class(k):
+    """`ignore_class` after a softmax that is sure and wrong, with a mask and without."""
+    tokens = k.Input((5,))
+    outputs = [
+        k.L.Softmax()(k.L.Lambda(lambda x: 90 * x)(k.L.Embedding(5, 3)(tokens))),
+        k.L.Dense(3, activation="softmax")(k.L.Embedding(5, 3, mask_zero=True)(tokens)),
+        k.L.Dense(3)(k.L.Embedding(5, 3, mask_zero=True)(tokens)),
+    ]
+    losses = [k.keras.losses.SparseCategoricalCrossentropy(logits, ignore_class=1) for logits in (False, False, True)]
+    measured = 1 if k.stack == "tf210" else 2  # There, this metric fails on a mask.
+    metrics = [[k.keras.metrics.SparseCategoricalCrossentropy(ignore_class=1)] * (i < measured) for i in range(3)]
+    t, optimizer = [k.random.randint(0, 3, (4, 5))] * 3, k.keras.optimizers.legacy.SGD(1e-4)
+    return side_by_side(k, tokens, outputs, k.tokens(), losses, t, optimizer=optimizer, metrics=metrics, fit={})
+
+
+@on("tf215")
+def adafactor_placeholders(k):
+    """Adafactor in a SavedModel, which also holds a scalar for the rows and the columns of each bias."""
+    return k.chain(k.floats(4, 3), k.L.Dense(2), optimizer=k.keras.optimizers.Adafactor(0.1), container="saved_model")
+
+
+@on("tf113", "tf114")
+def masks_after_models(k):
+    """Masks after nested models and a linear Activation, and after a model inside a nested one."""
+    L = k.L
+
+    def model_of(function):
+        inputs = k.Input((5,))
+        return k.keras.models.Model(inputs, function(inputs))
+
+    def table(tokens):
+        return L.Embedding(5, 3, mask_zero=True)(tokens)
+
+    tokens = k.Input((5,))
+    steps = [*model_of(lambda x: [table(x), table(x)])(tokens), L.Activation("linear")(table(tokens))]
+    inside = model_of(lambda x: L.SimpleRNN(2)(model_of(table)(x)))
+    last = k.keras.models.Sequential([L.Embedding(5, 3, mask_zero=True, input_length=5)])
+    outputs = [L.concatenate([inside(tokens), *(L.SimpleRNN(2)(each) for each in steps)]), last(tokens)]
+    t = [k.floats(4, 8), k.floats(4, 5, 3)]
+    return side_by_side(k, tokens, outputs, k.tokens(), "mae", t, spec=told(k))
+
+
+@on("k208", "k216", "k220")
+def penalized_halves(k):
+    """Weight penalties in a masked Bidirectional."""
+    penalty = k.keras.regularizers.l2(0.1)
+    rnn = k.L.LSTM(2, kernel_regularizer=penalty, recurrent_regularizer=penalty, bias_regularizer=penalty)
+    return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), k.L.Bidirectional(rnn))
+
+
+@on("k231", "tf22", "tf23")
+def logged_targets(k):
+    """Metrics at a target that no threshold meets exactly."""
+    names = ("SensitivityAtSpecificity", "SpecificityAtSensitivity", "PrecisionAtRecall")
+    metrics = [getattr(k.keras.metrics, name)(0.55) for name in names if hasattr(k.keras.metrics, name)]
+    t = np.arange(12.0).reshape(6, 2) % 3 // 2
+    spec = {} if k.stack == "k231" else told(k)
+    return k.chain(k.floats(6, 3), k.L.Dense(2, activation="sigmoid"), t=t, metrics=metrics, fit={}, spec=spec)
+
+
+@on("tf20", "tf21")
+def sure_beside_weighted_metrics(k):
+    """Cross-entropies of outputs that are sure and wrong, in a model with a weighted metric."""
+    inputs, t = k.Input((3,)), np.eye(2, dtype="float32")[[0, 1, 1, 0, 0, 0]]
+    sure = k.L.Lambda(lambda x: 1000 * x)(k.L.Dense(2)(inputs))
+    model = k.keras.models.Model(inputs, [k.L.Activation(name)(sure) for name in ("softmax", "sigmoid")])
+    losses = ["categorical_crossentropy", "binary_crossentropy"]
+    model.compile(
+        k.keras.optimizers.SGD(1e-8), losses, weighted_metrics={model.output_names[0]: ["categorical_crossentropy"]}
+    )
+    return k.finish(model, k.floats(6, 3), loss=None, t=[t, np.ones_like(t)], fit={}, spec=told(k))
+
+
+@on("k122")
+def idle_dropout_at_the_input(k):
+    """A Dropout with a rate of 0, which Keras 1 saved as the model's input."""
+    return k.chain(k.floats(4, 3), k.L.Dropout(0.0), k.L.Dense(2))
+
+
+@on("tf21")
+def unlike_halves(k):
+    """A masked Bidirectional of which cuDNN could run the backward half alone."""
+    backward = k.L.GRU(2, return_sequences=True, go_backwards=True)
+    both = k.L.Bidirectional(k.L.SimpleRNN(2, return_sequences=True), backward_layer=backward)
+    tokens = k.tokens()[:, [0, 4, 1, 2, 3]]
+    return k.chain(tokens, k.L.Embedding(5, 3, mask_zero=True), both, loss=None, spec=told(k))
+
+
+@on("tf215")
+def saved_tf_idf(k):
+    """TF-IDF in a SavedModel, whose weights include that of the unknown word."""
+    text = np.array([["a b c"], ["b d zz"], ["c c a"]], object)
+    layers = [
+        k.L.TextVectorization(output_mode="tf_idf", max_tokens=9, pad_to_max_tokens=pads) for pads in (False, True)
+    ]
+    for layer in layers:
+        layer.adapt(["a b c", "b d", "b a"])
+    inputs = k.Input((1,), dtype="string")
+    return side_by_side(k, inputs, [layer(inputs) for layer in layers], text, container="saved_model", randomize=False)
+
+
+@on("tf215")
+def strided_points(k):
+    """A strided 1x1x1 convolution."""
+    return k.chain(k.floats(2, 3, 3, 3, 2), k.L.Dense(2), k.L.Conv3D(2, 1, strides=2))
+
+
+@on("tf215")
+def unsorted_axes(k):
+    """The momentum of a LayerNormalization whose axes are not in order."""
+    return k.chain(k.floats(4, 2, 3), k.L.LayerNormalization([2, 1]))
+
+
+@on("tf215")
+def logged_class_of_steps(k):
+    """Precision for one class, on masked steps."""
+    layers = k.L.Embedding(5, 3, mask_zero=True), k.L.Dense(2, activation="sigmoid")
+    t, metrics = k.random.randint(0, 2, (4, 5, 2)).astype("float32"), [k.keras.metrics.Precision(0.4, class_id=1)]
+    return k.chain(k.tokens(), *layers, t=t, optimizer=k.keras.optimizers.legacy.SGD(), metrics=metrics, fit={})
+
+
+@on("tf21")
+def clipped_above_one(k):
+    """A binary cross-entropy of outputs above 1, whose value depends on how a graph groups `1 - p + 1e-7`."""
+    return k.chain(
+        k.floats(4, 3), k.L.Dense(2), k.L.Lambda(lambda x: x + 99), loss="binary_crossentropy", t=np.eye(4, 2)
+    )
