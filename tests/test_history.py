@@ -92,6 +92,7 @@ RECORDED = {
     "BACKWARD_PENALTIES_ARE_LOST": "k208-penalized-halves k216-penalized-halves k220-penalized-halves",
     "METRICS_TAKE_NEAREST_THRESHOLD": "k231-logged-targets tf22-logged-targets tf23-logged-targets",
     "WEIGHTS_HIDE_LOGITS": "tf20-sure-beside-weighted-metrics tf21-sure-beside-weighted-metrics",
+    "SPARSE_CROSSENTROPY_SCALES_FIRST": "k224-theano-unscaled-classes k224-unscaled-classes",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }
 """For each entry that concerns models, cases from both sides. `test_recordings.py` holds both engines to them."""

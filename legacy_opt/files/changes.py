@@ -381,6 +381,11 @@ CROSSENTROPY_LOOKS_FOR_LOGITS = Change(
     tensorflow=since(1, 14),
     concerns=Subject(objectives=CROSSENTROPIES),
 )
+SPARSE_CROSSENTROPY_SCALES_FIRST = Change(
+    "The sparse cross-entropy scales the outputs to a sum of 1 before it clips them, and not after.",
+    other_backends=True,
+    concerns=Subject(objectives=("SparseCategoricalCrossentropy", "sparse_categorical_crossentropy")),
+)
 CROSSENTROPY_LOOKS_THROUGH_COPIES = Change(
     "A cross-entropy finds its softmax or sigmoid behind a copy too, such as that of a Dropout in evaluation.",
     tensorflow=Releases((2, 2), (2, 3)),

@@ -61,6 +61,12 @@ def _binary_through_clipped_logits(loss: Any) -> Formula:
     return formula
 
 
+def _through_one_hot(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+    labels = tf.reshape(tf.cast(y_true, tf.int32), tf.shape(y_pred)[:-1])
+    targets = tf.one_hot(labels, tf.shape(y_pred)[-1], dtype=y_pred.dtype)
+    return tf_keras.losses.categorical_crossentropy(tf.ensure_shape(targets, y_pred.shape), y_pred + 0.0)
+
+
 def showing_logits_if_last(kind: str, y_pred: tf.Tensor, origin: Origin) -> tf.Tensor:
     """`y_pred`, whose logits tf_keras finds only if its last operation is of this `kind`, `Softmax` or `Sigmoid`."""
     if not tf.is_symbolic_tensor(y_pred):
@@ -102,6 +108,8 @@ def old_formula(loss: Any, origin: Origin, *, may_end_in_operation: bool = False
             return _smoothing_over(1, loss, origin, may_end_in_operation)
         if loss.get_config()["axis"] != -1 and not origin.has(changes.SMOOTHS_ALONG_GIVEN_AXIS):
             return _smoothing_over(-1, loss, origin, may_end_in_operation)
+    if kind == "SparseCategoricalCrossentropy" and origin.has(changes.SPARSE_CROSSENTROPY_SCALES_FIRST):
+        return _through_one_hot
     if kind == "Huber" and loss.reduction == _Reduction.SUM and not origin.has(changes.HUBER_IS_AVERAGED):
         return lambda y_true, y_pred: loss.call(y_true, y_pred) * tf.cast(tf.shape(y_pred)[-1], y_pred.dtype)
     if kind in _LAST_OP and not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):

@@ -75,6 +75,8 @@ def for_lambda(result: object, source: str, base: Settings, *, masked: bool, get
     _require_translation(result)
     affine = None if masked or len(nodes.ordered(result)) > 4 else _affine(result)
     if affine and affine != (1.0, 0.0) and (gets_floats or not _keeps_whole_numbers(result)):
+        if "int" in str(base.get("dtype")):  # Early tf.keras saved that of the input.
+            base = base | {"dtype": "float32"}
         return Recipe("keras.layers", "Rescaling", base | {"scale": affine[0], "offset": affine[1]})
     return Recipe(COMPAT, "Expression", base | {"steps": nodes.to_steps(result), "source": source})
 

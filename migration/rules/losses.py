@@ -82,6 +82,8 @@ def _only_operation_shows_logits(origin: Origin, ending: Ending) -> bool:
 
 def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
     """The old formula, where Keras 3 would use another. That takes the logits of any final softmax or sigmoid."""
+    if kind == "sparse" and origin.has(changes.SPARSE_CROSSENTROPY_SCALES_FIRST):
+        return {"kind": "sparse_scaled_first"}
     if not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
         return {"kind": kind}
     if ending.behind_copy:

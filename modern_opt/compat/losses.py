@@ -36,6 +36,11 @@ def _sparse(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return keras.losses.sparse_categorical_crossentropy(y_true, ops.log(_clipped(y_pred)), from_logits=True)
 
 
+def _sparse_scaled_first(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    labels = ops.cast(_labels(y_true, y_pred), "int32")
+    return _categorical(ops.one_hot(labels, y_pred.shape[-1], dtype=y_pred.dtype), y_pred)
+
+
 def _binary(y_true: Tensor, y_pred: Tensor) -> Tensor:
     p = _clipped(y_pred)
     return keras.losses.binary_crossentropy(y_true, ops.log(p / (1 - p)), from_logits=True)
@@ -49,6 +54,7 @@ def _binary_with_epsilon(y_true: Tensor, y_pred: Tensor) -> Tensor:
 _FORMULAS = {
     "categorical": _categorical,
     "sparse": _sparse,
+    "sparse_scaled_first": _sparse_scaled_first,
     "binary": _binary,
     "binary_with_epsilon": _binary_with_epsilon,
 }
@@ -63,8 +69,9 @@ class ClippedCrossentropy(keras.losses.Loss):
     costs at most 16.1, and has no gradient.
 
     Args:
-        kind: `"categorical"`, `"sparse"`, `"binary"`, or `"binary_with_epsilon"`,
-            which adds 1e-7 inside both logarithms, as tf.keras did.
+        kind: `"categorical"`, `"sparse"`, `"binary"`; `"binary_with_epsilon"`,
+            which adds 1e-7 inside both logarithms, as tf.keras did; or
+            `"sparse_scaled_first"`, which clips as `"categorical"` does, as on Theano.
         label_smoothing: As in the stock losses.
         stock_on_matrices: Be the stock loss where the output has two axes. TensorFlow
             2.0 to 2.3 found the logits of a softmax only there.
@@ -79,7 +86,7 @@ class ClippedCrossentropy(keras.losses.Loss):
         self.stock_on_matrices = stock_on_matrices
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        if self.kind != "sparse":
+        if not self.kind.startswith("sparse"):
             y_true = _same_rank(y_true, y_pred)
         if self.label_smoothing:
             classes = y_pred.shape[-1] if self.kind == "categorical" else 2

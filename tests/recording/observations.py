@@ -402,6 +402,10 @@ def _confidently_wrong(k, loss, *layers):
     return evaluate(k, [[0, 40]], [[1, 0]], loss, *layers)[0]
 
 
+def sparse_crossentropy_scales_first(k):
+    return close(evaluate(k, [[2, 6]], [[0]], "sparse_categorical_crossentropy"), [np.log(4)])
+
+
 def crossentropy_looks_for_logits(k):
     return _confidently_wrong(k, "categorical_crossentropy", k.L.Activation("softmax")) > 18
 

@@ -133,3 +133,17 @@ def clipped_above_one(k):
     return k.chain(
         k.floats(4, 3), k.L.Dense(2), k.L.Lambda(lambda x: x + 99), loss="binary_crossentropy", t=np.eye(4, 2)
     )
+
+
+@on("k224", "k224-theano")
+def unscaled_classes(k):
+    """A sparse cross-entropy of outputs that are no probabilities."""
+    t = k.random.randint(0, 3, (4, 2, 1))
+    return k.chain(k.floats(4, 2, 3), k.L.Dense(3, activation="softplus"), loss="sparse_categorical_crossentropy", t=t)
+
+
+@on("tf113")
+def scaled_bytes(k):
+    """A Lambda that divides bytes, and was saved with their dtype."""
+    x = k.random.randint(0, 256, (2, 3)).astype("uint8")
+    return k.chain(x, k.L.Lambda(lambda x: x / 255), loss=None, spec=told(k))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.outputs import logged_output_names, output_names, output_refs
@@ -13,6 +14,7 @@ from legacy_opt.files.supplied import Supplied
 
 LossArgument = str | Mapping[str, object] | Sequence[object]
 """A name or a config, or a list or a dictionary of those. It may come as JSON."""
+_AT_THRESHOLDS = ("Precision", "Recall", "TruePositives", "TrueNegatives", "FalsePositives", "FalseNegatives")
 _FUNCTION_WRAPPERS = ("MeanMetricWrapper", "LossFunctionWrapper", "SumOverBatchSizeMetricWrapper")
 
 
@@ -110,14 +112,7 @@ class Objectives:
 
     def metric_gaps(self, supplied: Supplied) -> list[Problem]:
         metrics = [metric for found in (*self.metrics, *self.weighted_metrics) for metric in found]
-        return [
-            Problem(
-                f"The metric {name!r} is left out: Keras 3 has none by that name.",
-                "Pass its source with --code.",
-                (Option.CODE,),
-            )
-            for name in dict.fromkeys(metric.name for metric in metrics if not is_available(metric, supplied))
-        ]
+        return list(dict.fromkeys(filter(None, (_metric_gap(metric, supplied) for metric in metrics))))
 
 
 NO_OPTIMIZER = Problem(
@@ -125,8 +120,29 @@ NO_OPTIMIZER = Problem(
 )
 
 
+def _lost_its_arguments(metric: Objective, supplied: Supplied) -> bool:
+    """The metrics that count at thresholds saved only their name and their dtype in TensorFlow 1.13."""
+    is_bare = metric.arguments is not None and metric.arguments.keys() == {"name", "dtype"}
+    return is_bare and metric.name in (*_AT_THRESHOLDS, *changes.AT_A_TARGET) and not supplied.has(metric.name)
+
+
 def is_available(metric: Objective, supplied: Supplied) -> bool:
+    if metric.name in changes.AT_A_TARGET and _lost_its_arguments(metric, supplied):
+        return False
     return metric.name in catalog.METRICS | catalog.ADDONS_METRICS or supplied.has(metric.name)
+
+
+def _metric_gap(metric: Objective, supplied: Supplied) -> Problem | None:
+    if _lost_its_arguments(metric, supplied):
+        outcome = "counts at 0.5, the default" if is_available(metric, supplied) else "is left out"
+        return Problem(
+            f"This TensorFlow did not save the arguments of the metric {metric.name}, so it {outcome}.",
+            "If your code had others, compile again with `model.optimizer`, `model.loss` and that metric.",
+        )
+    if is_available(metric, supplied):
+        return None
+    cause = f"The metric {metric.name!r} is left out: Keras 3 has none by that name."
+    return Problem(cause, "Pass its source with --code.", (Option.CODE,))
 
 
 def _factor(weight: object) -> float:
