@@ -10,6 +10,7 @@ from conformance.design import Container, Design, Form, Input, Output, Step, Val
 from conformance.grid import objectives, optimizers
 from conformance.grid.cell import Cell
 from conformance.grid.packing import Known, all_layer_cells, known_cells, known_objectives
+from conformance.grid.unsaved import leaves_a_trace
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 
@@ -53,7 +54,8 @@ class Composer:
                 # By class, so that one with many arguments is no likelier than another.
                 self._cells[cell.takes][re.sub(r"\(.*", "", cell.needs.removeprefix("addons()"))].append(cell)
         self._losses = known_objectives(objectives.losses(), "losses", known)
-        self._metrics = known_objectives(objectives.metrics(), "metrics", known)
+        metrics = [metric for metric in objectives.metrics() if leaves_a_trace(metric.source, origin)]
+        self._metrics = known_objectives(metrics, "metrics", known)
         self._optimizers = sorted(o for o in known(optimizers.usual_optimizers()) if optimizers.is_saved(o, origin))
         self._saves_weighted_metrics = origin.has(changes.SAVES_WEIGHTED_METRICS)
         self._containers = containers(origin, known)

@@ -14,6 +14,7 @@ from conformance.grid.layers import layer_cells
 from conformance.grid.objectives import Objective
 from conformance.grid.operations import differentiable_cells, operation_cells
 from conformance.grid.preprocessing import TABLES, preprocessing_cells
+from conformance.grid.unsaved import leaves_a_trace
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 
@@ -73,7 +74,8 @@ def _column(cell: Cell, *, masked: bool) -> _Column:
 
 def all_layer_cells(origin: Origin) -> list[Cell]:
     spelled_otherwise = keras1_cells() if origin.has(changes.KERAS_1_SPELLING) else ()
-    return list(dict.fromkeys((*layer_cells(), *spelled_otherwise, *preprocessing_cells(), *differentiable_cells())))
+    found = dict.fromkeys((*layer_cells(), *spelled_otherwise, *preprocessing_cells(), *differentiable_cells()))
+    return [cell for cell in found if leaves_a_trace(cell.layer, origin)]
 
 
 def known_cells(cells: Sequence[Cell], known: Known) -> list[Cell]:
@@ -133,7 +135,7 @@ def _losses(scope: Scope) -> Iterator[Design]:
 
 def _metrics(scope: Scope) -> Iterator[Design]:
     found = known_objectives(objectives.metrics(), "metrics", scope.known)
-    pairs = [(metric, head) for metric in found for head in metric.heads]
+    pairs = [(metric, head) for metric in found if leaves_a_trace(metric.source, scope.origin) for head in metric.heads]
     for masked, weighted in ((False, False), (False, True), (True, False), (True, True)):
         if weighted and not scope.origin.has(changes.SAVES_WEIGHTED_METRICS):
             continue

@@ -140,9 +140,7 @@ def _read_architecture(
         graph.graph_of(part)
     model = parallel.unwrap(model, origins[0], findings)
     lost_masks.mark(model, origins[0], findings)
-    findings.gap(*never_saved.unknown_interpolation(model, origins[0]))
-    findings.gap(*never_saved.unknown_inversion(model, origins[0]))
-    findings.notes += never_saved.assumed_not_to_invert(model, origins[0])
+    never_saved.fill_in(model, origins[0], findings)
     functions.infer_data_format(model, supplied, findings)
     source = Source(
         found.archive or found.path, origins[0], model, [], found.containers, found.files, findings=findings
@@ -160,6 +158,8 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
             source.objects = store.graph.describe() if source.path_in_checkpoint else []
     vocabularies.require_words(model)
     dtypes.follow_weights(model, weights)
+    if written_by.has(changes.KERAS_1_SPELLING):
+        fitting.infer_shared_axes(model, weights)
     layouts.apply(model, weights, written_by, source.findings)
     source.weights = sharing.tie(model, weights)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)

@@ -138,6 +138,24 @@ def _subsampling_first(cls: Any) -> type:
     return type(cls.__name__, (cls,), {"convolution_op": convolution_op})
 
 
+def _saving(name: str, key: str, default: object) -> type:
+    """The class `name`, which has `key` in its config too. tf_keras takes that argument, and leaves it out."""
+    cls = getattr(layers, name)
+
+    def get_config(self: layers.Layer) -> dict[str, object]:
+        value = getattr(self, key)
+        return cls.get_config(self) | ({} if value == default else {key: value})
+
+    return type(name, (cls,), {"get_config": get_config})
+
+
+_SAVING_MORE = (
+    _saving("Attention", "causal", False),
+    _saving("AdditiveAttention", "causal", False),
+    _saving("AlphaDropout", "noise_shape", None),
+    _saving("SpatialDropout2D", "data_format", None),
+    _saving("SpatialDropout3D", "data_format", None),
+)
 _WITH_CHANNELS = [f"{kind}{rank}D" for rank in "123" for kind in ("MaxPooling", "AveragePooling", "Conv")]
 _WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose", "SeparableConv1D", "DepthwiseConv1D"]
 ON_ANY_DEVICE = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
@@ -172,7 +190,7 @@ _WHILE = (
 
 def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
-    classes: list[type] = [cls for change, cls in _BEFORE if not origin.has(change)]
+    classes: list[type] = [*_SAVING_MORE, *(cls for change, cls in _BEFORE if not origin.has(change))]
     classes += [cls for change, cls in _WHILE if origin.has(change)]
     classes += masked_steps.rnns_for(origin)
     if not origin.has(changes.BATCH_STATISTICS_TAKE_MASK):

@@ -63,7 +63,10 @@ class OldModel(OldWeighting):
         )
         for metric in tf.nest.flatten([arguments["metrics"], arguments["weighted_metrics"]]) if hides_logits else ():
             old_metrics.blind_to_logits(metric)
-        masked = any(tf_private.has_mask(output) for output in self.outputs or ())
+        # A layer that returns its very input hands a mask on that the symbolic output does not show.
+        masked = any(map(tf_private.has_mask, self.outputs or ())) or any(
+            map(_makes_masks, tf_private.all_layers(self))
+        )
         has_operations = any(type(layer).__name__ in _MAY_BE_ONE_OPERATION for layer in tf_private.all_layers(self))
         correct = functools.partial(
             losses.corrected,
@@ -111,6 +114,10 @@ class OldModel(OldWeighting):
     ) -> None:
         save_format = save_format or ("h5" if self.origin.has(changes.SAVES_WEIGHTS_AS_H5) else None)
         super().save_weights(filepath, overwrite, save_format, **kwargs)  # type: ignore[misc]
+
+
+def _makes_masks(layer: tf_keras.layers.Layer) -> bool:
+    return isinstance(layer, tf_keras.layers.Masking) or getattr(layer, "mask_zero", False)
 
 
 def _map_losses(function: Any, loss: Any) -> Any:

@@ -169,6 +169,7 @@ def test_legacy_opt_is_right(name):
         "k122-convolutions",
         "k231-masked-loss",
         "k224-cudnn-lstm-gru",
+        "tf24-causal-attention",
     ],
 )
 def test_a_file_that_legacy_opt_saved_again_keeps_its_old_mathematics(name, tmp_path):

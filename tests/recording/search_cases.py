@@ -147,3 +147,30 @@ def scaled_bytes(k):
     """A Lambda that divides bytes, and was saved with their dtype."""
     x = k.random.randint(0, 256, (2, 3)).astype("uint8")
     return k.chain(x, k.L.Lambda(lambda x: x / 255), loss=None, spec=told(k))
+
+
+@on("tf210")
+def mask_through_a_bare_layer(k):
+    """A masked loss after a Layer, whose symbolic output shows no mask."""
+    return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), k.L.Layer(), k.L.Dense(2))
+
+
+@on("tf29")
+def logged_auc_of_logits(k):
+    """An AUC that takes logits, and does not save that."""
+    t, loss = np.arange(12.0).reshape(6, 2) % 3 // 2, k.keras.losses.BinaryCrossentropy(from_logits=True)
+    metrics = [k.keras.metrics.AUC(from_logits=True)]
+    return k.chain(5 * k.floats(6, 3), k.L.Dense(2), t=t, loss=loss, metrics=metrics, fit={})
+
+
+@on("k122")
+def shared_slopes(k):
+    """A PReLU whose shared axes only its weights tell."""
+    return k.chain(k.floats(4, 3, 2), k.L.PReLU(shared_axes=[1]))
+
+
+@on("tf24")
+def causal_attention(k):
+    """Attention with `causal`, which tf_keras takes and does not save."""
+    inputs = k.Input((3, 2))
+    return side_by_side(k, inputs, k.L.Attention(causal=True)([inputs, inputs]), k.floats(4, 3, 2))

@@ -5,8 +5,58 @@ from collections.abc import Iterator
 from legacy_opt.files import changes
 from legacy_opt.files.config import graph, layer_shapes
 from legacy_opt.files.config.tree import Layer, Model
-from legacy_opt.files.findings import Problem
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
+
+
+def fill_in(model: Model, origin: Origin, findings: Findings) -> None:
+    """Give the layers what the rest of the model tells, and report what stays a guess."""
+    findings.gap(*unknown_interpolation(model, origin), *unknown_inversion(model, origin))
+    findings.notes += assumed_not_to_invert(model, origin)
+    _report_causality(model, findings)
+    _infer_dropped_channels(model, findings)
+    _report_pooled_axis(model, findings)
+
+
+def _lacking(model: Model, key: str, *kinds: str) -> list[Layer]:
+    return [layer for layer in model.walk() if layer.kind in kinds and key not in layer.settings]
+
+
+def _report_causality(model: Model, findings: Findings) -> None:
+    """TensorFlow 1.14 saved no argument of these layers. From 2.10, `causal` is deprecated, and lost on any loading."""
+    lacking = _lacking(model, "causal", "Attention", "AdditiveAttention")
+    calls = [call for part in model.models() for call in graph.graph_of(part).calls if call.layer in lacking]
+    if layer := next((call.layer for call in calls if not call.kwargs.get("use_causal_mask")), None):
+        cause = f"This tf.keras did not save `causal` of layer {layer.name!r}. It is taken to be false, the default."
+        if "use_scale" in layer.settings:
+            findings.note(f"{cause} If your code passed it, convert with --build.")
+        else:
+            findings.gap(Problem(cause, _remedy("causal")))
+
+
+def _infer_dropped_channels(model: Model, findings: Findings) -> None:
+    """No release saved which axis a spatial dropout takes for the channels. Its default was that of keras.json."""
+    lacking = _lacking(model, "data_format", "SpatialDropout2D", "SpatialDropout3D")
+    spatial = [layer for layer in model.walk() if (layer.kind or "").endswith(("2D", "3D", "DTranspose"))]
+    seen = {layer.settings.get("data_format") for layer in spatial} - {None}
+    if seen == {"channels_first"}:
+        for layer in lacking:
+            layer.settings["data_format"] = "channels_first"
+    elif lacking and len(seen) > 1:
+        cause = (
+            f"Keras did not save the data_format of layer {lacking[0].name!r}, and the other layers have both. "
+            "It is taken to be channels_last."
+        )
+        findings.gap(Problem(cause, _remedy("data_format"), training_only=True))
+
+
+def _report_pooled_axis(model: Model, findings: Findings) -> None:
+    """The first tf.keras whose 1D pooling took a `data_format` left it out. There, the default was channels_last."""
+    lacking = _lacking(model, "data_format", "MaxPooling1D", "AveragePooling1D")
+    convolutions = [layer for layer in model.walk() if layer.kind in ("Conv1D", "SeparableConv1D")]
+    if lacking and any(layer.settings.get("data_format") == "channels_first" for layer in convolutions):
+        cause = f"The file has no data_format for layer {lacking[0].name!r}. It is taken to be channels_last."
+        findings.gap(Problem(cause, _remedy("data_format")))
 
 
 def unknown_interpolation(model: Model, origin: Origin) -> list[Problem]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
-from legacy_opt.files.config import catalog
+from legacy_opt.files.config import catalog, outputs
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.config.unwrapping import plain_config
@@ -138,7 +138,23 @@ def read_objectives(
         raise MigrationError("--optimizer was given, but the file stores no loss.", "Add it, for example: --loss mse")
     if compiled.get("sample_weight_mode") == "temporal":
         findings.note("Keras 3 needs no sample_weight_mode: pass weights of shape (batch, steps) as before.")
-    return Objectives.parse(compiled, model) if compiled else None
+    objectives = Objectives.parse(compiled, model) if compiled else None
+    if objectives:
+        _infer_auc_of_logits(objectives, model, findings)
+    return objectives
+
+
+def _infer_auc_of_logits(objectives: Objectives, model: Model, findings: Findings) -> None:
+    """TensorFlow 2.5 to 2.9 did not save `from_logits` of AUC. Without it, an output outside 0 to 1 was an error."""
+    lists = (outputs.output_refs(model), objectives.losses, objectives.metrics, objectives.weighted_metrics)
+    for ref, loss, metrics, weighted in zip(*lists, strict=False):
+        takes_logits = bool(loss and loss.settings.get("from_logits")) and not outputs.is_probability(model, ref)
+        for metric in (*metrics, *weighted) if takes_logits or outputs.final_activation(model, ref) == "linear" else ():
+            if metric.name == "AUC" and metric.arguments and "from_logits" not in metric.arguments:
+                metric.arguments["from_logits"] = True
+                findings.note(
+                    f"The file has no `from_logits` for AUC. {ref.layer!r} gives logits, so it is taken to be true."
+                )
 
 
 def _read_loss_argument(loss: LossArgument) -> object:

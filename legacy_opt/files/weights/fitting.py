@@ -43,3 +43,12 @@ def first_calls_to_come(weights: Sequence[Weight]) -> list[Problem]:
         for weight in weights
         if weight.address.role == "initialized" and weight.learnable is False and not weight.array.read()
     ]
+
+
+def infer_shared_axes(model: Model, weights: Sequence[Weight]) -> None:
+    """Keras 1 did not save the `shared_axes` of a PReLU. Its slopes have the size 1 along them."""
+    layers = {owner.address: owner.layer for owner in owners(model) if owner.layer.kind == "PReLU"}
+    for weight in weights:
+        if layer := layers.get(weight.address.parent):
+            axes = [axis for axis, size in enumerate(weight.array.shape, 1) if size == 1]
+            layer.settings["shared_axes"] = layer.settings.get("shared_axes") or axes or None

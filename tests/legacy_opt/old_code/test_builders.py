@@ -260,3 +260,15 @@ def test_the_command_prints_json_whatever_the_script_prints(plain):
     write(f"print('hello')\nmodel = {PLAIN}\nmodel.summary()")
     result = run_command("convert", "weights.h5", "--build", "own.py:model", "--json", cwd=Path.cwd())
     assert json.loads(result.stdout)["status"] == "verified"
+
+
+def test_an_argument_that_tf_keras_does_not_save_is_kept(out):
+    source = """
+    def build():
+        x = keras.Input((3,))
+        steps = L.Dense(2)(L.Reshape((3, 1))(x))
+        return keras.Model(x, L.Attention(causal=True)([steps, steps]))
+    """
+    model = trained(source)
+    assert migration.convert("weights.h5", out, build="own.py:build", **TOLD).status == "verified"
+    np.testing.assert_allclose(keras.saving.load_model(out)(X), model(X), rtol=1e-5, atol=1e-6)

@@ -1,6 +1,7 @@
 import pytest
 
-from legacy_opt.files.config.never_saved import assumed_not_to_invert, unknown_interpolation, unknown_inversion
+from legacy_opt.files.config.never_saved import assumed_not_to_invert, fill_in, unknown_interpolation, unknown_inversion
+from legacy_opt.files.findings import Findings
 from tests.support.rules import release, sequential, stored
 
 
@@ -18,3 +19,30 @@ def test_a_normalization_of_results_may_have_inverted(by, gaps):
     assert not unknown_inversion(sequential((2,), normalization, dense), release(by))
     assert len(assumed_not_to_invert(sequential((2,), normalization, dense), release(by))) == gaps
     assert not assumed_not_to_invert(sequential((2,), dense, normalization), release(by))
+
+
+def filled_in(*layers):
+    model, findings = sequential((2, 2, 2), *layers), Findings()
+    fill_in(model, release("tf 2.15"), findings)
+    return model.layers[-1].settings, len(findings.gaps), len(findings.notes)
+
+
+@pytest.mark.parametrize(
+    ("formats", "taken", "gaps"),
+    [([], None, 0), (["channels_first"], "channels_first", 0), (["channels_first", "channels_last"], None, 1)],
+)
+def test_a_spatial_dropout_follows_the_other_layers(formats, taken, gaps):
+    others = [stored("MaxPooling2D", name=found, data_format=found) for found in formats]
+    assert filled_in(*others, stored("SpatialDropout2D")) == ({"data_format": taken} if taken else {}, gaps, 0)
+
+
+@pytest.mark.parametrize(
+    ("saved", "gaps", "notes"), [({}, 1, 0), ({"use_scale": False}, 0, 1), ({"causal": False}, 0, 0)]
+)
+def test_an_attention_without_its_causality_is_reported(saved, gaps, notes):
+    assert filled_in(stored("Attention", **saved))[1:] == (gaps, notes)
+
+
+@pytest.mark.parametrize(("data_format", "gaps"), [("channels_first", 1), ("channels_last", 0)])
+def test_a_pooling_without_its_format_is_open_beside_channels_first(data_format, gaps):
+    assert filled_in(stored("Conv1D", data_format=data_format), stored("MaxPooling1D"))[1] == gaps

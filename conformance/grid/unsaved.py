@@ -1,0 +1,22 @@
+"""Arguments that a release took and did not save, in models where nothing else points to them.
+
+The file is then the same as without the argument, so no reader can be right for both. docs/models.md lists them.
+"""
+
+import re
+
+from legacy_opt.files.changes import Releases, since
+from legacy_opt.files.origin import Origin
+
+_UNSAVED = {
+    r"Attention\(causal=True": since(2, 10),
+    r"L\.(Max|Average)Pooling1D\(data_format": Releases((1, 12), (1, 13)),
+    r"AUC\(from_logits=True": Releases((2, 5), (2, 10)),  # The grid has it after a sigmoid.
+}
+
+
+def leaves_a_trace(source: str, origin: Origin) -> bool:
+    return not any(
+        re.search(pattern, source) and origin.tensorflow and origin.tensorflow in releases
+        for pattern, releases in _UNSAVED.items()
+    )
