@@ -15,6 +15,7 @@ import tf_keras
 import legacy_opt
 import migration
 import modern_opt  # noqa: F401 (registers the classes that converted files name)
+from conformance.design import Design
 from conformance.old_stack import Recording
 from conformance.replaying import Batch, is_meaningful, mismatches, replay
 from conformance.verdict import Result, Verdict
@@ -44,6 +45,8 @@ def judge(recording: Recording, origin: Origin, checking: Checking) -> Verdict:
         verdict.not_made = "Rounding alone changes its results."
     if not verdict.not_made and _weighs_another_axis(recording, origin):
         verdict.not_made = "Its sample weights fit only by the sizes of its axes."
+    if not verdict.not_made and _reads_past_its_weights(design, origin):
+        verdict.not_made = "Its MeanIoU reads past the end of the sample weights."
     if verdict.not_made:
         return verdict
     trial = _Trial(recording, origin, verdict)
@@ -74,6 +77,12 @@ def _weighs_another_axis(recording: Recording, origin: Origin) -> bool:
     with np.load(recording.folder / "numbers.npz") as numbers:
         ranks = [numbers[key].ndim for key in numbers if key.startswith("number/prediction/")]
     return design.sample_weights and origin.has(changes.EAGER_EXECUTION) and max(ranks, default=0) > most
+
+
+def _reads_past_its_weights(design: Design, origin: Origin) -> bool:
+    """In a graph, nothing checked that there was a weight for each value."""
+    weighted = [metric for output in design.outputs for metric in output.weighted_metrics]
+    return not origin.has(changes.EAGER_EXECUTION) and any(metric.startswith("M.MeanIoU") for metric in weighted)
 
 
 def _for_each_step(weights: np.ndarray, targets: np.ndarray) -> np.ndarray:

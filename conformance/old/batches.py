@@ -39,7 +39,8 @@ def draw(random: np.random.RandomState, values: str, shape: Tuple[int, ...]) -> 
 
 def starting_value(random: np.random.RandomState, name: str, value: np.ndarray) -> np.ndarray:
     """A value for a weight that depends on no initializer's seed, and is not the zero or one that hides faults."""
-    is_adapted = "moving" not in name and any(word in name for word in ("mean", "variance"))
+    # The weights of TF-IDF have no name.
+    is_adapted = "moving" not in name and any(word in name for word in ("mean", "variance", "Variable"))
     if not isinstance(value, np.ndarray) or value.dtype.kind != "f" or is_adapted:
         return value
     if value.ndim < 2:

@@ -450,6 +450,10 @@ IMAGE_LOSSES_SUM_OVER_SAMPLES = Change(
     "Without sample weights, the loss of an image or a volume is summed over the samples, and not averaged.",
     tensorflow=Releases((1, 11), (1, 14)),
 )
+WEIGHTED_SUMS_AVERAGE_PIXELS = Change(
+    "With one weight for each sample, a loss with `reduction='sum'` is averaged over the pixels of an image.",
+    tensorflow=Releases((1, 13), (1, 15)),
+)
 SAMPLE_WEIGHTS_GET_AN_AXIS = Change(
     "A vector of sample weights gets a second axis, and so applies to the samples of an image output.",
     tensorflow=Releases((2, 2), (2, 7)),

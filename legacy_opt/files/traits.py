@@ -266,6 +266,13 @@ def _weighs_metrics_of_steps(traits: Traits) -> bool:
     return False
 
 
+def _sums_over_pixels(traits: Traits) -> bool:
+    return any(
+        loss and loss.settings.get("reduction") == "sum" and (shape is None or len(shape) > 3)
+        for loss, shape in zip(traits.compiled.losses, trace_shapes(traits.source.model).outputs, strict=False)
+    )
+
+
 def _ignores_clipping(traits: Traits) -> bool:
     return any(traits.optimizer_sets(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
 
@@ -380,6 +387,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)
     ),
     changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
+    changes.WEIGHTED_SUMS_AVERAGE_PIXELS: _sums_over_pixels,
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.optimizer_sets(Generation.V2, "clipnorm", "clipvalue"),
 }
 """The changes whose subject takes more words than a `Subject` has."""

@@ -75,7 +75,7 @@ class MetricRewriter:
         if is_own:
             return self._own(metric, label)
         if is_object or name[0].isupper():
-            return self._object(metric, label)
+            return self._object(metric, label, weighted)
         if name == "accuracy" and metric.wrapper:
             return Recipe("keras.metrics", "Accuracy", {"name": label})
         if name not in _MEASURES:
@@ -109,7 +109,7 @@ class MetricRewriter:
             return self._mean_of(losses.own_loss(metric, self.origin, self.ending), label)
         return Recipe(HOSTED, "OldMetric", {"saved": metric.to_config(), "name": label})
 
-    def _object(self, metric: Objective, label: str) -> Recipe:
+    def _object(self, metric: Objective, label: str, weighted: bool) -> Recipe:
         stock = Recipe("keras.metrics", metric.name, metric.settings | {"name": label})
         if metric.name in catalog.ADDONS_METRICS:
             stock = ecosystem.metric(metric.name, stock.config)
@@ -122,7 +122,8 @@ class MetricRewriter:
             return self._unless_stock(self._mean_of(formula, label), stock)
         if metric.name in changes.AT_A_TARGET and self.origin.has(changes.METRICS_TAKE_NEAREST_THRESHOLD):
             return self._unless_stock(Recipe(COMPAT, "AtNearestThreshold", {"metric": stock}), stock)
-        if self.ending.masked and metric.name not in _TAKE_MASKS:
+        needs_weights_spread = weighted and metric.name == "MeanIoU"
+        if needs_weights_spread or (self.ending.masked and metric.name not in _TAKE_MASKS):
             return self._unless_stock(Recipe(COMPAT, "MaskedMetric", {"metric": stock}), stock)
         return stock
 

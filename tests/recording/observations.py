@@ -701,6 +701,14 @@ def image_losses_sum_over_samples(k):
     return close(evaluate(k, np.ones((2, 3, 3, 1)), np.zeros((2, 3, 3, 1)), "mae"), [2])
 
 
+def weighted_sums_average_pixels(k):
+    x = np.ones((2, 3, 5, 1))
+    try:
+        return close(evaluate(k, x, 0 * x, k.keras.losses.MeanSquaredError("sum"), sample_weight=[1, 1]), [2])
+    except (AttributeError, ValueError, tf.errors.OpError):  # It lacks the class, or takes no such weights.
+        return False
+
+
 def sample_weights_get_an_axis(k):
     model, x = model_of(k, (1, 2, 1), k.L.Activation("linear")), np.array([[[[4], [4]]], [[[0], [0]]]], "float32")
     model.compile("sgd", "mae")

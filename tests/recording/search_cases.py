@@ -174,3 +174,18 @@ def causal_attention(k):
     """Attention with `causal`, which tf_keras takes and does not save."""
     inputs = k.Input((3, 2))
     return side_by_side(k, inputs, k.L.Attention(causal=True)([inputs, inputs]), k.floats(4, 3, 2))
+
+
+@on("tf26")
+def frozen_addons_wrappers(k):
+    """Frozen wrappers of Addons, whose weights are listed in another order."""
+    import tensorflow_addons as tfa
+
+    wrappers = [cls(k.L.Dense(2)) for cls in (tfa.layers.SpectralNormalization, tfa.layers.WeightNormalization)]
+    for wrapper in wrappers:
+        wrapper.trainable = False
+    made = k.chain(
+        k.floats(4, 2), wrappers[0], k.keras.Sequential([k.L.Dense(2), wrappers[1]]), loss=None, randomize=False
+    )
+    made["model"].predict_on_batch(made["x"])  # The first call sets the weights of WeightNormalization.
+    return made

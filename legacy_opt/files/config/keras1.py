@@ -138,6 +138,10 @@ def _upgrade_settings(layer: Layer, findings: Findings) -> Settings:
         raise _no_equal(layer, "is a Deconvolution2D with a fixed output shape")
     if kind == "ConvLSTM2D" and old.get("dim_ordering") == "th":
         raise _no_equal(layer, "keeps each gate's kernel with the filters first")
+    if kind == "ConvLSTM2D":
+        findings.note(
+            f"Keras 1 did not save the stride, penalties or dropout of {layer.name!r}. It is taken to have none."
+        )
     if old.get("border_mode") == "full":
         raise _no_equal(layer, "pads with border_mode='full'")
     if kind == "Embedding" and old.pop("dropout", 0):

@@ -137,8 +137,8 @@ def call(name: str, args: list[Any], kwargs: dict[str, Any], *, tf1: bool) -> An
     op = _SYNONYMS.get(op, op)
     if op in _WINDOWS:
         kwargs = {_WINDOW_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
-        if kwargs.get("data_format") == "NHWC":  # The default.
-            del kwargs["data_format"]
+        if kwargs.get("data_format") in (None, "NHWC"):
+            kwargs.pop("data_format", None)
     if op not in FUNCTIONS:
         raise UntranslatableError(f"calls `{name}`, which is not among the allowed functions")
     if op == "tf.v1.image.resize_images" and type(kwargs.get("method")) is int:

@@ -21,6 +21,8 @@ _PART_MARKS = {
     "forward_layer": "forward", "backward_layer": "backward", "_query_dense": "query", "_key_dense": "key",
     "_value_dense": "value", "_output_dense": "attention_output",
 }  # fmt: skip
+_COPIES = "data_dep_init"
+"""The scope in which WeightNormalization keeps the first values of its layer."""
 # Keras 1 listed kernel, recurrent kernel and bias for one gate after another.
 _KERAS1_GATES = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2), "ConvLSTM2D": (0, 2, 1, 3)}
 
@@ -128,7 +130,8 @@ def _bind_keras1(name: str, found: list[Owner], arrays: list[Array]) -> list[Wei
 
 def stored_role(array: Array) -> str:
     """`kernel` for `dense/kernel_1:0`."""
-    return re.sub(r"(_\d+)?(:\d+)?$", "", array.name.rpartition("/")[2])
+    scope, _, name = array.name.rpartition("/")
+    return ("first_" if scope.endswith(f"/{_COPIES}") else "") + re.sub(r"(_\d+)?(:\d+)?$", "", name)
 
 
 def _by_role(owner: Owner, arrays: list[Array]) -> list[Array]:
@@ -144,7 +147,7 @@ def _split_by_name(found: list[Owner], arrays: list[Array]) -> list[list[Array]]
         return [arrays] if len(arrays) == len(found[0].roles or ()) else None
     by_name: dict[str, list[int]] = defaultdict(list)
     for index, owner in enumerate(found):
-        for name in owner.names[1:] or owner.names:
+        for name in owner.names:
             by_name[name].append(index)
     # A reload into a used graph renamed `dense` to `dense_1`.
     spellings: tuple[Callable[[str], str], ...] = (str, lambda scope: re.sub(r"_\d+$", "", scope))
@@ -168,7 +171,7 @@ def _named_owner(
     spans = ["/".join(scopes[start:end]) for end in range(len(scopes), 0, -1) for start in range(end)]
     for span in spans:  # Layer names may contain slashes.
         marked = [index for index in by_name.get(spelling(span), []) if has_marks(found[index], scopes)]
-        if len(marked) > 1 and span == scopes[-1]:  # A wrapper that builds its layer gives that its own name.
+        if len(marked) > 1 and scopes[-1] in (span, _COPIES):  # A wrapper that builds its layer gives it its own name.
             marked = [index for index in marked if stored_role(array) in _stored_roles(found[index])]
         if len(marked) == 1:
             return marked[0]

@@ -52,6 +52,8 @@ def resize(
         return resize_v1(images, size, method, False, preserve_aspect_ratio, half_pixel_centers=True)
     if preserve_aspect_ratio:
         raise ValueError("`preserve_aspect_ratio` is not translated.")
+    if method != "nearest" and "float" not in str(images.dtype):
+        images = ops.cast(images, "float32")
     return ops.image.resize(images, as_shape(size), method, antialias, data_format="channels_last")
 
 

@@ -102,3 +102,13 @@ def test_a_weighted_metric_that_was_summed_is_reported(shape, metric, is_summed)
     source = source_of(sequential(shape, dense("L2")), "keras 2.3.1")
     source.objectives = Objectives.parse({"loss": "mse", "weighted_metrics": [metric]}, source.model)
     assert faults(source) == [changes.WEIGHTED_MEANS_SUM_OVER_STEPS] * is_summed
+
+
+@pytest.mark.parametrize(
+    ("by", "shape", "is_averaged"),
+    [("tf 1.14", [3, 3, 2], True), ("tf 1.14", [3, 2], False), ("tf 1.15", [3, 3, 2], False)],
+)
+def test_a_summed_loss_of_images_is_reported(by, shape, is_averaged):
+    source = source_of(sequential(shape, dense("L2")), by)
+    source.objectives = Objectives.parse({"loss": stored("MeanSquaredError", reduction="sum")}, source.model)
+    assert faults(source) == [changes.WEIGHTED_SUMS_AVERAGE_PIXELS] * is_averaged

@@ -90,6 +90,8 @@ tf.math.real(tf.signal.ifft(tf.complex(x, -x**2))) + tf.math.imag(tf.math.conj(t
 tf.signal.irfft(tf.signal.rfft(x) * tf.spectral.rfft(x[:, :1])) + tf.signal.irfft(tf.signal.rfft(x, [6]), [4])
 tf.abs(tf.signal.stft(K.batch_flatten(x), 7, 3)) + tf.abs(tf.signal.stft(K.batch_flatten(x), 6, 3, 8))[:, :1]
 tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2) ** 2, 4)
+tf.image.resize(tf.cast(tf.abs(x) * 50, tf.uint8), (3, 2), antialias=True)
+tf.nn.max_pool2d(x, 2, 2, "SAME", data_format=None)
 tf.image.rgb_to_grayscale(tf.cast(tf.abs(x[..., :3]) * 50, tf.uint8))
 tf.compat.v1.nn.avg_pool(x, [1, 3, 2, 1], [1, 2, 1, 1], "SAME", data_format="NHWC")
 tf.math.angle(tf.dtypes.complex(x, x * x))
