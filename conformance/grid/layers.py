@@ -130,6 +130,7 @@ def _recurrent() -> Iterator[Cell]:
         f"dropout=1e-9, recurrent_dropout=1e-9 | {parts}"
     )
     yield from cells("L.ConvLSTM2D", VOLUME, "2, (2, 2)", convolutional)
+    yield from cells("L.ConvLSTM2D", VOLUME, "2, (3, 3)", "padding='same', return_sequences=True")
     yield from cells("L.ConvLSTM1D", IMAGE, "2, 2", "strides=2, padding='same', return_sequences=True")
     yield from cells("L.ConvLSTM3D", FILM, "2, 2", "strides=2, padding='same', return_sequences=True")
     yield _calling("L.ConvLSTM2D(2, (1, 1))", "{}(L.TimeDistributed(L.Reshape((2, 1, 2)))(x))", SEQUENCE)

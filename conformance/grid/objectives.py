@@ -125,6 +125,16 @@ def metrics() -> Iterator[Objective]:
     yield from each(sparse, Values.INDEX, SOFTMAX)
 
 
+def averaged_losses() -> Iterator[Objective]:
+    """One of each way in which a release could take the mean."""
+    return _each("keras.losses", "mse | mae | MeanAbsoluteError() | MeanSquaredError('sum')", Values.BINARY)
+
+
+def averaged_metrics() -> Iterator[Objective]:
+    found = "mae | binary_accuracy | MeanSquaredError() | RootMeanSquaredError() | Precision()"
+    return _each("M", found, Values.BINARY)
+
+
 LOSS_FOR = {
     Values.REAL: "'mse'",
     Values.POSITIVE: "'mse'",

@@ -1,5 +1,6 @@
 """Packs the cells that a stack has into models, side by side, each with an output of its own."""
 
+import itertools
 import re
 import zlib
 from collections import defaultdict
@@ -23,6 +24,7 @@ Known = Callable[[Iterable[str]], set[str]]
 _LAYERS_IN_A_MODEL, _OPERATIONS_IN_A_MODEL = 16, 100
 _LOOPS_IN_A_MODEL = 3
 """The time to differentiate a graph grows with the square of its loops."""
+_VECTOR = Input(Form.VECTOR)
 _PADDED = Input(Form.SEQUENCE, Values.PADDED)
 _MASKED = Step("masked", "L.Masking()", (_PADDED.name,))
 _TRAINING = Design((), (), ())
@@ -105,9 +107,8 @@ def _operations(scope: Scope) -> Iterator[Design]:
     return _cells(list(dict.fromkeys(operation_cells())), _OPERATIONS_IN_A_MODEL, scope, masks=False)
 
 
-def _headed(name: str, head: objectives.Head, output: Output, *, masked: bool) -> _Column:
-    source = _PADDED if masked else Input(Form.VECTOR)
-    steps, last = ([_MASKED], _MASKED.name) if masked else ([], source.name)
+def _headed(name: str, head: objectives.Head, output: Output, source: Input) -> _Column:
+    steps, last = ([_MASKED], _MASKED.name) if source == _PADDED else ([], source.name)
     for index, layer in enumerate(head):
         steps.append(Step(f"{name}_{index}", layer, (last,)))
         last = steps[-1].name
@@ -124,9 +125,9 @@ def known_objectives(found: Iterable[Objective], module: str, known: Known) -> l
 def _losses(scope: Scope) -> Iterator[Design]:
     found = known_objectives(objectives.losses(), "losses", scope.known)
     pairs = [(loss, head) for loss in found for head in loss.heads]
-    for masked in (False, True):
+    for source in (_VECTOR, _PADDED):
         columns = [
-            _headed(f"c{index}", head, Output("", loss.source, loss.targets, label=loss.source), masked=masked)
+            _headed(f"c{index}", head, Output("", loss.source, loss.targets, label=loss.source), source)
             for index, (loss, head) in enumerate(pairs)
         ]
         settings = replace(_TRAINING, optimizer="O.SGD(0.002, 0.5)", sample_weights=True, evaluates=True)
@@ -136,7 +137,7 @@ def _losses(scope: Scope) -> Iterator[Design]:
 def _metrics(scope: Scope) -> Iterator[Design]:
     found = known_objectives(objectives.metrics(), "metrics", scope.known)
     pairs = [(metric, head) for metric in found if leaves_a_trace(metric.source, scope.origin) for head in metric.heads]
-    for masked, weighted in ((False, False), (False, True), (True, False), (True, True)):
+    for source, weighted in itertools.product((_VECTOR, _PADDED), (False, True)):
         if weighted and not scope.origin.has(changes.SAVES_WEIGHTED_METRICS):
             continue
         columns = []
@@ -146,8 +147,29 @@ def _metrics(scope: Scope) -> Iterator[Design]:
                 output = replace(output, weighted_metrics=(metric.source,), label=f"weighted {metric.source}")
             else:
                 output = replace(output, metrics=(metric.source,))
-            columns.append(_headed(f"c{index}", head, output, masked=masked))
+            columns.append(_headed(f"c{index}", head, output, source))
         yield from _pack(columns, _LAYERS_IN_A_MODEL, replace(_TRAINING, sample_weights=True), scope)
+
+
+def _weighting(scope: Scope) -> Iterator[Design]:
+    """How losses and metrics are averaged depends on the axes of their output, and on whether there are weights."""
+    losses = known_objectives(objectives.averaged_losses(), "losses", scope.known)
+    metrics = known_objectives(objectives.averaged_metrics(), "metrics", scope.known)
+    weighs = scope.origin.has(changes.SAVES_WEIGHTED_METRICS)
+    outputs = [Output("", loss.source, loss.targets, label=loss.source) for loss in losses]
+    outputs += [
+        Output(
+            "", "'mse'", metric.targets, (metric.source,), (metric.source,) * weighs, label=f"metric {metric.source}"
+        )
+        for metric in metrics
+    ]
+    for source in (Input(Form.SEQUENCE), _PADDED, Input(Form.IMAGE), Input(Form.VOLUME)):
+        for sample_weights in (False, True):
+            labelled = [replace(output, label=output.label + " with weights" * sample_weights) for output in outputs]
+            columns = [
+                _headed(f"c{index}", objectives.SIGMOID, output, source) for index, output in enumerate(labelled)
+            ]
+            yield from _pack(columns, _LAYERS_IN_A_MODEL, replace(_TRAINING, sample_weights=sample_weights), scope)
 
 
 def _optimizers(scope: Scope) -> Iterator[Design]:
@@ -168,6 +190,7 @@ PARTS = {
     "layers": _layers,
     "losses": _losses,
     "metrics": _metrics,
+    "weighting": _weighting,
     "optimizers": _optimizers,
     "operations": _operations,
 }

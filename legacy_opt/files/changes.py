@@ -503,6 +503,14 @@ WEIGHTED_MEANS_SUM_OVER_STEPS = Change(
     "With one weight for each sample, a weighted metric is summed over pixels, or steps of unknown number.",
     standalone=since(2, 3),
 )
+WEIGHTED_MEANS_SUM_OVER_SAMPLES = Change(
+    "Without sample weights, a weighted metric of an image or a volume is summed over the samples.",
+    tensorflow=Releases((1, 11), (1, 14)),
+)
+WEIGHTED_MEANS_SUM_OVER_ROWS = Change(
+    "With one weight for each sample, a weighted RootMeanSquaredError or Accuracy is summed over an image's rows.",
+    tensorflow=Releases((2, 2), (2, 7)),
+)
 COSINE_METRIC_IS_POSITIVE = Change(
     "The cosine metric is the similarity, and not the loss.",
     standalone=since(2, 3),

@@ -23,6 +23,9 @@ from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import Objective, Objectives
 from legacy_opt.files.training.optimizers import Generation
 
+_KEEP_LAST_AXIS = ("RootMeanSquaredError", "Accuracy")
+"""The metrics that weigh each value of an output, and not a mean over its last axis."""
+
 
 def _loss_class(loss: Objective) -> str:
     name = catalog.LOSS_ALIASES.get(loss.name, loss.name)
@@ -259,11 +262,15 @@ def _weighs_metrics_of_steps(traits: Traits) -> bool:
     compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
     for metrics, by_step, shape in zip(compiled.weighted_metrics, compiled.temporal, shapes, strict=False):
         for metric in () if by_step else metrics:
-            keeps_last_axis = metric.name in ("RootMeanSquaredError", "Accuracy")
-            axes = shape and (shape[1:] if keeps_last_axis else shape[1:-1])
+            axes = shape and (shape[1:] if metric.name in _KEEP_LAST_AXIS else shape[1:-1])
             if axes is None or len(axes) > 1 or None in axes:
                 return True
     return False
+
+
+def _weighted_metrics_of_pixels(traits: Traits) -> list[Objective]:
+    pairs = zip(traits.compiled.weighted_metrics, trace_shapes(traits.source.model).outputs, strict=False)
+    return [metric for metrics, shape in pairs if shape is None or len(shape) > 3 for metric in metrics]
 
 
 def _sums_over_pixels(traits: Traits) -> bool:
@@ -388,6 +395,12 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     ),
     changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
     changes.WEIGHTED_SUMS_AVERAGE_PIXELS: _sums_over_pixels,
+    changes.WEIGHTED_MEANS_SUM_OVER_SAMPLES: lambda traits: any(
+        metric.arguments is None for metric in _weighted_metrics_of_pixels(traits)
+    ),
+    changes.WEIGHTED_MEANS_SUM_OVER_ROWS: lambda traits: any(
+        metric.name in _KEEP_LAST_AXIS for metric in _weighted_metrics_of_pixels(traits)
+    ),
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.optimizer_sets(Generation.V2, "clipnorm", "clipvalue"),
 }
 """The changes whose subject takes more words than a `Subject` has."""

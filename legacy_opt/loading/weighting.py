@@ -18,7 +18,7 @@ from legacy_opt.loading.losses import is_early_class, with_rank
 
 def _aligned(weights: tf.Tensor, output: tf.Tensor, origin: Origin) -> tf.Tensor:
     """A sample's weight applied to all its steps and pixels."""
-    if origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS) and weights.shape.rank == 1 and output.shape.rank > 3:
+    if origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS) and weights.shape.rank == 1 and output.shape.rank > 2:
         return weights[:, None]
     if origin.has(changes.EAGER_EXECUTION) or not output.dtype.is_floating:
         return weights

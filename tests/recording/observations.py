@@ -709,6 +709,19 @@ def weighted_sums_average_pixels(k):
         return False
 
 
+def weighted_means_sum_over_samples(k):
+    x = np.ones((2, 3, 3, 1))
+    return close(evaluate(k, x, 0 * x, "mse", weighted_metrics=["mae"])[1], 2)
+
+
+def weighted_means_sum_over_rows(k):
+    x, metrics = np.ones((2, 4, 3, 5)), [k.keras.metrics.RootMeanSquaredError()]
+    try:
+        return close(evaluate(k, x, 0 * x, "mse", sample_weight=[1, 1], weighted_metrics=metrics)[1], 2)
+    except (ValueError, tf.errors.OpError):  # It takes no such weights.
+        return False
+
+
 def sample_weights_get_an_axis(k):
     model, x = model_of(k, (1, 2, 1), k.L.Activation("linear")), np.array([[[[4], [4]]], [[[0], [0]]]], "float32")
     model.compile("sgd", "mae")

@@ -189,3 +189,13 @@ def frozen_addons_wrappers(k):
     )
     made["model"].predict_on_batch(made["x"])  # The first call sets the weights of WeightNormalization.
     return made
+
+
+@on("tf24")
+def logged_precision_of_steps(k):
+    """A weighted Precision of steps, with a weight for each sample."""
+    inputs = k.Input((2, 3))
+    model = k.keras.models.Model(inputs, k.L.Dense(2, activation="sigmoid")(inputs))
+    model.compile("sgd", "mse", weighted_metrics=[k.keras.metrics.Precision()])
+    t = k.random.randint(0, 2, (6, 2, 2)).astype("float32")
+    return k.finish(model, k.floats(6, 2, 3), loss=None, t=t, fit={"sample_weight": np.arange(1.0, 7)}, spec=told(k))

@@ -139,9 +139,16 @@ def _relayouts(layer: Layer, role: str, origin: Origin) -> Iterator[_Relayout]:
 def _refuse_theano_padding(model: Model) -> None:
     for layer in model.walk():
         settings = layer.settings
-        if layer.record is None or settings.get("padding") != "same":
+        if layer.record is None:
             continue
         window = np.array(settings.get("kernel_size") or settings.get("pool_size") or 1)
+        if layer.kind == "ConvLSTM2D" and (window % 2 == 0).any():
+            raise MigrationError(
+                f"Layer {layer.name!r} has an even window, which Theano placed differently on the layer's state.",
+                "Rebuild that layer in Keras 3, and copy the weights with h5py.",
+            )
+        if settings.get("padding") != "same":
+            continue
         if (np.array(settings.get("strides") or 1) > 1).any() or (window % 2 == 0).any():
             raise MigrationError(
                 f"Layer {layer.name!r} has 'same' padding with a stride or an even window, "

@@ -112,3 +112,19 @@ def test_a_summed_loss_of_images_is_reported(by, shape, is_averaged):
     source = source_of(sequential(shape, dense("L2")), by)
     source.objectives = Objectives.parse({"loss": stored("MeanSquaredError", reduction="sum")}, source.model)
     assert faults(source) == [changes.WEIGHTED_SUMS_AVERAGE_PIXELS] * is_averaged
+
+
+@pytest.mark.parametrize(
+    ("change", "by", "later", "metric"),
+    [
+        (changes.WEIGHTED_MEANS_SUM_OVER_SAMPLES, "tf 1.13", "tf 1.14", "mae"),
+        (changes.WEIGHTED_MEANS_SUM_OVER_ROWS, "tf 2.6", "tf 2.7", stored("RootMeanSquaredError")),
+    ],
+)
+def test_a_weighted_metric_of_images_is_reported(change, by, later, metric):
+    def found(shape, release):
+        source = source_of(sequential(shape, dense("L2")), release)
+        source.objectives = Objectives.parse({"loss": "mse", "weighted_metrics": [metric]}, source.model)
+        return faults(source)
+
+    assert (found([3, 3, 2], by), found([3, 2], by), found([3, 3, 2], later)) == ([change], [], [])

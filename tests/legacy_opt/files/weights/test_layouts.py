@@ -68,6 +68,11 @@ def test_theano_kernel_flip():
         after(stored("Conv1D", filters=2, kernel_size=2, padding="same"), THEANO, "kernel", kernel)
 
 
+def test_an_even_window_on_the_state_of_a_conv_lstm_is_refused_from_theano():
+    with pytest.raises(MigrationError, match="on the layer's state"):
+        after(stored("ConvLSTM2D", filters=1, kernel_size=[2, 2]), THEANO, "bias", [1, 2, 3, 4])
+
+
 def test_cudnn_layout():
     layer, square = stored("CuDNNGRU", units=2), [[1, 2, 3, 4, 5, 6], [7, 8, 9, 10, 11, 12]]
     wanted = ([[1, 7, 3, 9, 5, 11], [2, 8, 4, 10, 6, 12]], "cudnn-layout")
