@@ -353,6 +353,11 @@ NESTED_PENALTIES_REPEAT = Change(
     standalone=until(2, 1, 4),
     tensorflow=until(1, 5),
 )
+NESTED_ACTIVITY_PENALTIES_MISS = Change(
+    "In a nested model, an activity penalty applies to the input of its layer, or before Keras 2.0.3 to nothing.",
+    standalone=until(2, 1, 4),
+    tensorflow=until(1, 7),
+)
 BACKWARD_PENALTIES_ARE_LOST = Change(
     "In a Bidirectional, only the weights of the forward half are penalized.",
     standalone=Releases((2, 0, 3), (2, 2)),

@@ -203,6 +203,12 @@ def _penalizes_weights(layer: Layer) -> bool:
     )
 
 
+def _penalizes_activity(model: Model) -> bool:
+    return any(
+        layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer") for layer in model.walk()
+    )
+
+
 def _repeats_nested_penalties(traits: Traits) -> bool:
     """Whether a penalty lies in a nested model that runs twice: calling one model calls those in it again."""
     outermost = traits.source.model
@@ -317,9 +323,9 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))
         for layer in traits.source.model.walk()
     ),
-    changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: any(
-        layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer")
-        for layer in traits.source.model.walk()
+    changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: _penalizes_activity(traits.source.model),
+    changes.NESTED_ACTIVITY_PENALTIES_MISS: lambda traits: any(
+        _penalizes_activity(model) for model in traits.source.model.models() if model is not traits.source.model
     ),
     changes.MASKED_STEPS_REPEAT_OUTPUT: _starts_masked_from_a_state,
     changes.KEPT_STATE_OVERRIDES_GIVEN: lambda traits: any(

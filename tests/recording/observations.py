@@ -327,6 +327,12 @@ def nested_penalties_repeat(k):
     return close(evaluate(k, [[0]], [[0]], "mae", inner, inner), [2])
 
 
+def nested_activity_penalties_miss(k):
+    inner = model_of(k, (1,), k.L.Dense(1, activity_regularizer=k.keras.regularizers.l1(1.0)))
+    inner.set_weights([array([[10]]), array([0])])
+    return not close(evaluate(k, [[1]], [[10]], "mae", inner), [10])
+
+
 def backward_penalties_are_lost(k):
     key = "W_regularizer" if hasattr(k.L, "TimeDistributedDense") else "kernel_regularizer"
     layer = k.L.Bidirectional(k.L.SimpleRNN(1, **{key: k.keras.regularizers.l1(1.0)}))

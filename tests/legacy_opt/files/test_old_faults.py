@@ -8,6 +8,7 @@ from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from tests.support.rules import sequential, source_of, stored
 
 MASKING = stored("Masking", name="mask")
+ACTIVE = stored("Dense", name="dense", units=2, activity_regularizer=stored("L1L2"))
 
 
 def stacked(**settings):
@@ -47,6 +48,7 @@ def faults(source):
             [nested(nested(dense("L1L2")), "outer")],
             [nested(dense("L1L2"))],
         ),
+        (changes.NESTED_ACTIVITY_PENALTIES_MISS, "keras 2.1.3", "keras 2.1.4", [nested(ACTIVE)], [ACTIVE]),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.14", "tf 1.15", [leaky(1.5)], [leaky(0.5)]),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.12", "tf 1.11", [leaky(1.5)], [leaky(1.0)]),
         (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),
