@@ -353,9 +353,12 @@ NESTED_PENALTIES_REPEAT = Change(
     standalone=until(2, 1, 4),
     tensorflow=until(1, 5),
 )
+NESTED_ACTIVITY_PENALTIES_ARE_LOST = Change(
+    "The activity penalties in a nested model do not count.", standalone=until(2, 0, 3)
+)
 NESTED_ACTIVITY_PENALTIES_MISS = Change(
-    "In a nested model, an activity penalty applies to the input of its layer, or before Keras 2.0.3 to nothing.",
-    standalone=until(2, 1, 4),
+    "In a nested model, an activity penalty applies to the input of its layer, and not to the output.",
+    standalone=Releases((2, 0, 3), (2, 1, 4)),
     tensorflow=until(1, 7),
 )
 BACKWARD_PENALTIES_ARE_LOST = Change(

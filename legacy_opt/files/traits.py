@@ -209,6 +209,11 @@ def _penalizes_activity(model: Model) -> bool:
     )
 
 
+def _penalizes_nested_activity(traits: Traits) -> bool:
+    outermost = traits.source.model
+    return any(_penalizes_activity(model) for model in outermost.models() if model is not outermost)
+
+
 def _repeats_nested_penalties(traits: Traits) -> bool:
     """Whether a penalty lies in a nested model that runs twice: calling one model calls those in it again."""
     outermost = traits.source.model
@@ -324,9 +329,8 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         for layer in traits.source.model.walk()
     ),
     changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: _penalizes_activity(traits.source.model),
-    changes.NESTED_ACTIVITY_PENALTIES_MISS: lambda traits: any(
-        _penalizes_activity(model) for model in traits.source.model.models() if model is not traits.source.model
-    ),
+    changes.NESTED_ACTIVITY_PENALTIES_MISS: _penalizes_nested_activity,
+    changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST: _penalizes_nested_activity,
     changes.MASKED_STEPS_REPEAT_OUTPUT: _starts_masked_from_a_state,
     changes.KEPT_STATE_OVERRIDES_GIVEN: lambda traits: any(
         part.settings.get("stateful")

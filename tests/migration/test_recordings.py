@@ -18,6 +18,7 @@ QUICK = {
     "k122-constrained-kernels": "Keras 1, keras1-constraint-axes, keras1-kernel-layout",
     "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
     "k208-characters-and-dilation": "no-inner-masks, unused-dilation",
+    "k122-nested-activity": "unused-activity",
     "k208-penalized-halves": "unused-penalties",
     "tf113-masks-after-models": "lost-mask",
     "tf210-ignored-class": "ignored-class",

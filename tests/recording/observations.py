@@ -327,10 +327,19 @@ def nested_penalties_repeat(k):
     return close(evaluate(k, [[0]], [[0]], "mae", inner, inner), [2])
 
 
-def nested_activity_penalties_miss(k):
+def _nested_activity_penalty(k):
+    """That of a layer that makes 10 of 1."""
     inner = model_of(k, (1,), k.L.Dense(1, activity_regularizer=k.keras.regularizers.l1(1.0)))
     inner.set_weights([array([[10]]), array([0])])
-    return not close(evaluate(k, [[1]], [[10]], "mae", inner), [10])
+    return evaluate(k, [[1]], [[10]], "mae", inner)[0]
+
+
+def nested_activity_penalties_are_lost(k):
+    return close(_nested_activity_penalty(k), 0)
+
+
+def nested_activity_penalties_miss(k):
+    return 0.5 < _nested_activity_penalty(k) < 9
 
 
 def backward_penalties_are_lost(k):

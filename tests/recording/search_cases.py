@@ -199,3 +199,13 @@ def logged_precision_of_steps(k):
     model.compile("sgd", "mse", weighted_metrics=[k.keras.metrics.Precision()])
     t = k.random.randint(0, 2, (6, 2, 2)).astype("float32")
     return k.finish(model, k.floats(6, 2, 3), loss=None, t=t, fit={"sample_weight": np.arange(1.0, 7)}, spec=told(k))
+
+
+@on("k122", "k216")
+def nested_activity(k):
+    """Activity penalties in a nested model."""
+    layers = [
+        k.L.Dense(2, activity_regularizer=k.keras.regularizers.l1(0.1), input_dim=3),
+        k.L.ActivityRegularization(l2=0.1),
+    ]
+    return k.chain(k.floats(4, 3), k.keras.models.Sequential(layers), k.L.Dense(2))

@@ -37,6 +37,18 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
             )
         if layer.kind == "Bidirectional" and origin.has(changes.BACKWARD_PENALTIES_ARE_LOST):
             _spare_backward_half(layer, findings)
+        if isinstance(layer, Model) and layer is not model and origin.has(changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST):
+            _spare_activities(layer, findings)
+
+
+def _spare_activities(nested: Model, findings: Findings) -> None:
+    for layer in nested.walk():
+        unused = {"l1": 0.0, "l2": 0.0} if layer.kind == "ActivityRegularization" else {"activity_regularizer": None}
+        if layer.record and any(map(layer.settings.get, unused)):
+            layer.settings |= unused
+            findings.applied(
+                "unused-activity", "this release applied no activity penalty in a nested model", layer.name
+            )
 
 
 def _spare_backward_half(both: Layer, findings: Findings) -> None:

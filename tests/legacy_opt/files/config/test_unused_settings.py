@@ -43,3 +43,12 @@ def test_unused_penalties(by, is_spared):
     ]
     assert halves == [(stored("L1L2", l2=1), None)] + [(None, True)] * is_spared
     assert list(findings.rules) == ["unused-penalties"] * is_spared
+
+
+@pytest.mark.parametrize(("by", "inner"), [("keras 2.0.2", 0), ("keras 2.0.3", 1)])
+def test_unused_activity(by, inner):
+    layer = stored("ActivityRegularization", name="penalty", l1=1)
+    model, findings = sequential([4], layer, stored("Sequential", name="inner", layers=[layer])), Findings()
+    unused_settings.reset(model, release(by), findings)
+    assert [found.settings["l1"] for found in model.leaves()] == [1, inner]
+    assert list(findings.rules) == ([] if inner else ["unused-activity"])
