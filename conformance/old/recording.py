@@ -54,6 +54,8 @@ class Recorder:
     def start(self) -> None:
         pairs = zip(self.weights, self.K.batch_get_value(self.weights))
         self.K.batch_set_value([(w, starting_value(self.random, str(w.name), value)) for w, value in pairs])
+        if self.design["optimizer"] and self.weights and not self.model.trainable_weights:
+            raise ValueError("All is frozen. The file is then that of a model which has not begun to train.")
         if self.design["optimizer"]:
             self._compile()
             shapes = [y.shape for y in self._predict()]

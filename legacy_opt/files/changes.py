@@ -361,6 +361,14 @@ NESTED_ACTIVITY_PENALTIES_MISS = Change(
     standalone=Releases((2, 0, 3), (2, 1, 4)),
     tensorflow=until(1, 7),
 )
+WRAPPERS_MISCOUNT_ACTIVITY = Change(
+    "An activity penalty inside a Bidirectional does not count. One inside a TimeDistributed is summed over the "
+    "batch, and before TensorFlow 1.13 counts twice in a nested model.",
+    tensorflow=until(1, 15),
+)
+MERGED_ACTIVITY_IS_PENALIZED = Change(
+    "An activity penalty inside a Bidirectional applies to the merged output, and not to each half.", standalone=ALWAYS
+)
 BACKWARD_PENALTIES_ARE_LOST = Change(
     "In a Bidirectional, only the weights of the forward half are penalized.",
     standalone=Releases((2, 0, 3), (2, 2)),

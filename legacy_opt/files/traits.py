@@ -203,15 +203,23 @@ def _penalizes_weights(layer: Layer) -> bool:
     )
 
 
-def _penalizes_activity(model: Model) -> bool:
+def _penalizes_activity(root: Layer) -> bool:
     return any(
-        layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer") for layer in model.walk()
+        layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer") for layer in root.walk()
     )
 
 
 def _penalizes_nested_activity(traits: Traits) -> bool:
     outermost = traits.source.model
     return any(_penalizes_activity(model) for model in outermost.models() if model is not outermost)
+
+
+def _miscounts_wrapped_activity(traits: Traits) -> bool:
+    """Where all activity penalties were summed, an outermost TimeDistributed was no exception."""
+    source, wrappers = traits.source, traits.layers_of("TimeDistributed")
+    if not source.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
+        wrappers = [layer for layer in wrappers if layer not in source.model.layers]
+    return any(map(_penalizes_activity, (*wrappers, *traits.layers_of("Bidirectional"))))
 
 
 def _repeats_nested_penalties(traits: Traits) -> bool:
@@ -410,6 +418,11 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     ),
     changes.WEIGHTED_MEANS_SUM_OVER_ROWS: lambda traits: any(
         metric.name in _KEEP_LAST_AXIS for metric in _weighted_metrics_of_pixels(traits)
+    ),
+    changes.WRAPPERS_MISCOUNT_ACTIVITY: _miscounts_wrapped_activity,
+    changes.MERGED_ACTIVITY_IS_PENALIZED: lambda traits: any(
+        layer.settings.get("merge_mode") in ("sum", "mul", "ave") and _penalizes_activity(layer)
+        for layer in traits.layers_of("Bidirectional")
     ),
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.optimizer_sets(Generation.V2, "clipnorm", "clipvalue"),
 }

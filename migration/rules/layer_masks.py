@@ -16,6 +16,10 @@ def _recurrent_mask(draft: Draft) -> bool:
     return is_needed and draft.become(COMPAT, f"Masked{draft.kind}")
 
 
+def _frozen_cell(draft: Draft) -> bool:
+    return draft.config.get("trainable") is False and draft.become(COMPAT, f"Masked{draft.kind}")
+
+
 def _even_rows(draft: Draft) -> bool:
     return draft.masked and draft.module != COMPAT and draft.become(COMPAT, f"Masked{draft.kind}")
 
@@ -108,6 +112,13 @@ RULES = (
         names_in(Family.RECURRENT) - {"CuDNNLSTM"},
         _recurrent_mask,
         "the mask counts beside an initial state, and goes on with the sequences; Keras 3 drops it",
+    ),
+    Rule(
+        "frozen-cell",
+        [f"ConvLSTM{rank}D" for rank in "123"],
+        _frozen_cell,
+        "a frozen ConvLSTM stays frozen; Keras 3 trains its cell",
+        training_only=True,
     ),
     Rule(
         "bidirectional-mask",

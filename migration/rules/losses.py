@@ -195,7 +195,7 @@ def old_formula(stock: Recipe, origin: Origin, ending: Ending) -> _Correction | 
         cosine = Recipe(COMPAT, "CosineProximity", {"averaged": True})
         return _Correction("averaged-cosine", "cosine_proximity averaged over the last axis", cosine)
     if stock.name == "CosineSimilarity" and origin.has(changes.COSINE_IS_POSITIVE):
-        cosine = Recipe(COMPAT, "CosineProximity", {"positive": True})
+        cosine = Recipe(COMPAT, "CosineProximity", config | {"positive": True})
         return _Correction("positive-cosine", "this release's cosine loss lacked its minus sign", cosine)
     return None
 

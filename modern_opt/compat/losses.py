@@ -264,16 +264,18 @@ class CosineProximity(keras.losses.Loss):
     Args:
         averaged: Up to Keras 2.0.8, it was a mean over the last axis, not a sum.
         positive: In tf.keras 1.14 and 1.15, it lacked its minus sign.
+        axis: As in the stock loss.
     """
 
-    def __init__(self, averaged: bool = False, positive: bool = False, **kwargs: Any) -> None:
+    def __init__(self, averaged: bool = False, positive: bool = False, axis: int = -1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.averaged = averaged
         self.positive = positive
+        self.axis = axis
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         factor = (-1 if self.positive else 1) / (y_pred.shape[-1] if self.averaged else 1)
-        return factor * keras.losses.cosine_similarity(y_true, y_pred)
+        return factor * keras.losses.cosine_similarity(y_true, y_pred, self.axis)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "averaged": self.averaged, "positive": self.positive}
+        return {**super().get_config(), "averaged": self.averaged, "positive": self.positive, "axis": self.axis}

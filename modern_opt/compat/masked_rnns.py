@@ -99,18 +99,26 @@ class MaskedLSTM(StartsFromState, keras.layers.LSTM):
     """`LSTM` with Keras 2's masks."""
 
 
+class FreezesCell(KeepsMasks):
+    """The same, for a ConvLSTM. With `trainable=False`, the stock class goes on training its cell."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)
+        self.cell.trainable = self.trainable
+
+
 @register
-class MaskedConvLSTM1D(KeepsMasks, keras.layers.ConvLSTM1D):
+class MaskedConvLSTM1D(FreezesCell, keras.layers.ConvLSTM1D):
     """`ConvLSTM1D` with Keras 2's masks."""
 
 
 @register
-class MaskedConvLSTM2D(KeepsMasks, keras.layers.ConvLSTM2D):
+class MaskedConvLSTM2D(FreezesCell, keras.layers.ConvLSTM2D):
     """`ConvLSTM2D` with Keras 2's masks."""
 
 
 @register
-class MaskedConvLSTM3D(KeepsMasks, keras.layers.ConvLSTM3D):
+class MaskedConvLSTM3D(FreezesCell, keras.layers.ConvLSTM3D):
     """`ConvLSTM3D` with Keras 2's masks."""
 
 

@@ -68,6 +68,7 @@ QUICK = {
     "tf23-clip-order": "TensorFlow 2.3",
     "tf24-adam-loss-scale": "skipped-steps",
     "tf24-lstm-time-major-true": "TensorFlow 2.4, time-major",
+    "tf24-frozen-conv-lstm": "frozen-cell",
     "tf24-masked-attention": "attention-ignores-mask",
     "tf24-one-feature-transformer": "rounded-offset",
     "tf24-crop-and-contrast": "resizing-crop, two-sided-contrast",

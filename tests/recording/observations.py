@@ -342,6 +342,22 @@ def nested_activity_penalties_miss(k):
     return 0.5 < _nested_activity_penalty(k) < 9
 
 
+def _activity_penalty_of_halves(k):
+    """Each half gives 10, and so does their average."""
+    rnn = k.L.SimpleRNN(1, activation="linear", activity_regularizer=k.keras.regularizers.l1(1.0))
+    model = compiled(k, (1, 1), [k.L.Bidirectional(rnn, "ave")], "mae")
+    model.set_weights([array([[10]]), array([[0]]), array([0])] * 2)
+    return model.test_on_batch(array([[[1]]]), array([[10]]))
+
+
+def wrappers_miscount_activity(k):
+    return close(_activity_penalty_of_halves(k), 0)
+
+
+def merged_activity_is_penalized(k):
+    return close(_activity_penalty_of_halves(k), 10)
+
+
 def backward_penalties_are_lost(k):
     key = "W_regularizer" if hasattr(k.L, "TimeDistributedDense") else "kernel_regularizer"
     layer = k.L.Bidirectional(k.L.SimpleRNN(1, **{key: k.keras.regularizers.l1(1.0)}))

@@ -209,3 +209,16 @@ def nested_activity(k):
         k.L.ActivityRegularization(l2=0.1),
     ]
     return k.chain(k.floats(4, 3), k.keras.models.Sequential(layers), k.L.Dense(2))
+
+
+@on("tf24")
+def frozen_conv_lstm(k):
+    """A frozen ConvLSTM2D before a layer that trains."""
+    return k.chain(k.floats(2, 2, 2, 2, 1), k.L.ConvLSTM2D(2, 1, trainable=False), k.L.Dense(1))
+
+
+@on("tf115")
+def cosine_along_steps(k):
+    """The cosine loss without its minus sign, along another axis and summed."""
+    loss = k.keras.losses.CosineSimilarity(axis=1, reduction="sum")
+    return k.chain(k.floats(4, 3, 2), k.L.Dense(2), loss=loss, spec=told(k))

@@ -9,6 +9,7 @@ from tests.support.rules import sequential, source_of, stored
 
 MASKING = stored("Masking", name="mask")
 ACTIVE = stored("Dense", name="dense", units=2, activity_regularizer=stored("L1L2"))
+EACH_STEP = stored("TimeDistributed", name="each", layer=ACTIVE)
 
 
 def stacked(**settings):
@@ -18,6 +19,12 @@ def stacked(**settings):
 
 def both_ways(**settings):
     return stored("Bidirectional", name="both", layer=stored("GRU", name="gru", units=2, **settings))
+
+
+def active_halves(merge_mode):
+    layer = both_ways(activity_regularizer=stored("L1L2"))
+    layer["config"]["merge_mode"] = merge_mode
+    return layer
 
 
 def dense(regularizer):
@@ -49,6 +56,16 @@ def faults(source):
             [nested(dense("L1L2"))],
         ),
         (changes.NESTED_ACTIVITY_PENALTIES_MISS, "keras 2.1.3", "keras 2.1.4", [nested(ACTIVE)], [ACTIVE]),
+        (changes.WRAPPERS_MISCOUNT_ACTIVITY, "tf 1.14", "tf 1.15", [EACH_STEP], [ACTIVE]),
+        (changes.WRAPPERS_MISCOUNT_ACTIVITY, "tf 1.12", "tf 1.15", [nested(EACH_STEP)], [EACH_STEP]),
+        (changes.WRAPPERS_MISCOUNT_ACTIVITY, "tf 1.12", "tf 1.15", [active_halves("concat")], [both_ways()]),
+        (
+            changes.MERGED_ACTIVITY_IS_PENALIZED,
+            "keras 2.2.4",
+            "tf 1.15",
+            [active_halves("sum")],
+            [active_halves("concat")],
+        ),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.14", "tf 1.15", [leaky(1.5)], [leaky(0.5)]),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.12", "tf 1.11", [leaky(1.5)], [leaky(1.0)]),
         (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),

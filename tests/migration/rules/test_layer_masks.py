@@ -107,3 +107,10 @@ def test_attention_keeps_masks():
     wanted = (f"{COMPAT}.MaskKeepingMultiHeadAttention", {}, "attention-keeps-masks")
     assert after("MultiHeadAttention", {}, "tf 2.10", masked=True) == wanted
     assert after("MultiHeadAttention", {}, "tf 2.10") == ("keras.layers.MultiHeadAttention", {})
+
+
+@pytest.mark.parametrize(
+    ("trainable", "name"), [(True, "keras.layers.ConvLSTM2D"), (False, f"{COMPAT}.MaskedConvLSTM2D")]
+)
+def test_frozen_cell(trainable, name):
+    assert after("ConvLSTM2D", {"filters": 1, "kernel_size": 1, "trainable": trainable}, trains=True)[0] == name
