@@ -222,3 +222,12 @@ def cosine_along_steps(k):
     """The cosine loss without its minus sign, along another axis and summed."""
     loss = k.keras.losses.CosineSimilarity(axis=1, reduction="sum")
     return k.chain(k.floats(4, 3, 2), k.L.Dense(2), loss=loss, spec=told(k))
+
+
+@on("tf215")
+def archived_spectral_norms(k):
+    """SpectralNormalization in a `.keras` archive, which holds the kernel twice."""
+    import tensorflow_addons as tfa
+
+    layers = [cls(k.L.Dense(2)) for cls in (k.L.SpectralNormalization, tfa.layers.SpectralNormalization)]
+    return k.chain(k.floats(4, 3), *layers, container="model.keras")

@@ -208,6 +208,8 @@ class WeightTree(NodeTree[GroupPath]):
         if owner.layer.family is Family.LOOKUP:
             self._restore_vocabulary(owner, arrays)
             return []
+        if owner.roles == ("vector_u",):  # SpectralNormalization lists the kernel of its layer first.
+            arrays = arrays[-1:]
         if owner.node is not None and len(arrays) != len(owner.roles):
             raise mismatch(f"layer {owner.name!r} needs {len(owner.roles)} arrays, and the file has {len(arrays)}")
         # A layer that two models share is stored once; `sharing` finds the other.
