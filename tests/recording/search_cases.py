@@ -230,4 +230,4 @@ def archived_spectral_norms(k):
     import tensorflow_addons as tfa
 
     layers = [cls(k.L.Dense(2)) for cls in (k.L.SpectralNormalization, tfa.layers.SpectralNormalization)]
-    return k.chain(k.floats(4, 3), *layers, container="model.keras")
+    return k.chain(k.floats(4, 3), *layers, loss=None, container="model.keras")
