@@ -200,7 +200,9 @@ def _shares(formula: Formula, counts_masked: bool) -> Formula:
         counted = tf.ones_like(values)
         for mask in (tf_private.mask_of(values), None if counts_masked else tf_private.mask_of(y_pred)):
             counted *= 1 if mask is None else tf.cast(mask, values.dtype)
-        return tf.math.divide_no_nan(values, tf.reduce_sum(counted))
+        # Keras takes a summed loss to be a replica's part of the whole batch.
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        return tf.math.divide_no_nan(values, tf.reduce_sum(counted) * replicas)
 
     return shares
 

@@ -15,6 +15,7 @@ from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading import losses, old_metrics
 from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
+from legacy_opt.loading.user_code import is_from_a_library
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
@@ -63,9 +64,8 @@ class OldModel(OldWeighting):
         )
         for metric in tf.nest.flatten([arguments["metrics"], arguments["weighted_metrics"]]) if hides_logits else ():
             old_metrics.blind_to_logits(metric)
-        # A layer that returns its very input hands a mask on that the symbolic output does not show.
         masked = any(map(tf_private.has_mask, self.outputs or ())) or any(
-            map(_makes_masks, tf_private.all_layers(self))
+            map(_may_hand_on_a_mask, tf_private.all_layers(self))
         )
         has_operations = any(type(layer).__name__ in _MAY_BE_ONE_OPERATION for layer in tf_private.all_layers(self))
         correct = functools.partial(
@@ -116,8 +116,11 @@ class OldModel(OldWeighting):
         super().save_weights(filepath, overwrite, save_format, **kwargs)  # type: ignore[misc]
 
 
-def _makes_masks(layer: tf_keras.layers.Layer) -> bool:
-    return isinstance(layer, tf_keras.layers.Masking) or getattr(layer, "mask_zero", False)
+def _may_hand_on_a_mask(layer: tf_keras.layers.Layer) -> bool:
+    """A layer that returns its very input does so at run time, though its symbolic output shows none."""
+    if layer.supports_masking or (type(layer).__name__ != "Layer" and is_from_a_library(type(layer))):
+        return False
+    return any(map(tf_private.has_mask, tf.nest.flatten([node.input_tensors for node in layer.inbound_nodes])))
 
 
 def _map_losses(function: Any, loss: Any) -> Any:
