@@ -89,11 +89,12 @@ def _infer_dim_ordering(model: Model, findings: Findings) -> None:
     lacking = [layer for layer in model.walk() if _SAVED_NO_ORDERING.fullmatch(layer.class_name)]
     lacking = [layer for layer in lacking if "dim_ordering" not in layer.settings]
     seen = {str(layer.settings["dim_ordering"]) for layer in model.walk() if "dim_ordering" in layer.settings}
-    ordering = next(iter(seen)) if len(seen) == 1 else "tf"
-    for layer in lacking if len(seen) == 1 else ():
-        layer.settings["dim_ordering"] = ordering
-    open_ones = lacking
-    if lacking and len(seen) == 1:  # Upsampling gives as many values either way, so no weight after it shows a mistake.
+    ordering, open_ones = "tf", lacking
+    if lacking and len(seen) == 1:
+        (ordering,) = seen
+        for layer in lacking:
+            layer.settings["dim_ordering"] = ordering
+        # Upsampling gives as many values either way, so no weight after it shows a mistake.
         open_ones = [layer for layer in _flattened(model) if layer in lacking and "UpSampling" in layer.class_name]
     if open_ones:
         findings.gap(

@@ -60,7 +60,7 @@ def _report_pooled_axis(model: Model, findings: Findings) -> None:
 
 
 def unknown_interpolation(model: Model, origin: Origin) -> list[Problem]:
-    layers = [layer for layer in model.walk() if layer.kind == "UpSampling2D" and "interpolation" not in layer.settings]
+    layers = _lacking(model, "interpolation", "UpSampling2D")
     if not layers or not origin.has(changes.LOSES_INTERPOLATION):
         return []
     cause = (
@@ -83,7 +83,7 @@ def unknown_inversion(model: Model, origin: Origin) -> list[Problem]:
 
 def assumed_not_to_invert(model: Model, origin: Origin) -> list[str]:
     """The note for a model in which each Normalization that may have lost `invert` prepares an input."""
-    layers = [layer for layer in model.walk() if layer.kind == "Normalization" and "invert" not in layer.settings]
+    layers = _lacking(model, "invert", "Normalization")
     if not layers or may_invert(model) or not origin.has(changes.LOSES_INVERSION):
         return []
     return [
