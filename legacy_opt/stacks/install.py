@@ -137,7 +137,8 @@ def _python_for(stack: Stack) -> Path:
 def _build(stack: Stack, python: Path, folder: Path, base: Installed | None) -> None:
     new = python_in(folder)
     # The user's pip config may name another place, where old packages would replace theirs.
-    here = ("--no-user", "--target=", f"--prefix={folder}", f"--root={folder.anchor}")
+    # Old pips cut the root off the paths that they record. Without the dot, these would lead into the current folder.
+    here = ("--no-user", "--target=", f"--prefix={folder}", f"--root={folder.anchor}.")
     install = ("-m", "pip", "install", "--no-deps", "--no-compile", "--no-input", "--retries=2", _WHEELS_ONLY, *here)
     _run(stack, python, "-m", "venv", *(["--without-pip"] if base else []), str(folder))
     requirements = folder / "requirements.txt"  # Only a file can hold hashes.
