@@ -173,14 +173,19 @@ def _weighting(scope: Scope) -> Iterator[Design]:
 
 
 def _optimizers(scope: Scope) -> Iterator[Design]:
-    """Each trains a table, whose gradient is sparse, and a Dense layer."""
+    """Each trains a table, whose gradient is sparse, one whose penalty makes it dense, and a Dense layer."""
     sources = list(optimizers.optimizers())
     if scope.origin.has(changes.KERAS_211_OPTIMIZERS):
         sources += optimizers.generation("O.legacy")
     elif scope.origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS):
         sources += optimizers.generation("O.experimental")
     tokens, available = Input(Form.SEQUENCE, Values.TOKENS), scope.known(sources)
-    steps = Step("table", "L.Embedding(7, 4)", (tokens.name,)), Step("dense", "L.Dense(4)", ("table",))
+    steps = (
+        Step("table", "L.Embedding(7, 4)", (tokens.name,)),
+        Step("penalized", "L.Embedding(7, 4, embeddings_regularizer=R.l2(0.05))", (tokens.name,)),
+        Step("both", "L.Add()", ("table", "penalized")),
+        Step("dense", "L.Dense(4)", ("both",)),
+    )
     for source in dict.fromkeys(sources):
         if source in available and scope.includes(source) and optimizers.is_saved(source, scope.origin):
             yield Design((tokens,), steps, (Output("dense", label=source),), source)

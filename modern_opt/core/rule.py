@@ -71,8 +71,7 @@ class RuleOptimizer(Optimizer):
             return
         super().build(variables)
         self._weight_terms = [
-            {"decays": decays_weight(self, variable), "is_table": variable.name == "embeddings"}
-            | self.weight_terms(variable)
+            {"decays": decays_weight(self, variable), "is_table": _is_table(variable)} | self.weight_terms(variable)
             for variable in variables
         ]
 
@@ -142,6 +141,11 @@ class RuleOptimizer(Optimizer):
         for name, slot in slots.items():
             self.assign(slot, new[name])
         self.assign(variable, new_w)
+
+
+def _is_table(variable: Variable) -> bool:
+    """Whether TensorFlow would give it a sparse gradient. A penalty reaches every row."""
+    return variable.name == "embeddings" and getattr(variable, "regularizer", None) is None
 
 
 def _scalar(value: Any, dtype: str) -> Tensor:

@@ -66,6 +66,15 @@ def test_absent_rows_stand_still_even_with_a_dense_gradient():
     )
 
 
+def test_no_row_of_a_table_with_a_penalty_is_absent():
+    (table,) = keras_variables(["table/embeddings"], [np.zeros((2, 1), "float32")])
+    table.regularizer = keras.regularizers.L2()
+    gradients = [[np.array([[1.0], [1.0]], "float32")], [np.array([[1.0], [0.0]], "float32")]]
+    np.testing.assert_allclose(
+        run_modern(m.SGD(1.0, 0.5, sparse_rows=True), [table], gradients)[-1][0], [[-2.5], [-1.5]]
+    )
+
+
 @pytest.mark.parametrize(
     "optimizer",
     [
