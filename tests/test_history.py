@@ -94,6 +94,7 @@ RECORDED = {
     "WEIGHTS_HIDE_LOGITS": "tf20-sure-beside-weighted-metrics tf21-sure-beside-weighted-metrics",
     "SPARSE_CROSSENTROPY_SCALES_FIRST": "k224-theano-unscaled-classes k224-unscaled-classes",
     "NESTED_ACTIVITY_PENALTIES_ARE_LOST": "k122-nested-activity k216-nested-activity",
+    "FTRL_SCALES_ITS_SLOT": "tf23-shrinking-ftrl tf25-shrinking-ftrl tf26-shrinking-ftrl",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }
 """For each entry that concerns models, cases from both sides. `test_recordings.py` holds both engines to them."""

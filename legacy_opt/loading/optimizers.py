@@ -21,7 +21,7 @@ from legacy_opt.files.training.optimizers import RECORDS, Generation
 from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading.user_code import UserCode
-from legacy_opt.optimizers import lookup
+from legacy_opt.optimizers import lookup, scaled_ftrl
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.builtin import BuiltIn
 from legacy_opt.optimizers.multiplier import LearningRateMultiplier
@@ -56,7 +56,7 @@ def create(spec: OptimizerSpec, origin: Origin, code: UserCode) -> Any:
         optimizer = cls(jit_compile=False, **settings)
         optimizer.exclude_from_weight_decay(var_names=excluded)
         return optimizer
-    return _create_v2(cls, spec, settings, origin, code)
+    return _create_v2(scaled_ftrl.Ftrl if spec.scaled_its_linear_slot(origin) else cls, spec, settings, origin, code)
 
 
 def _create_from_code(spec: OptimizerSpec, code: UserCode) -> Any:

@@ -44,12 +44,13 @@ _LOST_IN_STOCK: dict[str, tuple[object, str]] = {
         1.0,
         "Keras 3's Nadam fixes schedule_decay at 1, so its momentum warms up 250 times faster than at the old default.",
     ),
+    "scaled_linear": (False, "This Ftrl kept its linear slot times the rate; Keras 3 reads it as it is."),
     "sparse_rows": (
         False,
         "OptimizerV2 left embedding rows that are not in the batch alone; Keras 3 keeps moving them.",
     ),
 }
-_OURS_ONLY = ("clip_order", "epsilon_under_root", "schedule_decay", "sparse_rows", "decay")
+_OURS_ONLY = ("clip_order", *_LOST_IN_STOCK)
 _STOCK_KEYS = {
     "AdamW": ("learning_rate", "beta_1", "beta_2", "epsilon", "amsgrad", "weight_decay"),
     "Lamb": ("learning_rate", "beta_1", "beta_2", "epsilon", "weight_decay"),

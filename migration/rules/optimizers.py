@@ -142,6 +142,9 @@ def _built_in(spec: OptimizerSpec, context: Context) -> Recipe:
         )
     if "decay" in own:
         findings.applied("rate-decay", "`decay` keeps lowering the rate, which stays settable; Keras 3 ignores it")
+    if spec.scaled_its_linear_slot(context.origin):
+        own["scaled_linear"] = True
+        findings.applied("scaled-linear", "with shrinkage, Ftrl keeps the linear slot of a dense weight times the rate")
     limits = context.clipping(spec)
     is_linear = spec.name == "SGD" and not (spec.record.skips_absent_rows and config["momentum"])
     if not (own or "clip_order" in limits or (context.tables and not is_linear)):

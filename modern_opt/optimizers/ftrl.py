@@ -17,6 +17,9 @@ class Ftrl(RuleOptimizer):
         n = n + g**2
         w = (clip(z, -l1, l1) - z) / ((n**p + beta) / rate + 2 * l2)
 
+    With `scaled_linear`, each term of `z` is stored times its step's rate, and `z` is
+    that sum over the current rate. This spares an Embedding without a penalty.
+
     With `sparse_rows`, rows absent from the batch keep all their state. See
     `RuleOptimizer` for the arguments that all rules share.
 
@@ -30,6 +33,7 @@ class Ftrl(RuleOptimizer):
         "l2_regularization_strength",
         "l2_shrinkage_regularization_strength",
         "beta",
+        "scaled_linear",
     )
 
     def __init__(
@@ -41,6 +45,8 @@ class Ftrl(RuleOptimizer):
         l2_regularization_strength: float = 0.0,
         l2_shrinkage_regularization_strength: float = 0.0,
         beta: float = 0.0,
+        *,
+        scaled_linear: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate, **kwargs)
@@ -50,6 +56,7 @@ class Ftrl(RuleOptimizer):
         self.l2_regularization_strength = l2_regularization_strength
         self.l2_shrinkage_regularization_strength = l2_shrinkage_regularization_strength
         self.beta = beta
+        self.scaled_linear = scaled_linear
 
     def slot_values(self) -> dict[str, float]:
         return {"accumulator": self.initial_accumulator_value, "linear": 0.0}
@@ -63,6 +70,9 @@ class Ftrl(RuleOptimizer):
         slots.accumulator = slots.accumulator + g * g
         after = self._power(slots.accumulator)
         shrunk = g + 2 * self.l2_shrinkage_regularization_strength * w
+        if self.scaled_linear and not c.is_table:
+            z = slots.linear = slots.linear + (c.rate * shrunk - (after - before) * w)
+            return (ops.clip(z, -l1 * c.rate, l1 * c.rate) - z) / (after + self.beta + 2 * l2 * c.rate)
         z = slots.linear = slots.linear + (shrunk - (after - before) / c.rate * w)
         return (ops.clip(z, -l1, l1) - z) / ((after + self.beta) / c.rate + 2 * l2)
 

@@ -66,6 +66,7 @@ QUICK = {
     "tf112-loss-of-images": "sum-over-samples",
     "tf22-kept-state": "kept-state-first",
     "tf23-clip-order": "TensorFlow 2.3",
+    "tf23-shrinking-ftrl": "scaled-linear",
     "tf24-adam-loss-scale": "skipped-steps",
     "tf24-lstm-time-major-true": "TensorFlow 2.4, time-major",
     "tf24-frozen-conv-lstm": "frozen-cell",

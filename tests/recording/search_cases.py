@@ -231,3 +231,15 @@ def archived_spectral_norms(k):
 
     layers = [cls(k.L.Dense(2)) for cls in (k.L.SpectralNormalization, tfa.layers.SpectralNormalization)]
     return k.chain(k.floats(4, 3), *layers, loss=None, container="model.keras")
+
+
+@on("tf23", "tf25", "tf26")
+def shrinking_ftrl(k):
+    """Ftrl with shrinkage and a falling rate, on dense weights, a table, and a table with a penalty."""
+    tokens = k.Input((5,))
+    penalized = k.L.Embedding(5, 3, embeddings_regularizer=k.keras.regularizers.l2(0.01))
+    outputs = k.L.Dense(2)(k.L.Add()([k.L.Embedding(5, 3)(tokens), penalized(tokens)]))
+    strengths = {name + "_regularization_strength": 0.01 for name in ("l1", "l2", "l2_shrinkage")}
+    beta = {} if k.stack == "tf23" else {"beta": 0.2}
+    optimizer = k.keras.optimizers.Ftrl(0.3, decay=0.2, **strengths, **beta)
+    return k.finish(k.keras.models.Model(tokens, outputs), k.tokens(), optimizer=optimizer, spec=told(k))

@@ -56,6 +56,10 @@ class OptimizerSpec:
         clipped_after_all = self.compiled_for_weights and origin.has(changes.CLIPS_IF_COMPILED_FOR_WEIGHTS)
         return origin.has(changes.IGNORES_CLIPPING) and not (self.replaces_stored or clipped_after_all)
 
+    def scaled_its_linear_slot(self, origin: Origin) -> bool:
+        shrinks = self.generation is Generation.V2 and self.settings.get("l2_shrinkage_regularization_strength")
+        return bool(shrinks) and origin.has(changes.FTRL_SCALES_ITS_SLOT)
+
     @property
     def record(self) -> OptimizerRecord:
         """Only a spec that is not `unknown` has one."""

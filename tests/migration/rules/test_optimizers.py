@@ -31,6 +31,16 @@ def test_rate_decay():
     assert after("SGD", GET_UPDATES, decay=0.0) == ("keras.optimizers.SGD", SGD)
 
 
+def test_scaled_linear():
+    def converted(by, shrinkage):
+        spec = describe_optimizer(stored("Ftrl", l2_shrinkage_regularization_strength=shrinkage), V2)
+        return rewrite_optimizer(spec, Context.for_weights(release(by), Findings(), DENSE))
+
+    assert converted("tf 2.5", 0.1).config["scaled_linear"]
+    assert converted("tf 2.5", 0.0).is_stock
+    assert converted("tf 2.6", 0.1).is_stock
+
+
 def test_momentum_schedule():
     wanted = ("modern_opt.Nadam", BETAS | {"schedule_decay": 0.004}, "momentum-schedule")
     assert after("Nadam", GET_UPDATES, lr=0.001) == after("Nadam", V2, decay=0.004) == wanted
