@@ -45,7 +45,7 @@ class Search:
             is_of_the_whole = verdict.is_fault and all(part.is_flawless or part.not_made for part in parts)
             yield from [self._verdict(design, Checking.IF_WRONG)] if is_of_the_whole else parts
         elif verdict.not_made and design.optimizer:  # Some layers have no gradient on a CPU.
-            yield from self._cells(replace(design, optimizer=None))
+            yield from (verdict, *self._cells(replace(design, optimizer=None)))
         else:
             yield verdict
 

@@ -16,6 +16,7 @@ _COLUMNS = (
     "wrong `verified`",
     "wrong in `legacy_opt`",
     "tracebacks",
+    "failed on the stack",
 )
 
 
@@ -31,6 +32,8 @@ def finding(verdict: Verdict, folder: Path) -> str:
 
 
 def _columns_of(verdict: Verdict) -> list[str]:
+    if verdict.not_made:
+        return ["failed on the stack"]
     status, found = verdict.told_status or verdict.status, ["compared"]
     if verdict.convert == Result.WRONG:
         found.append("wrong `verified`")
@@ -52,7 +55,7 @@ def table(verdicts: Mapping[str, Sequence[Verdict]]) -> str:
     counts = {name: Counter[str]() for name in (*verdicts, "all")}
     for name, found in verdicts.items():
         for verdict in found:
-            cells = 0 if verdict.not_made else sum(map(bool, verdict.labels)) or 1
+            cells = sum(map(bool, verdict.labels)) or 1
             for row in (name, "all"):
                 counts[row].update(dict.fromkeys(_columns_of(verdict), cells))
     rows = [("stack", *_COLUMNS), ["---"] * (len(_COLUMNS) + 1)]

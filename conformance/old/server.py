@@ -29,7 +29,8 @@ def start_afresh(keras: ModuleType, tf: Optional[ModuleType]) -> None:
         return
     keras.backend.clear_session()
     if getattr(tf, "executing_eagerly", bool)():
-        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+        if not tf.__version__.startswith("2.0."):  # There, `fit` would lose its iterator.
+            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
         return
     config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     config.graph_options.place_pruned_graph = True
