@@ -194,8 +194,9 @@ class Checkpoint(NodeTree[int]):
         for node in (owner.node, *inner):
             if node is not None:
                 self.restore_words(owner.layer, node)
-            if idf := self.graph.array(self.attribute(node, "idf_weights")):
-                owner.layer.settings["idf_weights"] = idf.read().tolist()
+            for name in ("idf_weights", "tf_idf_weights"):
+                if idf := self.graph.array(self.attribute(node, name)):
+                    owner.layer.settings["idf_weights"] = idf.read().tolist()
 
     def tables_of(self, node: int) -> list[int]:
         return [table for name in ("_table", "lookup_table") if (table := self.attribute(node, name)) is not None]

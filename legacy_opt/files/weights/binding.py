@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from legacy_opt.files.config.layers import STATISTICS
 from legacy_opt.files.config.tree import Model
-from legacy_opt.files.weights import layouts, side_by_side
+from legacy_opt.files.weights import layouts, side_by_side, vocabularies
 from legacy_opt.files.weights.address import NthWeight
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import WeightOwner, owners
@@ -42,6 +42,7 @@ def owners_by_layer(model: Model) -> dict[str, list[Owner]]:
 def bind(model: Model, lists: dict[str, list[Array]], *, keras1: bool) -> list[Weight]:
     """`lists` has the arrays of each layer that has any, in stored order."""
     by_layer, weights = owners_by_layer(model), []
+    lists = vocabularies.take_idf_weights(model, lists)
     if _is_one_nested_model(by_layer, lists):
         ((name, arrays),) = lists.items()
         nested = [replace(owner, names=(name, *owner.names)) for found in by_layer.values() for owner in found]

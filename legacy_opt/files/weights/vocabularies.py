@@ -46,6 +46,16 @@ def take_from_lines(layer: Layer, content: bytes) -> None:
         raise mismatch(f"the vocabulary of layer {layer.name!r} holds more than whole numbers")
 
 
+def take_idf_weights(model: Model, lists: dict[str, list[Array]]) -> dict[str, list[Array]]:
+    """An H5 file lists them as the weight of their layer. Returns the other layers' `lists`."""
+    others = dict(lists)
+    for layer in model.layers:
+        is_tf_idf = layer.family is Family.LOOKUP and layer.settings.get("output_mode") == "tf_idf"
+        if is_tf_idf and len(lists.get(layer.name, ())) == 1:
+            layer.settings["idf_weights"] = others.pop(layer.name)[0].read().tolist()
+    return others
+
+
 def require_words(model: Model) -> None:
     """Refuse a lookup layer whose words are in another file, or nowhere."""
     for layer in model.walk():
