@@ -239,6 +239,13 @@ def _clips_each_norm_of_a_table(traits: Traits) -> bool:
     return is_per_tensor and traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm")
 
 
+def _clips_rows_of_a_penalized_table(traits: Traits) -> bool:
+    origin, chain = traits.source.origin, traits.source.optimizer.chain if traits.source.optimizer else []
+    keeps_rows = {"clipnorm": changes.CLIPNORM_IS_PER_TENSOR, "clipvalue": changes.CLIP_BY_VALUE_KEEPS_ROWS}
+    clips = any(part.settings.get(limit) and origin.has(keeps_rows[limit]) for part in chain for limit in keeps_rows)
+    return clips and traits.trains_a_table and any(map(_penalizes_weights, traits.layers_of("Embedding")))
+
+
 def _divides_whole_numbers(traits: Traits) -> bool:
     casts = any(node.op.endswith(".cast") and "int" in repr(node.args[1:]) for node in traits.nodes)
     return "div" in traits.operations and (casts or _takes_whole_numbers(traits))
@@ -388,6 +395,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
         traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipvalue")
     ),
+    changes.PENALTIES_ARE_CLIPPED_APART: _clips_rows_of_a_penalized_table,
     changes.IGNORES_CLIPPING: _ignores_clipping,
     changes.CLIPS_IF_COMPILED_FOR_WEIGHTS: lambda traits: (
         _ignores_clipping(traits) and _is_compiled_for_weights(traits)

@@ -92,6 +92,23 @@ def test_the_first_adamw_is_reported(by, wanted):
     assert faults(source) == wanted
 
 
+@pytest.mark.parametrize(
+    ("by", "limit", "penalty", "is_touched"),
+    [
+        ("tf 1.13", "clipnorm", stored("L1L2"), True),
+        ("tf 1.13", "clipvalue", stored("L1L2"), False),
+        ("tf 1.14", "clipvalue", stored("L1L2"), True),
+        ("tf 1.14", "clipvalue", None, False),
+        ("tf 1.15", "clipnorm", stored("L1L2"), False),
+    ],
+)
+def test_a_clipped_table_with_a_penalty_is_reported(by, limit, penalty, is_touched):
+    table = stored("Embedding", name="words", input_dim=5, output_dim=2, embeddings_regularizer=penalty)
+    source = source_of(sequential([3], table), by)
+    source.optimizer = describe_optimizer(stored("SGD", **{limit: 1.0}))
+    assert faults(source) == [changes.PENALTIES_ARE_CLIPPED_APART] * is_touched
+
+
 def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
     def called_twice(layer):
         first = 1 if layer["class_name"] == "Sequential" else 0  # A model's own node comes first.
