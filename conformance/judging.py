@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import re
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
@@ -115,7 +116,8 @@ class _Trial:
         verdict.status = Status.REFUSED
         found = migration.inspect(self.source, weights=self.weights, optimizer=self.optimizer, loss=self.loss)
         if _ASKS_FOR_RELEASE in str(found):
-            self.saved_by = releases.requirement(self.origin)
+            addons = re.findall(rf" {releases.ADDONS}==[\d.]+", str(found))
+            self.saved_by = releases.requirement(self.origin) + "".join(addons[:1])
         report = self._report(verify=checking is Checking.ALWAYS)
         if report.status is Status.DIFFERS:
             self._report(verify=False)

@@ -570,6 +570,11 @@ CLIP_BY_NORM_KEEPS_ROWS = Change(
 CLIP_BY_VALUE_KEEPS_ROWS = Change(
     "`clipvalue` limits each use of an embedding's row, and not their sum.", runtime=since(1, 14), other_backends=False
 )
+PENALTIES_ARE_CLIPPED_APART = Change(
+    "Clipping takes the gradient of an embedding's penalty apart from the uses of its rows, and not their sum.",
+    runtime=Releases((1, 13), (1, 15)),
+    other_backends=False,
+)
 IGNORES_CLIPPING = Change(
     "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.", tensorflow=Releases((2, 0), (2, 2))
 )
@@ -613,6 +618,7 @@ SAVES_INTERPOLATION = Change(
 NAMES_BATCHNORM_V1 = _habit("BatchNormalization is saved as BatchNormalizationV1.", Releases((1, 13), (1, 14)))
 OPERATIONS_ARE_TF_OP_LAMBDAS = _habit("An operation on a Keras tensor is saved as a TFOpLambda.", since(2, 4))
 CELLS_NAME_THEIR_WEIGHTS = _habit("The name of an RNN's weight has its cell's in it.", since(2, 2))
+SAVES_PACKAGE_OF_OPTIMIZERS = _habit("A registered optimizer is saved with its package, as `Addons>LAMB`.", since(2, 2))
 INITIALIZERS_SAVE_DTYPE = _habit("The default initializers have a `dtype` in their config.", until(2, 0))
 
 # Names that came later than Keras 2.0.8 and TensorFlow 1.4. In an earlier file, such a name is the user's own.

@@ -11,7 +11,17 @@ from dataclasses import replace
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes, damaged_lambdas, doubts, later_names, old_faults, pruning, releases, sourceless
+from legacy_opt.files import (
+    bare_addons,
+    changes,
+    damaged_lambdas,
+    doubts,
+    later_names,
+    old_faults,
+    pruning,
+    releases,
+    sourceless,
+)
 from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import (
@@ -99,6 +109,10 @@ def open_source(
             found.weights.report_leftovers(source.findings)
         if training_too:
             source.state = state
+            if releases.names_addons(saved_by):
+                source.bare_addons = bare_addons.add_prefixes(compiled, writers[0], supplied)
+            elif not given:
+                source.findings.gap(*bare_addons.gaps(compiled, writers[0], supplied))
             _read_training(source, compiled, given, loss, writers[0])
             _read_further_optimizers(source, further, of_further)
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)

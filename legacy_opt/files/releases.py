@@ -11,6 +11,7 @@ from legacy_opt.files.origin import Origin, parse_version
 
 _EXAMPLE = 'For example: --saved-by "tensorflow==2.3", or --saved-by "keras==2.3.1 tensorflow==2.1".'
 _TENSORFLOW_BUILDS = {"tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tensorflow-intel", "tf"}
+ADDONS = "tensorflow-addons"
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*={1,2}\s*(\d+(?:\.\d+)+)\S*?(?:[\s,]+|$)")
 _NO_VERSION = "2.15.0"
 """What a file without a version is taken to be from, unless it is in the words of Keras 1."""
@@ -74,9 +75,17 @@ def _tensorflows_below(keras: Version) -> list[Version]:
     return [(1, 15), *([(2, 1)] if keras in changes.RUNS_ON_TF2 else []), (1, 14), (1, 13)]
 
 
+def _pins(saved_by: str) -> dict[str, str]:
+    return {name.lower().replace("_", "-"): version for name, version in _REQUIREMENT.findall(saved_by)}
+
+
+def names_addons(saved_by: str | None) -> bool:
+    return ADDONS in _pins(saved_by or "")
+
+
 def _parse(saved_by: str) -> tuple[str | None, Version | None]:
-    """The versions of Keras and TensorFlow among some requirements. Other packages have no bearing."""
-    pins = {name.lower().replace("_", "-"): version for name, version in _REQUIREMENT.findall(saved_by)}
+    """The versions of Keras and TensorFlow among some requirements."""
+    pins = _pins(saved_by)
     keras = pins.get("keras") or pins.get("tf-keras")
     tensorflow = next(
         (parse_version(version)[:2] for name, version in pins.items() if name in _TENSORFLOW_BUILDS), None

@@ -622,6 +622,13 @@ def clip_by_value_keeps_rows(k):
     return close(model.get_weights()[0], [[0.8]])
 
 
+def penalties_are_clipped_apart(k):
+    table = tf.Variable([[1.0]])
+    loss = tf.reduce_sum(tf.gather(table, [0])) + tf.reduce_sum(table)
+    (gradient,) = tf.gradients(loss, [table])
+    return isinstance(tf.clip_by_norm(gradient, 1.0), tf.IndexedSlices)
+
+
 def ignores_clipping(k):
     return close(_step(k, k.keras.optimizers.SGD(1.0, clipvalue=1.0)), [3, 4, 1])
 
@@ -654,8 +661,8 @@ def adamw_keeps_only_the_decay(k):
 # Habits of saving
 
 
-def _training_config(k):
-    model = compiled(k, (1,), [unchanged(k)], metrics=["mae"])
+def _training_config(k, optimizer=None):
+    model = compiled(k, (1,), [unchanged(k)], optimizer=optimizer, metrics=["mae"])
     model.fit(array([[1]]), array([[0]]), verbose=0)
     return json.loads(saved(model)["training_config"])
 
@@ -674,6 +681,12 @@ def saves_weighted_metrics(k):
 
 def saves_built_metrics(k):
     return "MeanMetricWrapper" in repr(_training_config(k)["metrics"])
+
+
+def saves_package_of_optimizers(k):
+    register = getattr(k.keras.utils, "register_keras_serializable", lambda package: lambda cls: cls)
+    optimizer = register("Package")(type("Own", (k.keras.optimizers.SGD,), {}))()
+    return "Package>" in repr(_training_config(k, optimizer))
 
 
 def saves_ragged(k):

@@ -243,3 +243,29 @@ def shrinking_ftrl(k):
     beta = {} if k.stack == "tf23" else {"beta": 0.2}
     optimizer = k.keras.optimizers.Ftrl(0.3, decay=0.2, **strengths, **beta)
     return k.finish(k.keras.models.Model(tokens, outputs), k.tokens(), optimizer=optimizer, spec=told(k))
+
+
+@on("tf20", "tf21")
+def bare_addons(k):
+    """An optimizer of Addons, whose name lacks the prefix."""
+    import tensorflow_addons as tfa
+
+    optimizer = tfa.optimizers.RectifiedAdam(0.02, epsilon=1e-3)
+    spec = {"hint": {"saved_by": told(k)["hint"]["saved_by"] + " tensorflow-addons==" + tfa.__version__}}
+    return k.chain(k.floats(4, 3), k.L.Dense(2), optimizer=optimizer, spec=spec)
+
+
+@on("tf25")
+def early_tf_idf(k):
+    """TF-IDF in a SavedModel, whose weights had another name."""
+    layer = k.L.experimental.preprocessing.TextVectorization(output_mode="tf-idf")
+    layer.adapt(["a b c", "b d", "b a"])
+    text = np.array([["a b c"], ["b d zz"], ["c c a"]], object)
+    return k.chain(text, layer, loss=None, container="saved_model", randomize=False)
+
+
+@on("tf212")
+def listed_tf_idf(k):
+    """TF-IDF in an H5 file, which holds its weights twice."""
+    layer = k.L.IntegerLookup(vocabulary=[4, 2, 3], output_mode="tf_idf", idf_weights=[0.5, 1.0, 2.0])
+    return k.chain(k.tokens(), layer, k.L.Dense(2), randomize=False)

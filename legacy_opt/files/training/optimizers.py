@@ -302,7 +302,12 @@ _TABLE = (
     _addons("ProximalAdagrad", "proximal_adagrad", _PROXIMAL_ADAGRAD, _ACCUMULATOR, nearest_stock="Adagrad"),
     replace(
         _addons("Yogi", "yogi", _YOGI, _MOMENTS[1], Slot("momentum", "m", needs="beta1"), nearest_stock="Adam"),
-        spellings={"beta_1": "beta1", "beta_2": "beta2"},
+        spellings={
+            "beta_1": "beta1",
+            "beta_2": "beta2",
+            "l1_t": "l1_regularization_strength",
+            "l2_t": "l2_regularization_strength",
+        },
         stock_takes_slots=False,
     ),
     *(

@@ -40,6 +40,7 @@ def hand_over(
         shape_functions={},
         measured_shapes={},
         needs_addons=False,
+        bare_addons=source.bare_addons,
     )
     with ExitStack() as stack:
         found = read_contents(source.path, stack)

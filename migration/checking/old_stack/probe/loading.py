@@ -31,9 +31,12 @@ class Loader:
 
     def __init__(self, keras: ModuleType, tf: Optional[ModuleType], request: "Request") -> None:
         self.keras, self.tf, self.request, self.files = keras, tf, request, request["files"]
-        if self.files["needs_addons"]:
+        if self.files["needs_addons"] or self.files["bare_addons"]:
             importlib.import_module("tensorflow_addons")  # That registers its classes.
         self.objects: Dict[str, Json] = user_objects(request["code"])
+        for name, cls in keras.utils.get_custom_objects().items() if self.files["bare_addons"] else ():
+            if name.rpartition(">")[2] in self.files["bare_addons"]:
+                self.objects[cls.__name__] = cls
         self._add_functions()
 
     def _add_functions(self) -> None:
