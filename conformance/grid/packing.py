@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from conformance.design import Container, Design, Form, Input, Output, Step, Values
-from conformance.grid import objectives, optimizers
+from conformance.grid import interactions, objectives, optimizers
 from conformance.grid.cell import REFUSED, STATEFUL, Cell
 from conformance.grid.keras1 import keras1_cells
 from conformance.grid.layers import layer_cells
@@ -173,22 +173,27 @@ def _weighting(scope: Scope) -> Iterator[Design]:
 
 
 def _optimizers(scope: Scope) -> Iterator[Design]:
-    """Each trains a table, whose gradient is sparse, one whose penalty makes it dense, and a Dense layer."""
+    """Each trains a table, whose gradient is sparse, and a Dense layer."""
     sources = list(optimizers.optimizers())
     if scope.origin.has(changes.KERAS_211_OPTIMIZERS):
         sources += optimizers.generation("O.legacy")
     elif scope.origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS):
         sources += optimizers.generation("O.experimental")
     tokens, available = Input(Form.SEQUENCE, Values.TOKENS), scope.known(sources)
-    steps = (
-        Step("table", "L.Embedding(7, 4)", (tokens.name,)),
-        Step("penalized", "L.Embedding(7, 4, embeddings_regularizer=R.l2(0.05))", (tokens.name,)),
-        Step("both", "L.Add()", ("table", "penalized")),
-        Step("dense", "L.Dense(4)", ("both",)),
-    )
+    steps = Step("table", "L.Embedding(7, 4)", (tokens.name,)), Step("dense", "L.Dense(4)", ("table",))
     for source in dict.fromkeys(sources):
         if source in available and scope.includes(source) and optimizers.is_saved(source, scope.origin):
             yield Design((tokens,), steps, (Output("dense", label=source),), source)
+
+
+def _interactions(scope: Scope) -> Iterator[Design]:
+    cells = known_cells(list(interactions.wrapped_and_shared()), scope.known)
+    yield from _cells(cells, _LAYERS_IN_A_MODEL, scope, masks=True)
+    available = scope.known(interactions.OPTIMIZERS)
+    for (uses, steps), source in itertools.product(interactions.uses_of_weights(), interactions.OPTIMIZERS):
+        label = f"{source} on {uses}"
+        if source in available and scope.includes(label) and optimizers.is_saved(source, scope.origin):
+            yield Design((interactions.TOKENS,), steps, (Output(steps[-1].name, label=label),), source)
 
 
 PARTS = {
@@ -198,4 +203,5 @@ PARTS = {
     "weighting": _weighting,
     "optimizers": _optimizers,
     "operations": _operations,
+    "interactions": _interactions,
 }
