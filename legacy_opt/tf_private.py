@@ -612,3 +612,8 @@ def without_logits(tensor: tf.Tensor) -> tf.Tensor:
     """The same tensor, whose logits only its operation now shows."""
     vars(tensor).pop("_keras_logits", None)
     return tensor
+
+
+def has_activity_penalty(layer: tf_keras.layers.Layer) -> bool:
+    """A wrapper's `activity_regularizer` shows that of its inner layer, and hides its own."""
+    return layer._activity_regularizer is not None

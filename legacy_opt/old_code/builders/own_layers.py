@@ -78,6 +78,8 @@ class Sorter:
             return True
         if not is_from_a_library(type(layer)) or "call" in vars(layer):
             return False
+        if _would_lose_its_penalty(layer):
+            return False
         if type(layer).__name__ == "Lambda":
             return self._has_plain_function(layer)
         parts = [getattr(layer, key, None) for key in (*vars(layer), "activity_regularizer") if _is_a_part(key)]
@@ -101,6 +103,13 @@ class Sorter:
             elif not (isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _MODULES):
                 return False
         return True
+
+
+def _would_lose_its_penalty(layer: Layer) -> bool:
+    """Every layer of tf.keras takes an `activity_regularizer`, and only some have it in their config."""
+    if isinstance(layer, tf_keras.layers.ActivityRegularization) or not tf_private.has_activity_penalty(layer):
+        return False
+    return "activity_regularizer" not in layer.get_config()
 
 
 def _is_a_part(key: str) -> bool:

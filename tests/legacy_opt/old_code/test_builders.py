@@ -272,3 +272,17 @@ def test_an_argument_that_tf_keras_does_not_save_is_kept(out):
     model = trained(source)
     assert migration.convert("weights.h5", out, build="own.py:build", **TOLD).status == "verified"
     np.testing.assert_allclose(keras.saving.load_model(out)(X), model(X), rtol=1e-5, atol=1e-6)
+
+
+def test_an_activity_penalty_that_no_config_holds_is_kept(out):
+    source = """
+    def build():
+        x = keras.Input((3,))
+        model = keras.Model(x, L.Activation("tanh", activity_regularizer=keras.regularizers.l2(0.5))(L.Dense(2)(x)))
+        model.compile("sgd", "mse")
+        return model
+    """
+    y = trained(source)(X).numpy()
+    assert migration.convert("weights.h5", out, build="own.py:build", **TOLD).status == "verified"
+    loss = migration.load_model(out, build="own.py:build").test_on_batch(X, y)
+    np.testing.assert_allclose(loss, 0.5 * np.sum(y**2) / len(y), rtol=1e-5)
