@@ -175,7 +175,8 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     if written_by.has(changes.KERAS_1_SPELLING):
         fitting.infer_shared_axes(model, weights)
     layouts.apply(model, weights, written_by, source.findings)
-    source.weights = sharing.tie(model, weights)
+    source.listed_weights = sharing.tie(model, weights)
+    source.weights = list(dict.fromkeys(source.listed_weights))
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)
     fitting.check_shapes(model, source.weights)
     source.findings.gap(*fitting.first_calls_to_come(source.weights))
@@ -195,7 +196,7 @@ def _read_training(
     source.state = matching.match_state(
         source.optimizer,
         source.state,
-        source.weights,
+        source.listed_weights,
         findings,
         sorted_by_name=matching.sorts_by_name(written_by),
         was_never_saved=not source.containers[-1].saves_optimizer_v2,

@@ -36,6 +36,7 @@ class Source:
         rivals: Other releases that could have written the file: one for each other way of treating this model.
         path_in_checkpoint: The names that lead to the model, where a checkpoint holds it among other objects.
         objects: A line for each of those.
+        listed_weights: `weights` as the old model listed them: once for each model or wrapper that shares one.
         bare_addons: The optimizers of Addons that the file names without their prefix.
         further: The optimizers beside that of `compile`, by the attribute that the model keeps each in.
     """
@@ -54,6 +55,7 @@ class Source:
     rivals: list[Origin] = field(default_factory=list)
     path_in_checkpoint: tuple[str, ...] = ()
     objects: list[str] = field(default_factory=list)
+    listed_weights: list[Weight] = field(default_factory=list)
     bare_addons: list[str] = field(default_factory=list)
     further: dict[str, FurtherOptimizer] = field(default_factory=dict)
 

@@ -1,7 +1,7 @@
 """Works out which weights an optimizer's stored arrays belong to."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -35,7 +35,7 @@ def sorts_by_name(written_by: Origin) -> bool:
 def match_state(
     spec: OptimizerSpec | None,
     state: OptimizerState,
-    weights: list[Weight],
+    listed: list[Weight],
     findings: Findings,
     *,
     sorted_by_name: bool,
@@ -46,7 +46,7 @@ def match_state(
     Args:
         spec: The optimizer. A checkpoint's values overrule its settings.
         state: As the container holds it.
-        weights: All weights of the model.
+        listed: All weights of the model. A shared one may come several times.
         findings: Takes the gaps.
         sorted_by_name: Whether the optimizer had the weights in the order of their names.
         was_never_saved: Whether the container has no room for the state of an OptimizerV2.
@@ -57,6 +57,7 @@ def match_state(
             remedy = "Name it with --optimizer, and the loss with --loss."
             findings.gap(Problem(cause, remedy, (Option.OPTIMIZER, Option.LOSS)))
         return state
+    weights = list(dict.fromkeys(listed))
     for part in spec.chain:
         _overrule(part, state)
     try:
@@ -66,7 +67,7 @@ def match_state(
             if sorted_by_name:
                 state.trained = sorted(trainable_by_flags(weights), key=lambda weight: weight.name)
         elif spec.generation is Generation.GET_UPDATES:
-            _ListMatcher(spec, weights, sorted_by_name).match(state, findings)
+            _ListMatcher(spec, weights, listed, sorted_by_name).match(state, findings)
         elif spec.generation is Generation.KERAS_211:
             _match_keras_211(state, weights)
         else:
@@ -113,6 +114,7 @@ class _ListMatcher:
 
     spec: OptimizerSpec
     weights: list[Weight]
+    with_repeats: list[Weight]
     sorted_by_name: bool
 
     def match(self, state: OptimizerState, findings: Findings) -> None:
@@ -136,6 +138,7 @@ class _ListMatcher:
             if rest or any(found != shapes[0] for found in shapes):
                 continue
             if (trained := self._find_trained(shapes[0])) is not None:
+                _report_repeats(trained, spec, findings)
                 state.listed = scalars + [slot for block in by_kind for slot in self._by_weight(block, trained)]
                 with_slots = set(trained)
                 without = [weight for weight in trainable_by_flags(self.weights) if not spec.has_slots_for(weight)]
@@ -156,7 +159,7 @@ class _ListMatcher:
     def _by_weight(self, block: list[Array], trained: list[Weight]) -> list[Array]:
         """One kind of slot, in the order and the layout of `trained`."""
         of_part = dict(zip(self._parts(trained), block, strict=True))
-        return [weight.layout([of_part[part] for part in weight.parts]) for weight in trained]
+        return [weight.layout([of_part[part] for part in weight.parts]) for weight in dict.fromkeys(trained)]
 
     def _find_trained(self, shapes: list[ArrayShape]) -> list[Weight] | None:
         """The slots were made for what was trainable at compile time, which the saved flags may contradict."""
@@ -164,6 +167,10 @@ class _ListMatcher:
         by_flags = [weight for weight in candidates if not weight.frozen]
         if self._shapes(by_flags) == shapes:
             return by_flags
+        trained = set(by_flags)
+        with_repeats = [weight for weight in self.with_repeats if weight in trained]
+        if self._shapes(with_repeats) == shapes:
+            return with_repeats
         by_layer = groupby(candidates, lambda weight: weight.address.parent if weight.learnable else weight.address)
         layers = [(list(group), True) for _, group in by_layer]
         # Keras did not save the flag of a nested model itself.
@@ -177,6 +184,17 @@ class _ListMatcher:
                 found = {weight for index in chosen for weight in units[index][0]}
                 return [weight for weight in candidates if weight in found]
         return None
+
+
+def _report_repeats(trained: list[Weight], spec: OptimizerSpec, findings: Findings) -> None:
+    """Before Keras 2.3, a weight got slots and an update for each model or wrapper that held it. All were alike."""
+    if repeated := next((weight for weight, count in Counter(trained).items() if count > 1), None):
+        listed = f"This Keras gave its optimizer the weights of the shared layer {repeated.layer!r} more than once"
+        findings.note(f"{listed}. Those updates raced, so that one or all of them counted. One does now.")
+        if any(part.settings.get("clipnorm") or part.inner for part in spec.chain):
+            findings.gap(
+                Problem(f"{listed}, so that {spec} may have counted them as often in a norm. Now it does not.")
+            )
 
 
 def _only_choice(units: Sequence[tuple[list[ArrayShape], bool]], shapes: list[ArrayShape]) -> tuple[int, ...] | None:

@@ -52,7 +52,8 @@ class WeightOwner(Generic[Node]):
         """The weight that `steps` lead to from here. In a built-in layer, that is one step: its role."""
         steps = [steps] if isinstance(steps, str | NthWeight) else steps
         learnable = None if self.roles is None else steps[-1] not in STATISTICS
-        return Weight(self.address.child(*steps), self.name, list(parts), learnable, self.frozen)
+        penalized = bool(self.layer.settings.get(f"{steps[-1]}_regularizer"))
+        return Weight(self.address.child(*steps), self.name, list(parts), learnable, self.frozen, penalized=penalized)
 
 
 def owners(model: Model) -> list[WeightOwner[None]]:
@@ -98,7 +99,7 @@ def _walk(at: WeightOwner[Node], tree: NodeTree[Node]) -> Iterator[WeightOwner[N
     cells = _attribute(at, layer, "cells", tree)
     for index, cell in enumerate(layer.cells):
         node = None if cells.node is None else tree.item(cells.node, index, layer.cells)
-        yield from _walk(replace(cells, layer=cell, address=cells.address.child(str(index)), node=node), tree)
+        yield from _walk(replace(_below(cells, cell, str(index), node), names=cells.names), tree)
 
 
 def inner_attributes(layer: Layer) -> dict[str, Layer]:

@@ -27,7 +27,7 @@ def _settings(layer: Layer) -> list[tuple[str, Settings | None]]:
 
 
 def tie(model: Model, weights: list[Weight]) -> list[Weight]:
-    """Give repeats of one layer the same `shared_id`, and return the weights without those of the repeats.
+    """Give repeats of one layer the same `shared_id`, and return `weights` with the first's in place of a repeat's.
 
     Repeats have the same name, config, variable names and values.
     """
@@ -37,11 +37,14 @@ def tie(model: Model, weights: list[Weight]) -> list[Weight]:
             below[address].append(weight)
     seen: dict[str, list[tuple[Layer, Address]]] = defaultdict(list)
     repeats: list[Address] = []
+    originals: dict[Weight, Weight] = {}
 
     def visit(layer: Layer, address: Address) -> None:
         for earlier, place in seen[layer.name]:
             if below[place] and _settings(earlier) == _settings(layer) and _same(below[place], below[address]):
                 repeats.append(address)
+                pairs = zip(below[address], below[place], strict=False)
+                originals.update({repeat: originals.get(first, first) for repeat, first in pairs})
                 layer.shared_id = earlier.shared_id = earlier.shared_id or len(repeats)
                 return
         seen[layer.name].append((layer, address))
@@ -55,5 +58,4 @@ def tie(model: Model, weights: list[Weight]) -> list[Weight]:
     for owner in owners(model):
         if owner.roles and not below[owner.address] and not any(map(owner.address.is_within, repeats)):
             raise mismatch(f"the file has no weights for layer {owner.name!r}")
-    dropped = {weight for address in repeats for weight in below[address]}
-    return [weight for weight in weights if weight not in dropped]
+    return [originals.get(weight, weight) for weight in weights]

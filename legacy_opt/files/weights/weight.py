@@ -26,6 +26,7 @@ class Weight:
             where only the code of a custom layer can tell.
         frozen: Whether a `trainable: false` flag covers it.
         layout: Turns `parts`, or an optimizer's slots for them, into today's layout.
+        penalized: Whether its layer has a regularizer that is named after it.
     """
 
     address: Address
@@ -34,6 +35,7 @@ class Weight:
     learnable: bool | None
     frozen: bool
     layout: Layout = as_stored
+    penalized: bool = False
 
     @property
     def array(self) -> Array:
@@ -46,7 +48,7 @@ class Weight:
 
     @property
     def is_table(self) -> bool:
-        """Whether its gradient is sparse on TensorFlow."""
+        """Whether its gradient is sparse on TensorFlow, unless it is `penalized`."""
         return self.address.role == "embeddings"
 
     @property
