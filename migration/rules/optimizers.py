@@ -215,7 +215,8 @@ def _sgdw(spec: OptimizerSpec, context: Context) -> Recipe:
     """Without momentum, its sparse step bypassed the decay."""
     spared = list(spec.settings["exclude_from_weight_decay"] or ())
     if not spec.settings["momentum"]:
-        spared += map(re.escape, context.tables)
+        dense = {weight.name for weight in context.weights or () if weight.penalized}
+        spared += [re.escape(table) for table in context.tables if table not in dense]
     return _same_settings(replace(spec, settings=spec.settings | {"exclude_from_weight_decay": spared}), context)
 
 
