@@ -65,7 +65,7 @@ class Change:
         tensorflow: Those among the releases of TensorFlow, for tf.keras.
         runtime: For a change in TensorFlow's own functions: the releases that have it, under either Keras.
         standalone_on: For standalone Keras of any release: the releases of TensorFlow on which it has it.
-        other_backends: Whether standalone Keras had it on Theano and CNTK, if that was so in every release or in none.
+        other_backends: The releases of standalone Keras that have it on Theano and CNTK, if those are others.
         concerns: The models that it matters to. None leaves that to `doubts`, or else means all.
     """
 
@@ -74,7 +74,7 @@ class Change:
     tensorflow: Releases = NEVER
     runtime: Releases = NEVER
     standalone_on: Releases = NEVER
-    other_backends: bool | None = None
+    other_backends: Releases | None = None
     concerns: Subject | None = None
 
 
@@ -138,20 +138,26 @@ BATCH_DOT_CONTRACTS = Change(
     "Before, they took all leading axes for the batch.",
     standalone=since(2, 2, 5),
     tensorflow=since(2, 0),
-    other_backends=True,
+    other_backends=ALWAYS,
 )
 STANDARDIZATION_KEEPS_DTYPE = Change(
     "`per_image_standardization` turns whole numbers into whole numbers.", runtime=Releases((1, 15), (2, 5))
 )
+L2_NORMALIZE_HAS_HIGH_FLOOR = Change(
+    "`K.l2_normalize` takes a sum of squares to be at least 1e-7, and not 1e-12.",
+    other_backends=since(2, 0, 7),
+    concerns=Subject(operations=("K.l2_normalize",)),
+)
+MEAN_OF_WHOLE_NUMBERS_IS_EXACT = Change("`K.mean` of whole numbers is not rounded.", other_backends=ALWAYS)
 DIVISION_CUTS_TOWARDS_ZERO = Change(
     "`tf.div`, and `/` in Python 2, round a negative whole number towards zero, and not down.",
     standalone=until(2),
-    other_backends=False,
+    other_backends=NEVER,
 )
 ALIGNED_NEAREST_ROUNDS_DOWN = Change(
     "Resizing with `align_corners` takes the pixel before a position, and not the nearest.",
     standalone=until(2),
-    other_backends=False,
+    other_backends=NEVER,
 )
 LEAKY_RELU_TAKES_THE_LARGER = Change(
     "A leaky ReLU gives the larger of x and alpha times x, which swaps its two sides if alpha is above 1.",
@@ -161,7 +167,7 @@ RELU_CALLS_LEAKY_RELU = Change(
     "`K.relu` with a slope calls `tf.nn.leaky_relu`.",
     standalone=since(2, 1, 3),
     tensorflow=since(1, 12),
-    other_backends=False,
+    other_backends=NEVER,
     concerns=NO_MODEL,
 )
 
@@ -202,7 +208,7 @@ MASKED_STEPS_REPEAT_OUTPUT = Change(
     "Before, it gave its first state unless it was unrolled.",
     standalone=since(2, 2, 5),
     tensorflow=since(1, 13),
-    other_backends=True,
+    other_backends=ALWAYS,
 )
 KEPT_STATE_OVERRIDES_GIVEN = Change(
     "A stateful RNN uses its `initial_state` only while the state that it keeps is all zeros.", tensorflow=since(2, 1)
@@ -216,7 +222,7 @@ STACKED_CELLS_GIVE_FIRST_STATE = Change(
     "At a masked step, an RNN with several cells gives the state of the first cell, and not its own last output.",
     standalone=Releases((2, 2, 3), (2, 2, 5)),
     tensorflow=Releases((1, 11), (1, 13)),
-    other_backends=False,
+    other_backends=NEVER,
 )
 TIME_DISTRIBUTED_TAKES_MASK = Change(
     "TimeDistributed gives a mask to its layer, and passes on one that the layer makes.",
@@ -284,7 +290,7 @@ FROZEN_BATCHNORM_UPDATES = Change(
 STATISTICS_ARE_DEBIASED = Change(
     "Moving statistics average the batches seen so far, with no weight on their initial values.",
     standalone=Releases((2, 1, 3), (2, 3)),
-    other_backends=False,
+    other_backends=NEVER,
     concerns=_BATCHNORM,
 )
 FUSED_VARIANCE_IS_STORED = Change(
@@ -304,7 +310,7 @@ FUSED_KERNEL_RAISES_EPSILON = Change(
 BATCHNORM_IS_NEVER_FUSED = Change(
     "BatchNormalization runs without the fused kernel, and so with the epsilon that it was given.",
     standalone_on=since(2, 0),
-    other_backends=True,
+    other_backends=ALWAYS,
 )
 RELU_PASSES_MASK = Change(
     "The ReLU layer passes a mask on.",
@@ -399,7 +405,7 @@ CROSSENTROPY_LOOKS_FOR_LOGITS = Change(
 )
 SPARSE_CROSSENTROPY_SCALES_FIRST = Change(
     "The sparse cross-entropy scales the outputs to a sum of 1 before it clips them, and not after.",
-    other_backends=True,
+    other_backends=ALWAYS,
     concerns=Subject(objectives=("SparseCategoricalCrossentropy", "sparse_categorical_crossentropy")),
 )
 CROSSENTROPY_LOOKS_THROUGH_COPIES = Change(
@@ -568,12 +574,12 @@ CLIP_BY_NORM_KEEPS_ROWS = Change(
     "`clipnorm` takes each use of an embedding's row apart, and not their sum.", runtime=since(1, 13)
 )
 CLIP_BY_VALUE_KEEPS_ROWS = Change(
-    "`clipvalue` limits each use of an embedding's row, and not their sum.", runtime=since(1, 14), other_backends=False
+    "`clipvalue` limits each use of an embedding's row, and not their sum.", runtime=since(1, 14), other_backends=NEVER
 )
 PENALTIES_ARE_CLIPPED_APART = Change(
     "Clipping takes the gradient of an embedding's penalty apart from the uses of its rows, and not their sum.",
     runtime=Releases((1, 13), (1, 15)),
-    other_backends=False,
+    other_backends=NEVER,
 )
 IGNORES_CLIPPING = Change(
     "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.", tensorflow=Releases((2, 0), (2, 2))

@@ -41,7 +41,7 @@ class Origin:
     def has(self, change: Change) -> bool:
         if self.tensorflow is None:
             if self.backend != "tensorflow" and change.other_backends is not None:
-                return change.other_backends
+                return self.keras in change.other_backends
             return self.keras in change.standalone or any(
                 self.runs_on in releases for releases in (change.runtime, change.standalone_on)
             )

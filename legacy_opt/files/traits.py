@@ -246,9 +246,9 @@ def _clips_rows_of_a_penalized_table(traits: Traits) -> bool:
     return clips and traits.trains_a_table and any(map(_penalizes_weights, traits.layers_of("Embedding")))
 
 
-def _divides_whole_numbers(traits: Traits) -> bool:
+def _has_whole_numbers(traits: Traits) -> bool:
     casts = any(node.op.endswith(".cast") and "int" in repr(node.args[1:]) for node in traits.nodes)
-    return "div" in traits.operations and (casts or _takes_whole_numbers(traits))
+    return casts or _takes_whole_numbers(traits)
 
 
 def _resizes_to_nearest_aligned(traits: Traits) -> bool:
@@ -402,7 +402,8 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     ),
     changes.WEIGHTS_HIDE_LOGITS: lambda traits: _is_compiled_for_weights(traits) and _could_use_logits(traits),
     changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(map(_penalizes_weights, traits.layers_of("Bidirectional"))),
-    changes.DIVISION_CUTS_TOWARDS_ZERO: _divides_whole_numbers,
+    changes.DIVISION_CUTS_TOWARDS_ZERO: lambda traits: "div" in traits.operations and _has_whole_numbers(traits),
+    changes.MEAN_OF_WHOLE_NUMBERS_IS_EXACT: lambda traits: "K.mean" in traits.operations and _has_whole_numbers(traits),
     changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
     changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,
     changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(lost_masks.masking_models(traits.source.model)),

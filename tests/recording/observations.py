@@ -819,3 +819,11 @@ def ftrl_scales_its_slot(k):
         return optimizer.get_weights()[-1]
 
     return close(linear(0.1), 0.5 * linear(0.0))
+
+
+def l2_normalize_has_high_floor(k):
+    return predict(k, [[1e-5]], k.L.Lambda(lambda x: k.K.l2_normalize(x, -1)))[0, 0] < 0.5
+
+
+def mean_of_whole_numbers_is_exact(k):
+    return close(k.K.eval(k.K.mean(k.K.constant([0, 1], "int32"))), 0.5)

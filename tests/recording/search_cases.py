@@ -269,3 +269,33 @@ def listed_tf_idf(k):
     """TF-IDF in an H5 file, which holds its weights twice."""
     layer = k.L.IntegerLookup(vocabulary=[4, 2, 3], output_mode="tf_idf", idf_weights=[0.5, 1.0, 2.0])
     return k.chain(k.tokens(), layer, k.L.Dense(2), randomize=False)
+
+
+@on("k224", "k224-theano")
+def tiny_norms(k):
+    """`K.l2_normalize` of vectors near its floor."""
+    normalize = eval("lambda x: K.l2_normalize(x, axis=-1)", {"K": k.K})  # A closure over a module cannot be saved.
+    return k.chain(1e-4 * k.floats(4, 3), k.L.Lambda(normalize), k.L.Dense(2))
+
+
+@on("k208", "k224", "tf113")
+def shared_by_wrappers(k):
+    """An encoder in two TimeDistributed layers, whose weights the optimizer gets twice."""
+    encoder, inputs = k.keras.models.Sequential([k.L.Dense(3, input_dim=3)]), k.Input((2, 3))
+    outputs = k.L.TimeDistributed(encoder)(k.L.Dense(3)(k.L.TimeDistributed(encoder)(inputs)))
+    return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 2, 3))
+
+
+@on("k224", "tf210")
+def frozen_first_cell(k):
+    """Stacked cells, of which the frozen one lists its weights last."""
+    return k.chain(k.floats(4, 2, 3), k.L.RNN([k.L.SimpleRNNCell(3, trainable=False), k.L.SimpleRNNCell(3)]))
+
+
+@on("tf210")
+def sgdw_on_penalized_table(k):
+    """SGDW without momentum, which decays a table only if a penalty makes its gradient dense."""
+    import tensorflow_addons as tfa
+
+    table = k.L.Embedding(5, 3, embeddings_regularizer=k.keras.regularizers.l2(0.01))
+    return k.chain(k.tokens(), table, k.L.Dense(2), optimizer=tfa.optimizers.SGDW(0.05, 0.05))

@@ -71,6 +71,14 @@ def restore_arrays(result: object) -> None:
             _restore_array(node)
 
 
+def _raise_the_floor(node: Node) -> None:
+    """Spell out a `K.l2_normalize`."""
+    given = dict(zip(("x", "axis"), node.args, strict=False)) | node.kwargs
+    squares = Node("K.sum", [Node("K.square", [given["x"]])], {"axis": given.get("axis"), "keepdims": True})
+    node.op, node.kwargs = "truediv", {}
+    node.args = [given["x"], Node("K.sqrt", [Node("K.maximum", [squares, 1e-7])])]
+
+
 def settle(result: object, origin: Origin, data_format: str = "channels_last") -> None:
     """Rewrite the nodes of `result` to what `origin` computed, under this global `data_format`."""
 
@@ -88,5 +96,7 @@ def settle(result: object, origin: Origin, data_format: str = "channels_last") -
             node.op = _WITHOUT[node.op][1]
         elif node.op in _WITH and origin.has(_WITH[node.op][0]):
             node.op = _WITH[node.op][1]
+        elif node.op == "K.l2_normalize" and node.args and origin.has(changes.L2_NORMALIZE_HAS_HIGH_FLOOR):
+            _raise_the_floor(node)
     if any(node.op == allowed.DATA_FORMAT for node in ordered(result)):
         raise UntranslatableError("computes with the image data format")
