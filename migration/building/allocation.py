@@ -39,7 +39,7 @@ class Allocation:
         *args: Any,
         **kwargs: Any,
     ) -> keras.Variable:
-        self._budget.spend(shape or ())
+        self._budget.spend([size or 0 for size in shape or ()])  # Keras refuses an open size itself.
         return type(layer).add_weight(layer, shape, "zeros", *args, **kwargs)
 
     def _guard_attention(self, layer: keras.layers.MultiHeadAttention) -> None:

@@ -10,9 +10,12 @@ from modern_opt.core.keras_private import mask_of, with_logits, with_mask
 from modern_opt.core.types import Tensor, Variable
 from modern_opt.translated import specs
 from modern_opt.translated.functions import TranslatedConstraint
-from modern_opt.translated.operations.values import Size, Value, shape, supported, tensor
+from modern_opt.translated.operations.values import Size, Value, shape, supported, tensor, with_shape
 from modern_opt.translated.program import DRAWS, Program, Stored, register
 
+Shape = Sequence[int | None]
+_TRIAL_SIZES = (24, 48)
+"""Sizes that a layer can divide in most ways."""
 _DISTRIBUTIONS = dict(
     zip(DRAWS, (keras.random.normal, keras.random.uniform, keras.random.truncated_normal), strict=True)
 )
@@ -56,6 +59,7 @@ class _Parts:
     def __init__(self, stored: Stored) -> None:
         self.calls, self.was_trainable = list(map(_Call, stored["calls"])), stored["was_trainable"]
         self.variables: dict[str, Variable] = {}
+        self.shapes: dict[tuple[Shape, ...], list[Shape]] = {}
 
 
 @register
@@ -134,9 +138,28 @@ class TranslatedLayer(keras.layers.Layer):
     def compute_output_spec(
         self, inputs: object, training: bool | None = None, settings: str = "{}", **kwargs: object
     ) -> object:
-        call, _ = self._call_for(inputs, settings, kwargs)
-        outputs = [keras.KerasTensor(spec["shape"], supported(spec["dtype"])) for spec in call.outputs]
+        call, tensors = self._call_for(inputs, settings, kwargs)
+        shapes = [spec["shape"] for spec in call.outputs]
+        # A layer with an `input_spec` was traced for that, and not for the sizes that its model gave it.
+        if any(None in sizes[1:] for sizes in shapes) and any(map(_is_more_exact, tensors, call.inputs)):
+            one, other = (self._shapes_with(size, inputs, settings, kwargs) for size in _TRIAL_SIZES)
+            shapes = [
+                [a if a == b else None for a, b in zip(*pair, strict=True)] for pair in zip(one, other, strict=True)
+            ]
+            self._parts.shapes[_sample_shapes(tensors)] = shapes
+        pairs = zip(shapes, call.outputs, strict=True)
+        outputs = [keras.KerasTensor(sizes, supported(spec["dtype"])) for sizes, spec in pairs]
         return specs.filled(call.structure, outputs.__getitem__)
+
+    def _shapes_with(self, size: int, inputs: object, settings: str, kwargs: dict[str, object]) -> list[Shape]:
+        """The shapes of the outputs, if each open size of the inputs were `size`."""
+
+        def sized(x: Tensor) -> Tensor:
+            return keras.KerasTensor([known or size for known in x.shape], x.dtype) if _is_tensor(x) else x
+
+        inputs, kwargs = keras.tree.map_structure(sized, [inputs, kwargs])
+        outputs = super().compute_output_spec(inputs, training=False, settings=settings, **kwargs)
+        return [y.shape for y in keras.tree.flatten(outputs) if _is_tensor(y)]
 
     def call(self, inputs: object, training: bool | None = None, settings: str = "{}", **kwargs: object) -> object:
         call, tensors = self._call_for(inputs, settings, kwargs)
@@ -155,6 +178,8 @@ class TranslatedLayer(keras.layers.Layer):
                 variable.assign(ops.stop_gradient(value))
         for penalty in results["penalties"]:
             self.add_loss(ops.mean(penalty))
+        for y, known in zip(results["outputs"], self._parts.shapes.get(_sample_shapes(tensors), ()), strict=False):
+            with_shape(y, known)
         outputs: list[Tensor] = []
         for y, mask, logits in zip(results["outputs"], results["masks"], results["logits"], strict=True):
             is_taken = any(y is other for other in (*tensors, *outputs))  # Its mask is not ours to change.
@@ -182,3 +207,11 @@ class TranslatedLayer(keras.layers.Layer):
 
 def _is_tensor(value: object) -> bool:
     return hasattr(value, "shape") and hasattr(value, "dtype")
+
+
+def _sample_shapes(tensors: Sequence[Tensor]) -> tuple[Shape, ...]:
+    return tuple(tuple(x.shape[1:]) for x in tensors)
+
+
+def _is_more_exact(x: Tensor, spec: Stored) -> bool:
+    return any(size is not None and traced is None for size, traced in zip(x.shape[1:], spec["shape"][1:], strict=True))
