@@ -143,6 +143,14 @@ BATCH_DOT_CONTRACTS = Change(
 STANDARDIZATION_KEEPS_DTYPE = Change(
     "`per_image_standardization` turns whole numbers into whole numbers.", runtime=Releases((1, 15), (2, 5))
 )
+AVERAGE_COUNTS_PADDING = Change(
+    "An average pooling over one or two axes counts the zeros of its `same` padding.",
+    other_backends=Releases((2, 0, 4), (2, 1, 5)),
+    concerns=Subject(layers=("AveragePooling1D", "AveragePooling2D")),
+)
+POOLING_IS_OFF_CENTRE = Change(
+    "With `same` padding, `K.pool2d` starts its first window further over the edge.", other_backends=ALWAYS
+)
 L2_NORMALIZE_HAS_HIGH_FLOOR = Change(
     "`K.l2_normalize` takes a sum of squares to be at least 1e-7, and not 1e-12.",
     other_backends=since(2, 0, 7),

@@ -36,6 +36,7 @@ from legacy_opt.files.config import (
     recognition,
     spellings,
     subclasses,
+    theano_windows,
     tree,
     unused_settings,
 )
@@ -148,6 +149,7 @@ def _read_architecture(
     spellings.modernize(model, findings)
     origins = [Origin.from_stamp(stamp)] if stamp else writers
     recognition.recognize(model, supplied, origins)
+    theano_windows.mark(model, writers[0])
     unused_settings.reset(model, origins[0], findings)
     for part in model.models():
         graph.renumber(part)

@@ -404,6 +404,9 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(map(_penalizes_weights, traits.layers_of("Bidirectional"))),
     changes.DIVISION_CUTS_TOWARDS_ZERO: lambda traits: "div" in traits.operations and _has_whole_numbers(traits),
     changes.MEAN_OF_WHOLE_NUMBERS_IS_EXACT: lambda traits: "K.mean" in traits.operations and _has_whole_numbers(traits),
+    changes.POOLING_IS_OFF_CENTRE: lambda traits: any(
+        node.op == "K.pool2d" and "same" in [*node.args, *node.kwargs.values()] for node in traits.nodes
+    ),
     changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
     changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,
     changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(lost_masks.masking_models(traits.source.model)),

@@ -14,11 +14,11 @@ from legacy_opt import addons, old_functions, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.layers import is_random_in_training
+from legacy_opt.files.config.layers import PADDING_BEFORE, is_random_in_training
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import changed_layers, dropped_layers, rnn_dropout, scopes
+from legacy_opt.loading import changed_layers, dropped_layers, rnn_dropout, scopes, theano_windows
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
 from legacy_opt.loading.user_code import UserCode, is_from_a_library
@@ -141,6 +141,9 @@ class _ConfigWriter:
             config["groups"] = -1 if "Instance" in layer.class_name else config["groups"]
             # From Keras 2.14, the stock layer would apply a mask that the Addons ones passed by.
             return _as_class(changed_layers.GroupNormalization, stored)
+        if PADDING_BEFORE in config:
+            cls = changed_layers.ON_ANY_DEVICE[layer.class_name]
+            return _as_class(theano_windows.placed_as_on_theano(cls), stored)
         if layer.kind in _ADDONS_WRAPPERS:
             return _as_class(_ADDONS_WRAPPERS[layer.kind], stored)
         if layer.kind == "TextVectorization" and (steps := list(blockers.foreign_names(layer))):

@@ -1,9 +1,9 @@
 """Calls that Keras 3 spells differently, or that become several."""
 
-import numpy as np
-
 from legacy_opt.files.config.graph import Call, Ref
-from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.layers import PADDING_BEFORE, Family
+from legacy_opt.files.config.theano_windows import window_of
+from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.findings import Findings
 from migration.rules import expressions, steepening
 from migration.rules.recipe import HOSTED, LayerRecipe, ModelRecipe, Recipe, Step
@@ -26,10 +26,10 @@ def steps_for(
         layer.config.pop("causal", None)
         if old.settings.get("causal"):
             step.kwargs["use_causal_mask"] = True
+    if padding := _padding_for(old, f"{name}_padding_{call.number}"):
+        return [Step(call.key, padding, step.inputs, {}), step._replace(inputs=Ref(*call.key, 0))]
     if old.kind in ("Conv1D", "Conv2D", "Conv3D") and kernel and layer.is_stock:
         return _subsample_first(call, step, layer, kernel, findings)
-    if old.kind == "SeparableConv1D" and old.settings.get("padding") == "causal":
-        return _pad_first(call, step, layer, findings)
     if old.family is not Family.RECURRENT and old.kind != "Bidirectional":
         return [step]
     if isinstance(step.inputs, list):
@@ -53,18 +53,19 @@ def _batch_major(call: Call, step: Step, name: str, findings: Findings) -> list[
     return steps
 
 
-def _pad_first(call: Call, step: Step, layer: Recipe, findings: Findings) -> list[Step]:
-    settings = call.layer.settings
-    size, rate = (int(np.ravel(settings.get(key, 1))[0]) for key in ("kernel_size", "dilation_rate"))
-    layer.config["padding"] = "valid"
-    findings.applied("pad-first", "causal padding moved into a layer before the convolution", call.layer.name)
-    padding = {
-        "name": f"{layer.config['name']}_padding_{call.number}",
-        "padding": [rate * (size - 1), 0],
-        "data_format": settings.get("data_format"),
-    }
-    before = Step(call.key, Recipe("keras.layers", "ZeroPadding1D", padding), step.inputs, {})
-    return [before, step._replace(inputs=Ref(*call.key, 0))]
+def _padding_for(layer: Layer, name: str) -> Recipe | None:
+    """The layer that pads for a convolution, where Keras 3's own would pad otherwise."""
+    if layer.kind == "TimeDistributed" and (inner := _padding_for(layer.inner["layer"], f"{name}_of_steps")):
+        return Recipe("keras.layers", "TimeDistributed", {"name": name, "layer": inner})
+    if layer.kind == "SeparableConv1D" and layer.settings.get("padding") == "causal":
+        before = (window_of(layer) - 1).tolist()
+    elif layer.family is Family.CONVOLUTION and PADDING_BEFORE in layer.settings:
+        before = layer.settings[PADDING_BEFORE]
+    else:
+        return None
+    sides = [[first, size - 1 - first] for first, size in zip(before, window_of(layer).tolist(), strict=False)]
+    config = {"padding": sides if len(sides) > 1 else sides[0], "data_format": layer.settings.get("data_format")}
+    return Recipe("keras.layers", f"ZeroPadding{len(sides)}D", {"name": name} | config)
 
 
 def _subsample_first(call: Call, step: Step, layer: Recipe, kernel: tuple[int, ...], findings: Findings) -> list[Step]:

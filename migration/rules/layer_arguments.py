@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from legacy_opt.files.config.layers import Family, names_in
+import numpy as np
+
+from legacy_opt.files.config.layers import PADDING_BEFORE, Family, names_in
 from migration.rules.draft import Draft, NotConvertibleError, Rule
 from migration.rules.recipe import COMPAT
 
@@ -27,6 +29,24 @@ def _unused_kernel_arguments(draft: Draft) -> bool:
     if draft.kind.startswith("Depthwise"):
         draft.drop("filters")
     return True
+
+
+def _padded_before(draft: Draft) -> bool:
+    """`calls` puts a layer in front that pads."""
+    is_causal = draft.kind == "SeparableConv1D" and draft.config.get("padding") == "causal"
+    if not (draft.drop(PADDING_BEFORE) or is_causal):
+        return False
+    draft.config["padding"] = "valid"
+    return True
+
+
+def _shifted_pooling(draft: Draft) -> bool:
+    if PADDING_BEFORE not in draft.config:
+        return False
+    draft.drop("padding")
+    window, rank = draft.config["pool_size"], len(draft.config[PADDING_BEFORE])
+    sizes = {key: np.resize(draft.config.get(key) or window, rank).tolist() for key in ("pool_size", "strides")}
+    return draft.become(COMPAT, "ShiftedPooling", mode="max" if "Max" in draft.kind else "average", **sizes)
 
 
 def _rnn_arguments(draft: Draft) -> bool:
@@ -121,6 +141,13 @@ _PREPROCESSING = (*_LOOKUPS, "CategoryEncoding", "Discretization", "Hashing", "H
 RULES = (
     Rule("graph-arguments", None, _graph_arguments),
     Rule("unused-kernel-arguments", _CONVOLUTIONS_WITHOUT_GROUPS, _unused_kernel_arguments),
+    Rule("pad-first", names_in(Family.CONVOLUTION), _padded_before, "the padding moved into a layer in front"),
+    Rule(
+        "shifted-pooling",
+        [f"{kind}Pooling{rank}D" for kind in ("Max", "Average") for rank in "123"],
+        _shifted_pooling,
+        "the windows of `same` padding lie where Theano put them",
+    ),
     Rule("rnn-arguments", names_in(Family.RECURRENT, Family.CELL), _rnn_arguments),
     Rule("opposite-direction", ["Bidirectional"], _opposite_direction),
     Rule("one-axis", ["BatchNormalization"], _one_axis),

@@ -17,11 +17,14 @@ def _line(pattern):
 
 _OF_TF_KERAS = [*_line(r"tf\d+"), ("k231", "tf115")]  # The last pair is where the two lines of Keras met.
 _OF_STANDALONE = [*_line(r"k\d+"), ("k231", "k231-tf20"), ("k224", "k224-theano")]
+_ON_THEANO = _line(r"k\d+-theano\d*")
 
 
 def boundaries(change):
     # A change in TensorFlow's own functions shows under tf.keras as well as under any other Keras.
-    lines = (change, _OF_TF_KERAS), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)
+    lines = [(change, _OF_TF_KERAS), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)]
+    if change.other_backends is not None:
+        lines.append((change, _ON_THEANO))
     return [
         (one, other)
         for entry, pairs in lines

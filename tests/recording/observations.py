@@ -827,3 +827,12 @@ def l2_normalize_has_high_floor(k):
 
 def mean_of_whole_numbers_is_exact(k):
     return close(k.K.eval(k.K.mean(k.K.constant([0, 1], "int32"))), 0.5)
+
+
+def average_counts_padding(k):
+    return predict(k, np.ones((1, 3, 3, 1)), k.L.AveragePooling2D(3, 1, "same"))[0, 0, 0, 0] < 1
+
+
+def pooling_is_off_centre(k):
+    image = k.K.variable(np.arange(4.0).reshape(1, 2, 2, 1))
+    return k.K.eval(k.K.pool2d(image, (2, 2), (2, 2), "same")).max() == 0

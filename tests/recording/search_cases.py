@@ -2,7 +2,7 @@
 
 import numpy as np
 from history_cases import side_by_side, told
-from kit import on
+from kit import on, tf
 
 
 @on("tf210", "tf215")
@@ -299,3 +299,36 @@ def sgdw_on_penalized_table(k):
 
     table = k.L.Embedding(5, 3, embeddings_regularizer=k.keras.regularizers.l2(0.01))
     return k.chain(k.tokens(), table, k.L.Dense(2), optimizer=tfa.optimizers.SGDW(0.05, 0.05))
+
+
+@on("k208-theano", "k224-theano")
+def placed_windows(k):
+    """`same` padding with strides, with even and wide windows, and in a TimeDistributed."""
+    L, inputs = k.L, k.Input((4, 5, 2))
+    layers = [
+        L.Conv2D(2, (3, 2), strides=(2, 1), padding="same"),
+        L.MaxPooling2D(padding="same"),
+        L.MaxPooling2D(5, 1, "same"),
+        L.AveragePooling2D(3, 1, "same"),
+        L.AveragePooling2D((2, 3), padding="same", data_format="channels_first"),
+        L.TimeDistributed(L.Conv1D(2, 4, padding="same")),
+    ]
+    x = L.Dense(2)(inputs)
+    # Without a compiler, Theano has no gradient for a padded average.
+    outputs = L.concatenate([L.Flatten()(layer(inputs if "average" in layer.name else x)) for layer in layers])
+    return k.finish(k.keras.models.Model(inputs, outputs), k.floats(2, 4, 5, 2))
+
+
+@on("tf24")
+def loosely_traced(k):
+    """A custom layer in a SavedModel, which is traced for its `input_spec`, before a layer that needs all sizes."""
+
+    class Rows(k.L.Layer):
+        def __init__(self):
+            super().__init__()
+            self.input_spec = k.L.InputSpec(ndim=3)
+
+        def call(self, x):
+            return tf.reshape(tf.tanh(x), tf.shape(x))
+
+    return k.chain(k.floats(4, 3, 2), Rows(), k.L.Conv1D(2, 2), k.L.Flatten(), k.L.Dense(2), container="saved_model")

@@ -96,8 +96,10 @@ def _parts(*weights: str) -> str:
     return " ".join(f"{name}_{kind}" for name in weights for kind in ("initializer", "regularizer", "constraint"))
 
 
+PADDING_BEFORE, COUNTS_PADDING = "padding_before", "counts_padding"
+"""Settings that the reader adds for Theano's `same` padding, and that `legacy_opt` saves again."""
 _KERNEL = f"activation use_bias {_parts('kernel', 'bias')}"
-_WINDOW = f"kernel_size! strides padding data_format dilation_rate groups {_KERNEL}"
+_WINDOW = f"kernel_size! strides padding {PADDING_BEFORE} data_format dilation_rate groups {_KERNEL}"
 _SCALED = f"axis epsilon center scale {_parts('gamma', 'beta')}"
 _CELL = f"{_KERNEL} {_parts('recurrent')} dropout recurrent_dropout implementation enable_caching_device"
 _LSTM = f"{_CELL} recurrent_activation unit_forget_bias"
@@ -146,7 +148,8 @@ def _spatial(rank: int) -> Iterator[LayerRecord]:
     yield from _recurrent(
         f"ConvLSTM{rank}D", f"filters! {_WINDOW} {_LSTM}", shapes.convolutional_lstm_weights(rank), shapes.unknown
     )
-    yield from _layers(f"MaxPooling{rank}D AveragePooling{rank}D", "pool_size strides padding data_format", windowed)
+    pooling = f"pool_size strides padding {PADDING_BEFORE} {COUNTS_PADDING} data_format"
+    yield from _layers(f"MaxPooling{rank}D AveragePooling{rank}D", pooling, windowed)
     yield from _layers(
         f"GlobalMaxPooling{rank}D GlobalAveragePooling{rank}D", "data_format keepdims", shapes.globally_pooled(rank)
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
-from legacy_opt.files.config.layers import RECORDS
+from legacy_opt.files.config.layers import PADDING_BEFORE, RECORDS
 from legacy_opt.files.config.tree import Layer, Model, malformed
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
@@ -62,6 +62,7 @@ _TYPES = {
     "strides": _Type(_SIZES.description, _optional(_SIZES.fits)),
     "groups": _Type("a whole number", _optional(_is_whole)),
     "axis": _Type("an axis", _optional(lambda value: _is_int(value) or _list_of(_is_int)(value))),
+    PADDING_BEFORE: _Type("a list of sizes", _list_of(_is_int)),
     "dims": _Type("a list of axes", _list_of(_is_int)),
     "target_shape": _Type("a shape", _list_of(_optional(_is_whole))),
     "arguments": _Type("a dictionary", lambda value: isinstance(value, dict | None)),

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model, arguments_of
@@ -136,31 +135,8 @@ def _relayouts(layer: Layer, role: str, origin: Origin) -> Iterator[_Relayout]:
         yield _Relayout("squared-variance", reason, _squared)
 
 
-def _refuse_theano_padding(model: Model) -> None:
-    for layer in model.walk():
-        settings = layer.settings
-        if layer.record is None:
-            continue
-        window = np.array(settings.get("kernel_size") or settings.get("pool_size") or 1)
-        if layer.kind == "ConvLSTM2D" and (window % 2 == 0).any():
-            raise MigrationError(
-                f"Layer {layer.name!r} has an even window, which Theano placed differently on the layer's state.",
-                "Rebuild that layer in Keras 3, and copy the weights with h5py.",
-            )
-        if settings.get("padding") != "same":
-            continue
-        if (np.array(settings.get("strides") or 1) > 1).any() or (window % 2 == 0).any():
-            raise MigrationError(
-                f"Layer {layer.name!r} has 'same' padding with a stride or an even window, "
-                "which Theano placed differently.",
-                "Rebuild it as ZeroPadding and a 'valid' layer in the old environment, and save again.",
-            )
-
-
 def apply(model: Model, weights: Sequence[Weight], origin: Origin, findings: Findings) -> None:
     """Set the layout of each weight. `origin` is the release that wrote the file."""
-    if origin.backend == "theano":
-        _refuse_theano_padding(model)
     layers = {owner.address: owner.layer for owner in owners(model) if owner.roles}
     for weight in weights:
         if layer := layers.get(weight.address.parent):

@@ -38,3 +38,10 @@ def test_pad_first():
     (padding, convolution), rules = steps([8, 3], layer)
     assert (padding.name, padding.config["padding"]) == ("ZeroPadding1D", [4, 0])
     assert (convolution.config["padding"], rules) == ("valid", ["pad-first"])
+
+
+def test_shifted_pooling():
+    layer = stored("MaxPooling1D", name="p", pool_size=[2], strides=None, padding="same", padding_before=[1])
+    (pooling,), rules = steps([8, 3], layer)
+    wanted = {"name": "p", "trainable": True, "mode": "max", "pool_size": [2], "strides": [2], "padding_before": [1]}
+    assert (pooling.name, pooling.config, rules) == ("ShiftedPooling", wanted, ["shifted-pooling"])

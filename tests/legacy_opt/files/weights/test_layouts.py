@@ -3,7 +3,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import spellings, tree
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
@@ -64,13 +63,6 @@ def test_theano_kernel_flip():
     layer, kernel = stored("Conv1D", filters=2, kernel_size=2), [[[1, 2]], [[3, 4]]]
     assert after(layer, THEANO, "kernel", kernel) == ([[[3, 4]], [[1, 2]]], "theano-kernel-flip")
     assert after(layer, THEANO, "bias", [1, 2]) == ([1, 2],)
-    with pytest.raises(MigrationError, match="Theano placed differently"):
-        after(stored("Conv1D", filters=2, kernel_size=2, padding="same"), THEANO, "kernel", kernel)
-
-
-def test_an_even_window_on_the_state_of_a_conv_lstm_is_refused_from_theano():
-    with pytest.raises(MigrationError, match="on the layer's state"):
-        after(stored("ConvLSTM2D", filters=1, kernel_size=[2, 2]), THEANO, "bias", [1, 2, 3, 4])
 
 
 def test_cudnn_layout():
