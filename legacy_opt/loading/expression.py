@@ -51,6 +51,12 @@ def _pool2d(x: tf.Tensor, *args: object, **kwargs: object) -> tf.Tensor:
     return tf_private.backend.pool2d(x, *map(restored, args), **{key: restored(kwargs[key]) for key in kwargs})
 
 
+def _tile(x: tf.Tensor, n: int | list[int | tf.Tensor] | tf.Tensor) -> tf.Tensor:
+    """Keras 2.3, and any on Theano, left the first axes alone if `n` was short."""
+    times = [n] if isinstance(n, int) else n
+    return tf.tile(x, [1] * (x.shape.rank - len(times)) + list(times) if isinstance(times, list | tuple) else times)
+
+
 _SPECIAL: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in _OPERATORS},
     **{name: _bounded(name) for name in ("add", "mul", "pow")},
@@ -62,6 +68,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "K.int_shape": lambda x: x.shape.as_list(),
     "K.logsumexp": tf.reduce_logsumexp,
     "K.pool2d": _pool2d,
+    "K.tile": _tile,
     "K.resize_images": old_functions.resize_by_factor,
     "K.v2.resize_images": tf_private.backend.resize_images,
     "K.v1.batch_dot": old_functions.batch_dot_by_matmul,

@@ -64,6 +64,7 @@ tf.nn.max_pool(x, [1, 3, 3, 1], [1, 2, 2, 1], "SAME") + tf.nn.avg_pool2d(x, 2, 2
 tf.image.extract_patches(x, [1, 2, 3, 1], [1, 3, 1, 1], [1, 2, 1, 1], "SAME")
 tf.extract_image_patches(x, ksizes=[1, 2, 2, 1], strides=[1, 2, 1, 1], rates=[1, 1, 2, 1], padding="VALID")
 K.repeat(x[:, 0, 0], 8) + K.repeat_elements(x[:, 0], 2, 1)
+K.tile(x, 2) + K.tile(x, [1, 2])
 K.tile(x[:, 0], [1, 2, 1]) + K.temporal_padding(x[:, 0], (1, 3))
 tf.tile(x, [1, 2, 1, 1]) + tf.repeat(x, 2, axis=1) + tf.pad(x, [[0, 0], [3, 1], [0, 0], [0, 0]], "REFLECT")
 K.reshape(x, (K.shape(x)[0], -1)) + tf.reshape(x, tf.stack([tf.shape(x)[0], np.prod(tuple(x.shape[1:]))]))
