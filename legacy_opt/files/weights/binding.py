@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
+from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.layers import STATISTICS
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.weights import layouts, side_by_side, vocabularies
@@ -107,6 +108,11 @@ def _bind_list(name: str, found: list[Owner], arrays: list[Array], keras1: bool)
 
 
 def _wrong_count(name: str, needed: int, arrays: list[Array]) -> Exception:
+    if "renorm_mean_weight" in map(stored_role, arrays):
+        return MigrationError(
+            f"Layer {name!r} has batch renormalization as it was to TensorFlow 1.14, which later releases changed.",
+            "In the old environment, copy its first four weights to a layer without `renorm`, and save that model.",
+        )
     return mismatch(f"layer {name!r} needs {needed} arrays, and the file has {len(arrays)}")
 
 

@@ -6,7 +6,11 @@ import pytest
 import tf_keras
 
 import migration
+from legacy_opt.errors import MigrationError
+from legacy_opt.files.weights import binding
+from legacy_opt.files.weights.array import Array
 from tests.support.remedies import refusal_of
+from tests.support.rules import sequential, stored
 
 
 def network(*names):
@@ -51,3 +55,10 @@ def test_weights_outside_the_layers_are_reported(tmp_path, stored):
         file["top_level_model_weights"].attrs["weight_names"] = ["temperature:0"]
     (gap,) = migration.inspect(**files(tmp_path, "a", "b", "c")).gaps
     assert "left behind: 'temperature:0'" in gap
+
+
+def test_the_first_form_of_renorm_is_named():
+    model = sequential([2], stored("BatchNormalization", name="norm", renorm=True))
+    roles = "gamma beta moving_mean moving_variance renorm_mean renorm_mean_weight renorm_stddev renorm_stddev_weight"
+    with pytest.raises(MigrationError, match=r"renormalization as it was to TensorFlow 1\.14"):
+        binding.bind(model, {"norm": [Array.holding(f"norm/{role}:0", 0.0) for role in roles.split()]}, keras1=False)
