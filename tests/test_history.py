@@ -29,6 +29,7 @@ RECORDED = {
     "STANDARDIZATION_KEEPS_DTYPE": "tf21-whole-numbers k224-whole-numbers tf114-changed-functions",
     "L2_NORMALIZE_HAS_HIGH_FLOOR": "k224-theano-tiny-norms k224-tiny-norms",
     "AVERAGE_COUNTS_PADDING": "k208-theano-placed-windows k224-theano-placed-windows",
+    "SHARED_PENALTIES_REPEAT": "tf112-penalty-in-two-holders tf21-penalty-in-two-holders tf22-penalty-in-two-holders",
     "HALF_PIXEL_UPSAMPLING": "tf115-k-resize-bilinear k224-upsampling-bilinear",
     "SEPARABLE_CONV_DILATES": "k220-characters-and-dilation k208-characters-and-dilation",
     "TRANSPOSED_CONV_DILATES": "tf113-last-output-and-dilation tf112-last-output-and-dilation",

@@ -61,7 +61,7 @@ def wrapped_and_shared() -> Iterator[Cell]:
     for setting in ("trainable=False", "dtype='float64'"):
         yield from (Cell(layer.format(setting), Form.SEQUENCE, apart=setting) for layer in _OPEN.split(" | "))
     for layer in _SHARED:
-        for uses in _TWO_USES:
+        for uses in _TWO_USES[layer.startswith("Sequential") :]:  # A model takes no steps by itself.
             yield Cell(f"lambda x, layer={layer}: {uses}", Form.SEQUENCE, probe=layer, apart="shared")
 
 

@@ -363,9 +363,22 @@ CROPS_EACH_IMAGE = Change(
     concerns=Subject(layers=("RandomCrop",)),
 )
 NESTED_PENALTIES_REPEAT = Change(
-    "The weight penalties of a nested model count once more for each further call of it, or of a model around it.",
+    "The penalties in a nested model or a wrapper are miscounted, if it is called twice or shares a layer.",
     standalone=until(2, 1, 4),
-    tensorflow=until(1, 5),
+    tensorflow=until(1, 7),
+)
+SHARED_PENALTIES_REPEAT = Change(
+    "The weight penalties of a layer count once for each model or wrapper that holds it.",
+    tensorflow=Releases((1, 12), (2, 2)),
+)
+SHARED_ACTIVITY_REPEATS = Change(
+    "The activity penalty of a layer that several models or wrappers hold counts more than once for each call.",
+    tensorflow=Releases((1, 14), (2, 2)),
+)
+DISTRIBUTED_MODELS_LOSE_ACTIVITY = Change(
+    "The activity penalties of a model inside a TimeDistributed do not count.",
+    standalone=ALWAYS,
+    tensorflow=until(1, 14),
 )
 NESTED_ACTIVITY_PENALTIES_ARE_LOST = Change(
     "The activity penalties in a nested model do not count.", standalone=until(2, 0, 3)

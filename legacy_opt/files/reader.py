@@ -179,6 +179,8 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     layouts.apply(model, weights, written_by, source.findings)
     source.listed_weights = sharing.tie(model, weights)
     source.weights = list(dict.fromkeys(source.listed_weights))
+    if written_by.has(changes.SHARED_PENALTIES_REPEAT):
+        sharing.repeat_penalties(model, weights, source.listed_weights, source.findings)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)
     fitting.check_shapes(model, source.weights)
     source.findings.gap(*fitting.first_calls_to_come(source.weights))

@@ -1,13 +1,11 @@
 """Says which changes between releases touch a model."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable
 
 from legacy_opt.files import changes
 from legacy_opt.files.changes import Change
-from legacy_opt.files.config import catalog, epsilons, functions, graph, lost_masks, never_saved
-from legacy_opt.files.config.graph import graph_of
+from legacy_opt.files.config import catalog, epsilons, functions, graph, lost_masks, never_saved, penalties
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
 from legacy_opt.files.config.outputs import (
     final_activation,
@@ -195,45 +193,6 @@ def _has_experimental_adamw(traits: Traits) -> bool:
     return any(part.generation is Generation.KERAS_211 and part.name == "AdamW" for part in chain)
 
 
-def _penalizes_weights(layer: Layer) -> bool:
-    return any(
-        value and catalog.part_of(key) is catalog.Part.REGULARIZER and key != "activity_regularizer"
-        for inner in layer.walk()
-        for key, value in inner.settings.items()
-    )
-
-
-def _penalizes_activity(root: Layer) -> bool:
-    return any(
-        layer.kind == "ActivityRegularization" or layer.settings.get("activity_regularizer") for layer in root.walk()
-    )
-
-
-def _penalizes_nested_activity(traits: Traits) -> bool:
-    outermost = traits.source.model
-    return any(_penalizes_activity(model) for model in outermost.models() if model is not outermost)
-
-
-def _miscounts_wrapped_activity(traits: Traits) -> bool:
-    """Where all activity penalties were summed, an outermost TimeDistributed was no exception."""
-    source, wrappers = traits.source, traits.layers_of("TimeDistributed")
-    if not source.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
-        wrappers = [layer for layer in wrappers if layer not in source.model.layers]
-    return any(map(_penalizes_activity, (*wrappers, *traits.layers_of("Bidirectional"))))
-
-
-def _repeats_nested_penalties(traits: Traits) -> bool:
-    """Whether a penalty lies in a nested model that runs twice: calling one model calls those in it again."""
-    outermost = traits.source.model
-    for model in outermost.models():
-        calls = Counter(call.layer for call in graph_of(model).calls if _penalizes_weights(call.layer))
-        for layer, count in calls.items():
-            is_nested, holds_a_model = model is not outermost, any(layer.models())
-            if (holds_a_model and is_nested) or (count > 1 and (holds_a_model or is_nested)):
-                return True
-    return False
-
-
 def _clips_each_norm_of_a_table(traits: Traits) -> bool:
     is_per_tensor = traits.source.origin.has(changes.CLIPNORM_IS_PER_TENSOR)
     return is_per_tensor and traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm")
@@ -243,7 +202,7 @@ def _clips_rows_of_a_penalized_table(traits: Traits) -> bool:
     origin, chain = traits.source.origin, traits.source.optimizer.chain if traits.source.optimizer else []
     keeps_rows = {"clipnorm": changes.CLIPNORM_IS_PER_TENSOR, "clipvalue": changes.CLIP_BY_VALUE_KEEPS_ROWS}
     clips = any(part.settings.get(limit) and origin.has(keeps_rows[limit]) for part in chain for limit in keeps_rows)
-    return clips and traits.trains_a_table and any(map(_penalizes_weights, traits.layers_of("Embedding")))
+    return clips and traits.trains_a_table and any(map(penalties.on_weights, traits.layers_of("Embedding")))
 
 
 def _has_whole_numbers(traits: Traits) -> bool:
@@ -343,9 +302,9 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))
         for layer in traits.source.model.walk()
     ),
-    changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: _penalizes_activity(traits.source.model),
-    changes.NESTED_ACTIVITY_PENALTIES_MISS: _penalizes_nested_activity,
-    changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST: _penalizes_nested_activity,
+    changes.ACTIVITY_PENALTY_IS_AVERAGED: lambda traits: penalties.on_activity(traits.source.model),
+    changes.NESTED_ACTIVITY_PENALTIES_MISS: lambda traits: penalties.on_nested_activity(traits.source.model),
+    changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST: lambda traits: penalties.on_nested_activity(traits.source.model),
     changes.MASKED_STEPS_REPEAT_OUTPUT: _starts_masked_from_a_state,
     changes.KEPT_STATE_OVERRIDES_GIVEN: lambda traits: any(
         part.settings.get("stateful")
@@ -390,7 +349,16 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm"),
-    changes.NESTED_PENALTIES_REPEAT: _repeats_nested_penalties,
+    changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
+    changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
+        map(penalties.on_weights, penalties.shared(traits.source.model))
+    ),
+    changes.SHARED_ACTIVITY_REPEATS: lambda traits: any(
+        map(penalties.on_activity, penalties.shared(traits.source.model))
+    ),
+    changes.DISTRIBUTED_MODELS_LOSE_ACTIVITY: lambda traits: any(
+        penalties.on_activity(model) for layer in traits.layers_of("TimeDistributed") for model in layer.models()
+    ),
     changes.CLIP_BY_NORM_KEEPS_ROWS: _clips_each_norm_of_a_table,
     changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
         traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipvalue")
@@ -401,7 +369,9 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         _ignores_clipping(traits) and _is_compiled_for_weights(traits)
     ),
     changes.WEIGHTS_HIDE_LOGITS: lambda traits: _is_compiled_for_weights(traits) and _could_use_logits(traits),
-    changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(map(_penalizes_weights, traits.layers_of("Bidirectional"))),
+    changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(
+        map(penalties.on_weights, traits.layers_of("Bidirectional"))
+    ),
     changes.DIVISION_CUTS_TOWARDS_ZERO: lambda traits: "div" in traits.operations and _has_whole_numbers(traits),
     changes.MEAN_OF_WHOLE_NUMBERS_IS_EXACT: lambda traits: "K.mean" in traits.operations and _has_whole_numbers(traits),
     changes.POOLING_IS_OFF_CENTRE: lambda traits: any(
@@ -416,7 +386,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         and any(shape is None or len(shape) > 3 for shape in trace_shapes(traits.source.model).outputs)
     ),
     changes.RECURRENT_KERNEL_TAKES_W_PENALTY: lambda traits: any(
-        map(_penalizes_weights, (*traits.layers_of("LSTM"), *traits.layers_of("GRU")))
+        map(penalties.on_weights, (*traits.layers_of("LSTM"), *traits.layers_of("GRU")))
     ),
     changes.CROSSENTROPY_LOOKS_THROUGH_COPIES: _ends_in_dropout,
     changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
@@ -431,9 +401,11 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.WEIGHTED_MEANS_SUM_OVER_ROWS: lambda traits: any(
         metric.name in _KEEP_LAST_AXIS for metric in _weighted_metrics_of_pixels(traits)
     ),
-    changes.WRAPPERS_MISCOUNT_ACTIVITY: _miscounts_wrapped_activity,
+    changes.WRAPPERS_MISCOUNT_ACTIVITY: lambda traits: penalties.on_wrapped_activity(
+        traits.source.model, traits.source.origin
+    ),
     changes.MERGED_ACTIVITY_IS_PENALIZED: lambda traits: any(
-        layer.settings.get("merge_mode") in ("sum", "mul", "ave") and _penalizes_activity(layer)
+        layer.settings.get("merge_mode") in ("sum", "mul", "ave") and penalties.on_activity(layer)
         for layer in traits.layers_of("Bidirectional")
     ),
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.optimizer_sets(Generation.V2, "clipnorm", "clipvalue"),

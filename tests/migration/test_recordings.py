@@ -59,6 +59,7 @@ QUICK = {
     "tf21-masked-tagger": (
         "summed-rows, absent-rows, bidirectional-mask, carried-outputs, folded-time, mean-over-all-steps"
     ),
+    "tf21-penalty-in-two-holders": "repeated-penalties",
     "tf21-sgd-clipnorm": "TensorFlow 2.1, OptimizerV2, ignored-clipping",
     "tf21-tensorflow-op-layer": "op-layers",
     "tf21-masks-through-plain-layers": "dropped-mask, kept-mask",

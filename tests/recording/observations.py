@@ -324,7 +324,27 @@ def nested_penalties_repeat(k):
     key = "W_regularizer" if hasattr(k.L, "TimeDistributedDense") else "kernel_regularizer"
     inner = model_of(k, (1,), k.L.Dense(1, **{key: k.keras.regularizers.l1(1.0)}))
     inner.set_weights([array([[1]]), array([0])])
-    return close(evaluate(k, [[0]], [[0]], "mae", inner, inner), [2])
+    return evaluate(k, [[0]], [[0]], "mae", inner, inner)[0] > 1.5
+
+
+def _penalized(k, key):
+    """A layer that makes 1 of 1, at a penalty of 1."""
+    return k.L.Dense(1, use_bias=False, kernel_initializer="ones", **{key: k.keras.regularizers.l1(1.0)})
+
+
+def shared_penalties_repeat(k):
+    layer = _penalized(k, "kernel_regularizer")
+    return evaluate(k, [[1]], [[1]], "mae", model_of(k, (1,), layer), model_of(k, (1,), layer))[0] > 1.5
+
+
+def shared_activity_repeats(k):
+    layer = _penalized(k, "activity_regularizer")
+    return evaluate(k, [[1]], [[1]], "mae", model_of(k, (1,), layer), model_of(k, (1,), layer))[0] > 2.5
+
+
+def distributed_models_lose_activity(k):
+    layer = _penalized(k, "activity_regularizer")
+    return evaluate(k, [[[1]]], [[[1]]], "mae", k.L.TimeDistributed(model_of(k, (1,), layer)))[0] == 0
 
 
 def _nested_activity_penalty(k):

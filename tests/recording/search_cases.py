@@ -332,3 +332,10 @@ def loosely_traced(k):
             return tf.reshape(tf.tanh(x), tf.shape(x))
 
     return k.chain(k.floats(4, 3, 2), Rows(), k.L.Conv1D(2, 2), k.L.Flatten(), k.L.Dense(2), container="saved_model")
+
+
+@on("tf112", "tf21", "tf22")
+def penalty_in_two_holders(k):
+    """An encoder with a penalty, alone and in a TimeDistributed."""
+    encoder = k.keras.models.Sequential([k.L.Dense(3, input_dim=3, kernel_regularizer=k.keras.regularizers.l2(0.1))])
+    return k.chain(k.floats(4, 2, 3), k.L.TimeDistributed(encoder), k.L.SimpleRNN(3), encoder, spec=told(k))

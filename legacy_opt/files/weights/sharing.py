@@ -1,11 +1,13 @@
 """Layers that several models of one file share. The config repeats them as if they were apart."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
+from legacy_opt.files.config import catalog, penalties
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.config.tree import Layer, Model, arguments_of
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.weights.address import Address
 from legacy_opt.files.weights.owners import owners
 from legacy_opt.files.weights.weight import Weight, mismatch
@@ -59,3 +61,23 @@ def tie(model: Model, weights: list[Weight]) -> list[Weight]:
         if owner.roles and not below[owner.address] and not any(map(owner.address.is_within, repeats)):
             raise mismatch(f"the file has no weights for layer {owner.name!r}")
     return [originals.get(weight, weight) for weight in weights]
+
+
+def repeat_penalties(model: Model, stored: list[Weight], tied: list[Weight], findings: Findings) -> None:
+    """Multiply each layer's weight penalties by the number of its holders. `tied` is what `tie` made of `stored`."""
+    counts, layers = Counter(tied), {owner.address: owner.layer for owner in owners(model)}
+    holders = {
+        layers[weight.address.parent]: counts[first]
+        for weight, first in zip(stored, tied, strict=True)
+        if counts[first] > 1 and weight.learnable is not None
+    }
+    for layer, count in holders.items():
+        for key in penalties.keys_for_weights(layer):
+            reason = "the penalty of a shared layer counts once for each model or wrapper that holds it"
+            if catalog.object_name(layer.settings[key]) != "L1L2":
+                cause = f"In this release, {reason}. The `{key}` of {layer.name!r} now counts once."
+                findings.gap(Problem(cause, training_only=True))
+                continue
+            factors = {name: count * factor for name, factor in arguments_of(layer.settings[key]).items()}
+            layer.settings[key] = {"class_name": "L1L2", "config": factors}
+            findings.applied("repeated-penalties", reason, layer.name)

@@ -66,6 +66,13 @@ def faults(source):
             [active_halves("sum")],
             [active_halves("concat")],
         ),
+        (
+            changes.DISTRIBUTED_MODELS_LOSE_ACTIVITY,
+            "keras 2.2.4",
+            "tf 1.15",
+            [stored("TimeDistributed", name="each", layer=nested(ACTIVE))],
+            [EACH_STEP],
+        ),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.14", "tf 1.15", [leaky(1.5)], [leaky(0.5)]),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.12", "tf 1.11", [leaky(1.5)], [leaky(1.0)]),
         (changes.STACKED_CELLS_GIVE_FIRST_STATE, "keras 2.2.4", "keras 2.2.5", [MASKING, stacked()], [stacked()]),
@@ -107,6 +114,17 @@ def test_a_clipped_table_with_a_penalty_is_reported(by, limit, penalty, is_touch
     source = source_of(sequential([3], table), by)
     source.optimizer = describe_optimizer(stored("SGD", **{limit: 1.0}))
     assert faults(source) == [changes.PENALTIES_ARE_CLIPPED_APART] * is_touched
+
+
+@pytest.mark.parametrize(
+    ("by", "wanted"),
+    [("keras 2.1.3", changes.NESTED_PENALTIES_REPEAT), ("tf 2.1", changes.SHARED_ACTIVITY_REPEATS), ("tf 2.2", None)],
+)
+def test_an_activity_penalty_in_a_layer_with_several_holders_is_reported(by, wanted):
+    source = source_of(sequential([3, 2], EACH_STEP), by)
+    assert faults(source) == []
+    source.model.layers[-1].inner["layer"].shared_id = 1
+    assert faults(source) == ([wanted] if wanted else [])
 
 
 def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
