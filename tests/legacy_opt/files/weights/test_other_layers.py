@@ -9,8 +9,8 @@ import migration
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.weights import binding
 from legacy_opt.files.weights.array import Array
+from tests.support import rules
 from tests.support.remedies import refusal_of
-from tests.support.rules import sequential, stored
 
 
 def network(*names):
@@ -58,7 +58,7 @@ def test_weights_outside_the_layers_are_reported(tmp_path, stored):
 
 
 def test_the_first_form_of_renorm_is_named():
-    model = sequential([2], stored("BatchNormalization", name="norm", renorm=True))
+    model = rules.sequential([2], rules.stored("BatchNormalization", name="norm", renorm=True))
     roles = "gamma beta moving_mean moving_variance renorm_mean renorm_mean_weight renorm_stddev renorm_stddev_weight"
     with pytest.raises(MigrationError, match=r"renormalization as it was to TensorFlow 1\.14"):
         binding.bind(model, {"norm": [Array.holding(f"norm/{role}:0", 0.0) for role in roles.split()]}, keras1=False)
