@@ -151,6 +151,7 @@ def _read_architecture(
     recognition.recognize(model, supplied, origins)
     theano_windows.mark(model, writers[0])
     unused_settings.reset(model, origins[0], findings)
+    graph.refuse_overwritten_calls(model)
     for part in model.models():
         graph.renumber(part)
         graph.graph_of(part)

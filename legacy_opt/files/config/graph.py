@@ -86,6 +86,20 @@ def graph_of(model: Model) -> Graph:
     return _chain(layers) if model.is_sequential else _network(model, layers)
 
 
+def refuse_overwritten_calls(root: Model) -> None:
+    """Late tf.keras gave a layer that several models use one config, with its calls in only one of them."""
+    models = [model for model in root.models() if not model.is_sequential]
+    for model in models:
+        names = {layer.name for layer in model.layers}
+        for layer in model.layers:
+            given = {reference[0] for reference in _references(layer.inbound_nodes)} - {_CONSTANT}
+            if given - names and any({layer.name, *given} <= {each.name for each in other.layers} for other in models):
+                raise MigrationError(
+                    f"Several models share layer {layer.name!r}, and Keras did not save how {model.name!r} calls it.",
+                    "The weights are whole. Give the architecture from your code, with --build FILE.py:NAME.",
+                )
+
+
 def longest_chain(root: Layer) -> int:
     """The most calls between an input and an output, in `root` or in any model inside it."""
     longest = 0

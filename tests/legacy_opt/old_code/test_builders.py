@@ -286,3 +286,17 @@ def test_an_activity_penalty_that_no_config_holds_is_kept(out):
     assert migration.convert("weights.h5", out, build="own.py:build", **TOLD).status == "verified"
     loss = migration.load_model(out, build="own.py:build").test_on_batch(X, y)
     np.testing.assert_allclose(loss, 0.5 * np.sum(y**2) / len(y), rtol=1e-5)
+
+
+def test_calls_that_keras_overwrote_are_named_and_come_from_the_code(out):
+    source = """
+    def build():
+        layer, x, inner = L.Dense(3), keras.Input((3,)), keras.Input((3,))
+        return keras.Model(x, keras.Model(inner, layer(inner))(layer(x)))
+    """
+    model = trained(source)
+    model.save("model.h5")
+    with pytest.raises(migration.MigrationError, match=r"(?s)did not save how.*--build"):
+        migration.convert("model.h5", out)
+    assert migration.convert("model.h5", out, build="own.py:build", **TOLD).status == "verified"
+    np.testing.assert_allclose(keras.saving.load_model(out)(X), model(X), rtol=1e-5, atol=1e-6)
