@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from conformance.design import Form, Input, Step, Values
-from conformance.grid.cell import Cell
+from conformance.grid.cell import STATEFUL, Cell
 from conformance.grid.layers import layer_cells
 
 TOKENS = Input(Form.SEQUENCE, Values.TOKENS)
@@ -34,6 +34,65 @@ _SHARED = (
     "L.BatchNormalization()",
     f"Sequential([L.Dense(4, input_shape=(4,), {_PENALTY}, {_LIMIT})])",
 )
+_NORMALIZING = (
+    "L.BatchNormalization()",
+    "L.BatchNormalization(trainable=False)",
+    "L.TimeDistributed(L.BatchNormalization())",
+    "around(L.BatchNormalization())",
+    "frozen(around(L.BatchNormalization()))",
+    "around(lambda x: L.BatchNormalization()(x, training=True))",
+    "around(lambda x: L.BatchNormalization()(x, training=False))",
+    "Sequential([around(L.BatchNormalization())])",
+)
+_MASK = "L.Lambda(lambda x: K.greater(x[..., 0], 0))(x)"
+_CALLS = (
+    *(f"{layer}(x{phase})" for layer in _NORMALIZING for phase in (", training=True", ", training=False", "")),
+    "L.Dropout(0.5)(x, training=False)",
+    "around(L.Dropout(0.5))(x, training=False)",
+    "L.SimpleRNN(4, dropout=0.5)(x, training=False)",
+    *(
+        f"{layer}(x, mask={_MASK})"
+        for layer in (
+            "L.SimpleRNN(4, return_sequences=True)",
+            "L.Bidirectional(L.SimpleRNN(2))",
+            "L.GlobalAveragePooling1D()",
+            "around(L.SimpleRNN(4))",
+        )
+    ),
+    f"L.Attention()([x, x], mask=[{_MASK}, None])",
+    "L.Bidirectional(L.SimpleRNN(2))(x, initial_state=[L.SimpleRNN(2)(x), L.SimpleRNN(2)(x)])",
+    "L.SimpleRNN(4)([x, L.SimpleRNN(4)(x)])",
+    "around(lambda x: L.SimpleRNN(4)(x, initial_state=L.SimpleRNN(4)(x)))(x)",
+    "L.multiply(list(around(lambda x: [L.Dense(4)(x), x])(x)))",
+    "(lambda both: L.multiply([both(x)[1], both(L.Dense(4)(x))[0]]))(around(lambda x: [L.Dense(4)(x), L.Dense(4)(x)]))",
+    f"(lambda layer: (layer(L.Input((5, 4))), layer(x))[1])(L.Dense(4, {_ACTIVITY}))",
+    f"(lambda model: (model(L.Input((5, 4))), model(x))[1])(around(L.Dense(4, {_ACTIVITY})))",
+    f"(lambda layer: around(layer)(layer(x)))(L.Dense(4, {_PENALTY}, {_LIMIT}))",
+    f"(lambda layer: frozen(around(layer))(around(layer)(x)))(L.Dense(4, {_PENALTY}))",
+)
+"""The arguments of a call, and layers that are called in more places than one."""
+_ALL = 0.9999999
+_DROPPING = (
+    *(f"L.{name}({_ALL})" for name in ("Dropout", "SpatialDropout1D", "AlphaDropout")),
+    *(f"{outer}(L.Dropout({_ALL}))" for outer in ("frozen", "around", "L.TimeDistributed")),
+    f"frozen(around(L.Dropout({_ALL})))",
+    f"L.TimeDistributed(Sequential([L.Dropout({_ALL}, input_shape=(4,))]))",
+    f"lambda x: L.Dropout({_ALL})(around(L.Dense(4))(x, training=False))",
+    f"lambda x: L.Dropout({_ALL})(L.Dropout(0.0)(x, training=True))",
+    f"L.Lambda(lambda x: K.dropout(x, {_ALL}))",
+    f"lambda x: L.Attention(dropout={_ALL})([x, x])",
+    f"lambda x: L.MultiHeadAttention(2, 2, dropout={_ALL})(x, x)",
+    *(
+        form.format(f"2, {key}={_ALL}")
+        for key in ("dropout", "recurrent_dropout")
+        for form in (
+            "L.SimpleRNN({})", "L.GRU({})", "L.GRU({}, reset_after=False, implementation=1)", "L.LSTM({})",
+            "L.Bidirectional(L.SimpleRNN({}))", "L.RNN([L.SimpleRNNCell({}), L.SimpleRNNCell(2)])",
+            "lambda x: L.ConvLSTM2D({}, kernel_size=1)(L.TimeDistributed(L.Reshape((2, 1, 2)))(x))",
+        )
+    ),
+)  # fmt: skip
+"""A rate this high drops everything, so it shows where and when a dropout acts, without any randomness."""
 
 OPTIMIZERS = (
     "O.SGD(0.05, 0.6, clipnorm=0.1) | O.Adam(0.02, epsilon=0.01, clipvalue=0.03) | O.Nadam(0.02, epsilon=0.01) | "
@@ -63,6 +122,13 @@ def wrapped_and_shared() -> Iterator[Cell]:
     for layer in _SHARED:
         for uses in _TWO_USES[layer.startswith("Sequential") :]:  # A model takes no steps by itself.
             yield Cell(f"lambda x, layer={layer}: {uses}", Form.SEQUENCE, probe=layer, apart="shared")
+
+
+def calls() -> Iterator[Cell]:
+    yield from (Cell(f"lambda x: {call}", Form.SEQUENCE, apart="calls") for call in _CALLS)
+    yield from (Cell(layer, Form.SEQUENCE, apart="dropping") for layer in _DROPPING)
+    for layer in ("L.Bidirectional({})", "frozen({})"):
+        yield Cell(layer.format("L.SimpleRNN(2, stateful=True)"), Form.SEQUENCE, apart=STATEFUL)
 
 
 def _summed(*tables: Step) -> tuple[Step, ...]:

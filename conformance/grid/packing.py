@@ -187,7 +187,8 @@ def _optimizers(scope: Scope) -> Iterator[Design]:
 
 
 def _interactions(scope: Scope) -> Iterator[Design]:
-    cells = known_cells(list(interactions.wrapped_and_shared()), scope.known)
+    cells = [*interactions.wrapped_and_shared(), *interactions.calls()]
+    cells = known_cells([cell for cell in cells if leaves_a_trace(cell.layer, scope.origin)], scope.known)
     yield from _cells(cells, _LAYERS_IN_A_MODEL, scope, masks=True)
     available = scope.known(interactions.OPTIMIZERS)
     for (uses, steps), source in itertools.product(interactions.uses_of_weights(), interactions.OPTIMIZERS):

@@ -16,6 +16,8 @@ _UNSAVED = {
 
 
 def leaves_a_trace(source: str, origin: Origin) -> bool:
+    if origin.standalone and ", mask=L." in source:  # It warned, and saved the call without its tensor.
+        return False
     return not any(
         re.search(pattern, source) and origin.tensorflow and origin.tensorflow in releases
         for pattern, releases in _UNSAVED.items()

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from types import ModuleType
-from typing import TYPE_CHECKING, Dict, List, Optional, Set, Tuple
+from typing import TYPE_CHECKING, Callable, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 
@@ -35,6 +35,13 @@ def names_for(keras: ModuleType, tf: Optional[ModuleType]) -> Names:
     names = dict(keras=keras, tf=tf, np=np, math=math, L=layers, K=keras.backend, O=keras.optimizers)
     names.update(R=keras.regularizers, C=keras.constraints, M=keras.metrics, Model=keras.models.Model)
     names.update(P=getattr(getattr(layers, "experimental", None), "preprocessing", layers))
+
+    def around(function: "Callable[[Layer], object]") -> "Layer":
+        """A model of one call on a sequence."""
+        inputs = layers.Input(SHAPES["sequence"])
+        return keras.models.Model(inputs, function(inputs))
+
+    names.update(around=around, frozen=_frozen)
     return dict(names, Sequential=keras.models.Sequential, addons=_addons, adapted=_adapted, __name__="__main__")
 
 
@@ -187,7 +194,7 @@ def _closing(text: str) -> int:
 
 def build(design: "Design", names: Names) -> Tuple[Script, List["Input"], List[int]]:
     """The script, in whose names is `model`, the model's inputs, and the indices of the outputs that it has."""
-    script = Script(dict(names, frozen=_frozen))
+    script = Script(names)
     builder, batch = Builder(script), BATCH if design["fixed_batch"] else None
     inputs = {"{values}_{form}".format(**found): found for found in design["inputs"]}
     for name, found in inputs.items():
