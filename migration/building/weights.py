@@ -26,7 +26,7 @@ class _Finder:
         found: Any = self._model
         recipe: object = self._recipe
         for depth, step in enumerate(address.steps):
-            if isinstance(found, compat.Shared) and isinstance(recipe, Recipe):
+            while isinstance(found, compat.Shared) and isinstance(recipe, Recipe):
                 found, recipe = found.layer, recipe.config["layer"]
             if isinstance(found, TranslatedLayer):
                 return found.weight_from(str(Address(address.steps[depth:])))

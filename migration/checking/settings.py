@@ -22,7 +22,7 @@ def noise_differences(source: Source, model: keras.Model) -> Iterator[str]:
     for layer in source.model.walk():
         if layer.record and layer.record.noise and layer.name in new and uses[layer.name] == 1:
             counterpart = new[layer.name]
-            if isinstance(counterpart, compat.Shared):
+            while isinstance(counterpart, compat.Shared):
                 counterpart = counterpart.layer
             before, after = (
                 _noise(config, layer.record.noise) for config in (layer.settings, counterpart.get_config())

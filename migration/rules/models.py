@@ -16,12 +16,11 @@ from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.weights.address import Address
-from migration.rules import calls, expressions, hosting
+from migration.rules import calls, expressions, hosting, phases
 from migration.rules.draft import Draft
 from migration.rules.layers import apply_rules
 from migration.rules.mask_edges import MaskPlanner
 from migration.rules.recipe import (
-    COMPAT,
     HOSTED,
     TRANSLATED,
     InputRecipe,
@@ -30,6 +29,7 @@ from migration.rules.recipe import (
     Recipe,
     SideOutput,
     Step,
+    wrapped,
 )
 
 
@@ -82,9 +82,7 @@ class ModelPlanner:
             self._shared[layer.shared_id] = self._unshared(layer, name, address, frozen)
         reason = "a layer that several models use stays one layer, also through saving"
         self._findings.applied("shared-layer", reason, layer.name)
-        inner = self._shared[layer.shared_id]
-        trains = inner.trainable if isinstance(inner, ModelRecipe) else inner.config.get("trainable", True)
-        return Recipe(COMPAT, "Shared", {"layer": inner, "name": name} | ({} if trains else {"trainable": False}))
+        return wrapped("Shared", self._shared[layer.shared_id], name)
 
     def _unshared(self, layer: Layer, name: str | None, address: Address, frozen: bool) -> LayerRecipe:
         flagged = frozen or layer.is_flagged_frozen
@@ -185,6 +183,7 @@ class ModelPlanner:
                 going_on = self._mask_planner.drop_before(recipe, call)
                 recipe.steps += calls.steps_for(going_on, recipe.layers[old], recipe.names[old], kernel, self._findings)
                 self._mask_planner.drop_after(recipe, call)
+        phases.contain(recipe, network, self._findings, is_nested=model is not self._source.model)
         return recipe
 
     def _add_operation(self, recipe: ModelRecipe, call: graph.Call, translator: expressions.OpTranslator) -> None:

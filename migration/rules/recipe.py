@@ -139,6 +139,12 @@ class ModelRecipe:
 LayerRecipe = Recipe | ModelRecipe
 
 
+def wrapped(name: str, inner: LayerRecipe, layer_name: str | None) -> Recipe:
+    """`inner` in a `compat.Shared`, or in its subclass of that `name`."""
+    trains = inner.trainable if isinstance(inner, ModelRecipe) else inner.config.get("trainable", True)
+    return Recipe(COMPAT, name, {"layer": inner, "name": layer_name} | ({} if trains else {"trainable": False}))
+
+
 def named_in(value: object) -> Iterator[Named]:
     """Every class and function that `value` needs, at any depth."""
     if isinstance(value, Named):

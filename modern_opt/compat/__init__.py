@@ -44,6 +44,7 @@ from modern_opt.compat.metrics import AtNearestThreshold, FormulaMean, MaskedMet
 from modern_opt.compat.missing_loss import MissingLoss
 from modern_opt.compat.named_model import NamedModel
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
+from modern_opt.compat.phase import FixedPhase
 from modern_opt.compat.pooling import ShiftedPooling
 from modern_opt.compat.recurrent import CuDNNLSTM, TimeDistributed
 from modern_opt.compat.regularizers import SumOverBatch
@@ -62,6 +63,7 @@ __all__ = [
     "DilatedConv2DTranspose",
     "Expression",
     "FilterResponseNormalization",
+    "FixedPhase",
     "FoldedLayerNormalization",
     "FormulaMean",
     "Highway",

@@ -302,6 +302,17 @@ def hiding_mask(tensor: Tensor) -> Iterator[None]:
         _masking().set_keras_mask(tensor, mask)
 
 
+@contextmanager
+def keeping_the_phase(layer: keras.Layer) -> Iterator[None]:
+    """Inside a call of `layer`: the `training` that further layers inherit is afterwards what it was before."""
+    context = layer._get_call_context()
+    before = context.get_value("training")
+    try:
+        yield
+    finally:
+        context.set_value("training", before)
+
+
 def direction_of(metric: keras.metrics.Metric) -> str | None:
     """Whether "up" or "down" is better, for callbacks with `mode="auto"`."""
     return getattr(metric, "_direction", None)

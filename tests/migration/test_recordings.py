@@ -82,6 +82,7 @@ QUICK = {
     "tf210-addons-layers": "addons-normalization",
     "tf210-tfa-layers": "ecosystem-layer",
     "tf210-custom-v2-optimizer": "hosted-layer",
+    "tf210-fixed-phases": "fixed-phase",
     "tf210-lars": "TensorFlow 2.10, architecture with TF checkpoint, lars-quirks, weights-by-name",
     "tf210-layer-shared-across-models": "shared-layer",
     "tf210-savedmodel-custom-layer": "SavedModel, translated",

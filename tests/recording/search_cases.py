@@ -339,3 +339,12 @@ def penalty_in_two_holders(k):
     """An encoder with a penalty, alone and in a TimeDistributed."""
     encoder = k.keras.models.Sequential([k.L.Dense(3, input_dim=3, kernel_regularizer=k.keras.regularizers.l2(0.1))])
     return k.chain(k.floats(4, 2, 3), k.L.TimeDistributed(encoder), k.L.SimpleRNN(3), encoder, spec=told(k))
+
+
+@on("k224", "tf210")
+def fixed_phases(k):
+    """Calls with `training`, before layers that follow the phase of the model."""
+    norm = k.L.BatchNormalization
+    base = k.keras.models.Sequential([k.L.Dense(3, input_dim=3), norm()]) if k.stack == "tf210" else norm()
+    layers = [lambda x: base(x, training=False), norm(), lambda x: norm()(x, training=True), k.L.Dense(2), norm()]
+    return k.chain(k.floats(4, 3), *layers)
