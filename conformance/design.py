@@ -114,9 +114,11 @@ class Design:
     def needs_tracing(self) -> bool:
         """A cross-entropy searches a traced graph for logits, and a random model runs as its users' would.
 
-        For the rest of the grid, tracing only takes ten times as long as the few steps.
+        Eagerly, a ConvLSTM keeps the dropout mask of its first call. For the rest of the grid, tracing only takes
+        ten times as long as the few steps.
         """
-        return any(re.search("rossentropy|'ce'", repr(output)) or not output.label for output in self.outputs)
+        pattern = r"rossentropy|'ce'|ConvLSTM2D\(2, \w*dropout"
+        return any(re.search(pattern, repr(output)) or not output.label for output in self.outputs)
 
     def with_outputs(self, indices: Collection[int]) -> "Design":
         return replace(self, outputs=tuple(self.outputs[index] for index in sorted(indices))).pruned()

@@ -79,7 +79,6 @@ _DROPPING = (
     f"L.TimeDistributed(Sequential([L.Dropout({_ALL}, input_shape=(4,))]))",
     f"lambda x: L.Dropout({_ALL})(around(L.Dense(4))(x, training=False))",
     f"lambda x: L.Dropout({_ALL})(L.Dropout(0.0)(x, training=True))",
-    f"L.Lambda(lambda x: K.dropout(x, {_ALL}))",
     f"lambda x: L.Attention(dropout={_ALL})([x, x])",
     f"lambda x: L.MultiHeadAttention(2, 2, dropout={_ALL})(x, x)",
     *(

@@ -597,6 +597,10 @@ CLIP_BY_NORM_KEEPS_ROWS = Change(
 CLIP_BY_VALUE_KEEPS_ROWS = Change(
     "`clipvalue` limits each use of an embedding's row, and not their sum.", runtime=since(1, 14), other_backends=NEVER
 )
+SHARED_WEIGHTS_STEP_TWICE = Change(
+    "An optimizer that applies gradients updates a weight once for each model or wrapper that holds it.",
+    tensorflow=until(1, 15),
+)
 PENALTIES_ARE_CLIPPED_APART = Change(
     "Clipping takes the gradient of an embedding's penalty apart from the uses of its rows, and not their sum.",
     runtime=Releases((1, 13), (1, 15)),

@@ -1,6 +1,7 @@
 """Says which changes between releases touch a model."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable
 
 from legacy_opt.files import changes
@@ -202,7 +203,15 @@ def _clips_rows_of_a_penalized_table(traits: Traits) -> bool:
     origin, chain = traits.source.origin, traits.source.optimizer.chain if traits.source.optimizer else []
     keeps_rows = {"clipnorm": changes.CLIPNORM_IS_PER_TENSOR, "clipvalue": changes.CLIP_BY_VALUE_KEEPS_ROWS}
     clips = any(part.settings.get(limit) and origin.has(keeps_rows[limit]) for part in chain for limit in keeps_rows)
-    return clips and traits.trains_a_table and any(map(penalties.on_weights, traits.layers_of("Embedding")))
+    return clips and any(weight.is_table and weight.penalized for weight in traits.source.trained)
+
+
+def _applies_gradients_to_shared_weights(traits: Traits) -> bool:
+    source = traits.source
+    if source.optimizer is None or source.optimizer.generation is Generation.GET_UPDATES:
+        return False
+    holders = Counter(source.listed_weights)
+    return any(holders[weight] > 1 for weight in source.trained)
 
 
 def _has_whole_numbers(traits: Traits) -> bool:
@@ -364,6 +373,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipvalue")
     ),
     changes.PENALTIES_ARE_CLIPPED_APART: _clips_rows_of_a_penalized_table,
+    changes.SHARED_WEIGHTS_STEP_TWICE: _applies_gradients_to_shared_weights,
     changes.IGNORES_CLIPPING: _ignores_clipping,
     changes.CLIPS_IF_COMPILED_FOR_WEIGHTS: lambda traits: (
         _ignores_clipping(traits) and _is_compiled_for_weights(traits)

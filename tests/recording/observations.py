@@ -856,3 +856,12 @@ def average_counts_padding(k):
 def pooling_is_off_centre(k):
     image = k.K.variable(np.arange(4.0).reshape(1, 2, 2, 1))
     return k.K.eval(k.K.pool2d(image, (2, 2), (2, 2), "same")).max() == 0
+
+
+def shared_weights_step_twice(k):
+    layer = unchanged(k)
+    model = compiled(
+        k, (1,), [model_of(k, (1,), layer), model_of(k, (1,), layer)], optimizer=k.keras.optimizers.SGD(0.1)
+    )
+    model.train_on_batch(array([[1]]), array([[0]]))
+    return close(layer.get_weights()[0], [[0.6]])  # Its gradient is 2.

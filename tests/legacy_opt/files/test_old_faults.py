@@ -127,6 +127,15 @@ def test_an_activity_penalty_in_a_layer_with_several_holders_is_reported(by, wan
     assert faults(source) == ([wanted] if wanted else [])
 
 
+@pytest.mark.parametrize(
+    ("by", "holders", "is_touched"), [("tf 1.14", 2, True), ("tf 1.14", 1, False), ("tf 1.15", 2, False)]
+)
+def test_a_weight_that_stepped_twice_is_reported(by, holders, is_touched):
+    source = source_of(sequential([2], stored("Dense", name="dense", units=2)), by)
+    source.optimizer, source.listed_weights = describe_optimizer(stored("SGD", name="SGD")), source.weights * holders
+    assert faults(source) == [changes.SHARED_WEIGHTS_STEP_TWICE] * is_touched
+
+
 def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
     def called_twice(layer):
         first = 1 if layer["class_name"] == "Sequential" else 0  # A model's own node comes first.
