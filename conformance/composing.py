@@ -9,7 +9,7 @@ from dataclasses import replace
 from conformance.design import Container, Design, Form, Input, Output, Step, Values
 from conformance.grid import objectives, optimizers
 from conformance.grid.cell import Cell
-from conformance.grid.packing import Known, all_layer_cells, known_cells, known_objectives
+from conformance.grid.packing import Known, all_layer_cells, containers, known_cells, known_objectives
 from conformance.grid.unsaved import leaves_a_trace
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
@@ -26,21 +26,6 @@ _FIRST_LAYERS = {
     Values.TOKENS: ["L.Embedding(7, 4)", "L.Embedding(7, 4, mask_zero=True)"],
 }
 _FORMS = (Form.VECTOR, Form.SEQUENCE, Form.IMAGE)
-
-
-def containers(origin: Origin, known: Known) -> list[Container]:
-    """What the stack writes."""
-    found = [Container.H5, Container.JSON]
-    if not origin.has(changes.SAVES_WEIGHTS_AS_H5):
-        found.append(Container.CHECKPOINT)
-    if origin.has(changes.EAGER_EXECUTION):
-        found.append(Container.SAVED_MODEL)
-    probes = {
-        Container.ARCHIVE: "keras.saving.save_model",
-        Container.YAML: "Sequential([L.Dense(1, input_dim=1)]).to_yaml()",
-    }
-    available = known(probes.values())
-    return found + [container for container, probe in probes.items() if probe in available]
 
 
 class Composer:

@@ -27,6 +27,8 @@ class Values(StrEnum):
     POSITIVE = "positive"
     PADDED = "padded"
     """Real, with whole steps of zeros."""
+    OPEN = "open"
+    """Real, and the model declares no size but the last."""
     INTEGERS = "integers"
     TOKENS = "tokens"
     """Ids from 0 to 6, in rows that are padded with 0."""

@@ -68,7 +68,7 @@ def _column(cell: Cell, *, masked: bool) -> _Column:
     source = _PADDED if masked else Input(cell.takes, cell.values)
     steps, start = ([_MASKED], _MASKED.name) if masked else ([], source.name)
     name = _name(f"{cell.layer} {source} {cell.inputs}")
-    has_stem = cell.trains and cell.values is Values.REAL
+    has_stem = cell.trains and cell.values in (Values.REAL, Values.OPEN)
     stems = [Step(f"{name}_{i}", "L.Dense(4)", (start,)) for i in range(cell.inputs if has_stem else 0)]
     last = Step(name, cell.layer, tuple(stem.name for stem in stems) or (start,))
     return _Column(source, (*steps, *stems, last), Output(name, label=f"{cell.layer} on {source.name}"))
@@ -78,6 +78,21 @@ def all_layer_cells(origin: Origin) -> list[Cell]:
     spelled_otherwise = keras1_cells() if origin.has(changes.KERAS_1_SPELLING) else ()
     found = dict.fromkeys((*layer_cells(), *spelled_otherwise, *preprocessing_cells(), *differentiable_cells()))
     return [cell for cell in found if leaves_a_trace(cell.layer, origin)]
+
+
+def containers(origin: Origin, known: Known) -> list[Container]:
+    """What the stack writes."""
+    found = [Container.H5, Container.JSON]
+    if not origin.has(changes.SAVES_WEIGHTS_AS_H5):
+        found.append(Container.CHECKPOINT)
+    if origin.has(changes.EAGER_EXECUTION):
+        found.append(Container.SAVED_MODEL)
+    probes = {
+        Container.ARCHIVE: "keras.saving.save_model",
+        Container.YAML: "Sequential([L.Dense(1, input_dim=1)]).to_yaml()",
+    }
+    available = known(probes.values())
+    return found + [container for container, probe in probes.items() if probe in available]
 
 
 def known_cells(cells: Sequence[Cell], known: Known) -> list[Cell]:
@@ -197,6 +212,28 @@ def _interactions(scope: Scope) -> Iterator[Design]:
             yield Design((interactions.TOKENS,), steps, (Output(steps[-1].name, label=label),), source)
 
 
+def _open_sizes(scope: Scope) -> Iterator[Design]:
+    """The layers again, on sequences and images of any size."""
+    cells = [
+        replace(cell, values=Values.OPEN)
+        for cell in known_cells(all_layer_cells(scope.origin), scope.known)
+        if cell.values is Values.REAL and cell.takes is not Form.VECTOR and cell.apart not in (REFUSED, STATEFUL)
+        if not re.search("regularizer|constraint", cell.layer)
+    ]
+    return _cells(cells, _LAYERS_IN_A_MODEL, scope, masks=False)
+
+
+def _containers(scope: Scope) -> Iterator[Design]:
+    """Each container has its own way to store what is shared, and the arguments of a call."""
+    cells = [*interactions.wrapped_and_shared(), *interactions.calls()]
+    cells = [cell for cell in cells if cell.apart in ("shared", "calls") and leaves_a_trace(cell.layer, scope.origin)]
+    others = [
+        kind for kind in containers(scope.origin, scope.known) if kind in (Container.SAVED_MODEL, Container.ARCHIVE)
+    ]
+    for design in _cells(known_cells(cells, scope.known), _LAYERS_IN_A_MODEL, scope, masks=False):
+        yield from (replace(design, container=container) for container in others)
+
+
 PARTS = {
     "layers": _layers,
     "losses": _losses,
@@ -205,4 +242,6 @@ PARTS = {
     "optimizers": _optimizers,
     "operations": _operations,
     "interactions": _interactions,
+    "open-sizes": _open_sizes,
+    "containers": _containers,
 }

@@ -110,7 +110,9 @@ class Builder:
         self.sources: List[str] = []
         self.rejected: Set[str] = set()
 
-    def add_input(self, name: str, shape: Shape, dtype: str = "float32", batch: Optional[int] = None) -> None:
+    def add_input(
+        self, name: str, shape: Tuple[Optional[int], ...], dtype: str = "float32", batch: Optional[int] = None
+    ) -> None:
         self.tensors[name] = variable = self.prefix + name
         self.origins[variable] = {name}
         self.script.run("{} = L.Input(batch_shape={}, dtype={!r})".format(variable, (batch,) + shape, dtype))
@@ -198,7 +200,9 @@ def build(design: "Design", names: Names) -> Tuple[Script, List["Input"], List[i
     builder, batch = Builder(script), BATCH if design["fixed_batch"] else None
     inputs = {"{values}_{form}".format(**found): found for found in design["inputs"]}
     for name, found in inputs.items():
-        builder.add_input(name, shape_of(found), DTYPES.get(found["values"], "float32"), batch)
+        sizes = shape_of(found)
+        declared = (None,) * (len(sizes) - 1) + sizes[-1:] if found["values"] == "open" else sizes
+        builder.add_input(name, declared, DTYPES.get(found["values"], "float32"), batch)
     for step in design["steps"]:
         builder.add(step)
     ends: Dict[str, int] = {}
