@@ -121,10 +121,12 @@ _BY_RELEASE = {stack.origin.tensorflow: stack for stack in _TF_KERAS}
 # Standalone Keras
 
 _BEFORE_TF_KERAS = _tensorflow("0.12.1", "3.6", _TF1)
-# Without a compiler, Theano runs the Python form of each operation. One check would forbid that for convolutions.
+# Without a compiler, Theano runs the Python form of each operation. One check would forbid that for convolutions,
+# and what Theano 0.9 puts in their place ignores a dilation.
+_EXCLUDED = "AbstractConvCheck:local_conv2d_cpu:local_conv2d_gradweight_cpu:local_conv2d_gradinputs_cpu"
 _THEANO_VARIABLES = {
     "KERAS_BACKEND": "theano",
-    "THEANO_FLAGS": "cxx=,optimizer=fast_compile,optimizer_excluding=AbstractConvCheck",
+    "THEANO_FLAGS": f"cxx=,optimizer=fast_compile,optimizer_excluding={_EXCLUDED}",
 }
 _THEANO = Stack("theano", "Theano 1.0.5", Origin(None, None), ("3.7", "3.6"), _pins(_NUMERICS_2018, "theano==1.0.5"))
 _EARLY_THEANO = Stack("theano09", "Theano 0.9.0", Origin(None, None), ("3.6",), _pins(_NUMERICS_2018, "theano==0.9.0"))
