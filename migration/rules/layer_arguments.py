@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from legacy_opt.files import changes
 from legacy_opt.files.config.layers import PADDING_BEFORE, Family, names_in
 from migration.rules.draft import Draft, NotConvertibleError, Rule
 from migration.rules.recipe import COMPAT
@@ -50,11 +51,17 @@ def _shifted_pooling(draft: Draft) -> bool:
 
 
 def _rnn_arguments(draft: Draft) -> bool:
-    """`implementation` only grouped the same products differently. The planner handles `time_major`."""
+    """Dropout apart, `implementation` only grouped the same products differently. The planner handles `time_major`."""
     if draft.config.pop("num_constants", None):
         raise NotConvertibleError("takes `constants`, which Keras 3 dropped")
     if draft.masked and draft.config.get("time_major"):
         raise NotConvertibleError("is `time_major` and gets a mask, which Keras 3 would read by samples")
+    drops_state = draft.config.get("implementation") == 2 and draft.config.get("recurrent_dropout")
+    if drops_state and draft.kind in ("GRU", "GRUCell") and draft.origin.has(changes.RNN_DROPOUT_IS_DRAWN_ONCE):
+        draft.findings.note(
+            "With `implementation=2`, a GRU's recurrent dropout also hit the state that it carries from step to step. "
+            "Now only the gates get that noise, so training is less noisy at the same rate."
+        )
     if draft.kind.startswith("ConvLSTM"):
         draft.drop("unroll")
     return draft.drop("implementation", "time_major", "enable_caching_device")

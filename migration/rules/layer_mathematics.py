@@ -43,8 +43,8 @@ def _dilated_kernel(draft: Draft) -> bool:
 def _recurrent_noise(draft: Draft) -> bool:
     if draft.config.get("dropout") or draft.config.get("recurrent_dropout"):
         draft.findings.note(
-            "Dropout in recurrent layers keeps its rates, but not its masks: old releases could draw one for each "
-            "gate, and Keras 3 draws one for all. The noise can be stronger or weaker than it was."
+            "Dropout in recurrent layers keeps its rates, but not its masks: releases differ in whether each gate "
+            "draws its own. The noise can be stronger or weaker than it was."
         )
     return False
 

@@ -142,3 +142,11 @@ def test_penalized_output():
         name, _, *rules = after(kind, penalty)
         assert (name, rules) == (f"modern_opt.compat.{own}", ["penalized-output"])
         assert after(kind, {}) == (f"keras.layers.{kind}", {})
+
+
+@pytest.mark.parametrize(
+    ("by", "implementation", "is_noted"), [("keras 2.3.1", 2, True), ("keras 2.3.1", 1, False), ("tf 2.10", 2, False)]
+)
+def test_a_gru_that_dropped_its_state_gets_a_note(by, implementation, is_noted):
+    findings = rewritten("GRU", {"recurrent_dropout": 0.2, "implementation": implementation}, by)[1]
+    assert any("also hit the state" in note for note in findings.notes) == is_noted
