@@ -83,7 +83,8 @@ def _weighs_another_axis(recording: Recording, origin: Origin) -> bool:
 def _reads_past_its_weights(design: Design, origin: Origin) -> bool:
     """In a graph, nothing checked that there was a weight for each value."""
     weighted = [metric for output in design.outputs for metric in output.weighted_metrics]
-    return not origin.has(changes.EAGER_EXECUTION) and any(metric.startswith("M.MeanIoU") for metric in weighted)
+    in_a_graph = not origin.has(changes.EAGER_EXECUTION) or origin.has(changes.WEIGHTS_HIDE_LOGITS)
+    return in_a_graph and any(metric.startswith("M.MeanIoU") for metric in weighted)
 
 
 def _for_each_step(weights: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -78,15 +78,15 @@ _DROPPING = (
     f"frozen(around(L.Dropout({_ALL})))",
     f"L.TimeDistributed(Sequential([L.Dropout({_ALL}, input_shape=(4,))]))",
     f"lambda x: L.Dropout({_ALL})(around(L.Dense(4))(x, training=False))",
-    f"lambda x: L.Dropout({_ALL})(L.Dropout(0.0)(x, training=True))",
+    f"lambda x: L.Dropout({_ALL})(L.Dropout(1e-9)(x, training=True))",
     f"lambda x: L.Attention(dropout={_ALL})([x, x])",
     f"lambda x: L.MultiHeadAttention(2, 2, dropout={_ALL})(x, x)",
     *(
         form.format(f"2, {key}={_ALL}")
         for key in ("dropout", "recurrent_dropout")
         for form in (
-            "L.SimpleRNN({})", "L.GRU({})", "L.GRU({}, reset_after=False, implementation=1)", "L.LSTM({})",
-            "L.Bidirectional(L.SimpleRNN({}))", "L.RNN([L.SimpleRNNCell({}), L.SimpleRNNCell(2)])",
+            "L.SimpleRNN({})", "L.GRU({}, implementation=1)", "L.GRU({}, reset_after=False, implementation=1)",
+            "L.LSTM({})", "L.Bidirectional(L.SimpleRNN({}))", "L.RNN([L.SimpleRNNCell({}), L.SimpleRNNCell(2)])",
             "lambda x: L.ConvLSTM2D({}, kernel_size=1)(L.TimeDistributed(L.Reshape((2, 1, 2)))(x))",
         )
     ),
@@ -137,8 +137,8 @@ def _summed(*tables: Step) -> tuple[Step, ...]:
 def uses_of_weights() -> Iterator[tuple[str, tuple[Step, ...]]]:
     """Models on `TOKENS` for each of `OPTIMIZERS`, with their labels."""
 
-    def table(name: str, settings: str = "", shares: str | None = None) -> Step:
-        return Step(name, f"L.Embedding(7, 4, {settings})", (TOKENS.name,), shares=shares)
+    def table(name: str, settings: str = "") -> Step:
+        return Step(name, f"L.Embedding(7, 4, {settings})", (TOKENS.name,))
 
     penalty = "embeddings_regularizer=R.l2(0.05)"
     yield "a table with a penalty", _summed(table("plain"), table("penalized", penalty))
@@ -146,8 +146,11 @@ def uses_of_weights() -> Iterator[tuple[str, tuple[Step, ...]]]:
     yield (
         "shared and frozen weights",
         (
+            Step("others", "L.Lambda(lambda x: x[:, ::-1])", (TOKENS.name,)),
             *_summed(
-                table("one", _ACTIVITY), table("again", shares="one"), table("idle", f"{penalty}, trainable=False")
+                table("one", _ACTIVITY),
+                Step("again", "", ("others",), shares="one"),
+                table("idle", f"{penalty}, trainable=False"),
             ),
             Step("first", f"L.Dense(4, {_LIMIT})", ("sum",)),
             Step("second", "", ("first",), shares="first"),

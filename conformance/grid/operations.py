@@ -59,7 +59,7 @@ K.tile(x, [2] * K.ndim(x)) | K.tile(x, [1, 2]) | tf.tile(x, [2] * len(x.shape)) 
 tf.squeeze(x[..., :1], -1) | K.reshape(x, (-1, 2)) | tf.reshape(x, [tf.shape(x)[0], -1]) | K.gather(x, [1, 0, 1])
 tf.gather(x, [2, 0], axis=-1) | tf.gather(x, 1, axis=-1) | tf.split(x, 2, -1)[1] | tf.split(x, [1, -1], -1)[1]
 tf.unstack(x, axis=-1)[-1] | tf.cumsum(x, -1, True, True) | K.cumsum(x) | K.argmax(x) | tf.argmax(x) | K.expand_dims(x)
-K.one_hot(K.cast(x, 'int32'), 3) | tf.one_hot(tf.cast(x, 'int32'), 3, 2.0, -1.0, 0) | K.switch(x > 1, x, -x)
+K.one_hot(K.cast(K.abs(x), 'int32'), 3) | tf.one_hot(tf.cast(x, 'int32'), 3, 2.0, -1.0, 0) | K.switch(x > 1, x, -x)
 tf.where(x > 1, x, -x) | tf.where(x > 1, x, 0) | tf.compat.v1.where(x > 1, x, -x) | K.switch(K.sum(x) > 0, x, -x)
 tf.logical_and(x > 0, x < 2) | tf.logical_or(x > 1, tf.logical_not(x > -1)) | tf.reduce_all(x > -2, -1)
 tf.reduce_any(x > 1, -1, True) | tf.math.divide_no_nan(x, tf.round(x)) | tf.atan2(x, x[:1]) | x + K.epsilon()

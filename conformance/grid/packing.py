@@ -218,7 +218,7 @@ def _open_sizes(scope: Scope) -> Iterator[Design]:
         replace(cell, values=Values.OPEN)
         for cell in known_cells(all_layer_cells(scope.origin), scope.known)
         if cell.values is Values.REAL and cell.takes is not Form.VECTOR and cell.apart not in (REFUSED, STATEFUL)
-        if not re.search("regularizer|constraint", cell.layer)
+        if not re.search(r"regularizer|constraint|ConvLSTM|Normalization\(axis=\(", cell.layer)
     ]
     return _cells(cells, _LAYERS_IN_A_MODEL, scope, masks=False)
 

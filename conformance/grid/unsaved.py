@@ -5,7 +5,7 @@ The file is then the same as without the argument, so no reader can be right for
 
 import re
 
-from legacy_opt.files.changes import Releases, since
+from legacy_opt.files.changes import Releases, since, until
 from legacy_opt.files.origin import Origin
 
 _UNSAVED = {
@@ -16,7 +16,8 @@ _UNSAVED = {
 
 
 def leaves_a_trace(source: str, origin: Origin) -> bool:
-    if origin.standalone and ", mask=L." in source:  # It warned, and saved the call without its tensor.
+    # They warned, and saved the call without its tensor.
+    if ", mask=L." in source and (origin.tensorflow is None or origin.tensorflow in until(1, 14)):
         return False
     return not any(
         re.search(pattern, source) and origin.tensorflow and origin.tensorflow in releases
