@@ -148,6 +148,7 @@ AVERAGE_COUNTS_PADDING = Change(
     other_backends=Releases((2, 0, 4), (2, 1, 5)),
     concerns=Subject(layers=("AveragePooling1D", "AveragePooling2D")),
 )
+REVERSE_SKIPS_NEGATIVE_AXES = Change("`K.reverse` does nothing along a negative axis.", other_backends=ALWAYS)
 POOLING_IS_OFF_CENTRE = Change(
     "With `same` padding, `K.pool2d` starts its first window further over the edge.", other_backends=ALWAYS
 )
@@ -158,7 +159,7 @@ L2_NORMALIZE_HAS_HIGH_FLOOR = Change(
 )
 MEAN_OF_WHOLE_NUMBERS_IS_EXACT = Change("`K.mean` of whole numbers is not rounded.", other_backends=ALWAYS)
 DIVISION_CUTS_TOWARDS_ZERO = Change(
-    "`tf.div`, and `/` in Python 2, round a negative whole number towards zero, and not down.",
+    "A quotient of whole numbers is cut towards zero, and a remainder has the sign of what was divided.",
     standalone=until(2),
     other_backends=NEVER,
 )

@@ -219,9 +219,20 @@ def _has_whole_numbers(traits: Traits) -> bool:
     return casts or _takes_whole_numbers(traits)
 
 
+def _rounds_a_quotient(traits: Traits) -> bool:
+    names = {name.rpartition(".")[2] for name in traits.operations}
+    return "mod" in names or (bool(names & {"div", "floordiv"}) and _has_whole_numbers(traits))
+
+
 def _resizes_to_nearest_aligned(traits: Traits) -> bool:
     resizes = [[*node.args, *node.kwargs.values()] for node in traits.nodes if "resize" in node.op]
     return any("nearest" in given and any(value is True for value in given) for given in resizes)
+
+
+def _reverses_a_negative_axis(traits: Traits) -> bool:
+    given = [[*node.args[1:], *node.kwargs.values()] for node in traits.nodes if node.op == "K.reverse"]
+    axes = [axis for values in given for value in values for axis in (value if isinstance(value, list) else [value])]
+    return any(isinstance(axis, int) and axis < 0 for axis in axes)
 
 
 def _has_steep_leaky_relu(traits: Traits) -> bool:
@@ -382,11 +393,12 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(
         map(penalties.on_weights, traits.layers_of("Bidirectional"))
     ),
-    changes.DIVISION_CUTS_TOWARDS_ZERO: lambda traits: "div" in traits.operations and _has_whole_numbers(traits),
+    changes.DIVISION_CUTS_TOWARDS_ZERO: _rounds_a_quotient,
     changes.MEAN_OF_WHOLE_NUMBERS_IS_EXACT: lambda traits: "K.mean" in traits.operations and _has_whole_numbers(traits),
     changes.POOLING_IS_OFF_CENTRE: lambda traits: any(
         node.op == "K.pool2d" and "same" in [*node.args, *node.kwargs.values()] for node in traits.nodes
     ),
+    changes.REVERSE_SKIPS_NEGATIVE_AXES: _reverses_a_negative_axis,
     changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
     changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,
     changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(lost_masks.masking_models(traits.source.model)),

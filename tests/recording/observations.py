@@ -865,3 +865,7 @@ def shared_weights_step_twice(k):
     )
     model.train_on_batch(array([[1]]), array([[0]]))
     return close(layer.get_weights()[0], [[0.6]])  # Its gradient is 2.
+
+
+def reverse_skips_negative_axes(k):
+    return close(k.K.eval(k.K.reverse(k.K.variable([1.0, 2.0]), -1)), [1, 2])

@@ -2,9 +2,11 @@ import pytest
 
 from legacy_opt.files import changes, old_faults
 from legacy_opt.files.config import tree
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objectives
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
+from tests.support.bytecode import lambda_config
 from tests.support.rules import sequential, source_of, stored
 
 MASKING = stored("Masking", name="mask")
@@ -134,6 +136,33 @@ def test_a_weight_that_stepped_twice_is_reported(by, holders, is_touched):
     source = source_of(sequential([2], stored("Dense", name="dense", units=2)), by)
     source.optimizer, source.listed_weights = describe_optimizer(stored("SGD", name="SGD")), source.weights * holders
     assert faults(source) == [changes.SHARED_WEIGHTS_STEP_TWICE] * is_touched
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("K.reverse(x, [1, -1])", [changes.REVERSE_SKIPS_NEGATIVE_AXES]),
+        ("K.reverse(x, 1)", []),
+        ("K.pool2d(x, (2, 2), padding='same')", [changes.POOLING_IS_OFF_CENTRE]),
+        ("K.pool2d(x, (2, 2))", []),
+        ("K.mean(K.cast(x, 'int32'))", [changes.MEAN_OF_WHOLE_NUMBERS_IS_EXACT]),
+        ("K.mean(x)", []),
+    ],
+)
+def test_functions_that_were_others_on_theano_are_reported(source, wanted):
+    found = source_of(sequential([4, 4, 1], stored("Lambda", **lambda_config(f"lambda x: {source}"))), "keras 2.2.4")
+    assert faults(found) == []
+    found.origin = Origin("2.2.4", None, "theano")
+    assert faults(found) == wanted
+
+
+@pytest.mark.parametrize(
+    ("source", "is_touched"), [("x % 3", True), ("K.cast(x, 'int32') // 3", True), ("x // 3", False)]
+)
+def test_a_quotient_that_was_cut_is_reported(source, is_touched):
+    found = source_of(sequential([2], stored("Lambda", **lambda_config(f"lambda x: {source}"))))
+    found.origin = Origin("1.2.2", None, runs_on=(0, 12))
+    assert faults(found) == [changes.DIVISION_CUTS_TOWARDS_ZERO] * is_touched
 
 
 def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
