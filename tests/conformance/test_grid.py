@@ -27,7 +27,7 @@ NO_VARIANT = {
     "rng_type enable_caching_device encoding vocabulary_dtype robust_masking softmax_robust_masking": "no number",
     "ragged adjustment": "they are refused, and cannot be fed or saved",
     "num_bins num_tokens bin_boundaries filters pieces": "given by position or under an older name",
-    "copies": "the reader adds it",
+    "copies padding_before counts_padding": "the reader adds them",
     "learned_epsilon_constraint": "Addons cannot save it",
 }
 
