@@ -50,14 +50,17 @@ class Search:
             yield verdict
 
     def random(self) -> Iterator[Verdict]:
-        """As many models as the settings say, not counting those that the stack cannot make."""
+        """As many models as the settings say, and those between them that the stack cannot make."""
         composer = Composer(self.stack.origin, self.old.known)
         checking = Checking.IF_WRONG if self.settings.quick else Checking.ALWAYS
         # Each stack has its own draws: the same model on all would find less.
         start = random.Random(f"{self.settings.seed} {self.stack.name}").getrandbits(31)
         designs = map(composer.design, itertools.count(start))
-        judged = ((design, self._verdict(design, checking)) for design in designs)
-        for design, verdict in itertools.islice((pair for pair in judged if not pair[1].not_made), self.settings.count):
+        compared = 0
+        while compared < self.settings.count:
+            design = next(designs)
+            verdict = self._verdict(design, checking)
+            compared += not verdict.not_made
             if verdict.is_fault and self.settings.shrinks:
                 verdict.shrunk_to = self._shrunk(design, verdict).key
             yield verdict
