@@ -36,6 +36,11 @@ class Cell:
         return self.probe or self.layer
 
 
+def group_of(arguments: str, otherwise: str) -> str:
+    """The `apart` of a cell with these arguments."""
+    return next((word for word in _APART_BY_WORD if word in arguments), otherwise)
+
+
 def cells(
     name: str,
     takes: Form,
@@ -50,5 +55,5 @@ def cells(
     """`name(base)`, and one more for each variant between bars. One that starts with `!` is a call we refuse."""
     for variant in ["", *filter(None, map(str.strip, variants.split("|")))]:
         arguments = ", ".join(filter(None, (base, variant.lstrip("!"))))
-        group = REFUSED if variant.startswith("!") else next((w for w in _APART_BY_WORD if w in variant), apart)
+        group = REFUSED if variant.startswith("!") else group_of(variant, apart)
         yield Cell(f"{name}({arguments})", takes, values, None, inputs, trains, group)

@@ -40,14 +40,14 @@ class Objective:
         return "0" if is_resolved_by_compile else f"({getter}).get({self.source}).__call__"
 
 
-def _each(prefix: str, text: str, targets: Values, *heads: Head) -> Iterator[Objective]:
+def objectives_of(prefix: str, text: str, targets: Values, *heads: Head) -> Iterator[Objective]:
     for source in text.split(" | "):
         yield Objective(f"{prefix}.{source}" if "(" in source else repr(source), targets, heads)
 
 
 def losses() -> Iterator[Objective]:
     def each(text: str, targets: Values, *heads: Head) -> Iterator[Objective]:
-        return _each("keras.losses", text, targets, *heads)
+        return objectives_of("keras.losses", text, targets, *heads)
 
     regression = (
         "mse | mae | logcosh | log_cosh | huber_loss | huber | cosine_proximity | cosine_similarity | "
@@ -82,7 +82,7 @@ def losses() -> Iterator[Objective]:
 
 def metrics() -> Iterator[Objective]:
     def each(text: str, targets: Values, *heads: Head) -> Iterator[Objective]:
-        return _each("M", text, targets, *heads)
+        return objectives_of("M", text, targets, *heads)
 
     regression = (
         "mse | mae | logcosh | cosine_proximity | cosine_similarity | accuracy | MeanSquaredError() | "
@@ -127,12 +127,12 @@ def metrics() -> Iterator[Objective]:
 
 def averaged_losses() -> Iterator[Objective]:
     """One of each way in which a release could take the mean."""
-    return _each("keras.losses", "mse | mae | MeanAbsoluteError() | MeanSquaredError('sum')", Values.BINARY)
+    return objectives_of("keras.losses", "mse | mae | MeanAbsoluteError() | MeanSquaredError('sum')", Values.BINARY)
 
 
 def averaged_metrics() -> Iterator[Objective]:
     found = "mae | binary_accuracy | MeanSquaredError() | RootMeanSquaredError() | Precision()"
-    return _each("M", found, Values.BINARY)
+    return objectives_of("M", found, Values.BINARY)
 
 
 LOSS_FOR = {

@@ -69,6 +69,11 @@ def generation(module: str) -> Iterator[str]:
     yield from _variants(module, "Adam", _SHARED)
 
 
+def each_with_each_argument() -> Iterator[str]:
+    for name, variants in _OWN.items():
+        yield from _variants("O", name, f"{variants} | {_SHARED}")
+
+
 def is_saved(source: str, origin: Origin) -> bool:
     """Standalone Keras took an optimizer of Addons, and then saved the model as uncompiled."""
     return not (origin.standalone and source.startswith("addons()"))

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from conformance.design import Container, Design, Form, Input, Output, Step, Values
-from conformance.grid import interactions, objectives, optimizers
-from conformance.grid.cell import REFUSED, STATEFUL, Cell
+from conformance.grid import edges, interactions, objectives, optimizers
+from conformance.grid.cell import REFUSED, STATEFUL, Cell, group_of
+from conformance.grid.combining import combined
 from conformance.grid.keras1 import keras1_cells
 from conformance.grid.layers import layer_cells
 from conformance.grid.objectives import Objective
@@ -137,8 +138,8 @@ def known_objectives(found: Iterable[Objective], module: str, known: Known) -> l
     return [objective for objective in listed if objective.needs(module) in available]
 
 
-def _losses(scope: Scope) -> Iterator[Design]:
-    found = known_objectives(objectives.losses(), "losses", scope.known)
+def _losses(scope: Scope, losses: Callable[[], Iterable[Objective]] = objectives.losses) -> Iterator[Design]:
+    found = known_objectives(losses(), "losses", scope.known)
     pairs = [(loss, head) for loss in found for head in loss.heads]
     for source in (_VECTOR, _PADDED):
         columns = [
@@ -149,8 +150,8 @@ def _losses(scope: Scope) -> Iterator[Design]:
         yield from _pack(columns, _LAYERS_IN_A_MODEL, settings, scope)
 
 
-def _metrics(scope: Scope) -> Iterator[Design]:
-    found = known_objectives(objectives.metrics(), "metrics", scope.known)
+def _metrics(scope: Scope, metrics: Callable[[], Iterable[Objective]] = objectives.metrics) -> Iterator[Design]:
+    found = known_objectives(metrics(), "metrics", scope.known)
     pairs = [(metric, head) for metric in found if leaves_a_trace(metric.source, scope.origin) for head in metric.heads]
     for source, weighted in itertools.product((_VECTOR, _PADDED), (False, True)):
         if weighted and not scope.origin.has(changes.SAVES_WEIGHTED_METRICS):
@@ -188,12 +189,16 @@ def _weighting(scope: Scope) -> Iterator[Design]:
 
 
 def _optimizers(scope: Scope) -> Iterator[Design]:
-    """Each trains a table, whose gradient is sparse, and a Dense layer."""
     sources = list(optimizers.optimizers())
     if scope.origin.has(changes.KERAS_211_OPTIMIZERS):
         sources += optimizers.generation("O.legacy")
     elif scope.origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS):
         sources += optimizers.generation("O.experimental")
+    return _trained_by(sources, scope)
+
+
+def _trained_by(sources: Sequence[str], scope: Scope) -> Iterator[Design]:
+    """Each optimizer trains a table, whose gradient is sparse, and a Dense layer."""
     tokens, available = Input(Form.SEQUENCE, Values.TOKENS), scope.known(sources)
     steps = Step("table", "L.Embedding(7, 4)", (tokens.name,)), Step("dense", "L.Dense(4)", ("table",))
     for source in dict.fromkeys(sources):
@@ -234,7 +239,28 @@ def _containers(scope: Scope) -> Iterator[Design]:
         yield from (replace(design, container=container) for container in others)
 
 
-PARTS = {
+def _edges(scope: Scope) -> Iterator[Design]:
+    yield from _cells(known_cells(list(edges.layer_cells()), scope.known), _LAYERS_IN_A_MODEL, scope, masks=True)
+    yield from _losses(scope, edges.losses)
+    yield from _metrics(scope, edges.metrics)
+    yield from _trained_by(list(edges.optimizers()), scope)
+
+
+def _combinations(scope: Scope) -> Iterator[Design]:
+    single = known_cells(all_layer_cells(scope.origin), scope.known)
+    single = [cell for cell in single if cell.apart not in (REFUSED, *TABLES)]
+    merged = combined(cell.layer for cell in single)
+    cells = [
+        replace(cell, layer=merged[cell.layer], apart=group_of(merged[cell.layer], cell.apart))
+        for cell in single
+        if cell.layer in merged
+    ]
+    yield from _cells(known_cells(list(dict.fromkeys(cells)), scope.known), _LAYERS_IN_A_MODEL, scope, masks=True)
+    sources = sorted(scope.known(optimizers.each_with_each_argument()))
+    yield from _trained_by(list(combined(sources).values()), scope)
+
+
+PARTS: dict[str, Callable[[Scope], Iterator[Design]]] = {
     "layers": _layers,
     "losses": _losses,
     "metrics": _metrics,
@@ -244,4 +270,6 @@ PARTS = {
     "interactions": _interactions,
     "open-sizes": _open_sizes,
     "containers": _containers,
+    "edges": _edges,
+    "combinations": _combinations,
 }
