@@ -45,7 +45,9 @@ class _OldBatchNormalization(tf_keras.layers.BatchNormalization):
         elif self.origin.has(changes.FROZEN_BATCHNORM_UPDATES):  # tf_keras runs no update of a frozen layer.
             with tf.control_dependencies([_in_training(update, training)]):
                 by_batch = tf.identity(by_batch)
-        return _backend.in_train_phase(by_batch, super().call(inputs, False), training)
+        # Only when it is chosen: statistics that are NaN would spoil the gradient even unused.
+        by_statistics = functools.partial(super().call, inputs, False)
+        return _backend.in_train_phase(by_batch, by_statistics, training)
 
     def _as_stored(self, variance: tf.Tensor, count: tf.Tensor, rank: int) -> tf.Tensor:
         is_fused = rank == 4 and self.axis in ([1], [3]) and not self.origin.has(changes.BATCHNORM_IS_NEVER_FUSED)

@@ -38,3 +38,13 @@ def test_a_write_in_the_forward_pass_runs_once_in_a_step():
         model.compile(legacy_opt.SGD(), "mse")
         model.train_on_batch(X, X)
         np.testing.assert_allclose(layer.get_weights()[2], [0.4], rtol=1e-5)
+
+
+def test_statistics_that_are_nan_do_not_reach_the_gradient():
+    with legacy_opt.graph_mode():
+        layer = batch_normalization.class_for(release("keras 2.2.4"))(input_shape=(1,))
+        model = tf_keras.Sequential([layer])
+        layer.set_weights([np.array([value]) for value in (1, 0, np.nan, np.nan)])
+        model.compile(legacy_opt.SGD(0.1), "mse")
+        model.train_on_batch(X, np.zeros_like(X))
+        np.testing.assert_allclose(layer.get_weights()[0], [1 - 0.1 * 2 * 5 / 5.001], rtol=1e-5)
