@@ -19,9 +19,11 @@ class DilatedConv2DTranspose(keras.layers.Conv2DTranspose):
         return spread[: (rows - 1) * down + 1, : (columns - 1) * across + 1]
 
     def call(self, inputs: Tensor) -> Tensor:
+        is_first = self.data_format == "channels_first"  # A CPU has no kernel for that either.
+        images = ops.moveaxis(inputs, 1, -1) if is_first else inputs
         outputs = ops.conv_transpose(
-            inputs, self._dilated_kernel(), self.strides, self.padding, self.output_padding, self.data_format
+            images, self._dilated_kernel(), self.strides, self.padding, self.output_padding, "channels_last"
         )
         if self.use_bias:
-            outputs = outputs + (self.bias if self.data_format == "channels_last" else self.bias[:, None, None])
-        return self.activation(outputs)
+            outputs = outputs + self.bias
+        return self.activation(ops.moveaxis(outputs, -1, 1) if is_first else outputs)
