@@ -9,10 +9,8 @@ from legacy_opt.files.config.layers import PADDING_BEFORE, Family, names_in
 from migration.rules.draft import Draft, NotConvertibleError, Rule
 from migration.rules.recipe import COMPAT
 
-_CONVOLUTIONS_WITHOUT_GROUPS = (
-    *(f"{kind}Conv{rank}D" for kind in ("Depthwise", "Separable") for rank in "12"),
-    *(f"Conv{rank}DTranspose" for rank in "123"),
-)
+_DEPTHWISE = [f"{kind}Conv{rank}D" for kind in ("Depthwise", "Separable") for rank in "12"]
+_CONVOLUTIONS_WITHOUT_GROUPS = (*_DEPTHWISE, *(f"Conv{rank}DTranspose" for rank in "123"))
 _LOST_INTERPOLATIONS = ("gaussian", "mitchellcubic")
 _LOOKUPS = names_in(Family.LOOKUP)
 
@@ -30,6 +28,15 @@ def _unused_kernel_arguments(draft: Draft) -> bool:
     if draft.kind.startswith("Depthwise"):
         draft.drop("filters")
     return True
+
+
+def _stride_with_dilation(draft: Draft) -> bool:
+    if all(np.max(draft.config.get(key, 1)) > 1 for key in ("strides", "dilation_rate")):
+        raise NotConvertibleError(
+            "has both a stride and a dilation, which Keras no longer takes. TensorFlow then took its outputs from "
+            "unevenly spaced places"
+        )
+    return False
 
 
 def _padded_before(draft: Draft) -> bool:
@@ -148,6 +155,7 @@ _PREPROCESSING = (*_LOOKUPS, "CategoryEncoding", "Discretization", "Hashing", "H
 RULES = (
     Rule("graph-arguments", None, _graph_arguments),
     Rule("unused-kernel-arguments", _CONVOLUTIONS_WITHOUT_GROUPS, _unused_kernel_arguments),
+    Rule("stride-with-dilation", _DEPTHWISE, _stride_with_dilation),
     Rule("pad-first", names_in(Family.CONVOLUTION), _padded_before, "the padding moved into a layer in front"),
     Rule(
         "shifted-pooling",

@@ -18,6 +18,12 @@ def test_unused_kernel_arguments():
     assert "`groups`" in refusal_of("Conv2DTranspose", {"groups": 2})
 
 
+def test_stride_with_dilation():
+    assert "a stride and a dilation" in refusal_of("SeparableConv2D", {"strides": [2, 2], "dilation_rate": [1, 2]})
+    strided = {"strides": [2, 2], "dilation_rate": [1, 1]}
+    assert after("DepthwiseConv2D", strided) == ("keras.layers.DepthwiseConv2D", strided)
+
+
 def test_rnn_arguments():
     before = {"implementation": 2, "time_major": False, "enable_caching_device": True, "unroll": True}
     assert after("LSTM", before) == ("keras.layers.LSTM", {"unroll": True})
