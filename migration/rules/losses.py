@@ -72,6 +72,8 @@ def stock_loss(loss: Objective) -> Recipe:
     config = {key: value for key, value in loss.settings.items() if value is not None}
     if config.get("reduction") == "auto":
         del config["reduction"]
+    if isinstance(config.get("delta"), int):  # Keras 3's Huber takes only a float.
+        config["delta"] = float(config["delta"])
     return Recipe("keras.losses", catalog.LOSS_FUNCTIONS.get(name, name), config)
 
 

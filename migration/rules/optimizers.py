@@ -90,8 +90,13 @@ def _schedule_or_number(value: float | Settings | None, supplied: Supplied) -> f
 
 
 def _plain_settings(spec: OptimizerSpec, context: Context) -> Settings:
-    """The settings without clipping, and without a `decay` of zero."""
-    config = {key: value for key, value in spec.settings.items() if key not in CLIPPING and (key != "decay" or value)}
+    """The settings without clipping, and without a `decay` that was not applied."""
+    config = {
+        # Keras 3 refuses `momentum=0`, and takes 0.0.
+        key: float(value) if type(value) is int and isinstance(spec.record.defaults.get(key), float) else value
+        for key, value in spec.settings.items()
+        if key not in CLIPPING and (key != "decay" or value > 0)
+    }
     return config | {
         key: _schedule_or_number(config[key], context.supplied) for key in MAY_BE_SCHEDULES if key in config
     }

@@ -29,6 +29,7 @@ def test_a_stock_class_is_taken_where_it_is_exact(generation):
 def test_rate_decay():
     assert after("SGD", GET_UPDATES, decay=0.5) == ("modern_opt.SGD", SGD | {"decay": 0.5}, "rate-decay")
     assert after("SGD", GET_UPDATES, decay=0.0) == ("keras.optimizers.SGD", SGD)
+    assert after("SGD", GET_UPDATES, decay=-0.1) == ("keras.optimizers.SGD", SGD)
 
 
 def test_scaled_linear():
