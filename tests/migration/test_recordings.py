@@ -64,6 +64,7 @@ QUICK = {
     "tf21-tensorflow-op-layer": "op-layers",
     "tf21-masks-through-plain-layers": "dropped-mask, kept-mask",
     "tf21-zeroed-steps": "unused-zeroing",
+    "k224-full-dropout": "unused-dropout",
     "tf21-tiny-epsilon": "raised-epsilon",
     "tf112-loss-of-images": "sum-over-samples",
     "tf22-kept-state": "kept-state-first",

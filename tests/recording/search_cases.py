@@ -348,3 +348,29 @@ def fixed_phases(k):
     base = k.keras.models.Sequential([k.L.Dense(3, input_dim=3), norm()]) if k.stack == "tf210" else norm()
     layers = [lambda x: base(x, training=False), norm(), lambda x: norm()(x, training=True), k.L.Dense(2), norm()]
     return k.chain(k.floats(4, 3), *layers)
+
+
+@on("k224")
+def full_dropout(k):
+    """Rates of 1, with which nothing is dropped."""
+    layers = [k.L.Dense(3), k.L.Dropout(1.0), k.L.GaussianDropout(1.0), k.L.SimpleRNN(2, dropout=1.0)]
+    return k.chain(k.floats(4, 2, 3), *layers)
+
+
+@on("tf210")
+def logged_label_weights(k):
+    """Settings that Keras 3 takes only as floats, and one that it cannot reload."""
+    options = {"loss": k.keras.losses.Huber(1), "optimizer": k.keras.optimizers.SGD(1, 0), "fit": {}}
+    metrics, t = [k.keras.metrics.AUC(label_weights=[1, 0, 3])], k.random.randint(0, 2, (4, 3)).astype("float32")
+    return k.chain(k.floats(4, 3), k.L.Dense(3, activation="sigmoid"), metrics=metrics, t=t, **options)
+
+
+@on("k224", "tf210")
+def masked_sentences(k):
+    """The mask of each sentence's words, in a pooling and in a model that TimeDistributed holds."""
+    L, inputs = k.L, k.Input((2, 5))
+    words = L.Embedding(5, 3, mask_zero=True)(inputs)
+    encoder = k.keras.models.Sequential([L.Dense(3, input_shape=(5, 3)), L.SimpleRNN(3)])
+    sentences = [L.TimeDistributed(layer)(words) for layer in (L.GlobalAveragePooling1D(), encoder)]
+    outputs = L.SimpleRNN(2)(L.concatenate(sentences))
+    return k.finish(k.keras.models.Model(inputs, outputs), np.stack([k.tokens(), k.tokens()[::-1]], 1))

@@ -35,10 +35,20 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
             findings.applied(
                 "unused-zeroing", "this release saved zero_output_for_mask, and did not apply it", layer.name
             )
+        _spare_impossible_dropout(layer, findings)
         if layer.kind == "Bidirectional" and origin.has(changes.BACKWARD_PENALTIES_ARE_LOST):
             _spare_backward_half(layer, findings)
         if isinstance(layer, Model) and layer is not model and origin.has(changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST):
             _spare_activities(layer, findings)
+
+
+def _spare_impossible_dropout(layer: Layer, findings: Findings) -> None:
+    """Old Keras skipped such a dropout, and Keras 3 drops everything. `Dropout(1.0)` was often meant as "keep all"."""
+    for key in layer.record.noise if layer.record else ():
+        rate = layer.settings.get(key)
+        if key != "stddev" and isinstance(rate, int | float) and not 0 <= rate < 1:
+            layer.settings[key] = 0.0
+            findings.applied("unused-dropout", f"a dropout with the rate {rate} dropped nothing", layer.name)
 
 
 def _spare_activities(nested: Model, findings: Findings) -> None:

@@ -52,3 +52,13 @@ def test_unused_activity(by, inner):
     unused_settings.reset(model, release(by), findings)
     assert [found.settings["l1"] for found in model.leaves()] == [1, inner]
     assert list(findings.rules) == ([] if inner else ["unused-activity"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"), [("Dropout", "rate"), ("GaussianDropout", "rate"), ("LSTM", "recurrent_dropout")]
+)
+def test_unused_dropout(kind, key):
+    for rate in (1.0, 20, -0.1):
+        assert after(kind, "keras 2.2.4", key, rate) == (0, "unused-dropout")
+    assert after(kind, "keras 2.2.4", key, 0.99) == (0.99,)
+    assert after("GaussianNoise", "keras 2.2.4", "stddev", 2.0) == (2.0,)
