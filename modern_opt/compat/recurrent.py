@@ -37,7 +37,7 @@ class TimeDistributed(keras.layers.Wrapper):
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None) -> Tensor:
         options = {} if training is None else {"training": training}
-        if self.inner_masks and mask is not None and len(mask.shape) > 2 and hasattr(self.layer, "states"):
+        if self.inner_masks and mask is not None and len(mask.shape) > 2 and _reads_masks(self.layer):
             options["mask"] = _fold(mask)
         return _unfold(self.layer(_fold(inputs), **options), inputs)
 
@@ -46,16 +46,21 @@ class TimeDistributed(keras.layers.Wrapper):
             return previous_mask
         if isinstance(self.layer, keras.layers.Embedding | keras.layers.Masking):
             return self.layer.compute_mask(inputs)
-        if (
-            previous_mask is None
-            or len(previous_mask.shape) == 2
-            or (self.layer.supports_masking and _keeps_steps(self.layer))
-        ):
+        if previous_mask is None or len(previous_mask.shape) == 2 or _keeps_steps(self.layer):
             return previous_mask
         return ops.any(previous_mask, tuple(range(2, len(previous_mask.shape))))
 
 
+def _reads_masks(layer: keras.Layer) -> bool:
+    return hasattr(layer, "states") or isinstance(layer, keras.Model | keras.layers.GlobalAveragePooling1D)
+
+
 def _keeps_steps(layer: Any) -> bool:
+    if isinstance(layer, keras.Model):
+        parts = [part for part in layer.layers if not isinstance(part, keras.layers.InputLayer)]
+        return all(map(_keeps_steps, parts))
+    if not layer.supports_masking:
+        return False
     return bool(getattr(layer, "return_sequences", not isinstance(layer, keras.layers.GlobalAveragePooling1D)))
 
 
