@@ -113,6 +113,8 @@ class MetricRewriter:
         stock = Recipe("keras.metrics", metric.name, metric.settings | {"name": label})
         if metric.name in catalog.ADDONS_METRICS:
             stock = ecosystem.metric(metric.name, stock.config)
+        if metric.name == "AUC" and metric.settings.get("label_weights") is not None:
+            stock = Recipe(COMPAT, "LabelWeightedAUC", stock.config)
         rounds = metric.name == "BinaryAccuracy" and metric.settings.get("threshold", 0.5) == 0.5
         settings = {key: value for key, value in metric.settings.items() if key not in ("name", "dtype")}
         formula = self._old_formula("binary_accuracy") if rounds else None

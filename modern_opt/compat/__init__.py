@@ -40,7 +40,14 @@ from modern_opt.compat.masked_rnns import (
     MaskedSimpleRNN,
 )
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge, MatmulDot
-from modern_opt.compat.metrics import AtNearestThreshold, FormulaMean, MaskedMetric, UnmaskedMetric, rounded_accuracy
+from modern_opt.compat.metrics import (
+    AtNearestThreshold,
+    FormulaMean,
+    LabelWeightedAUC,
+    MaskedMetric,
+    UnmaskedMetric,
+    rounded_accuracy,
+)
 from modern_opt.compat.missing_loss import MissingLoss
 from modern_opt.compat.named_model import NamedModel
 from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
@@ -68,6 +75,7 @@ __all__ = [
     "FormulaMean",
     "Highway",
     "IgnoringClass",
+    "LabelWeightedAUC",
     "LocallyConnected",
     "MaskBlindMultiHeadAttention",
     "MaskBlindSoftmax",

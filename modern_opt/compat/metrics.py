@@ -136,3 +136,11 @@ class AtNearestThreshold(MaskedMetric):
             targeted = sensitivity
             wanted = ops.divide_no_nan(counts.true_positives, counts.true_positives + counts.false_positives)
         return ops.take(wanted, ops.argmin(ops.abs(targeted - counts.value)))
+
+
+@register
+class LabelWeightedAUC(keras.metrics.AUC):
+    """`AUC` with `label_weights`, which the stock class saves in a form that it cannot load."""
+
+    def get_config(self) -> dict[str, object]:
+        return super().get_config() | {"label_weights": ops.convert_to_numpy(self.label_weights).tolist()}
