@@ -18,6 +18,11 @@ from modern_opt.compat.operations.windows import pool2d
 from modern_opt.core.types import Tensor
 
 
+def _with_equal_zeros(x: Tensor) -> Tensor:
+    """Keras 3's `argmax` and `argmin` take -0.0, which a product with a mask leaves, to be less than 0.0."""
+    return ops.where(ops.equal(x, 0), ops.zeros_like(x), x)
+
+
 def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def reduce(x: Any, axis: Any = None, keepdims: bool = False) -> Tensor:
         return function(like(x, None), axis=as_axes(axis), keepdims=keepdims)
@@ -183,8 +188,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_REDUCTIONS,
     **{name: OPERATORS[symbol] for name, symbol in _COMPARISONS.items()},
     "mean": _reduction(_mean),
-    "argmax": lambda x, axis=-1: ops.argmax(x, axis),
-    "argmin": lambda x, axis=-1: ops.argmin(x, axis),
+    "argmax": lambda x, axis=-1: ops.argmax(_with_equal_zeros(x), axis),
+    "argmin": lambda x, axis=-1: ops.argmin(_with_equal_zeros(x), axis),
     "batch_dot": _batch_dot,
     "batch_flatten": lambda x: ops.reshape(x, (ops.shape(x)[0], -1)),
     "cast": _cast,

@@ -84,8 +84,8 @@ _ON_TENSORS: dict[str, Callable[..., Tensor]] = {
 OPERATIONS: dict[str, Operation] = {
     **{name: on_tensors(function) for name, function in _ON_TENSORS.items()},
     **{name: _reduction(name.lower()) for name in "All Any Max Mean Min Prod Sum".split()},
-    "ArgMax": _place_of(ops.argmax),
-    "ArgMin": _place_of(ops.argmin),
+    "ArgMax": _place_of(TABLE["K.argmax"]),
+    "ArgMin": _place_of(TABLE["K.argmin"]),
     "Cumprod": _running(_cumprod),
     "Cumsum": _running(TABLE["tf.cumsum"]),
 }
