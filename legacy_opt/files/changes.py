@@ -149,6 +149,7 @@ AVERAGE_COUNTS_PADDING = Change(
     concerns=Subject(layers=("AveragePooling1D", "AveragePooling2D")),
 )
 REVERSE_SKIPS_NEGATIVE_AXES = Change("`K.reverse` does nothing along a negative axis.", other_backends=ALWAYS)
+EXTREMES_OF_NO_AXIS_TAKE_ALL = Change("With `axis=[]`, `K.max` and `K.min` reduce every axis.", other_backends=ALWAYS)
 POOLING_IS_OFF_CENTRE = Change(
     "With `same` padding, `K.pool2d` starts its first window further over the edge.", other_backends=ALWAYS
 )

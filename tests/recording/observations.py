@@ -867,5 +867,9 @@ def shared_weights_step_twice(k):
     return close(layer.get_weights()[0], [[0.6]])  # Its gradient is 2.
 
 
+def extremes_of_no_axis_take_all(k):
+    return all(k.K.eval(find(k.K.variable([1.0, 2.0]), [])).ndim == 0 for find in (k.K.max, k.K.min))
+
+
 def reverse_skips_negative_axes(k):
     return close(k.K.eval(k.K.reverse(k.K.variable([1.0, 2.0]), -1)), [1, 2])

@@ -143,6 +143,8 @@ def test_a_weight_that_stepped_twice_is_reported(by, holders, is_touched):
     [
         ("K.reverse(x, [1, -1])", [changes.REVERSE_SKIPS_NEGATIVE_AXES]),
         ("K.reverse(x, 1)", []),
+        ("K.max(x, axis=())", [changes.EXTREMES_OF_NO_AXIS_TAKE_ALL]),
+        ("K.max(x, [1])", []),
         ("K.pool2d(x, (2, 2), padding='same')", [changes.POOLING_IS_OFF_CENTRE]),
         ("K.pool2d(x, (2, 2))", []),
         ("K.mean(K.cast(x, 'int32'))", [changes.MEAN_OF_WHOLE_NUMBERS_IS_EXACT]),
