@@ -80,11 +80,18 @@ def _no_inner_masks(draft: Draft) -> bool:
 
 
 def _statistics_ignore_mask(draft: Draft) -> bool:
-    return (
-        draft.masked
-        and not draft.origin.has(changes.BATCH_STATISTICS_TAKE_MASK)
-        and draft.become(COMPAT, "BatchNormalization")
-    )
+    if not draft.masked:
+        return False
+    if draft.origin.has(changes.BATCH_STATISTICS_TAKE_MASK):
+        # The fused kernel, which images and volumes got, went on ignoring it.
+        is_unfused = any(map(draft.config.get, ("renorm", "synchronized"))) or draft.config.get("dtype") == "float64"
+        if is_unfused or draft.config.get("axis") not in (3, 4):
+            return False
+        draft.findings.note(
+            "On images, BatchNormalization ignored its mask unless it had `fused=False`, which no file shows. "
+            "It is taken to have ignored it."
+        )
+    return draft.become(COMPAT, "BatchNormalization")
 
 
 def _frozen_uses_batch(draft: Draft) -> bool:

@@ -374,3 +374,11 @@ def masked_sentences(k):
     sentences = [L.TimeDistributed(layer)(words) for layer in (L.GlobalAveragePooling1D(), encoder)]
     outputs = L.SimpleRNN(2)(L.concatenate(sentences))
     return k.finish(k.keras.models.Model(inputs, outputs), np.stack([k.tokens(), k.tokens()[::-1]], 1))
+
+
+@on("tf215")
+def masked_pixels(k):
+    """A mask on images, which the fused BatchNormalization ignores."""
+    x = k.floats(4, 2, 3, 2)
+    x[:, 1, 1:] = 0
+    return k.chain(x, k.L.Masking(), k.L.Dense(2), k.L.BatchNormalization())

@@ -67,6 +67,7 @@ def test_statistics_ignore_mask():
     wanted = (f"{COMPAT}.BatchNormalization", {}, "statistics-ignore-mask")
     assert after("BatchNormalization", {}, "tf 2.11", masked=True) == wanted
     assert after("BatchNormalization", {}, "tf 2.12", masked=True) == ("keras.layers.BatchNormalization", {})
+    assert after("BatchNormalization", {"axis": [3]}, "tf 2.12", masked=True) == (wanted[0], {"axis": 3}, wanted[2])
     assert after("BatchNormalization", {}, "tf 2.11") == ("keras.layers.BatchNormalization", {})
 
 
