@@ -77,6 +77,28 @@ _AFTER_A_GRID_OF_MASKS = (
 _GRID_OF_MASKS = "L.Masking()(L.Lambda(lambda x: x * K.cast(x[..., :1] > -0.3, 'float32'))(x))"
 _AFTER_MASKED_SAMPLES = "L.Dense(4) | L.BatchNormalization() | L.Softmax() | L.RepeatVector(3) | L.Reshape((2, 2))"
 
+_OPERATIONS = (
+    "K.relu(x, max_value=0) | K.relu(x, 0, 1) | K.relu(x, 1) | K.relu(x, -1) | K.relu(x, 0.5, 0.2, 0.6) | "
+    "K.relu(x, threshold=-0.5) | K.elu(x, 0) | K.elu(x, -1) | tf.nn.leaky_relu(x, 0) | tf.nn.leaky_relu(x, -1) | "
+    "K.clip(x, 0, 0) | K.clip(x, None, 0) | K.clip(x, -np.inf, 0) | tf.clip_by_value(x, 1, 0) | K.pow(x, 0) | "
+    "x ** -1 | x ** 0.5 | 2 ** x | x / 0 | x // -0.5 | x % 0.5 | K.log(x * 0) | K.sqrt(x) | tf.sqrt(x) | "
+    "K.sign(x * 0) | K.sum(x, 0) | K.sum(x, []) | K.mean(x, ()) | K.max(x, []) | tf.reduce_sum(x, []) | "
+    "tf.reduce_mean(x, 0) | K.sum(x, keepdims=True) | K.std(x, 0) | K.var(x[:, :1], 1) | K.any(x * 0, 0) | "
+    "K.argmax(x, 0) | K.cumsum(x, 0) | K.argmax(K.relu(x - 1)) | K.argmin(K.relu(x)) | tf.argmax(x * 0, 1) | "
+    "K.logsumexp(x * 20, 0) | K.softmax(x * 1000, 0) | K.softmax(x[..., :1]) | tf.nn.softmax(x, 0) | "
+    "tf.nn.log_softmax(x * 1000, 0) | K.l2_normalize(x, 0) | K.l2_normalize(x, None) | K.l2_normalize(x * 0, -1) | "
+    "K.l2_normalize(x, [1, 2]) | tf.nn.l2_normalize(x * 1e-7, -1, 0) | tf.norm(x * 0, axis=0) | tf.norm(x, 0.5, 1) | "
+    "tf.norm(x, 1, [1, 2]) | tf.norm(x, 2, [1, 2]) | tf.norm(x, np.inf, [1, 2]) | K.expand_dims(x, 0) | "
+    "tf.squeeze(x[:1, :1], 0) | tf.squeeze(x[:, :1], []) | K.stack([x], -1) | K.concatenate([x]) | K.reverse(x, 0) | "
+    "tf.reverse(x, []) | tf.roll(x, 0, 0) | tf.roll(x, 9, 1) | tf.repeat(x, 2, 0) | tf.repeat(x, [0, 1, 2, 1], -1) | "
+    "x[:, -0:] | K.repeat_elements(x, 2, 0) | K.concatenate([x[..., :0], x]) | x[:, 3:0:-2] | x[:, 9:-9:-1] | x[0] | "
+    "K.temporal_padding(x, (0, 0)) | tf.split(x, 1, 0)[0] | tf.unstack(x, axis=1)[0] | tf.gather(x, 0, axis=0) | "
+    "tf.one_hot(tf.cast(x * 3, 'int32'), 2, 0.0, 1.0) | K.one_hot(K.cast(x * 3, 'int32'), 2) | "
+    "K.cast(K.abs(x) * 20, 'uint8') | K.cast(x, 'float16') | tf.tensordot(x[0], x[0], 0) | K.switch(x, x, -x) | "
+    "K.maximum(x, 0) | K.maximum(0, x) | K.maximum(K.log(x), 0.0) | K.relu(K.log(x)) | K.clip(K.log(x), -1, 1) | "
+    "K.sum(x > 0) | K.mean(x > 0, -1) | K.exp(x * 100) | K.sigmoid(x * 100) | K.softplus(-x * 100) | "
+    "K.tanh(x * 1e-6)"
+)
 _OPTIMIZERS = (
     "SGD(0.02, 0, nesterov=True) | SGD(0.02, 1) | SGD(0) | SGD(1) | SGD(0.02, clipnorm=0) | SGD(0.02, clipvalue=0) | "
     "SGD(0.02, decay=-0.1) | SGD(0.02, weight_decay=0) | SGD(O.schedules.ExponentialDecay(0.1, 3, 0.5), decay=0.3) | "
@@ -84,10 +106,9 @@ _OPTIMIZERS = (
     "Adam(0.02, 0, 0.9) | Adam(0.02, 0.5, 0, epsilon=0.01) | Adam(0.02, epsilon=None) | Adam(0.02, epsilon=1) | "
     "Adam(0.02, epsilon=0) | Adam(0.02, clipnorm=0) | Adamax(0.02, 0, 0, epsilon=0.01) | Adamax(0.02, epsilon=None) | "
     "Nadam(0.02, 0, 0.9) | Nadam(0.02, schedule_decay=0) | Nadam(0.02, epsilon=None) | "
-    "RMSprop(0.02, 0, epsilon=0.01) | "
-    "RMSprop(0.02, 1, epsilon=1) | RMSprop(0.02, epsilon=None) | RMSprop(0.02, momentum=1, epsilon=0.01) | "
-    "Adagrad(0.02, epsilon=0) | Adagrad(0.02, initial_accumulator_value=0) | Adadelta(1, 0, epsilon=0.01) | "
-    "Adadelta(0.3, epsilon=None) | Ftrl(0.02, 0) | AdamW(0.02, 0) | Lion(0.02, 1, 0) | "
+    "RMSprop(0.02, 0, epsilon=0.01) | RMSprop(0.02, 1, epsilon=1) | RMSprop(0.02, epsilon=None) | "
+    "RMSprop(0.02, momentum=1, epsilon=0.01) | Adagrad(0.02, epsilon=0) | Adagrad(0.02, initial_accumulator_value=0) | "
+    "Adadelta(1, 0, epsilon=0.01) | Adadelta(0.3, epsilon=None) | Ftrl(0.02, 0) | AdamW(0.02, 0) | Lion(0.02, 1, 0) | "
     "SGD(O.schedules.PolynomialDecay(0.1, 2, 0)) | SGD(O.schedules.PolynomialDecay(0.1, 1, 0, 0.5, True)) | "
     "SGD(O.schedules.CosineDecayRestarts(0.1, 2, 1)) | SGD(O.schedules.CosineDecay(0.1, 2, 0, None, 0, 3)) | "
     "SGD(O.schedules.PiecewiseConstantDecay([0, 2.5], [1, 0.1, 0])) | SGD(O.schedules.ExponentialDecay(1, 1, 0))"
@@ -96,6 +117,10 @@ _OPTIMIZERS = (
 
 def optimizers() -> Iterator[str]:
     return (f"O.{source}" for source in _OPTIMIZERS.split(" | "))
+
+
+def operation_cells() -> Iterator[Cell]:
+    return (Cell(f"L.Lambda(lambda x: {source})", Form.SEQUENCE, trains=False) for source in _OPERATIONS.split(" | "))
 
 
 def layer_cells() -> Iterator[Cell]:

@@ -241,6 +241,7 @@ def _containers(scope: Scope) -> Iterator[Design]:
 
 def _edges(scope: Scope) -> Iterator[Design]:
     yield from _cells(known_cells(list(edges.layer_cells()), scope.known), _LAYERS_IN_A_MODEL, scope, masks=True)
+    yield from _cells(list(edges.operation_cells()), _OPERATIONS_IN_A_MODEL, scope, masks=False)
     yield from _losses(scope, edges.losses)
     yield from _metrics(scope, edges.metrics)
     yield from _trained_by(list(edges.optimizers()), scope)
