@@ -173,7 +173,7 @@ def _has_masks_within_steps(traits: Traits) -> bool:
     return any(
         part.kind == "Masking"
         or part.settings.get("mask_zero")
-        or (wrapper in traits.masks.reached and "stateful" in part.settings)
+        or (wrapper in traits.masks.reached and ("stateful" in part.settings or part.kind == "GlobalAveragePooling1D"))
         for wrapper in traits.layers_of("TimeDistributed")
         for part in wrapper.walk()
     )

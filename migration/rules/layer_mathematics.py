@@ -74,7 +74,7 @@ def _folded_time(draft: Draft) -> bool:
 def _no_inner_masks(draft: Draft) -> bool:
     parts = [part for part in named_in(draft.config["layer"]) if isinstance(part, Recipe)]
     makes = any(part.name == "Masking" or part.config.get("mask_zero") for part in parts)
-    takes = draft.masked and any("stateful" in part.config for part in parts)
+    takes = draft.masked and any("stateful" in part.config or part.name == "GlobalAveragePooling1D" for part in parts)
     is_needed = (makes or takes) and not draft.origin.has(changes.TIME_DISTRIBUTED_TAKES_MASK)
     return is_needed and draft.become(COMPAT, "TimeDistributed", inner_masks=False)
 

@@ -49,6 +49,8 @@ def test_folded_time(before, masked, wanted):
         ("Embedding", {"mask_zero": True}, "keras 2.2.0", False, False),
         ("LSTM", {"stateful": False}, "tf 1.9", True, True),
         ("LSTM", {"stateful": False}, "tf 1.9", False, False),
+        ("GlobalAveragePooling1D", {}, "keras 2.0.8", True, True),
+        ("GlobalAveragePooling1D", {}, "keras 2.2.4", True, False),
         ("Dense", {}, "tf 1.9", True, False),
     ],
 )
