@@ -3,7 +3,7 @@ from typing import Any
 from modern_opt.core.base import register
 from modern_opt.core.exclusions import DecayWithExclusions
 from modern_opt.core.rule import Slots, Terms
-from modern_opt.core.types import Rate, Tensor
+from modern_opt.core.types import Kernel, Rate, Tensor
 from modern_opt.optimizers.adam import Adam
 from modern_opt.optimizers.sgd import SGD
 
@@ -15,7 +15,7 @@ class _DecaysFirst(DecayWithExclusions):
     def rule(self, c: Terms, w: Tensor, g: Tensor, slots: Slots) -> Tensor:
         return super().rule(c, w - c.present * c.weight_decay * w if c.decays else w, g, slots)
 
-    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, Any]] | None:
+    def fused_kernel(self, c: Terms) -> Kernel | None:
         return None if c.decays else super().fused_kernel(c)
 
 

@@ -1,7 +1,7 @@
 from modern_opt.core.base import register
 from modern_opt.core.exclusions import DecayWithExclusions
 from modern_opt.core.rule import Slots, Terms
-from modern_opt.core.types import Tensor
+from modern_opt.core.types import Kernel, Tensor
 from modern_opt.optimizers.adam import Adam
 
 
@@ -18,5 +18,5 @@ class AdamWeightDecay(DecayWithExclusions, Adam):
     def rule(self, c: Terms, w: Tensor, g: Tensor, slots: Slots) -> Tensor:
         return super().rule(c, w - c.rate * w * c.weight_decay if c.decays else w, g, slots)
 
-    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, object]] | None:
+    def fused_kernel(self, c: Terms) -> Kernel | None:
         return None if c.decays else super().fused_kernel(c)

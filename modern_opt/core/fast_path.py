@@ -101,7 +101,7 @@ def accelerate(
     def run(terms: dict[str, Any], variable: Variable, gradient: Tensor, slots: dict[str, Variable]) -> None:
         slots = {name: _beside(variable, slot) for name, slot in slots.items()}
         fused = find_fused(terms) if variable.dtype == tf.float32 else None
-        if fused:
+        if fused and fused[0] in FUSED_KERNELS:
             FUSED_KERNELS[fused[0]](variable, gradient, slots, **fused[1])
         else:
             compiled_rule(terms, variable, gradient, slots)

@@ -153,6 +153,11 @@ def copies_of_weights(optimizer: keras.Optimizer) -> list[tuple[Variable, Variab
     return [(variable, slot) for variable, slot in pairs if slot is not None]
 
 
+def assigns_in_place() -> bool:
+    """False in `stateless_apply`, where an assignment must leave the variable's own array alone."""
+    return not importlib.import_module("keras.src.backend.common.stateless_scope").in_stateless_scope()
+
+
 def index_of(optimizer: Any, variable: Variable) -> int:
     """The position of `variable` in the list that `optimizer` was built on."""
     return int(optimizer._get_variable_index(variable))

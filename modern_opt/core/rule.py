@@ -7,11 +7,11 @@ from typing import Any, ClassVar, TypeAlias
 import keras
 from keras import ops
 
-from modern_opt.core import gradients
+from modern_opt.core import gradients, in_place
 from modern_opt.core.base import Optimizer
 from modern_opt.core.execution import for_each_variable, snapshot
 from modern_opt.core.keras_private import ON_TENSORFLOW, decays_weight, index_of
-from modern_opt.core.types import Rate, Tensor, Variable
+from modern_opt.core.types import Kernel, Rate, Tensor, Variable
 
 if ON_TENSORFLOW:
     from modern_opt.core import fast_path
@@ -62,8 +62,8 @@ class RuleOptimizer(Optimizer):
         """Whether rows absent from the batch keep their weights and slots."""
         return False
 
-    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, Any]] | None:
-        """The entry of `fast_path.FUSED_KERNELS` that equals `rule`, with its arguments."""
+    def fused_kernel(self, c: Terms) -> Kernel | None:
+        """The kernel of `fast_path` or `in_place` that equals `rule`, with its arguments."""
         return None
 
     def build(self, variables: Sequence[Variable]) -> None:
@@ -81,6 +81,8 @@ class RuleOptimizer(Optimizer):
         run_rule = self._run_rule
         if ON_TENSORFLOW:
             run_rule = fast_path.accelerate(run_rule, self._fused_kernel, variables)
+        elif keras.backend.backend() == "torch":
+            run_rule = in_place.accelerate(run_rule, self._fused_kernel)
 
         def step(variable: Variable, gradient: Tensor, terms: dict[str, Any]) -> None:
             shared = terms[keras.backend.standardize_dtype(variable.dtype)]
@@ -114,7 +116,7 @@ class RuleOptimizer(Optimizer):
     def _keras_decays(self, terms: dict[str, Any]) -> bool:
         return bool(terms["decays"]) and not self.rule_decays_weights
 
-    def _fused_kernel(self, terms: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
+    def _fused_kernel(self, terms: dict[str, Any]) -> Kernel | None:
         if "present" in terms or self._keras_decays(terms):
             return None
         return self.fused_kernel(Terms(**terms))

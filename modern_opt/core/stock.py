@@ -9,7 +9,7 @@ from keras import ops
 from modern_opt.core import keras_private
 from modern_opt.core.execution import for_each_variable, snapshot
 from modern_opt.core.rule import bias_correction
-from modern_opt.core.types import Tensor, Variable
+from modern_opt.core.types import Kernel, Tensor, Variable
 
 if keras_private.ON_TENSORFLOW:
     from modern_opt.core import fast_path
@@ -17,7 +17,7 @@ if keras_private.ON_TENSORFLOW:
 Transform = Callable[[Tensor], Tensor]
 
 
-def _fused_kernel(optimizer: Any, rate: Tensor) -> tuple[str, dict[str, Any]] | None:
+def _fused_kernel(optimizer: Any, rate: Tensor) -> Kernel | None:
     if isinstance(optimizer, keras.optimizers.Adam) and not optimizer.amsgrad:
         t = ops.cast(optimizer.iterations + 1, "float32")
         size = rate * ops.sqrt(bias_correction(optimizer.beta_2, t)) / bias_correction(optimizer.beta_1, t)

@@ -6,3 +6,5 @@ Tensor: TypeAlias = Any
 Variable: TypeAlias = Any
 Rate: TypeAlias = Any
 """A float, a `LearningRateSchedule`, or a function without arguments."""
+Kernel: TypeAlias = tuple[str, dict[str, Tensor]]
+"""The name of a backend's kernel for a whole update, and its arguments."""

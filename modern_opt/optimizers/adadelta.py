@@ -4,7 +4,7 @@ from keras import ops
 
 from modern_opt.core.base import register
 from modern_opt.core.rule import RuleOptimizer, Slots, Terms
-from modern_opt.core.types import Rate, Tensor
+from modern_opt.core.types import Kernel, Rate, Tensor
 
 
 @register("modern_opt")
@@ -40,3 +40,6 @@ class Adadelta(RuleOptimizer):
 
     def skips_absent_rows(self) -> bool:
         return self.sparse_rows
+
+    def fused_kernel(self, c: Terms) -> Kernel:
+        return "adadelta", {"lr": c.rate, "rho": self.rho, "epsilon": self.epsilon}

@@ -4,7 +4,7 @@ from keras import ops
 
 from modern_opt.core.base import register
 from modern_opt.core.rule import RuleOptimizer, Slots, Terms, bias_correction
-from modern_opt.core.types import Rate, Tensor
+from modern_opt.core.types import Kernel, Rate, Tensor
 
 
 class MomentOptimizer(RuleOptimizer):
@@ -76,7 +76,7 @@ class Adam(MomentOptimizer):
         m, v = self.advance_moments(g, slots)
         return w - c.step_size * m / (ops.sqrt(v) + self.epsilon)
 
-    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, Any]] | None:
+    def fused_kernel(self, c: Terms) -> Kernel | None:
         if self.amsgrad:
             return None
         return "adam", {"lr": c.step_size, "beta1": self.beta_1, "beta2": self.beta_2, "epsilon": self.epsilon}

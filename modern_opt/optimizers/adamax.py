@@ -4,7 +4,7 @@ from keras import ops
 
 from modern_opt.core.base import register
 from modern_opt.core.rule import Slots, Terms, bias_correction
-from modern_opt.core.types import Rate, Tensor
+from modern_opt.core.types import Kernel, Rate, Tensor
 from modern_opt.optimizers.adam import MomentOptimizer
 
 
@@ -43,7 +43,7 @@ class Adamax(MomentOptimizer):
         slots.norm = ops.maximum(self.beta_2 * slots.norm, ops.abs(g))
         return w - c.step_size * slots.momentum / (slots.norm + self.epsilon)
 
-    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, Any]] | None:
+    def fused_kernel(self, c: Terms) -> Kernel | None:
         return "adamax", {"lr": c.step_size, "beta1": self.beta_1, "beta2": self.beta_2, "epsilon": self.epsilon}
 
     def skips_absent_rows(self) -> bool:

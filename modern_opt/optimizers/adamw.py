@@ -6,7 +6,7 @@ from keras import ops
 from modern_opt.core import names
 from modern_opt.core.base import register
 from modern_opt.core.rule import Slots, Terms
-from modern_opt.core.types import Rate, Tensor, Variable
+from modern_opt.core.types import Kernel, Rate, Tensor, Variable
 from modern_opt.optimizers.adam import Adam
 
 
@@ -59,5 +59,5 @@ class AdamW(Adam):
             w = w - rate * c.l2 * w
         return super().rule(c, w, g, slots)
 
-    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, Any]] | None:
+    def fused_kernel(self, c: Terms) -> Kernel | None:
         return None if c.l1 or c.l2 else super().fused_kernel(c)

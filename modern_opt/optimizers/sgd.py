@@ -2,7 +2,7 @@ from typing import Any
 
 from modern_opt.core.base import register
 from modern_opt.core.rule import RuleOptimizer, Slots, Terms
-from modern_opt.core.types import Rate, Tensor
+from modern_opt.core.types import Kernel, Rate, Tensor
 
 
 @register("modern_opt")
@@ -42,7 +42,7 @@ class SGD(RuleOptimizer):
     def skips_absent_rows(self) -> bool:
         return self.sparse_rows or not self.momentum
 
-    def fused_kernel(self, c: Terms) -> tuple[str, dict[str, Any]] | None:
+    def fused_kernel(self, c: Terms) -> Kernel | None:
         if not self.momentum:
             return None
         return "momentum", {"lr": c.rate, "momentum": self.momentum, "use_nesterov": self.nesterov}

@@ -263,6 +263,21 @@ def test_the_fast_path_equals_plain_operations(make, monkeypatch):
     assert_same_steps(fast, trained(make()))
 
 
+@pytest.mark.skipif(BACKEND != "torch", reason="only PyTorch can write into an array")
+@pytest.mark.parametrize("make", [OPTIMIZERS["SGD"], lambda: modern_opt.SGD(0.05, 0.8), OPTIMIZERS["Adadelta"]])
+def test_steps_in_place_equal_stateless_ones_which_change_nothing(make):
+    optimizer, weight = make(), keras.Variable(X)
+    optimizer.build([weight])
+    for grads in ([keras.ops.convert_to_tensor(scale * X)] for scale in (1, -2, 3)):
+        before = [variable.numpy() for variable in (weight, *optimizer.variables)]
+        weights, state = optimizer.stateless_apply(optimizer.variables, grads, [weight])
+        np.testing.assert_equal([variable.numpy() for variable in (weight, *optimizer.variables)], before)
+        wanted = [keras.ops.convert_to_numpy(value).copy() for value in weights + state]
+        optimizer.apply(grads)
+        for variable, value in zip((weight, *optimizer.variables), wanted, strict=True):
+            np.testing.assert_allclose(variable.numpy(), value, rtol=1e-5, atol=1e-7)
+
+
 STOCK = {
     "Adam": {},
     "AdamW": {"weight_decay": 0.5, "amsgrad": True},
