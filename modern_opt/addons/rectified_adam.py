@@ -82,6 +82,3 @@ class RectifiedAdam(Adam):
         m = m / c.correction_1
         u = ops.where(c.rectified, c.rectifier * m / (ops.sqrt(v / c.correction_2) + self.epsilon), m)
         return w - c.present * c.rate * (u + c.weight_decay * w if c.decays else u)
-
-    def fused_kernel(self, c: Terms) -> None:
-        return None

@@ -117,7 +117,9 @@ class RuleOptimizer(Optimizer):
         return bool(terms["decays"]) and not self.rule_decays_weights
 
     def _fused_kernel(self, terms: dict[str, Any]) -> Kernel | None:
-        if "present" in terms or self._keras_decays(terms):
+        # A subclass with a rule of its own has no use for the kernel that it inherits.
+        nearest = next(vars(cls) for cls in type(self).__mro__ if {"rule", "fused_kernel"} & vars(cls).keys())
+        if "fused_kernel" not in nearest or "present" in terms or self._keras_decays(terms):
             return None
         return self.fused_kernel(Terms(**terms))
 

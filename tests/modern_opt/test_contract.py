@@ -278,6 +278,17 @@ def test_steps_in_place_equal_stateless_ones_which_change_nothing(make):
             np.testing.assert_allclose(variable.numpy(), value, rtol=1e-5, atol=1e-7)
 
 
+@pytest.mark.parametrize("name", ["SGD", "Adam", "Adamax", "Adadelta"])
+def test_a_subclass_gets_its_own_rule_and_not_the_kernel_of_its_base(name):
+    class Halving(type(OPTIMIZERS[name]())):
+        def rule(self, c, w, g, slots):
+            return w / 2
+
+    weight = keras.Variable(X)
+    Halving(0.1, 0.5).apply([keras.ops.convert_to_tensor(X)], [weight])
+    np.testing.assert_array_equal(weight.numpy(), X / 2)
+
+
 STOCK = {
     "Adam": {},
     "AdamW": {"weight_decay": 0.5, "amsgrad": True},
