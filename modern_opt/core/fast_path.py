@@ -44,7 +44,7 @@ def _fused_momentum(variable: Variable, gradient: Tensor, slots: dict[str, Varia
 
 
 FUSED_KERNELS = {"adam": _fused_adam, "adamax": _fused_adamax, "momentum": _fused_momentum}
-"""The rate that the first two take holds the bias correction already."""
+"""The rate that the first two take holds the bias correction already. A rule with another kernel is compiled."""
 
 
 def _native(variable: Variable) -> Variable:

@@ -1,7 +1,7 @@
 """How update rules run on the PyTorch backend.
 
-A rule makes a new array in each operation. For the cheapest rules, that costs more than
-the arithmetic. So they run as kernels that write into the weight and its slots.
+A rule makes a new array in each operation, which can cost more than the arithmetic.
+So it runs as a kernel that writes into the weight and its slots, where one is equal to it.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,40 @@ def _adadelta(w: Tensor, g: Tensor, slots: dict[str, Tensor], lr: Tensor, rho: f
     w.addcmul_(u, lr, value=-1)
 
 
-_KERNELS: dict[str, Callable[..., None]] = {"momentum": _momentum, "adadelta": _adadelta}
+def _adagrad(w: Tensor, g: Tensor, slots: dict[str, Tensor], lr: Tensor, epsilon: float) -> None:
+    v = slots["accumulator"].addcmul_(g, g)
+    w.addcdiv_(lr * g, v.sqrt().add_(epsilon), value=-1)
+
+
+def _rmsprop(w: Tensor, g: Tensor, slots: dict[str, Tensor], lr: Tensor, rho: float, epsilon: float) -> None:
+    v = slots["velocity"].mul_(rho).addcmul_(g, g, value=1 - rho)
+    w.addcdiv_(lr * g, v.sqrt().add_(epsilon), value=-1)
+
+
+def _adam(
+    w: Tensor, g: Tensor, slots: dict[str, Tensor], lr: Tensor, beta1: float, beta2: float, epsilon: float
+) -> None:
+    m = slots["momentum"].lerp_(g, 1 - beta1)
+    v = slots["velocity"].lerp_(g * g, 1 - beta2)
+    w.addcdiv_(lr * m, v.sqrt().add_(epsilon), value=-1)
+
+
+def _adamax(
+    w: Tensor, g: Tensor, slots: dict[str, Tensor], lr: Tensor, beta1: float, beta2: float, epsilon: float
+) -> None:
+    m = slots["momentum"].lerp_(g, 1 - beta1)
+    norm = slots["norm"].mul_(beta2).clamp_(min=g.abs())
+    w.addcdiv_(lr * m, norm + epsilon, value=-1)
+
+
+_KERNELS: dict[str, Callable[..., None]] = {
+    "momentum": _momentum,
+    "adadelta": _adadelta,
+    "adagrad": _adagrad,
+    "rmsprop": _rmsprop,
+    "adam": _adam,
+    "adamax": _adamax,
+}
 
 
 def accelerate(
@@ -35,7 +68,7 @@ def accelerate(
 
     def run(terms: dict[str, Tensor], variable: Variable, gradient: Tensor, slots: dict[str, Variable]) -> None:
         kernel = find_kernel(terms)
-        if kernel is None or kernel[0] not in _KERNELS:
+        if kernel is None:
             run_rule(terms, variable, gradient, slots)
             return
         arrays = {name: slot.value.detach() for name, slot in slots.items()}

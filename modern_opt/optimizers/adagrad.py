@@ -4,7 +4,7 @@ from keras import ops
 
 from modern_opt.core.base import register
 from modern_opt.core.rule import RuleOptimizer, Slots, Terms
-from modern_opt.core.types import Rate, Tensor
+from modern_opt.core.types import Kernel, Rate, Tensor
 
 
 @register("modern_opt")
@@ -45,3 +45,6 @@ class Adagrad(RuleOptimizer):
 
     def skips_absent_rows(self) -> bool:
         return True  # A zero gradient changes nothing.
+
+    def fused_kernel(self, c: Terms) -> Kernel | None:
+        return None if self.epsilon_under_root else ("adagrad", {"lr": c.rate, "epsilon": self.epsilon})

@@ -4,7 +4,7 @@ from keras import ops
 
 from modern_opt.core.base import register
 from modern_opt.core.rule import RuleOptimizer, Slots, Terms
-from modern_opt.core.types import Rate, Tensor
+from modern_opt.core.types import Kernel, Rate, Tensor
 
 
 @register("modern_opt")
@@ -58,3 +58,8 @@ class RMSprop(RuleOptimizer):
 
     def skips_absent_rows(self) -> bool:
         return self.sparse_rows and bool(self.momentum)
+
+    def fused_kernel(self, c: Terms) -> Kernel | None:
+        if self.momentum or self.centered or self.epsilon_under_root:
+            return None
+        return "rmsprop", {"lr": c.rate, "rho": self.rho, "epsilon": self.epsilon}

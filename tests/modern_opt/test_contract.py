@@ -264,9 +264,13 @@ def test_the_fast_path_equals_plain_operations(make, monkeypatch):
 
 
 @pytest.mark.skipif(BACKEND != "torch", reason="only PyTorch can write into an array")
-@pytest.mark.parametrize("make", [OPTIMIZERS["SGD"], lambda: modern_opt.SGD(0.05, 0.8), OPTIMIZERS["Adadelta"]])
-def test_steps_in_place_equal_stateless_ones_which_change_nothing(make):
-    optimizer, weight = make(), keras.Variable(X)
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("SGD", {"momentum": 0.8, "nesterov": nesterov}) for nesterov in (False, True)]
+    + [(name, {"epsilon": 0.01}) for name in ("Adagrad", "RMSprop", "Adadelta", "Adam", "Adamax", "AdamW")],
+)
+def test_steps_in_place_equal_stateless_ones_which_change_nothing(name, settings):
+    optimizer, weight = getattr(modern_opt, name)(0.1, decay=0.5, **settings), keras.Variable(X)
     optimizer.build([weight])
     for grads in ([keras.ops.convert_to_tensor(scale * X)] for scale in (1, -2, 3)):
         before = [variable.numpy() for variable in (weight, *optimizer.variables)]
