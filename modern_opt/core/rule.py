@@ -76,6 +76,17 @@ class RuleOptimizer(Optimizer):
         ]
 
     def update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
+        if type(self).update_step is RuleOptimizer.update_step:
+            self._update_together(grads, variables, learning_rate)
+            return
+        for gradient, variable in zip(grads, variables, strict=True):
+            self.update_step(gradient, variable, learning_rate)
+
+    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
+        """The step of one weight, its decay included. A subclass may wrap it, at some cost in speed."""
+        self._update_together([gradients.sum_repeated_rows(gradient)], [variable], learning_rate)
+
+    def _update_together(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
         dtypes = {keras.backend.standardize_dtype(variable.dtype) for variable in variables}
         terms = {dtype: self._shared_terms(learning_rate, dtype) for dtype in sorted(dtypes)}
         run_rule = self._run_rule
@@ -90,9 +101,6 @@ class RuleOptimizer(Optimizer):
             self._step_variable(run_rule, shared | own, variable, gradient)
 
         for_each_variable(step, variables, grads, terms)
-
-    def update_step(self, gradient: Tensor, variable: Variable, learning_rate: Tensor) -> None:
-        self.update([gradients.sum_repeated_rows(gradient)], [variable], learning_rate)
 
     def _shared_terms(self, learning_rate: Tensor, dtype: str) -> dict[str, Tensor]:
         base_rate = ops.cast(snapshot(learning_rate), dtype)

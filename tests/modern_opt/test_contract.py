@@ -293,6 +293,16 @@ def test_a_subclass_gets_its_own_rule_and_not_the_kernel_of_its_base(name):
     np.testing.assert_array_equal(weight.numpy(), X / 2)
 
 
+@pytest.mark.parametrize("name", ["SGD", "Nadam"])
+def test_a_subclass_can_wrap_update_step(name):
+    class Doubling(getattr(modern_opt, name)):
+        def update_step(self, gradient, variable, learning_rate):
+            super().update_step(gradient, variable, 2 * learning_rate)
+
+    doubled = getattr(modern_opt, name)(0.04, weight_decay=0.5)
+    assert_same_steps(trained(Doubling(0.02, weight_decay=0.5), run_eagerly=BACKEND == "torch"), trained(doubled))
+
+
 STOCK = {
     "Adam": {},
     "AdamW": {"weight_decay": 0.5, "amsgrad": True},
