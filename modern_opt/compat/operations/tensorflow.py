@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras import ops
@@ -97,6 +97,14 @@ def _slice(input_: Tensor, begin: Any, size: Any) -> Tensor:
     ]
 
 
+def _squeeze(input: Tensor, axis: int | Sequence[int] | None = None) -> Tensor:
+    """Without `axis`, only the axes that are known to have size 1 go. Keras 3 takes no tensor of unknown rank."""
+    axes = as_axes(axis)
+    if axes in (None, ()):
+        axes = tuple(place for place, size in enumerate(input.shape) if size == 1)
+    return input if axes == () else ops.squeeze(input, axes)
+
+
 def _reduce(name: str) -> Callable[..., Tensor]:
     return lambda input_tensor, axis=None, keepdims=False: K[name](input_tensor, axis, bool(keepdims))
 
@@ -165,7 +173,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "split": _split,
     "squared_difference": binary(lambda x, y: ops.square(x - y)),
-    "squeeze": lambda input, axis=None: ops.squeeze(input, as_axes(axis)),
+    "squeeze": _squeeze,
     "stack": lambda values, axis=0: K["stack"](values, axis),
     "stop_gradient": lambda input: ops.stop_gradient(input),
     "tensordot": lambda a, b, axes: ops.tensordot(like(a, b), like(b, a), axes),

@@ -126,6 +126,7 @@ tf.image.resize(x, tf.shape(x)[1:3] // [2, 1] + 1)
 tf.image.resize(x, tf.stack([tf.shape(x)[1], 3]) + tf.shape(x)[2:])
 x * K.cast(2 * K.shape(x) + [1, 2, 3, 4], "float32") + K.cast(K.shape(x) * tf.constant([1, 0, 1, 0]), "float32")
 x * K.cast(K.shape(x) / 8, "float32") + K.cast(K.shape(x) - K.shape(x)[1], "float32")
+tf.squeeze(x[:, :, :1]) + tf.squeeze(x[..., :1], []) + tf.squeeze(x[..., 0])
 K.reshape(x, [-1] + list(K.int_shape(x)[2:]) + [1] * 2)
 """.strip().splitlines()
 SOURCES = (
