@@ -37,7 +37,8 @@ def _matmul_dot(draft: Draft) -> bool:
 
 def _dilated_kernel(draft: Draft) -> bool:
     is_dilated = draft.config.get("dilation_rate", 1) not in (1, [1, 1])
-    return is_dilated and draft.become(COMPAT, "DilatedConv2DTranspose")
+    has_channels_first = draft.config.get("data_format") == "channels_first" and not draft.stock
+    return (is_dilated or has_channels_first) and draft.become(COMPAT, "DilatedConv2DTranspose")
 
 
 def _recurrent_noise(draft: Draft) -> bool:
@@ -152,7 +153,12 @@ RULES = (
         "bilinear upsampling keeps TensorFlow 1's sampling points",
     ),
     Rule("matmul-dot", ["Dot"], _matmul_dot, "above three axes, Dot takes all leading ones for the batch"),
-    Rule("dilated-kernel", ["Conv2DTranspose"], _dilated_kernel, "the stock layer cannot dilate on a CPU"),
+    Rule(
+        "dilated-kernel",
+        ["Conv2DTranspose"],
+        _dilated_kernel,
+        "on a CPU, the stock layer takes no dilation or channels_first",
+    ),
     Rule("recurrent-noise", names_in(Family.RECURRENT, Family.CELL) - {"SimpleRNN", "SimpleRNNCell"}, _recurrent_noise),
     Rule("state-on-jax", names_in(Family.RECURRENT), _state_on_jax),
     Rule(

@@ -9,7 +9,7 @@ from modern_opt.core.types import Tensor
 
 @register
 class DilatedConv2DTranspose(keras.layers.Conv2DTranspose):
-    """Dilates its kernel with zeros. On a CPU, TensorFlow cannot run the stock layer with a dilation in a graph."""
+    """Dilates its kernel with zeros. On a CPU, TensorFlow runs the stock layer with no dilation or channels_first."""
 
     def _dilated_kernel(self) -> Tensor:
         (rows, columns), (down, across) = self.kernel_size, self.dilation_rate
@@ -19,7 +19,7 @@ class DilatedConv2DTranspose(keras.layers.Conv2DTranspose):
         return spread[: (rows - 1) * down + 1, : (columns - 1) * across + 1]
 
     def call(self, inputs: Tensor) -> Tensor:
-        is_first = self.data_format == "channels_first"  # A CPU has no kernel for that either.
+        is_first = self.data_format == "channels_first"
         images = ops.moveaxis(inputs, 1, -1) if is_first else inputs
         outputs = ops.conv_transpose(
             images, self._dilated_kernel(), self.strides, self.padding, self.output_padding, "channels_last"

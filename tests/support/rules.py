@@ -40,7 +40,7 @@ def literal(value):
 
 def rewritten(kind, config, by="tf 2.15", *, stock=False, supplied=NOTHING, **situation):
     """One layer after all rules, and the findings."""
-    draft = Draft(kind, dict(config), release(by), supplied, Findings(), **situation)
+    draft = Draft(kind, dict(config), release(by), supplied, Findings(), stock=stock, **situation)
     apply_rules(draft, "layer", stock=stock)
     return literal(draft.recipe()), draft.findings
 

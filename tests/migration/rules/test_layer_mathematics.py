@@ -63,6 +63,9 @@ def test_dilated_kernel():
     dilated, plain = {"dilation_rate": [2, 2]}, {"dilation_rate": [1, 1]}
     assert after("Conv2DTranspose", dilated) == (f"{COMPAT}.DilatedConv2DTranspose", dilated, "dilated-kernel")
     assert after("Conv2DTranspose", plain) == ("keras.layers.Conv2DTranspose", plain)
+    first = {"data_format": "channels_first"}
+    assert after("Conv2DTranspose", first) == (f"{COMPAT}.DilatedConv2DTranspose", first, "dilated-kernel")
+    assert after("Conv2DTranspose", first, stock=True) == ("keras.layers.Conv2DTranspose", first)
 
 
 def test_statistics_ignore_mask():
