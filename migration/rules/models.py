@@ -1,5 +1,6 @@
 """Applies the layer rules to a whole model, and rewires what Keras 3 calls differently."""
 
+import copy
 import re
 from collections import defaultdict
 
@@ -89,7 +90,7 @@ class ModelPlanner:
         frozen = not self._was_trained.get(address, not flagged)
         if frozen and not flagged and not layer.children:
             self._findings.applied(
-                "frozen-as-compiled", "was frozen when the model was compiled, and stays so", layer.name
+                "frozen-as-compiled", "was not trained by the saved optimizer, and is frozen", layer.name
             )
         if flagged and not frozen and not layer.children:
             self._findings.applied(
@@ -153,6 +154,11 @@ class ModelPlanner:
 
         attributes = {"layer": "forward_layer"} if layer.kind == "Bidirectional" else {}
         found: Settings = {key: inner(child, attributes.get(key, key)) for key, child in layer.inner.items()}
+        halves = {self._was_trained.get(address.child(f"{way}_layer")) for way in ("forward", "backward")}
+        if halves == {True, False} and "backward_layer" not in found:  # Each half needs a config, to hold its flag.
+            twin = copy.deepcopy(layer.inner["layer"])
+            twin.settings |= {"name": f"{twin.name}_twin", "go_backwards": not twin.settings.get("go_backwards")}
+            found["backward_layer"] = inner(twin, "backward_layer")
         if layer.kind == "Bidirectional" and isinstance(found["layer"], Recipe):
             found["layer"].has_twin = "backward_layer" not in found
         if layer.cells:

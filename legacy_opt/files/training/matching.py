@@ -1,5 +1,6 @@
 """Works out which weights an optimizer's stored arrays belong to."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,10 +10,11 @@ from itertools import groupby
 import numpy as np
 
 from legacy_opt.files import changes
+from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training import slots
-from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizer_spec import SPELLINGS, OptimizerSpec
 from legacy_opt.files.training.optimizers import TF_TRAIN_SLOTS, Generation
 from legacy_opt.files.training.slots import ArrayShape
 from legacy_opt.files.training.state import COUNTER, GOOD_STEPS, LOSS_SCALE, PRODUCT, OptimizerState, StoredSlot
@@ -44,7 +46,7 @@ def match_state(
     """`state` in its generation's one form, or an empty one with a gap that says why.
 
     Args:
-        spec: The optimizer. A checkpoint's values overrule its settings.
+        spec: The optimizer. A checkpoint's values overrule its settings, unless it replaces the file's.
         state: As the container holds it.
         listed: All weights of the model. A shared one may come several times.
         findings: Takes the gaps.
@@ -59,7 +61,7 @@ def match_state(
         return state
     weights = list(dict.fromkeys(listed))
     for part in spec.chain:
-        _overrule(part, state)
+        _overrule(part, state, findings, is_given=spec.given_by_user, is_replaced=spec.replaces_stored)
     try:
         if state.counter and not np.isfinite(state.counter.read()):
             raise _NoMatchError("The optimizer's step counter is not a number.")
@@ -69,7 +71,7 @@ def match_state(
         elif spec.generation is Generation.GET_UPDATES:
             _ListMatcher(spec, weights, listed, sorted_by_name).match(state, findings)
         elif spec.generation is Generation.KERAS_211:
-            _match_keras_211(state, weights)
+            _match_keras_211(state, weights, findings)
         else:
             has_state = slots.used_slots(spec) or spec.core.settings.get("decay")
             if was_never_saved and has_state and not state.arrays:
@@ -96,11 +98,19 @@ def _estimate_loss_scale(spec: OptimizerSpec, state: OptimizerState, findings: F
     )
 
 
-def _overrule(spec: OptimizerSpec, state: OptimizerState) -> None:
-    """Callbacks may have changed a value since the constructor set it."""
-    spellings = {} if spec.unknown else spec.record.spellings
+def _overrule(
+    spec: OptimizerSpec, state: OptimizerState, findings: Findings, *, is_given: bool, is_replaced: bool
+) -> None:
+    """Callbacks may have changed a value since the constructor set it. One given in place of the file's holds."""
+    spellings = {} if spec.unknown else SPELLINGS | dict(spec.record.spellings)
+    given = {spellings.get(name, name): value for name, value in arguments_of(spec.saved).items() if is_given}
     for name, array in state.scalars.items():
         key, value = spellings.get(name, name), float(array.read())
+        if isinstance(given.get(key), int | float):
+            if is_replaced:
+                continue
+            if not math.isclose(given[key], value, rel_tol=1e-6):
+                findings.note(f"The checkpoint's {key}, {value:.6g}, takes the place of the given {given[key]:.6g}.")
         if key == "decay":  # A config leaves it out where it is zero.
             if value and not spec.inner:
                 spec.settings[key] = value
@@ -250,7 +260,7 @@ def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Wei
     ]
 
 
-def _match_keras_211(state: OptimizerState, weights: list[Weight]) -> None:
+def _match_keras_211(state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
     if state.slots:
         raise _NoMatchError("The checkpoint is from an OptimizerV2, but --optimizer describes a Keras 2.11 one.")
     named = _by_unique_name(weights)
@@ -259,3 +269,8 @@ def _match_keras_211(state: OptimizerState, weights: list[Weight]) -> None:
         state.trained = list(dict.fromkeys(filter(None, owners)))
         pairs = zip(filter(None, owners), state.listed[1:], strict=True)
         state.listed[1:] = [w.layout([slot]) if slot.shape == w.parts[0].shape else slot for w, slot in pairs]
+        if flagged := ", ".join(dict.fromkeys(repr(weight.layer) for weight in state.trained if weight.frozen)):
+            findings.note(
+                f"Layers that are marked frozen have optimizer state, and go on training: {flagged}. "
+                "No file shows if you compiled with the same optimizer after freezing them. If so, freeze them again."
+            )

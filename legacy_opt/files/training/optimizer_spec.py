@@ -25,7 +25,7 @@ from legacy_opt.files.weights.weight import Weight
 
 EXAMPLE = """For example: --optimizer '{"class_name": "Adam", "config": {"learning_rate": 0.001}}'"""
 MAY_BE_SCHEDULES = ("learning_rate", "weight_decay")
-_SPELLINGS = {"lr": "learning_rate", "weight_decay_rate": "weight_decay"}
+SPELLINGS = {"lr": "learning_rate", "weight_decay_rate": "weight_decay"}
 _WITHOUT_EFFECT = ("name", "is_legacy_optimizer", "jit_compile", "use_locking", "sequential_update")
 _NUMBERS = ("decay", "clipnorm", "clipvalue", "global_clipnorm", "weight_decay", "num_updates", "initial_lr")
 
@@ -162,7 +162,7 @@ def describe_optimizer(saved: object, assume: Generation | None = None) -> Optim
     elif inner:
         inner_spec = describe_optimizer(inner, generation)
     record = RECORDS.get((generation, name))
-    spellings = _SPELLINGS | dict(record.spellings if record else {})
+    spellings = SPELLINGS | dict(record.spellings if record else {})
     keys = sorted(config, key=lambda key: key == "lr")  # Where both names of the rate are given, `lr` won.
     given = {spellings.get(key, key): config[key] for key in keys if key not in _WITHOUT_EFFECT}
     settings = (record.defaults if record else {}) | {key: value for key, value in given.items() if value is not None}

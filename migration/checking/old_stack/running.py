@@ -23,6 +23,7 @@ from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.state import COUNTER, PRODUCT
 from legacy_opt.files.weights import dtypes
+from legacy_opt.files.weights.weight import trainable_by_flags
 from legacy_opt.stacks.install import CACHE_VARIABLE, Installed, cache_folder, inherited_variables
 from migration.checking.data import Batch, Data, flat_logs
 from migration.checking.old_stack.choice import choose
@@ -102,7 +103,8 @@ def _why_one_step(source: Source, options: Options, supplied: Supplied) -> str |
         return loses_state
     lost_product = not spec.unknown and spec.core.record.keeps_product and PRODUCT not in state.scalars
     was_given_a_counter = bool(state.listed) and COUNTER in state.scalars
-    if lost_product or was_given_a_counter or any(weight.frozen for weight in state.trained or ()):
+    differently_flagged = set(source.trained) ^ set(trainable_by_flags(source.weights))
+    if lost_product or was_given_a_counter or any(weight.frozen or weight.learnable for weight in differently_flagged):
         return loses_state
     return None
 
