@@ -214,7 +214,11 @@ class LiftedOptimizer(TranslatedOptimizer):
         ordered = [given.get(optimizer_private.index_of(self, param)) for param in self._old.value.params]
         for rate in step.rates:
             rate.assign(tf.cast(learning_rate, rate.dtype))
+        pairs = zip(self._old.value.params, ordered, strict=True)
+        frozen = [(param, tf.identity(param.value)) for param, g in pairs if g is None and not param.trainable]
         step(ordered, loss)
+        for param, value in frozen:  # `get_updates` moves each weight that it was traced on.
+            param.assign(value)
         if step.rates and isinstance(self.learning_rate, keras.Variable):  # Some optimizers adapt their own rate.
             self.learning_rate.assign(tf.cast(step.rates[0], self.learning_rate.dtype))
 

@@ -70,10 +70,7 @@ class RuleOptimizer(Optimizer):
         if self.built:
             return
         super().build(variables)
-        self._weight_terms = [
-            {"decays": decays_weight(self, variable), "is_table": _is_table(variable)} | self.weight_terms(variable)
-            for variable in variables
-        ]
+        self._weight_terms = [{"is_table": _is_table(variable)} | self.weight_terms(variable) for variable in variables]
 
     def update(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
         if type(self).update_step is RuleOptimizer.update_step:
@@ -89,6 +86,7 @@ class RuleOptimizer(Optimizer):
     def _update_together(self, grads: list[Tensor], variables: list[Variable], learning_rate: Tensor) -> None:
         dtypes = {keras.backend.standardize_dtype(variable.dtype) for variable in variables}
         terms = {dtype: self._shared_terms(learning_rate, dtype) for dtype in sorted(dtypes)}
+        decays = {index_of(self, variable): decays_weight(self, variable) for variable in variables}
         run_rule = self._run_rule
         if ON_TENSORFLOW:
             run_rule = fast_path.accelerate(run_rule, self._fused_kernel, variables)
@@ -97,7 +95,8 @@ class RuleOptimizer(Optimizer):
 
         def step(variable: Variable, gradient: Tensor, terms: dict[str, Any]) -> None:
             shared = terms[keras.backend.standardize_dtype(variable.dtype)]
-            own = dict(self._weight_terms[index_of(self, variable)])
+            index = index_of(self, variable)
+            own = {"decays": decays[index], **self._weight_terms[index]}
             self._step_variable(run_rule, shared | own, variable, gradient)
 
         for_each_variable(step, variables, grads, terms)

@@ -105,7 +105,11 @@ class TranslatedOptimizer(Optimizer):
             for place, (variable, weight) in enumerate(zip(step.variables, step.weights, strict=True))
             for part in _as_taken(given.get(place), variable, weight["takes_rows"])
         ]
-        idle = set(range(len(step.variables))) - given.keys() if step.skips_idle_weights else set()
+        idle = {
+            place
+            for place, variable in enumerate(step.variables)
+            if place not in given and (step.skips_idle_weights or not variable.trainable)
+        }
 
         def take_step(loss: Tensor, inputs: list[Tensor], rate: Tensor) -> None:
             self._take_step(loss, inputs, rate, idle)

@@ -303,6 +303,14 @@ def test_a_subclass_can_wrap_update_step(name):
     assert_same_steps(trained(Doubling(0.02, weight_decay=0.5), run_eagerly=BACKEND == "torch"), trained(doubled))
 
 
+def test_weight_decay_can_be_set_on_a_built_optimizer():
+    optimizer, weight = modern_opt.SGD(0.5, 0.9), keras.Variable(X)
+    optimizer.build([weight])
+    optimizer.weight_decay = 0.5
+    optimizer.apply([keras.ops.zeros(X.shape)])
+    np.testing.assert_allclose(weight.numpy(), 0.75 * X)
+
+
 STOCK = {
     "Adam": {},
     "AdamW": {"weight_decay": 0.5, "amsgrad": True},

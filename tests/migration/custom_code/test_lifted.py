@@ -52,6 +52,19 @@ def test_a_lifted_optimizer_reads_the_loss_follows_callbacks_and_saves_hidden_st
         np.testing.assert_allclose(got, wanted, atol=1e-6)
 
 
+@pytest.mark.parametrize("hosted", [False, True])
+def test_momentum_does_not_move_a_layer_that_was_frozen_later(hosted):
+    model = small_model()
+    model.compile(migration.lift(lambda: legacy_opt.SGD(0.1, momentum=0.9), hosted=hosted), "mse")
+    model.train_on_batch(X, T)
+    model.get_layer("hidden").trainable = False
+    model.compile(model.optimizer, "mse")
+    before = model.get_weights()
+    model.train_on_batch(X, T)
+    np.testing.assert_array_equal(model.get_weights()[0], before[0])
+    assert not np.array_equal(model.get_weights()[-1], before[-1])
+
+
 def test_a_counter_kept_in_python_is_refused():
     class Counting(legacy_opt.Optimizer):
         step = 0
