@@ -508,6 +508,11 @@ def position_of(optimizer: tf_keras.optimizers.Optimizer, variable: tf.Variable)
     return position
 
 
+def spares_weights_from_decay(optimizer: object) -> bool:
+    """Whether `exclude_from_weight_decay` of a Keras 2.11 optimizer was given any."""
+    return any(getattr(optimizer, f"_exclude_from_weight_decay{kind}", None) for kind in ("", "_names"))
+
+
 def rmsprop_slots(optimizer: tf_keras.optimizers.RMSprop, variable: tf.Variable) -> dict[str, tf.Variable]:
     """The slots that a Keras 2.11 RMSprop has for `variable`."""
     lists = {

@@ -77,6 +77,7 @@ def _is_table(variable: Any) -> bool:
 
 def convert_optimizer(old: Any, variables: Sequence[Any] | None) -> keras.optimizers.Optimizer:
     spec, origin = describe(old)
+    _report_what_stays_behind(spec.core, _parts(old)[-1] if hasattr(old, "get_config") else None)
     tables = [
         f"{tail}:0"
         for tail, variable in zip(unique_tails(variables or ()), variables or (), strict=True)
@@ -87,6 +88,24 @@ def convert_optimizer(old: Any, variables: Sequence[Any] | None) -> keras.optimi
     # These tell `transfer_state` the order of a bare list.
     new.converted_from = (spec, *(() if hasattr(old, "get_config") else _other_generations(spec)))
     return new
+
+
+def _report_what_stays_behind(spec: OptimizerSpec, old: object) -> None:
+    """Settings that no Keras 3 config holds."""
+    clips_twice = spec.settings.get("clipnorm") and spec.settings.get("clipvalue")  # `legacy_opt` needs one for that.
+    if getattr(old, "gradient_transformers", None) and not clips_twice:
+        warnings.warn(
+            f"The `gradient_transformers` of {spec} are not carried over. "
+            "Put them in `transform_gradients` of a `modern_opt.OptimizerWrapper`.",
+            stacklevel=4,
+        )
+    decays = spec.generation is Generation.KERAS_211 and spec.settings.get("weight_decay")
+    if decays and (spec.settings.pop("exclude_from_weight_decay", None) or tf_private.spares_weights_from_decay(old)):
+        warnings.warn(
+            f"{spec} excluded weights from its decay, which is not carried over. "
+            "Call `exclude_from_weight_decay` on the new optimizer before it is built.",
+            stacklevel=4,
+        )
 
 
 def _other_generations(spec: OptimizerSpec) -> list[OptimizerSpec]:
@@ -151,8 +170,12 @@ def likely_specs(new: keras.Optimizer) -> list[OptimizerSpec]:
 def _in_built_order(
     old: tf_keras.optimizers.Optimizer, old_variables: Sequence[tf.Variable], new_variables: Sequence[keras.Variable]
 ) -> list[keras.Variable]:
-    """`new_variables`, in the order in which a Keras 2.11 optimizer lists the slots of their old counterparts."""
-    places = [tf_private.position_of(old, variable) for variable in old_variables]
+    """`new_variables`, in the order in which `old` lists the slots of their old counterparts."""
+    if isinstance(old, EagerAdapter):
+        positions = {id(variable): place for place, variable in enumerate(old.params)}
+        places = [positions.get(id(variable)) for variable in old_variables]
+    else:
+        places = [tf_private.position_of(old, variable) for variable in old_variables]
     if None in places:
         raise MigrationError(
             f"{type(old).__name__} has no slots for one of `old_variables`.", "Pass the weights that it trained."
@@ -197,6 +220,8 @@ def transfer_state(old: Any, new: Any, old_variables: Sequence[Any] | None, new_
         found, named = _state_of(old, specs[0], old_variables or ())
         if specs[0].generation is Generation.KERAS_211 and old_variables and len(found.listed) > 1:
             as_listed = _in_built_order(_parts(old)[-1], old_variables, new_variables)
+        elif isinstance(old, EagerAdapter) and old_variables:
+            as_listed = _in_built_order(old, old_variables, new_variables)
     with tf_private.outside_graph_mode():
         if not new.built:
             new.build(list(new_variables))

@@ -11,7 +11,7 @@ import legacy_opt
 import migration
 from modern_opt.core.keras_private import slots_of
 from tests.support import legacy
-from tests.support.cases import as_config, names
+from tests.support.cases import Case, as_config, names
 from tests.support.trajectories import Trajectory, keras_variables, run_modern
 
 X, T = np.random.default_rng(0).normal(size=(2, 8, 3)).astype("float32")
@@ -199,3 +199,28 @@ def test_the_variables_of_a_keras_211_optimizer_may_come_in_another_order():
     assert momenta(new, variables) == [0.5, 1.5]
     with pytest.raises(migration.MigrationError, match="no slots"):
         migration.transfer_state(old, new, trained_on_twins(tf_keras.optimizers.SGD())[0], variables)
+
+
+@pytest.mark.parametrize("how", ["var_names", "var_list", "config"])
+def test_exclusions_from_decay_get_a_warning_and_the_decay_stays(how):
+    old = tf_keras.optimizers.AdamW(weight_decay=0.5)
+    if how == "config":
+        old = {"class_name": "AdamW", "config": old.get_config() | {"exclude_from_weight_decay": ["bias"]}}
+    else:
+        old.exclude_from_weight_decay(**{how: ["bias"] if how == "var_names" else legacy.network().weights[:1]})
+    with pytest.warns(UserWarning, match="excluded weights from its decay"):
+        assert migration.convert_optimizer(old).weight_decay == 0.5
+
+
+def test_gradient_transformers_get_a_warning():
+    with pytest.warns(UserWarning, match="gradient_transformers"):
+        migration.convert_optimizer(tf_keras.optimizers.legacy.SGD(gradient_transformers=[list]))
+
+
+def test_the_state_of_a_loaded_optimizer_follows_the_order_of_the_variables():
+    old = legacy_opt.load_model(Case("k224-sgd-momentum-lr-changed").source)
+    variables = old.trainable_weights[::-1]
+    momenta = old.optimizer.get_weights()[:0:-1]
+    new, new_variables = migration.convert_optimizer(old.optimizer), [keras.Variable(v.numpy()) for v in variables]
+    migration.transfer_state(old.optimizer, new, variables, new_variables)
+    np.testing.assert_equal([slots_of(new, variable)["momentum"].numpy() for variable in new_variables], momenta)
