@@ -56,17 +56,23 @@ class Origin:
         return self.standalone and other.standalone and self.keras[:2] == other.keras[:2]
 
     def stamp(self) -> dict[str, object]:
-        # A saved file has TensorFlow's kernel layout, whatever the first backend was.
+        """The backend is that of the mathematics. A file that holds a stamp has TensorFlow's kernel layout."""
         stamp: dict[str, object] = {
             "keras_version": self.keras_version,
             "tensorflow": self.tensorflow,
-            "backend": "tensorflow",
+            "backend": self.backend,
         }
         return stamp if self.runs_on == Origin.runs_on else stamp | {"runs_on": self.runs_on}
 
     @classmethod
     def from_stamp(cls, stamp: object) -> "Origin":
         match stamp:
+            case {
+                "keras_version": str() | None as version,
+                "tensorflow": None,
+                "backend": "theano" | "cntk" as backend,
+            }:
+                return cls(version, None, backend)
             case {"keras_version": str() | None as version, "tensorflow": None, "runs_on": [int(major), int(minor)]}:
                 return cls(version, None, runs_on=(major, minor))
             case {"keras_version": str() | None as version, "tensorflow": None}:

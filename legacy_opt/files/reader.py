@@ -48,7 +48,7 @@ from legacy_opt.files.containers.contents import Contents, WeightStore, as_damag
 from legacy_opt.files.containers.flat_weights import FlatWeights
 from legacy_opt.files.containers.saved_model import SavedVariables
 from legacy_opt.files.containers.text import read_optimizer_argument
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.marks import read_marks
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.source import FurtherOptimizer, Source
@@ -134,21 +134,23 @@ def _read_architecture(
     """Returns the source without weights, and the releases that could have written the file, the likeliest first."""
     root = tree.parse(plain_config(found.model))
     model = root if isinstance(root, Model) else inputs.around_subclass(root, found.inputs)
-    stamp, findings = model.settings.pop(STAMP, None), Findings()
+    is_stamped, findings = STAMP in model.settings, Findings()
+    stamps = [Origin.from_stamp(stamp) for part in model.models() if (stamp := part.settings.pop(STAMP, None))]
+    stamps = stamps if is_stamped or not built else []
     if built:
         writers, findings = built.origins, copy.deepcopy(built.findings)
         for layer in model.layers:
             if built.whole and layer.name == built.whole.name:
                 layer.is_whole_model, layer.attributes = True, built.whole.attributes
     else:
-        writers = releases.candidates(read_marks(found, model, compiled), None if stamp else saved_by)
+        writers = releases.candidates(read_marks(found, model, compiled), None if stamps else saved_by)
         if writers[0].has(changes.KERAS_1_SPELLING):
             keras1.upgrade(model, writers[0], findings)
     findings.notes += found.notes
     if isinstance(found.weights, FlatWeights) and not supplied.has(pruning.WRAPPER):
         pruning.strip(model, found.weights, findings)
     spellings.modernize(model, findings)
-    origins = [Origin.from_stamp(stamp)] if stamp else writers
+    origins = stamps[:1] or writers
     recognition.recognize(model, supplied, origins)
     theano_windows.mark(model, writers[0])
     unused_settings.reset(model, origins[0], findings)
@@ -163,7 +165,8 @@ def _read_architecture(
     source = Source(
         found.archive or found.path, origins[0], model, [], found.containers, found.files, findings=findings
     )
-    source.saved_again = bool(stamp)
+    source.saved_again = bool(stamps)
+    source.other_parts = [*stamps[1:], *(writers[:1] if stamps and not is_stamped else ())]
     return source, writers
 
 
@@ -192,8 +195,9 @@ def _read_training(
     source: Source, compiled: Settings, optimizer: Settings | None, loss: LossArgument | None, written_by: Origin
 ) -> None:
     findings = Findings()
-    source.optimizer = settings.read_optimizer(compiled, optimizer, source.state, source.origin)
+    source.optimizer = settings.read_optimizer(compiled, optimizer, source.state, source.origin, written_by)
     if source.optimizer:
+        source.optimizer.saved_again = source.saved_again
         for_weights = any(compiled.get(key) is not None for key in ("weighted_metrics", "sample_weight_mode"))
         source.optimizer.compiled_for_weights = for_weights
         findings.gap(*settings.never_saved(source.optimizer, source.state, written_by))
@@ -232,6 +236,12 @@ def _read_further_optimizers(
 def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:
     source.findings.gap(*later_names.stand_ins(source, origins, supplied))
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied))
+    if others := doubts.distinct_rivals(source, source.other_parts, supplied):
+        cause = (
+            f"The model joins parts from {source.origin} and {others[0]}, which differ for it. "
+            "All of it is read as from the first."
+        )
+        source.findings.gap(Problem(cause, "Convert the old model alone, and add the rest in Keras 3."))
     if doubt := doubts.find_doubt(source, origins[1:], supplied):
         source.findings.gap(doubt)
         source.rivals = doubts.distinct_rivals(source, origins[1:], supplied)

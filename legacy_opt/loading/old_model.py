@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading import losses, old_metrics
-from legacy_opt.loading.optimizers import by_name
+from legacy_opt.loading.optimizers import by_name, clip_as
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.user_code import is_from_a_library
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
 from legacy_opt.optimizers.base import Optimizer
+from legacy_opt.optimizers.builtin import BuiltIn
 from legacy_opt.optimizers.eager import EagerAdapter
 
 _MAY_BE_ONE_OPERATION = ("Softmax", "Lambda", "TFOpLambda")
@@ -45,10 +47,7 @@ class OldModel(OldWeighting):
     def compile(
         self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any
     ) -> None:
-        if isinstance(optimizer, str):
-            optimizer = by_name(optimizer, self.origin)
-        if isinstance(optimizer, Optimizer) and tf.executing_eagerly():
-            optimizer = EagerAdapter.around(optimizer, self.trainable_weights)
+        optimizer = self._for_this_model(optimizer)
         # The arguments after the metrics have another order in graph mode.
         arguments = inspect.signature(super().compile).bind(optimizer, loss, metrics, *args, **kwargs).arguments  # type: ignore[misc]
         arguments |= arguments.pop("kwargs", {})
@@ -77,6 +76,25 @@ class OldModel(OldWeighting):
         )
         arguments["loss"] = _map_losses(correct, loss)
         super().compile(**arguments)  # type: ignore[misc]
+
+    def _for_this_model(self, optimizer: object) -> object:
+        if isinstance(optimizer, str):
+            optimizer = by_name(optimizer, self.origin)
+        is_compiled_again = optimizer is getattr(self, "optimizer", None)
+        if is_compiled_again and isinstance(optimizer, EagerAdapter) and not optimizer.is_for(self.trainable_weights):
+            optimizer = optimizer.optimizer  # It makes new slots, as it did in a graph.
+        if isinstance(optimizer, BuiltIn):
+            clip_as(self.origin, optimizer)
+        if isinstance(optimizer, Optimizer) and tf.executing_eagerly():
+            return EagerAdapter.around(optimizer, self.trainable_weights)
+        clips = getattr(optimizer, "clipnorm", None) or getattr(optimizer, "clipvalue", None)
+        if clips and tf.executing_eagerly() and self.origin.has(changes.IGNORES_CLIPPING):
+            warnings.warn(
+                "`fit` now applies clipnorm and clipvalue, which TensorFlow 2.0 and 2.1 seldom did. "
+                "To repeat an old run, leave them out.",
+                stacklevel=3,
+            )
+        return optimizer
 
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         arguments = dict(zip(("x", "y"), args, strict=False))

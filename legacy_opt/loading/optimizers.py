@@ -16,7 +16,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.training.optimizer_spec import MAY_BE_SCHEDULES, OptimizerSpec
+from legacy_opt.files.training.optimizer_spec import MAY_BE_SCHEDULES, OptimizerSpec, clips_each_tensor
 from legacy_opt.files.training.optimizers import RECORDS, Generation
 from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState
 from legacy_opt.files.weights.weight import Weight
@@ -103,7 +103,7 @@ def by_name(name: str, origin: Origin) -> object:
 
 def clip_as(origin: Origin, optimizer: Optimizer) -> None:
     """Give a `get_updates` optimizer the clipping of `origin`."""
-    if origin.has(changes.CLIPNORM_IS_PER_TENSOR):
+    if clips_each_tensor(origin):
         optimizer.clips_each_tensor = True
     keeps_rows = {"clipnorm": changes.CLIP_BY_NORM_KEEPS_ROWS, "clipvalue": changes.CLIP_BY_VALUE_KEEPS_ROWS}
     optimizer.sums_rows_before = tuple(limit for limit, change in keeps_rows.items() if not origin.has(change))

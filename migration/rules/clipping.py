@@ -4,7 +4,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.training.optimizer_spec import OptimizerSpec
+from legacy_opt.files.training.optimizer_spec import OptimizerSpec, clips_each_tensor
 from legacy_opt.files.training.optimizers import Generation
 
 CLIPPING = ("clipnorm", "global_clipnorm", "clipvalue")
@@ -18,7 +18,7 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
         limits = dict(list(limits.items())[:1])
     elif spec.generation is Generation.GET_UPDATES:
         # AdaBound was written for tf.keras, whichever Keras saved it.
-        is_per_tensor = spec.name == "AdaBound" or origin.has(changes.CLIPNORM_IS_PER_TENSOR)
+        is_per_tensor = spec.name == "AdaBound" or clips_each_tensor(origin)
         if "clipnorm" in limits and not is_per_tensor:
             limits["global_clipnorm"] = limits.pop("clipnorm")
             findings.applied("global-clipnorm", "this Keras's clipnorm limited the norm of all gradients together")

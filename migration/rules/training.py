@@ -110,6 +110,10 @@ class TrainingPlanner:
             self.plan.adds_frozen_penalties = True
             reason = "the regularizers of frozen weights still count toward the loss, as a constant"
             self.findings.applied("frozen-penalties", reason)
+            self.findings.note(
+                "A last layer of the class SideOutputs adds the penalties of frozen weights to the loss. "
+                "If you unfreeze those, set its `constant_loss` to 0, or the logged loss counts them twice."
+            )
 
     def plan_objectives(self, masked_outputs: Sequence[bool]) -> None:
         plan, origin, objectives = self.plan, self.source.origin, self.plan.objectives

@@ -30,6 +30,11 @@ _WITHOUT_EFFECT = ("name", "is_legacy_optimizer", "jit_compile", "use_locking", 
 _NUMBERS = ("decay", "clipnorm", "clipvalue", "global_clipnorm", "weight_decay", "num_updates", "initial_lr")
 
 
+def clips_each_tensor(origin: Origin) -> bool:
+    """Whether a `get_updates` optimizer did. Keras 2.11 had none, so from then on it is one of `legacy_opt`."""
+    return origin.has(changes.CLIPNORM_IS_PER_TENSOR) and not origin.has(changes.KERAS_211_OPTIMIZERS)
+
+
 @dataclass
 class OptimizerSpec:
     """An old optimizer.
@@ -40,6 +45,7 @@ class OptimizerSpec:
         saved: `class_name` and `config` as they were stored.
         inner: The optimizer that a wrapper drives.
         replaces_stored: Whether the user gave it in place of the file's. Otherwise it describes what ran.
+        saved_again: Whether `legacy_opt` saved it. Its config then holds no limit that it did not apply.
         compiled_for_weights: Whether `compile` got `weighted_metrics` or `sample_weight_mode` with it.
     """
 
@@ -50,11 +56,14 @@ class OptimizerSpec:
     inner: "OptimizerSpec | None" = None
     given_by_user: bool = False
     replaces_stored: bool = False
+    saved_again: bool = False
     compiled_for_weights: bool = False
 
     def ignored_its_clipping(self, origin: Origin) -> bool:
         clipped_after_all = self.compiled_for_weights and origin.has(changes.CLIPS_IF_COMPILED_FOR_WEIGHTS)
-        return origin.has(changes.IGNORES_CLIPPING) and not (self.replaces_stored or clipped_after_all)
+        return origin.has(changes.IGNORES_CLIPPING) and not (
+            self.replaces_stored or self.saved_again or clipped_after_all
+        )
 
     def scaled_its_linear_slot(self, origin: Origin) -> bool:
         shrinks = self.generation is Generation.V2 and self.settings.get("l2_shrinkage_regularization_strength")

@@ -34,7 +34,7 @@ def compile_settings(stored: object) -> Settings:
 
 
 def read_optimizer(
-    compiled: Settings, given: Settings | None, state: OptimizerState, origin: Origin
+    compiled: Settings, given: Settings | None, state: OptimizerState, origin: Origin, written_by: Origin
 ) -> OptimizerSpec | None:
     """The user's optimizer, or else the file's. A counter that the user gives goes into `state`."""
     given = dict(given or {})
@@ -53,7 +53,7 @@ def read_optimizer(
     if state.open_choice:
         raise state.open_choice
     spec.given_by_user, spec.replaces_stored = bool(given), bool(given and saved)
-    if origin.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS) and spec.core.generation is Generation.KERAS_211:
+    if written_by.has(changes.EARLY_EXPERIMENTAL_OPTIMIZERS) and spec.core.generation is Generation.KERAS_211:
         spec.core.name = _EXPERIMENTAL.get(spec.core.name, spec.core.name)
 
     if not spec.unknown:
