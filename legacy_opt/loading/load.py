@@ -11,6 +11,7 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_as
 from legacy_opt.files.config.blockers import find_blockers
+from legacy_opt.files.config.tree import Model
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.refusal import refusal
@@ -90,6 +91,7 @@ def load_source(
         # The budget is for what a file asks for. Code may build other models on its way to this one.
         with nullcontext() if code.built else layers.within_budget(source.weights):
             model = layers.build(source.model, source.origin, code, quiet=quiet)
+        _flag_nested_models(model, source.model, scopes.LayerIndex())
         own_steps.give_steps(model, source.model, code)
         adopt(model, source.origin)
         layers.check_activation_sizes(model)
@@ -167,6 +169,15 @@ def _like_outputs(model: tf_keras.Model, values: list[Any]) -> object:
     if len(values) == 1 and isinstance(values[0], list):
         return values[0]
     return dict(zip(sorted(model.output), values, strict=True)) if isinstance(model.output, dict) else values
+
+
+def _flag_nested_models(built: tf_keras.Model, model: Model, index: scopes.LayerIndex) -> None:
+    """tf_keras drops a model's own flag, which kept even its trainable layers from training."""
+    for layer in model.layers:
+        if isinstance(layer, Model) and isinstance(nested := index.find(built, layer.name), tf_keras.Model):
+            _flag_nested_models(nested, layer, index)
+            if layer.is_flagged_frozen and nested.trainable_weights:
+                tf_private.set_trainable_alone(nested, False)
 
 
 def _flag_as_trained(model: tf_keras.Model, weights: list[Weight], trained: set[Weight]) -> None:

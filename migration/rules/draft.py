@@ -24,6 +24,7 @@ class Draft:
         trains: Whether the model comes with a loss, so that training-only differences matter.
         takes_state: Whether it gets several tensors, such as an initial state.
         has_few_axes: Whether all its inputs are known to have at most three axes.
+        frozen_by_holder: Whether its own flag says trainable, inside a model or wrapper that is flagged frozen.
         sizes: The number of values in each of the layer's own weights, by role.
         stock: Whether only stock classes are allowed.
         factors: What the weights of each role are to be multiplied by, for each equal part of their last axis.
@@ -38,6 +39,7 @@ class Draft:
     trains: bool = False
     takes_state: bool = False
     has_few_axes: bool = False
+    frozen_by_holder: bool = False
     module: str = "keras.layers"
     name: str = ""
     sizes: dict[str, int] = field(default_factory=dict)

@@ -96,14 +96,15 @@ def _statistics_ignore_mask(draft: Draft) -> bool:
 
 
 def _frozen_uses_batch(draft: Draft) -> bool:
-    if draft.origin.has(changes.FROZEN_BATCHNORM_INFERS) or draft.config.get("trainable", True):
+    infers = draft.origin.has(changes.FROZEN_BATCHNORM_INFERS)  # But only by the layer's own flag.
+    if (infers and not draft.frozen_by_holder) or draft.config.get("trainable", True):
         return False
     if not draft.trains:
         draft.findings.note(
             "In training, frozen BatchNormalization layers now use their moving statistics; they used the batch's."
         )
         return False
-    updates = {"frozen_updates": True} if draft.origin.has(changes.FROZEN_BATCHNORM_UPDATES) else {}
+    updates = {"frozen_updates": True} if infers or draft.origin.has(changes.FROZEN_BATCHNORM_UPDATES) else {}
     return draft.become(COMPAT, "BatchNormalization", frozen_uses_batch=True, **updates)
 
 

@@ -69,6 +69,7 @@ class ModelPlanner:
         self._sizes: defaultdict[Address, dict[str, int]] = defaultdict(dict)
         for weight in source.weights:
             self._sizes[weight.address.parent][str(weight.address.role)] = weight.array.size
+        self._flagged = {weight.address.parent for weight in source.weights if weight.frozen}
         self._wholly_frozen = _wholly_frozen(source)
         self._was_trained = _layers_that_trained(source)
 
@@ -128,6 +129,7 @@ class ModelPlanner:
         draft = Draft(layer.class_name, config, origin, self._supplied, self._findings, masked, self._trains)
         draft.sizes, draft.stock = self._sizes[address], self._stock
         draft.takes_state, draft.has_few_axes = layer in self.masks.with_state, self._few_axes.get(layer, False)
+        draft.frozen_by_holder = address in self._flagged and layer.settings.get("trainable") is True
         apply_rules(draft, layer.name, stock=self._stock)
         return draft.recipe()
 

@@ -13,8 +13,10 @@ L, OPTIMIZERS = tf_keras.layers, tf_keras.optimizers
 X, T = np.random.default_rng(0).normal(size=(2, 8, 3)).astype("float32")
 
 
-def around_a_base_that_only_seems_to_train(*layers):
+def around_a_base_that_only_seems_to_train(*layers, has_flag=False):
     base = tf_keras.Sequential([L.Dense(3, input_dim=3, name="first"), *layers], name="base")
+    if has_flag:  # A Sequential does not save its own.
+        base = tf_keras.Model(base.input, base.output)
     base.trainable = False
     for layer in layers:
         layer.trainable = True
@@ -25,8 +27,9 @@ def around_a_base_that_only_seems_to_train(*layers):
 
 
 @pytest.mark.parametrize("load", [migration.load_model, legacy_opt.load_model])
-def test_a_layer_without_slots_stays_untrained(load, tmp_path):
-    old = around_a_base_that_only_seems_to_train(L.Dense(3))
+@pytest.mark.parametrize("has_flag", [False, True])
+def test_a_layer_in_a_frozen_model_stays_untrained(load, has_flag, tmp_path):
+    old = around_a_base_that_only_seems_to_train(L.BatchNormalization() if has_flag else L.Dense(3), has_flag=has_flag)
     old.save(tmp_path / "old.h5")
     new = load(tmp_path / "old.h5")
     for model in (old, new, old, new):
