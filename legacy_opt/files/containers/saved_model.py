@@ -18,9 +18,11 @@ from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Container, Contents, MalformedError, require_part
 from legacy_opt.files.containers.protobuf import DTYPES, Message, sizes_in
 from legacy_opt.files.containers.tensor_bundle import Bundle
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights import vocabularies
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import WeightOwner
+from legacy_opt.files.weights.weight import Weight
 
 _MAX_PROTOBUF_BYTES = 2**31
 _WITHOUT_CONFIG = "layer was saved without config"
@@ -65,6 +67,20 @@ class SavedVariables(Checkpoint):
 
     def _variables_of(self, owner: WeightOwner[int]) -> dict[tuple[str, ...], int | None]:
         return dict(self.translated[owner.layer]) if owner.layer in self.translated else super()._variables_of(owner)
+
+    def bind(self, model: Model, written_by: Origin) -> list[Weight]:
+        self._flag_nested_models(model, self.find_model(model))
+        return super().bind(model, written_by)
+
+    def _flag_nested_models(self, model: Model, node: int) -> None:
+        """A model's own `trainable` is in its metadata, and seldom in its config."""
+        nested = [layer for layer in model.layers if isinstance(layer, Model)]
+        nodes = self.members(node, model) if nested else {}
+        for layer in nested:
+            if (found := nodes.get(layer.name)) is not None and found in self._metadata:
+                if text.parse_object(self._metadata[found], "the Keras metadata").get("trainable") is False:
+                    layer.settings["trainable"] = False
+                self._flag_nested_models(layer, found)
 
     def find_model(self, model: Model) -> int:
         return super().find_model(model) if self._selected else 0

@@ -38,6 +38,12 @@ def test_a_layer_in_a_frozen_model_stays_untrained(load, has_flag, tmp_path):
     np.testing.assert_allclose(new.predict_on_batch(X), old.predict_on_batch(X), atol=1e-5)
 
 
+def test_a_saved_model_has_the_flag_in_its_metadata(tmp_path):
+    old = around_a_base_that_only_seems_to_train(L.Dense(3))
+    old.save(tmp_path / "old", include_optimizer=False, save_traces=False)
+    assert len(migration.load_model(tmp_path / "old").trainable_weights) == 2
+
+
 @pytest.mark.parametrize("half", ["forward_layer", "backward_layer"])
 def test_a_frozen_half_of_a_bidirectional_stays_frozen(half, tmp_path):
     old = tf_keras.Sequential([L.Reshape((3, 1), input_shape=(3,)), L.Bidirectional(L.SimpleRNN(3), "sum")])
