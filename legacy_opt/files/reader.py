@@ -16,6 +16,7 @@ from legacy_opt.files import (
     changes,
     damaged_lambdas,
     doubts,
+    idle_layers,
     later_names,
     old_faults,
     pruning,
@@ -53,7 +54,7 @@ from legacy_opt.files.marks import read_marks
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.source import FurtherOptimizer, Source
 from legacy_opt.files.supplied import NOTHING, Supplied
-from legacy_opt.files.training import idle, matching, settings
+from legacy_opt.files.training import matching, settings
 from legacy_opt.files.training.objectives import LossArgument
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from legacy_opt.files.training.settings import OptimizerArgument
@@ -116,7 +117,7 @@ def open_source(
                 source.findings.gap(*bare_addons.gaps(compiled, writers[0], supplied))
             _read_training(source, compiled, given, loss, writers[0])
             _read_further_optimizers(source, further, of_further)
-            idle.leave_out(source)
+            idle_layers.leave_out(source)
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
         source.findings.gap(*old_faults.find_faults(source, supplied))
         epsilons.raise_to_the_floor(source.model, source.origin, source.findings)

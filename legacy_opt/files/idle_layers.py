@@ -28,10 +28,11 @@ def leave_out(source: Source) -> None:
         return
     # Freezing one that merely got no gradient would take it from the batch's statistics to its moving ones.
     if any(weight.address.role in STATISTICS and weight.address.parent in idle for weight in source.weights):
-        names = list(dict.fromkeys(idle.values()))
+        names = [repr(name) for name in dict.fromkeys(idle.values())]
+        listed = ", ".join(names) if len(names) < 4 else f"{names[0]} to {names[-1]}, {len(names)} in all"
         cause = (
-            f"The optimizer never updated {len(names)} layers that are marked trainable, from {names[0]!r} to "
-            f"{names[-1]!r}. They were frozen when the model was compiled, or no gradient reaches them."
+            f"The optimizer never updated some layers that are marked trainable: {listed}. "
+            "They were frozen when the model was compiled, or no gradient reaches them."
         )
         remedy = "They are left trainable. If they were frozen, set their `trainable` to False and compile again."
         source.findings.gap(Problem(cause, remedy, training_only=True))
