@@ -9,7 +9,7 @@ from modern_opt.core.types import Tensor
 
 @register
 class DilatedConv2DTranspose(keras.layers.Conv2DTranspose):
-    """Dilates its kernel with zeros. On a CPU, TensorFlow runs the stock layer with no dilation or channels_first."""
+    """Dilates its kernel with zeros, and puts channels last. The stock layer needs both done for it on a CPU."""
 
     def _dilated_kernel(self) -> Tensor:
         (rows, columns), (down, across) = self.kernel_size, self.dilation_rate
