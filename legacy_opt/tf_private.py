@@ -7,6 +7,7 @@ The protected methods that OptimizerV2 documents for its subclasses
 import functools
 import importlib
 import inspect
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
@@ -271,6 +272,12 @@ def penalties_of_last_call(layer: Any) -> list[tf.Tensor]:
 def all_layers(model: tf_keras.Model) -> Iterator[tf_keras.layers.Layer]:
     """Every layer at any depth, cells and wrapped layers included."""
     return model._flatten_layers()
+
+
+def as_stored(config: object) -> Any:
+    """`config` as a file would give it back."""
+    encode = internal_module("saving.legacy.saved_model.json_utils").get_json_type
+    return json.loads(json.dumps(config, default=encode))
 
 
 def tracked_child(layer: Any, name: str) -> Any:

@@ -1,6 +1,7 @@
 """Says where a guess at the release that wrote a file matters to its model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from legacy_opt.files import changes, releases
 from legacy_opt.files.changes import Change
@@ -37,6 +38,15 @@ def distinct_rivals(source: Source, rivals: Sequence[Origin], supplied: Supplied
     traits = Traits(source, supplied)
     ways: dict[tuple[Change, ...], Origin] = {}
     for rival in rivals:
-        differences = [change for change in changes.table() if rival.has(change) != source.origin.has(change)]
-        ways.setdefault(tuple(filter(traits.are_touched_by, differences)), rival)
+        ways.setdefault(_differences(traits, rival), rival)
     return [rival for way, rival in ways.items() if way]
+
+
+def of_layers(source: Source, rival: Origin, supplied: Supplied) -> tuple[Change, ...]:
+    """The changes by which `rival` treats the model otherwise, however it is compiled."""
+    return _differences(Traits(replace(source, objectives=None, optimizer=None), supplied), rival)
+
+
+def _differences(traits: Traits, rival: Origin) -> tuple[Change, ...]:
+    differing = [change for change in changes.table() if rival.has(change) != traits.source.origin.has(change)]
+    return tuple(filter(traits.are_touched_by, differing))

@@ -8,6 +8,7 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
@@ -127,6 +128,12 @@ def open_source(
             layouts.sum_cudnn_biases(source.model, source.weights)
         with recursion.room_for(graph.longest_chain(source.model)):
             yield source
+
+
+def read_stamped_config(stored: Settings, supplied: Supplied) -> Source:
+    """Describe, without weights, the config that a model from `legacy_opt` gives today."""
+    found = Contents(Path("the config"), [], model=stored)
+    return _read_architecture(found, {}, supplied, None, None)[0]
 
 
 def _read_architecture(

@@ -190,9 +190,23 @@ _WHILE = (
 
 def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
-    classes: list[type] = [*_SAVING_MORE, *(cls for change, cls in _BEFORE if not origin.has(change))]
+    return ON_ANY_DEVICE | {cls.__name__: cls for cls in (*_SAVING_MORE, *_corrections(origin))}
+
+
+def is_uncorrected(layer: layers.Layer, origin: Origin) -> bool:
+    """Whether `layer` is tf_keras's own where a model from `origin` would have a correction."""
+    is_stock = type(layer) is getattr(layers, type(layer).__name__, None)
+    if is_stock and type(layer).__name__ in [cls.__name__ for cls in _corrections(origin)]:
+        return True
+    penalty = layer.activity_regularizer
+    is_averaged = penalty is not None and not isinstance(penalty, SummedOverBatch)
+    return is_averaged and not origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED)
+
+
+def _corrections(origin: Origin) -> list[type]:
+    classes: list[type] = [cls for change, cls in _BEFORE if not origin.has(change)]
     classes += [cls for change, cls in _WHILE if origin.has(change)]
     classes += masked_steps.rnns_for(origin)
     if not origin.has(changes.BATCH_STATISTICS_TAKE_MASK):
         classes.append(batch_normalization.class_for(origin))
-    return ON_ANY_DEVICE | {cls.__name__: cls for cls in classes}
+    return classes

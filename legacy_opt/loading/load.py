@@ -19,7 +19,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Objective, Objectives, is_available
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import batch_normalization, layers, optimizers, own_steps, scopes
+from legacy_opt.loading import batch_normalization, layers, optimizers, own_steps, parts, scopes
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.user_code import UserCode
@@ -56,8 +56,9 @@ def open_model(
     select: str | None = None,
     by_name: bool = False,
     compile: bool = True,
+    is_for_a_script: bool = False,
 ) -> tf_keras.Model:
-    """`legacy_opt.load_model`, with the user's code loaded already."""
+    """`legacy_opt.load_model`, with the user's code loaded already. Every model of an old script gets a stamp."""
     with open_source(
         path,
         weights=weights,
@@ -70,6 +71,8 @@ def open_model(
         supplied=code.supplied,
     ) as source:
         loaded = load_source(source, code, compile=compile)
+        if not is_for_a_script:
+            parts.warn_when_taken_apart(loaded.model, source, code.supplied)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:
             warnings.warn(str(gap), IncompleteWarning, stacklevel=3)

@@ -12,11 +12,14 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.files import changes
+from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.origin import STAMP, Origin
-from legacy_opt.loading import losses, old_metrics
+from legacy_opt.files.reader import read_stamped_config
+from legacy_opt.loading import layers, losses, old_metrics, parts
+from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.optimizers import by_name, clip_as
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
-from legacy_opt.loading.user_code import is_from_a_library
+from legacy_opt.loading.user_code import UserCode, is_from_a_library
 from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.builtin import BuiltIn
@@ -41,8 +44,20 @@ class OldModel(OldWeighting):
     predict: Any
 
     def get_config(self) -> dict[str, Any]:
-        config: dict[str, Any] = super().get_config()  # type: ignore[misc]
+        with parts.as_a_whole():
+            config: dict[str, Any] = super().get_config()  # type: ignore[misc]
         return {**config, STAMP: self.origin.stamp()} if self.stamps_its_config else config
+
+    @classmethod
+    def from_config(cls, config: Settings, custom_objects: dict[str, object] | None = None) -> tf_keras.Model:
+        """`clone_model` comes this way. tf_keras would make its own layers, under our stamp."""
+        if STAMP not in config or "layers" not in config:
+            return super().from_config(config, custom_objects)  # type: ignore[misc]
+        code = UserCode(dict(custom_objects or {}))
+        kind = "Sequential" if issubclass(cls, tf_keras.Sequential) else "Functional"
+        source = read_stamped_config(tf_private.as_stored({"class_name": kind, "config": config}), code.supplied)
+        with without_policy():
+            return adopt(layers.build(source.model, source.origin, code), source.origin)
 
     def compile(
         self, optimizer: Any = "rmsprop", loss: Any = None, metrics: Any = None, *args: Any, **kwargs: Any
@@ -125,13 +140,20 @@ class OldModel(OldWeighting):
             path = os.path.abspath(filepath) if isinstance(filepath, str | os.PathLike) else filepath
             tf_private.internal_module("saving.legacy.hdf5_format").save_model_to_hdf5(self, path, overwrite, include)
         else:
-            super().save(filepath, overwrite, *args, **kwargs)  # type: ignore[misc]
+            with parts.as_a_whole():
+                super().save(filepath, overwrite, *args, **kwargs)  # type: ignore[misc]
 
     def save_weights(
         self, filepath: Any, overwrite: bool = True, save_format: str | None = None, **kwargs: Any
     ) -> None:
         save_format = save_format or ("h5" if self.origin.has(changes.SAVES_WEIGHTS_AS_H5) else None)
         super().save_weights(filepath, overwrite, save_format, **kwargs)  # type: ignore[misc]
+
+
+class _OldSequential(OldModel):
+    def add(self, layer: tf_keras.layers.Layer) -> None:
+        super().add(layer)  # type: ignore[misc]
+        parts.warn_if_read_otherwise(layer, self.origin)
 
 
 def _may_hand_on_a_mask(layer: tf_keras.layers.Layer) -> bool:
@@ -151,7 +173,8 @@ def _map_losses(function: Any, loss: Any) -> Any:
 
 @functools.cache
 def _old_class(cls: type, origin: Origin, float64: bool) -> type:
-    mixins = () if issubclass(cls, OldModel) else (OldModel,)  # As a class from old code is.
+    habits = _OldSequential if issubclass(cls, tf_keras.Sequential) else OldModel
+    mixins = () if issubclass(cls, OldModel) else (habits,)  # As a class from old code is.
     bases = (*mixins, Float64Arrays, cls) if float64 else (*mixins, cls)
     return type(cls.__name__, bases, {"origin": origin, "stamps_its_config": True, "__module__": cls.__module__})
 

@@ -96,7 +96,8 @@ def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
 
 def _models(name: str, origin: Origin, registered: Registry, as_of_then: Decorator) -> Proxy:
     def load_model(filepath: Any, custom_objects: Any = None, compile: bool = True, **ignored: object) -> Any:
-        return open_model(filepath, UserCode({**registered, **(custom_objects or {})}), compile=compile)
+        code = UserCode({**registered, **(custom_objects or {})})
+        return open_model(filepath, code, compile=compile, is_for_a_script=True)
 
     def model_from_json(json_string: str, custom_objects: Any = None) -> Any:
         stamp = json.loads(json_string)["config"]

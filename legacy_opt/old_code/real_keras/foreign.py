@@ -76,7 +76,7 @@ def _taking_old_objects(keras: ModuleType, cls: type) -> type:
 def load(keras: ModuleType, path: Path, objects: Mapping[str, object], compiles: bool) -> tf_keras.Model:
     # In two sessions, `K.get_value(model.optimizer.lr)` would read another variable of that name.
     tf_private.backend.set_session(keras.backend.get_session())
-    model = open_model(path, UserCode(dict(objects)), compile=compiles)
+    model = open_model(path, UserCode(dict(objects)), compile=compiles, is_for_a_script=True)
     cls: type = type(model)
     object.__setattr__(model, "__class__", _taking_old_objects(keras, cls))
     return model

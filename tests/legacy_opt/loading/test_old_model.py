@@ -75,6 +75,45 @@ def test_a_model_around_a_loaded_one_keeps_its_predictions_and_is_reported(tmp_p
     np.testing.assert_allclose(found, case.data["y0"], atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["k224-upsampling-bilinear", "k231-bidirectional-masked", "k224-lambda-backend"])
+def test_a_clone_predicts_as_the_old_model_did(name):
+    case = Case(name)
+    loaded = legacy_opt.load_model(case.source)
+    graph = type(loaded).from_config(loaded.get_config())
+    clones = [graph] if isinstance(loaded, tf_keras.Sequential) else [graph, tf_keras.models.clone_model(loaded)]
+    for clone in clones:
+        clone.set_weights(loaded.get_weights())
+        np.testing.assert_allclose(clone.predict_on_batch(case.data["x0"]), case.data["y0"], atol=1e-5)
+
+
+def test_saving_a_part_that_would_lose_its_corrections_gets_a_warning(tmp_path):
+    loaded = legacy_opt.load_model(Case("k224-upsampling-bilinear").source)
+    part = tf_keras.Model(loaded.input, loaded.layers[-1].output)
+    with pytest.warns(UserWarning, match="runs as in Keras 2.2.4.* saved or cloned runs as in tf_keras"):
+        part.save(tmp_path / "part.h5")
+
+
+def test_saving_the_whole_model_or_a_part_without_corrections_gets_none(tmp_path, recwarn):
+    legacy_opt.load_model(Case("k224-upsampling-bilinear").source).save(tmp_path / "whole.h5")
+    legacy_opt.load_model(Case("tf23-masked-softmax-h5").source).save(tmp_path / "whole")
+    plain = legacy_opt.load_model(Case("k224-sgd-momentum-lr-changed").source)
+    tf_keras.Model(plain.input, plain.layers[-1].output).save(tmp_path / "part.h5")
+    assert not [warning for warning in recwarn if "runs as in" in str(warning.message)]
+
+
+@pytest.mark.parametrize(
+    ("make", "is_read_otherwise"),
+    [
+        (lambda: tf_keras.layers.BatchNormalization(), True),
+        (lambda: tf_keras.layers.Dense(2, activity_regularizer="l2", name="added"), True),
+        (lambda: tf_keras.layers.Dense(2, name="added"), False),
+    ],
+)
+def test_adding_a_layer_that_the_old_keras_ran_otherwise_gets_a_warning(make, is_read_otherwise, recwarn):
+    legacy_opt.load_model(Case("k224-sequential-no-input-shape").source).add(make())
+    assert any("is read as in Keras 2.2.4" in str(warning.message) for warning in recwarn) == is_read_otherwise
+
+
 @pytest.mark.parametrize("mode", [contextlib.nullcontext, legacy_opt.graph_mode])
 def test_a_layer_frozen_before_compiling_with_the_same_optimizer_stays_put(mode):
     case = Case("k224-sgd-momentum-lr-changed")
