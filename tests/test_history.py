@@ -27,6 +27,7 @@ RECORDED = {
     "SWITCH_BROADCASTS": "tf21-changed-functions tf114-changed-functions",
     "BATCH_DOT_CONTRACTS": "tf210-sampling tf115-dot-4d k224-dot-4d",
     "STANDARDIZATION_KEEPS_DTYPE": "tf21-whole-numbers k224-whole-numbers tf114-changed-functions",
+    "ACCURACY_LOOKS_BEHIND_SIGMOID": "k224-theano-saturated-sigmoids k224-saturated-sigmoids",
     "L2_NORMALIZE_HAS_HIGH_FLOOR": "k224-theano-tiny-norms k224-tiny-norms",
     "AVERAGE_COUNTS_PADDING": "k208-theano-placed-windows k224-theano-placed-windows",
     "SHARED_PENALTIES_REPEAT": "tf112-penalty-in-two-holders tf21-penalty-in-two-holders tf22-penalty-in-two-holders",

@@ -530,6 +530,11 @@ OUTPUT_LOSSES_IGNORE_BATCH_SIZES = Change(
 BINARY_ACCURACY_ROUNDS = Change(
     "Binary accuracy rounds the output, and does not compare it with 0.5.", standalone=ALWAYS, tensorflow=until(1, 11)
 )
+BY_ARGMAX = ("categorical_accuracy", "sparse_categorical_accuracy")
+ACCURACY_LOOKS_BEHIND_SIGMOID = Change(
+    "Of several sigmoids that round to 1, a categorical accuracy takes that with the largest logit, and not the first.",
+    other_backends=ALWAYS,
+)
 ACCURACY_FOLLOWS_TARGETS = Change(
     "The shape of the targets decides what `accuracy` and `crossentropy` mean, and not the loss.",
     tensorflow=since(2, 2),

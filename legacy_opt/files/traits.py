@@ -262,6 +262,12 @@ def _measures_after_loss_class(traits: Traits) -> bool:
     return bool(named) and any(loss.arguments is not None for loss in traits.losses_named("BinaryCrossentropy"))
 
 
+def _picks_among_sigmoids(traits: Traits) -> bool:
+    model = traits.source.model
+    has_accuracy = any("acc" in name.lower() for name in traits.objectives)
+    return has_accuracy and any(final_activation(model, ref) == "sigmoid" for ref in output_refs(model))
+
+
 def _weighs_metrics_of_steps(traits: Traits) -> bool:
     """Weights were repeated along one known axis of a metric's values, and along no other."""
     compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
@@ -414,6 +420,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
         map(penalties.on_weights, (*traits.layers_of("LSTM"), *traits.layers_of("GRU")))
     ),
     changes.CROSSENTROPY_LOOKS_THROUGH_COPIES: _ends_in_dropout,
+    changes.ACCURACY_LOOKS_BEHIND_SIGMOID: _picks_among_sigmoids,
     changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
     changes.PLAIN_METRICS_IGNORE_MASKS: lambda traits: any(
         masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)

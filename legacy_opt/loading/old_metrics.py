@@ -56,10 +56,22 @@ def _rounded_accuracy(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.cast(tf.equal(y_true, tf.round(y_pred)), y_pred.dtype), -1)
 
 
+def _breaking_ties(accuracy: Formula) -> Formula:
+    def formula(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        if (logits := tf_private.logits_of(y_pred)) is None:
+            return accuracy(y_true, y_pred)
+        is_largest = tf.equal(y_pred, tf.reduce_max(y_pred, -1, keepdims=True))
+        return accuracy(y_true, tf.where(is_largest, logits, logits.dtype.min))
+
+    return formula
+
+
 def _function(name: str, origin: Origin) -> Formula:
     name = catalog.LOSS_ALIASES.get(name, name)
     if name == "binary_accuracy" and origin.has(changes.BINARY_ACCURACY_ROUNDS):
         return _rounded_accuracy
+    if name in changes.BY_ARGMAX and origin.has(changes.ACCURACY_LOOKS_BEHIND_SIGMOID):
+        return _breaking_ties(tf_keras.metrics.get(name))
     if name.startswith("cosine") and origin.has(changes.COSINE_METRIC_IS_POSITIVE):
         return tf_keras.metrics.get("cosine_similarity")
     if name not in catalog.LOSS_FUNCTIONS:
@@ -119,7 +131,7 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
             return _at_nearest_threshold(metric, builtin)
         return _with_a_weight_for_each_value(metric) if builtin == "MeanIoU" else metric
     given = getattr(metric, "name", None) or getattr(metric, "__name__", None) or builtin or type(metric).__name__
-    if callable(metric) and builtin not in {*catalog.LOSS_FUNCTIONS, "binary_accuracy"}:
+    if callable(metric) and builtin not in {*catalog.LOSS_FUNCTIONS, "binary_accuracy", *changes.BY_ARGMAX}:
         formula = metric if origin.has(changes.EAGER_EXECUTION) else losses.own_formula(metric, origin)
     elif builtin in _MEASURES:
         formula = _chosen(_MEASURES[str(builtin)], loss, origin)

@@ -133,6 +133,8 @@ class MetricRewriter:
         if name == "binary_accuracy":  # Between 0 and 1, rounding is a threshold at 0.5.
             rounds = self.origin.has(changes.BINARY_ACCURACY_ROUNDS) and not self.ending.is_probability
             return Function(COMPAT, "rounded_accuracy") if rounds else None
+        if name in changes.BY_ARGMAX and self.origin.has(changes.ACCURACY_LOOKS_BEHIND_SIGMOID):
+            return Function(COMPAT, f"{name}_of_logits") if self.ending.activation == "sigmoid" else None
         if name not in catalog.LOSSES or self._is_similarity(name):
             return None
         found = losses.old_formula(losses.stock_loss(Objective(name, settings)), self.origin, self.ending)

@@ -46,7 +46,9 @@ from modern_opt.compat.metrics import (
     LabelWeightedAUC,
     MaskedMetric,
     UnmaskedMetric,
+    categorical_accuracy_of_logits,
     rounded_accuracy,
+    sparse_categorical_accuracy_of_logits,
 )
 from modern_opt.compat.missing_loss import MissingLoss
 from modern_opt.compat.named_model import NamedModel
@@ -113,6 +115,8 @@ __all__ = [
     "TimeDistributed",
     "UnmaskedMetric",
     "WithoutLogits",
+    "categorical_accuracy_of_logits",
     "hard_sigmoid",
     "rounded_accuracy",
+    "sparse_categorical_accuracy_of_logits",
 ]

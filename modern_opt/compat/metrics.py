@@ -8,7 +8,7 @@ from keras import ops
 
 from modern_opt.compat.registry import register
 from modern_opt.compat.weighting import product, share_of_nonzero, with_rank
-from modern_opt.core.keras_private import direction_of, hiding_mask, mask_of, set_direction
+from modern_opt.core.keras_private import direction_of, hiding_mask, logits_of, mask_of, set_direction
 from modern_opt.core.types import Tensor
 
 _BATCH_DIVISORS = (None, "nonzero_weights", "weights")
@@ -19,6 +19,23 @@ def rounded_accuracy(y_true: Tensor, y_pred: Tensor) -> Tensor:
     """Standalone Keras's binary accuracy. It rounds, so an output of 1.7 matches a target of 2 and not of 1."""
     y_true = with_rank(ops.cast(y_true, y_pred.dtype), len(y_pred.shape))
     return ops.mean(ops.cast(ops.equal(y_true, ops.round(y_pred)), "float32"), -1)
+
+
+@register
+def categorical_accuracy_of_logits(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    """The accuracy after a sigmoid as on Theano, which told apart outputs that round to 1."""
+    return keras.metrics.categorical_accuracy(y_true, _logits_if_kept(y_pred))
+
+
+@register
+def sparse_categorical_accuracy_of_logits(y_true: Tensor, y_pred: Tensor) -> Tensor:
+    """`categorical_accuracy_of_logits`, for the numbers of classes as targets."""
+    return keras.metrics.sparse_categorical_accuracy(y_true, _logits_if_kept(y_pred))
+
+
+def _logits_if_kept(outputs: Tensor) -> Tensor:
+    logits = logits_of(outputs)
+    return outputs if logits is None else logits
 
 
 def _floats(tensor: Tensor | None, dtype: str) -> Tensor | None:

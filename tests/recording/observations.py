@@ -845,6 +845,12 @@ def l2_normalize_has_high_floor(k):
     return predict(k, [[1e-5]], k.L.Lambda(lambda x: k.K.l2_normalize(x, -1)))[0, 0] < 0.5
 
 
+def accuracy_looks_behind_sigmoid(k):
+    model = k.keras.models.Sequential([k.L.Activation("sigmoid", input_shape=(2,))])
+    model.compile("sgd", "mse", metrics=["categorical_accuracy"])
+    return model.test_on_batch(np.array([[40.0, 50.0]]), np.array([[0.0, 1.0]]))[1] == 1
+
+
 def mean_of_whole_numbers_is_exact(k):
     return close(k.K.eval(k.K.mean(k.K.constant([0, 1], "int32"))), 0.5)
 

@@ -278,6 +278,18 @@ def tiny_norms(k):
     return k.chain(1e-4 * k.floats(4, 3), k.L.Lambda(normalize), k.L.Dense(2))
 
 
+@on("k224", "k224-theano")
+def saturated_sigmoids(k):
+    """Categorical accuracies of sigmoids that all round to 1."""
+    inputs = k.Input((3,))
+    logits = k.L.Lambda(lambda x: 40 + x)(k.L.Dense(6)(inputs))
+    outputs = [k.L.Activation("sigmoid")(logits) for _ in range(2)]
+    labels = k.random.randint(3, 6, (24, 1))  # Never the first.
+    losses, t = ["mse", "sparse_categorical_crossentropy"], [np.eye(6, dtype="float32")[labels[:, 0]], labels]
+    options = {"optimizer": "sgd", "metrics": ["accuracy"], "fit": {}}
+    return side_by_side(k, inputs, outputs, k.floats(24, 3), losses, t, **options)
+
+
 @on("k208", "k224", "tf113")
 def shared_by_wrappers(k):
     """An encoder in two TimeDistributed layers, whose weights the optimizer gets twice."""
