@@ -265,6 +265,12 @@ def weight_penalties(layer: Any) -> list[Any]:
     return [penalty for inner in layer._flatten_layers() for penalty in inner._callable_losses]
 
 
+def added_penalties(layer: tf_keras.layers.Layer) -> list[Callable[[], tf.Tensor]]:
+    """The functions that `add_loss` got on `layer` itself from code, and not from a weight's regularizer."""
+    given = [penalty.args[0] for penalty in layer._callable_losses]
+    return [each for each in given if getattr(getattr(each, "func", None), "__name__", "") != "_loss_for_variable"]
+
+
 def penalties_of_last_call(layer: Any) -> list[tf.Tensor]:
     return [loss for inner in layer._flatten_layers() for loss in inner._eager_losses if tf.is_tensor(loss)]
 

@@ -11,7 +11,7 @@ import tf_keras
 from tf_keras.layers import Layer
 
 from legacy_opt import tf_private
-from legacy_opt.files.config import blockers, catalog, tree
+from legacy_opt.files.config import blockers, catalog, penalties, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.origin import Origin
@@ -70,6 +70,8 @@ class Sorter:
         if not all(map(self._is_of_keras, tf_private.all_layers(layer))):
             return True
         described = tree.parse(plain_config(stored_form(layer)))
+        if _has_idle_settings(layer, described):
+            return True
         return bool(blockers.find_blockers(described, self._origin, Supplied(constants=self.constants)))
 
     def _is_of_keras(self, layer: Layer) -> bool:
@@ -78,7 +80,7 @@ class Sorter:
             return True
         if not is_from_a_library(type(layer)) or "call" in vars(layer):
             return False
-        if _would_lose_its_penalty(layer):
+        if _would_lose_its_penalty(layer) or tf_private.added_penalties(layer):
             return False
         if type(layer).__name__ == "Lambda":
             return self._has_plain_function(layer)
@@ -112,8 +114,26 @@ def _would_lose_its_penalty(layer: Layer) -> bool:
     return "activity_regularizer" not in layer.get_config()
 
 
+def _has_idle_settings(layer: Layer, described: tree.Layer) -> bool:
+    """A regularizer or a constraint that was assigned to a built layer is in its config, and has no effect."""
+    keys = [key for part in described.walk() for key, value in part.settings.items() if value]
+    names_constraint = any(catalog.part_of(key) is catalog.Part.CONSTRAINT for key in keys)
+    return bool(layer.weights) and (
+        (penalties.on_weights(described) and not tf_private.weight_penalties(layer))
+        or (names_constraint and not any(weight.constraint for weight in layer.weights))
+    )
+
+
 def _is_a_part(key: str) -> bool:
     return catalog.part_of(key) not in (None, catalog.Part.INITIALIZER) or key in ("_standardize", "_split")
+
+
+def reaches_across_layers(model: tf_keras.Model) -> bool:
+    """Whether code gave a model a penalty, or one layer the weight of another. No graph of layers says so."""
+    parts = list(tf_private.all_layers(model))
+    holders = Counter(id(weight) for part in parts for weight in tf_private.own_weights(part))
+    is_tied = any(count > 1 for count in holders.values())
+    return is_tied or any(tf_private.added_penalties(part) for part in parts if has_graph(part))
 
 
 def stand_alone(own: list[Layer], model: tf_keras.Model) -> bool:
@@ -133,7 +153,7 @@ def _reads_only_own(layer: Layer) -> bool:
         given = dict(zip(places, tensors, strict=True))
         filled = [given.get(index, item) for index, item in enumerate(flat)]
         args, kwargs = tf.nest.pack_sequence_as([node.call_args, node.call_kwargs], filled)
-        return layer(*args, **kwargs)
+        return layer(*args, **kwargs), [penalty() for penalty in tf_private.weight_penalties(layer)]
 
     specs = [tf.TensorSpec(flat[index].shape, flat[index].dtype) for index in places]
     try:

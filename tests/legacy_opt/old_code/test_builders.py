@@ -288,6 +288,32 @@ def test_an_activity_penalty_that_no_config_holds_is_kept(out):
     np.testing.assert_allclose(loss, 0.5 * np.sum(y**2) / len(y), rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "first.add_loss(lambda: l2(first.kernel))",
+        "last.add_loss(lambda: l2(first.kernel))",
+        "model.add_loss(lambda: l2(first.kernel))",
+        "first.kernel_regularizer = l2",
+        "first.kernel_constraint = keras.constraints.max_norm(0.1)",
+    ],
+)
+def test_what_code_does_to_a_built_layer_has_the_effect_that_it_had(change):
+    source = f"""
+    def build():
+        model, l2 = {PLAIN}, keras.regularizers.l2(0.5)
+        first, last = model.layers
+        {change}
+        model.compile("sgd", "mse")
+        return model
+    """
+    old = trained(source)
+    new = assert_converts("own.py:build", old, **TOLD)
+    for _ in range(2):
+        new.reset_metrics()
+        np.testing.assert_allclose(new.train_on_batch(X, T), old.train_on_batch(X, T), rtol=1e-5)
+
+
 def test_calls_that_keras_overwrote_are_named_and_come_from_the_code(out):
     source = """
     def build():
