@@ -14,6 +14,7 @@ from legacy_opt import recursion
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import (
     bare_addons,
+    beyond_config,
     changes,
     damaged_lambdas,
     doubts,
@@ -106,6 +107,8 @@ def open_source(
                 sourceless.translate(source, found.weights, supplied, is_compiled=bool(compiled or given))
         _read_weights(source, found.weights, writers[0])
         with as_damaged_file(weights or path):
+            if isinstance(found.weights, SavedVariables):
+                beyond_config.read(source, found.weights)
             further = built.whole.optimizers if built and built.whole else {}
             of_further = found.weights.states_of(further) if isinstance(found.weights, Checkpoint) else {}
             state = found.weights.optimizer_state()

@@ -11,6 +11,7 @@ from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.objectives import Objectives
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.state import OptimizerState
+from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight, trainable_by_flags
 
 
@@ -40,6 +41,7 @@ class Source:
         listed_weights: `weights` as the old model listed them: once for each model or wrapper that shares one.
         bare_addons: The optimizers of Addons that the file names without their prefix.
         further: The optimizers beside that of `compile`, by the attribute that the model keeps each in.
+        rnn_states: What each stateful RNN carried from its last batch, by one of its weights, unless that was zeros.
     """
 
     path: Path
@@ -60,6 +62,7 @@ class Source:
     listed_weights: list[Weight] = field(default_factory=list)
     bare_addons: list[str] = field(default_factory=list)
     further: dict[str, FurtherOptimizer] = field(default_factory=dict)
+    rnn_states: dict[Weight, list[Array]] = field(default_factory=dict)
 
     @property
     def container_name(self) -> str:

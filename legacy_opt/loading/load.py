@@ -101,6 +101,7 @@ def load_source(
         if quiet and tf.executing_eagerly():  # A graph is built already.
             layers.silence(model)
         loaded = Loaded(model, load_weights(model, source.weights))
+        _restore_rnn_states(loaded, source)
         if compile and source.objectives:
             with tf_keras.utils.custom_object_scope(code.objects):
                 _compile(loaded, source, source.objectives, code, metrics)
@@ -108,6 +109,14 @@ def load_source(
             if (counter := source.state.counter) is not None:
                 batch_normalization.count_from(model, int(counter.read()))
     return loaded
+
+
+def _restore_rnn_states(loaded: Loaded, source: Source) -> None:
+    for weight, arrays in source.rnn_states.items():
+        for layer in tf_private.all_layers(loaded.model):
+            is_stateful = isinstance(layer, tf_keras.layers.RNN) and layer.stateful
+            if is_stateful and any(own is loaded.variables[weight] for own in layer.weights):
+                layer.reset_states([array.read() for array in arrays])
 
 
 def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserCode, metrics: bool) -> None:

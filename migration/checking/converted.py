@@ -108,7 +108,8 @@ class Converted:
         self.model.reset_metrics()
         for layer in keras_private.all_layers(self.model):
             if isinstance(layer, keras.layers.RNN) and layer.stateful:
-                layer.reset_state()
+                for state in keras.tree.flatten(layer.states):  # `reset_state` fails on those of stacked cells.
+                    state.assign(ops.zeros_like(state.value))
 
     def _infer(self, inputs: Nested) -> tuple[list[Tensor], list[Tensor | None]]:
         outputs = keras.tree.flatten(self.model(inputs, training=False))

@@ -53,8 +53,18 @@ def _recurrent_noise(draft: Draft) -> bool:
 def _state_on_jax(draft: Draft) -> bool:
     if draft.config.get("stateful"):
         draft.findings.note(
-            "On JAX, Keras 3 forgets the state of a stateful RNN from one `predict` or `predict_on_batch` "
-            "to the next. Call the model directly there, or use TensorFlow or PyTorch."
+            "On JAX, Keras 3 forgets the state of a stateful RNN after each batch of `predict`, `evaluate` and "
+            "`fit`. Call the model directly there, or use TensorFlow or PyTorch."
+        )
+    return False
+
+
+def _stacked_states(draft: Draft) -> bool:
+    cells = [part.name for part in named_in(draft.config.get("cell"))]
+    if draft.config.get("stateful") and "StackedRNNCells" in cells and "LSTMCell" in cells:
+        draft.findings.note(
+            "Keras 3's `reset_state()` fails on stacked LSTM cells. "
+            "Assign zeros to each of `keras.tree.flatten(layer.states)` instead."
         )
     return False
 
@@ -162,6 +172,7 @@ RULES = (
     ),
     Rule("recurrent-noise", names_in(Family.RECURRENT, Family.CELL) - {"SimpleRNN", "SimpleRNNCell"}, _recurrent_noise),
     Rule("state-on-jax", names_in(Family.RECURRENT), _state_on_jax),
+    Rule("stacked-states", {"RNN"}, _stacked_states),
     Rule(
         "folded-time",
         ["TimeDistributed"],

@@ -63,6 +63,11 @@ class Plan:
 def make_plan(source: Source, supplied: Supplied = NOTHING, *, stock: bool = False) -> Plan:
     findings = copy.deepcopy(source.findings)
     findings.block(*find_blockers(source.model, source.origin, supplied))
+    if source.rnn_states:
+        findings.note(
+            "The SavedModel holds the state that its stateful RNNs had after their last batch, and a Keras 3 file "
+            "cannot. They start from zeros, as after `reset_states()`."
+        )
     training = start_training(source, supplied, findings, stock=stock)
     layers = ModelPlanner(source, supplied, findings, stock=stock, trains=training is not None)
     model = layers.plan()

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.layers import Family
@@ -56,6 +56,11 @@ class Checkpoint(NodeTree[int]):
         self._optimizer: int | None = None
         self._further: list[int] = []
         self._taken: set[int] = set()
+
+    @property
+    def bound(self) -> Mapping[int, Weight]:
+        """The weights that `bind` found, by their nodes."""
+        return self._weights
 
     def select(self, text: str) -> None:
         self._selected = selection.parse(self.graph, text)

@@ -1,6 +1,7 @@
 """Translates a layer of a SavedModel from the functions that Keras traced when it saved it."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from legacy_opt.files.graphs.flattening import Argument, Flattener, in_order
 from legacy_opt.files.graphs.nodes import OperationError, Value, Variable, constant, parameter, unknown
 from legacy_opt.files.graphs.protos import Function, Graph, Operation
 from legacy_opt.files.graphs.signatures import LayerCall, Spec, specs_in, structure_of
+from legacy_opt.files.weights.array import Array
 
 _CALL = "call_and_return_all_conditional_losses"
 _TESTS = ("Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual")
@@ -46,7 +48,10 @@ class SavedLayers:
         return children.get(name, self._children(children.get("keras_api")).get(name))
 
     def _listed(self, layer: int, name: str) -> list[int]:
-        items = self._children(self._part(layer, name))
+        return self._items(self._part(layer, name))
+
+    def _items(self, sequence: int | None) -> list[int]:
+        items = self._children(sequence)
         return list(dict.fromkeys(items[key] for key in sorted(items, key=lambda key: (len(key), key))))
 
     def _weights_of(self, layer: int) -> list[int]:
@@ -54,6 +59,24 @@ class SavedLayers:
         links = (link for node in graph.below(layer) for link in graph.children(node).items())
         of_metrics = set().union(*(graph.below(child) for name, child in links if name in HARMLESS))
         return [node for node in self._listed(layer, "variables") if node not in of_metrics and graph.array(node)]
+
+    def states_of(self, layer: int) -> list[Array]:
+        """What a stateful RNN carried from its last batch, cell by cell."""
+
+        def arrays(node: int) -> list[Array]:
+            array = self._store.graph.array(node)
+            return [array] if array else [found for item in self._items(node) for found in arrays(item)]
+
+        states = self._part(layer, "states")
+        return [] if states is None else arrays(states)
+
+    def penalized_variables(self) -> Counter[int]:
+        """For each variable, the number of penalties that read it."""
+        return Counter(
+            variable
+            for name in self._penalty_names(0)
+            for variable in set(self._store.concrete_function(name).integers("bound_inputs"))
+        )
 
     def has_traces(self, layer: int) -> bool:
         """A preprocessing layer has none of its own. Those of the model around it hold its operations."""
@@ -177,11 +200,13 @@ class SavedLayers:
 
     def _penalty(self, layer: int, weights: Sequence[int]) -> Settings | None:
         variables = {node: Variable(parameter(place)) for place, node in enumerate(weights)}
+        terms = [term for name in self._penalty_names(layer) for term in self._run(name, [], variables)[:1]]
+        return programs.write({"outputs": [programs.sum_of(terms)]}) if terms else None
+
+    def _penalty_names(self, layer: int) -> list[str]:
         parts = sorted(self._store.graph.below(layer))  # Early releases did not list those of a model's layers for it.
         functions = dict.fromkeys(node for part in parts for node in self._listed(part, "regularization_losses"))
-        names = [name for node in functions for name in self._concrete_names(node)[:1]]
-        terms = [term for name in names for term in self._run(name, [], variables)[:1]]
-        return programs.write({"outputs": [programs.sum_of(terms)]}) if terms else None
+        return [name for node in functions for name in self._concrete_names(node)[:1]]
 
 
 def _leaves_a_test_unused(function: Function) -> bool:

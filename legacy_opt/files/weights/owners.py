@@ -52,7 +52,7 @@ class WeightOwner(Generic[Node]):
         """The weight that `steps` lead to from here. In a built-in layer, that is one step: its role."""
         steps = [steps] if isinstance(steps, str | NthWeight) else steps
         learnable = None if self.roles is None else steps[-1] not in STATISTICS
-        penalized = bool(self.layer.settings.get(f"{steps[-1]}_regularizer"))
+        penalized = bool(self.layer.settings.get(f"{str(steps[-1]).removesuffix('_kernel')}_regularizer"))
         return Weight(self.address.child(*steps), self.name, list(parts), learnable, self.frozen, penalized=penalized)
 
 

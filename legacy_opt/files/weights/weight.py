@@ -26,7 +26,7 @@ class Weight:
             where only the code of a custom layer can tell.
         frozen: Whether a `trainable: false` flag covers it.
         layout: Turns `parts`, or an optimizer's slots for them, into today's layout.
-        penalized: Whether its layer has a regularizer that is named after it.
+        penalized: Whether its layer has a regularizer for it, as `recurrent_kernel` has `recurrent_regularizer`.
     """
 
     address: Address
