@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import keras
@@ -91,8 +92,12 @@ class TranslatedLayer(keras.layers.Layer):
 
     def build(self, input_shape: object = None) -> None:
         stored, variables = json.loads(self.translation), self._parts.variables
+        uses: Counter[str] = Counter()
         for weight in stored["weights"]:
             *scopes, name = weight["name"].split("/")
+            if count := uses[weight["name"]]:  # On PyTorch, Keras clears the gradient of one variable for each path.
+                name = f"{name}-{count}"
+            uses[weight["name"]] += 1
             with contextlib.ExitStack() as stack:  # `add_weight` would leave the scopes of old sublayers out.
                 for scope in scopes:
                     stack.enter_context(keras.name_scope(scope))
