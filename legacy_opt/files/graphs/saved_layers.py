@@ -11,7 +11,7 @@ from legacy_opt.files.containers.object_graph import HARMLESS
 from legacy_opt.files.containers.saved_model import SavedVariables
 from legacy_opt.files.graphs import programs
 from legacy_opt.files.graphs.flattening import Argument, Flattener, in_order
-from legacy_opt.files.graphs.nodes import OperationError, Value, Variable, constant, parameter, unknown
+from legacy_opt.files.graphs.nodes import OperationError, Value, Variable, constant, make, parameter, unknown
 from legacy_opt.files.graphs.protos import Function, Graph, Operation
 from legacy_opt.files.graphs.signatures import LayerCall, Spec, specs_in, structure_of
 from legacy_opt.files.weights.array import Array
@@ -106,11 +106,12 @@ class SavedLayers:
         function, weights = self._part(layer, _CALL), self._weights_of(layer)
         if function is None:
             raise OperationError("was saved without its traced functions")
+        has_activity = self._part(layer, "activity_regularizer_fn") is not None
         found: dict[str, tuple[LayerCall, object, dict[str, Settings]]] = {}
         for name in self._concrete_names(function):
             call, is_training, order = self._call_of(function, name)
             if call.kwargs.get("mask") is None:
-                outputs, program = self._program(name, call, order, weights)
+                outputs, program = self._program(name, call, order, weights, has_activity)
                 phases = found.setdefault(json.dumps(call.arguments()), (call, outputs, {}))[2]
                 phases["training" if is_training else "inference"] = program
         calls = [
@@ -180,7 +181,7 @@ class SavedLayers:
         return unknown("uses a table, a file or text") if array is None else constant(array)
 
     def _program(
-        self, name: str, call: LayerCall, order: Sequence[Spec], weights: Sequence[int]
+        self, name: str, call: LayerCall, order: Sequence[Spec], weights: Sequence[int], has_activity: bool
     ) -> tuple[object, Settings]:
         specs = call.specs
         first = [parameter(len(specs) + place) for place in range(len(weights))]
@@ -189,11 +190,14 @@ class SavedLayers:
         match structure_of(self._store.concrete_function(name).message("output_signature")):
             case [outputs, list(penalties)] if len(results) >= (count := len(list(specs_in(outputs)))) + len(penalties):
                 pairs = zip(first, variables.values(), strict=True)
+                terms = results[count : count + len(penalties)]
+                if has_activity and terms:  # It comes last, and Keras divided it outside the traced function.
+                    terms[-1] = _per_sample(terms[-1], results[0])
                 return outputs, programs.write({
                     "outputs": results[:count],
                     "masks": [None] * count,
                     "logits": [None] * count,
-                    "penalties": results[count : count + len(penalties)],
+                    "penalties": terms,
                     "assigned": [None if variable.value == old else variable.value for old, variable in pairs],
                 })  # fmt: skip
         raise MalformedError("a traced function does not return outputs and losses")
@@ -207,6 +211,11 @@ class SavedLayers:
         parts = sorted(self._store.graph.below(layer))  # Early releases did not list those of a model's layers for it.
         functions = dict.fromkeys(node for part in parts for node in self._listed(part, "regularization_losses"))
         return [name for node in functions for name in self._concrete_names(node)[:1]]
+
+
+def _per_sample(penalty: Value, batch: Value) -> Value:
+    size = make("GatherV2", make("Shape", batch), constant(0, "int32"), constant(0, "int32"))
+    return make("RealDiv", make("Cast", penalty, DstT="float32"), make("Cast", size, DstT="float32"))
 
 
 def _leaves_a_test_unused(function: Function) -> bool:

@@ -51,3 +51,14 @@ def test_the_states_of_rnns_are_restored_or_noted_and_their_regularizers_are_kno
     assert any("They start from zeros" in note for note in report.notes)
     assert any("fails on stacked LSTM cells" in note for note in report.notes)
     assert not any("regularizers" in note for note in report.notes)
+
+
+def test_an_activity_penalty_of_a_layer_without_source_is_averaged(tmp_path):
+    class Doubling(layers.Layer):
+        def call(self, x):
+            return 2 * x
+
+    model = tf_keras.Sequential([tf_keras.Input((2,)), Doubling(activity_regularizer=L2)])
+    x = X[:, 0]
+    new = migration.load_model(saved(model, tmp_path))
+    assert new.test_on_batch(x, 2 * x) == pytest.approx(0.5 * np.sum((2 * x) ** 2) / len(x))
