@@ -145,7 +145,8 @@ def describe(origins: Sequence[Origin]) -> str:
             key=lambda o: (o.tensorflow or o.keras, o.runs_on),
         )
         if own and not line:
-            names.append("TensorFlow " + " or ".join(".".join(map(str, origin.tensorflow or ())) for origin in own))
+            versions = dict.fromkeys(".".join(map(str, origin.tensorflow or ())) for origin in own)
+            names.append("TensorFlow " + " or ".join(versions))
         elif own:
             names += [f"{origin} on TensorFlow {_below(origin)}" if _below(origin) else str(origin) for origin in own]
     return " or ".join(dict.fromkeys(names))

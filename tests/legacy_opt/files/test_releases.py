@@ -77,5 +77,6 @@ def test_a_keras_that_knew_no_tensorflow_2_never_had_its_functions():
 
 
 def test_a_set_in_words():
+    assert describe([*candidates(Marks("2.4.0")), *candidates(Marks("2.4.0"))]) == "TensorFlow 2.3 or 2.4"
     assert describe(candidates(Marks("2.4.0"))) == "TensorFlow 2.3 or 2.4"
     assert describe(candidates(Marks("2.2.4", "theano"))) == "Keras 2.2.4 on Theano"
