@@ -52,11 +52,13 @@ def is_our_bug(error: BaseException) -> bool:
     """Whether our own code tripped, as opposed to a library or the user's code rejecting a model.
 
     Our layers and optimizers reject a model too, always with a `ValueError`, while a library calls them.
+    TensorFlow hides its own frames, so its errors seem to come from the operation that we asked for.
     """
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
     packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
     ours = [package in _OUR_PACKAGES for package in packages if package not in _HELPERS]
-    return all(ours) or (ours[-1] and not isinstance(error, ValueError))
+    is_rejection = isinstance(error, ValueError) or type(error).__module__.startswith("tensorflow.")
+    return all(ours) or (ours[-1] and not is_rejection)
 
 
 @contextmanager

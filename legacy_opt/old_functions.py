@@ -28,6 +28,10 @@ def running_as(origin: Origin) -> Iterator[None]:
         _origin.reset(token)
 
 
+def running() -> Origin | None:
+    return _origin.get()
+
+
 def bound_to(origin: Origin, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -52,12 +53,10 @@ def _planned(path: PathLike, options: Options) -> Iterator[tuple[Source, Plan]]:
         plan = make_plan(source, code.supplied if code else NOTHING, stock=options.stock)
         if plan.findings.blockers:
             raise refusal(source, plan.findings.blockers)
-        plan.translates = code is not None and not options.hosted
-        if code and plan.translates:
-            from migration.translating.plans import translate  # It needs tf_keras.
+        if code:
+            from migration.translating.plans import with_code  # It needs tf_keras.
 
-            stages.begin("translating your code")
-            translate(source, plan, code)
+            plan = with_code(source, plan, code, options)
         yield source, plan
 
 
@@ -77,7 +76,18 @@ def _build(source: Source, plan: Plan) -> "keras.Model":
 
     model = build(source, plan)
     _add_what_tracing_shows(plan, model)
+    _note_repeated_paths(plan, model)
     return model
+
+
+def _note_repeated_paths(plan: Plan, model: "keras.Model") -> None:
+    paths = Counter(variable.path for variable in model.trainable_variables)
+    if repeated := next((path for path, count in paths.items() if count > 1), None):
+        plan.findings.note(
+            f"Several weights have the path {repeated!r}. On PyTorch, Keras 3 clears the gradient of only one of them, "
+            "and trains wrongly. There, first run: "
+            "model.zero_grad = lambda: [setattr(w.value, 'grad', None) for w in model.weights]"
+        )
 
 
 def _add_what_tracing_shows(plan: Plan, model: "keras.Model") -> None:

@@ -1,15 +1,12 @@
 """What a SavedModel holds of stock layers beyond their configs: the penalties that applied, and the states of RNNs."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from legacy_opt.files.containers.saved_model import SavedVariables
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.graphs.saved_layers import SavedLayers
 from legacy_opt.files.source import Source
-from legacy_opt.files.weights.weight import Weight
-
-_MOST_NAMES = 3
+from legacy_opt.files.weights.weight import Weight, some_names
 
 
 def read(source: Source, store: SavedVariables) -> None:
@@ -26,17 +23,13 @@ def read(source: Source, store: SavedVariables) -> None:
 
 def _compare_penalties(source: Source, applied: Counter[int], stock: dict[int, Weight]) -> None:
     if added := [weight for node, weight in stock.items() if applied[node] > weight.penalized]:
-        cause = f"A penalty from `add_loss(lambda: ...)` is in no config, and is left out. It was on {_listed(added)}."
+        cause = (
+            f"A penalty from `add_loss(lambda: ...)` is in no config, and is left out. It was on {some_names(added)}."
+        )
         remedy = "Give the model from your code, with --build FILE.py:NAME."
         source.findings.gap(Problem(cause, remedy, training_only=True))
     if idle := [weight for node, weight in stock.items() if applied[node] < weight.penalized]:
         source.findings.note(
-            f"The regularizers of {_listed(idle)} did not apply in the saved run, as happens when they are assigned "
+            f"The regularizers of {some_names(idle)} did not apply in the saved run, as happens when they are assigned "
             "to a built layer. They apply now, as they did after Keras's own `load_model`."
         )
-
-
-def _listed(weights: Iterable[Weight]) -> str:
-    labels = [weight.label for weight in weights]
-    first = ", ".join(labels[:_MOST_NAMES])
-    return f"{first} and {len(labels) - _MOST_NAMES} more" if len(labels) > _MOST_NAMES else first

@@ -187,7 +187,6 @@ SIGMOID_GATES = Change(
     "LSTM and GRU default to sigmoid gates, and not to hard_sigmoid.",
     standalone=since(2, 3),
     tensorflow=since(2, 0),
-    concerns=NO_MODEL,
 )
 HALF_PIXEL_UPSAMPLING = Change(
     "Bilinear UpSampling2D and `K.resize_images` sample from the centres of pixels.", tensorflow=since(1, 15)

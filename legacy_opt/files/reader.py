@@ -24,6 +24,7 @@ from legacy_opt.files import (
     pruning,
     releases,
     sourceless,
+    unsaved_arguments,
 )
 from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built
@@ -122,6 +123,8 @@ def open_source(
             _read_training(source, compiled, given, loss, writers[0])
             _read_further_optimizers(source, further, of_further)
             idle_layers.leave_out(source)
+        for note in unsaved_arguments.notes([found.model, compiled if training_too and not given else {}], supplied):
+            source.findings.note(note)
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
         source.findings.gap(*old_faults.find_faults(source, supplied))
         epsilons.raise_to_the_floor(source.model, source.origin, source.findings)

@@ -19,6 +19,7 @@ class Supplied:
         optimizers: The optimizer classes that the user wrote, in lower case, as wrappers saved them.
         layers: The layer classes that the user wrote. They win over a class of Keras with the same name.
         overrides: For each model class that the user wrote, the methods of Keras that it replaces.
+        optional: For each class that the user wrote, the arguments of its constructor that have a default.
     """
 
     names: Collection[str] = ()
@@ -26,6 +27,7 @@ class Supplied:
     optimizers: Collection[str] = ()
     layers: Collection[str] = ()
     overrides: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    optional: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names

@@ -21,6 +21,9 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import Objective, Objectives
 from legacy_opt.files.training.optimizers import Generation
+from legacy_opt.files.weights.address import NthWeight
+from legacy_opt.files.weights.binding import stored_role
+from legacy_opt.files.weights.weight import Weight
 
 _KEEP_LAST_AXIS = ("RootMeanSquaredError", "Accuracy")
 """The metrics that weigh each value of an output, and not a mean over its last axis."""
@@ -29,6 +32,11 @@ _KEEP_LAST_AXIS = ("RootMeanSquaredError", "Accuracy")
 def _loss_class(loss: Objective) -> str:
     name = catalog.LOSS_ALIASES.get(loss.name, loss.name)
     return catalog.LOSS_FUNCTIONS.get(name, name)
+
+
+def _role(weight: Weight) -> str:
+    """Inside a custom layer, the stored name may be all that tells."""
+    return stored_role(weight.parts[0]) if isinstance(weight.address.role, NthWeight) else weight.address.role
 
 
 class Traits:
@@ -71,7 +79,7 @@ class Traits:
 
     @property
     def trains_a_table(self) -> bool:
-        return any(weight.address.role == "embeddings" for weight in self.source.trained)
+        return any(_role(weight) == "embeddings" for weight in self.source.trained)
 
     def optimizer_sets(self, generation: Generation, *keys: str) -> bool:
         chain = self.source.optimizer.chain if self.source.optimizer else []
@@ -115,7 +123,22 @@ def _has_indirect_logits(traits: Traits) -> bool:
 
 def _trains_beside_frozen_batchnorm(traits: Traits) -> bool:
     weights = traits.source.weights
-    return traits.source.optimizer is not None and any(w.frozen and w.address.role == "moving_mean" for w in weights)
+    return traits.source.optimizer is not None and any(w.frozen and _role(w) == "moving_mean" for w in weights)
+
+
+def _has_gates_in_custom_layer(traits: Traits) -> bool:
+    """No config holds their activation. `--build` has its own word on defaults, and a traced layer needs none."""
+    layers = traits.source.model.walk()
+    custom = {
+        layer.name for layer in layers if layer.needs_code and not layer.translation and "#" not in layer.class_name
+    }
+    return any(
+        weight.layer in custom
+        and _role(weight) == "recurrent_kernel"
+        and weight.array.size > weight.array.shape[0] ** 2
+        for weight in traits.source.weights
+        if weight.array.shape
+    )
 
 
 def _upsamples_bilinearly(traits: Traits) -> bool:
@@ -399,6 +422,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.BACKWARD_PENALTIES_ARE_LOST: lambda traits: any(
         map(penalties.on_weights, traits.layers_of("Bidirectional"))
     ),
+    changes.SIGMOID_GATES: _has_gates_in_custom_layer,
     changes.DIVISION_CUTS_TOWARDS_ZERO: _rounds_a_quotient,
     changes.MEAN_OF_WHOLE_NUMBERS_IS_EXACT: lambda traits: "K.mean" in traits.operations and _has_whole_numbers(traits),
     changes.POOLING_IS_OFF_CENTRE: lambda traits: any(

@@ -11,6 +11,7 @@ from tf_keras import layers
 
 from legacy_opt import tf_private
 from legacy_opt.files import changes
+from legacy_opt.files.config.layers import Family, names_in
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import batch_normalization, masked_steps, preprocessing
 from legacy_opt.old_functions import batch_dot_by_matmul, resize_by_factor
@@ -186,6 +187,14 @@ _WHILE = (
     (changes.CROPS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomCrop)),
 )
 """For each change that tf_keras lacks, the class for releases that had it."""
+
+
+CHANGED = {
+    *(cls.__name__ for _, cls in (*_BEFORE, *_WHILE)),
+    *names_in(Family.RECURRENT, Family.CELL),
+    "BatchNormalization",
+} - {"Layer"}
+"""The classes whose mathematics or defaults depend on the release."""
 
 
 def classes_for(origin: Origin) -> dict[str, type]:

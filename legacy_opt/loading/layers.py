@@ -21,7 +21,7 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import changed_layers, dropped_layers, rnn_dropout, scopes, theano_windows
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
-from legacy_opt.loading.user_code import UserCode, is_from_a_library
+from legacy_opt.loading.user_code import UserCode, is_from_a_library, takes_a_name
 
 _ACTIVATIONS = {
     "relu6": tf.nn.relu6,
@@ -82,6 +82,21 @@ def _without_masks(stored: Settings) -> Settings:
     return _Deferred(make).in_place_of(stored)
 
 
+def _named_afterwards(stored: Settings, name: str) -> Settings:
+    """For a custom layer that saved no name, or whose constructor takes none. The model knew it all the same."""
+
+    def make() -> tf_keras.layers.Layer:
+        try:
+            layer = _deserialize(stored)
+        except TypeError:  # Its own `from_config` may have expected the name, so that came first.
+            config = {key: value for key, value in stored["config"].items() if key != "name"}
+            layer = _deserialize(stored | {"config": config})
+        tf_private.rename_layer(layer, name)
+        return layer
+
+    return _Deferred(make).in_place_of(stored)
+
+
 class _SequentialFromConfig:
     """`Sequential.add` maps the whole model anew, which makes loading quadratic in the layers."""
 
@@ -127,6 +142,9 @@ class _ConfigWriter:
         if layer.is_whole_model:
             return _Deferred(lambda: self._subclassed_model(layer)).in_place_of(stored)
         if layer.record is None:
+            is_users = layer.needs_code and self._supplied.has_layer(layer.class_name)
+            if is_users and not ("name" in layer.settings and takes_a_name(self._code.find(layer.class_name))):
+                return _named_afterwards(stored, layer.name)
             return stored
         config = stored["config"]
         if config.get("activity_regularizer") and not self._origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
@@ -212,6 +230,8 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
     for layer in tf_private.all_layers(built):
         if not is_from_a_library(type(layer)):
             layer.call = old_functions.bound_to(origin, layer.call)
+            if not layer.trainable and not code.built:
+                layer.trainable = False  # As an argument of the constructor, the flag does not reach sublayers.
     return built
 
 

@@ -12,14 +12,14 @@ from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_as
 from legacy_opt.files.config.blockers import find_blockers
 from legacy_opt.files.config.tree import Model
-from legacy_opt.files.findings import Problem
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.refusal import refusal
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Objective, Objectives, is_available
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import batch_normalization, layers, optimizers, own_steps, parts, scopes
+from legacy_opt.loading import batch_normalization, frozen_parts, layers, optimizers, own_steps, parts, scopes
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.user_code import UserCode
@@ -43,6 +43,7 @@ class Loaded:
     variables: dict[Weight, tf.Variable]
     params: list[tf.Variable] = field(default_factory=list)
     gaps: list[Problem] = field(default_factory=list)
+    frozen_parts: Findings = field(default_factory=Findings)
 
 
 def open_model(
@@ -101,10 +102,12 @@ def load_source(
         if quiet and tf.executing_eagerly():  # A graph is built already.
             layers.silence(model)
         loaded = Loaded(model, load_weights(model, source.weights))
+        loaded.frozen_parts = frozen_parts.follow_the_file(source, model, loaded.variables, is_built=bool(code.built))
         _restore_rnn_states(loaded, source)
         if compile and source.objectives:
             with tf_keras.utils.custom_object_scope(code.objects):
                 _compile(loaded, source, source.objectives, code, metrics)
+            loaded.gaps += loaded.frozen_parts.gaps
             _restore_further(loaded, source, code)
             if (counter := source.state.counter) is not None:
                 batch_normalization.count_from(model, int(counter.read()))

@@ -3,6 +3,7 @@
 import copy
 import pkgutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -170,6 +171,8 @@ def restore(
     params: Sequence[tf.Variable],
 ) -> None:
     """Restore the state of an optimizer that applies gradients."""
+    trained = set(map(id, params))  # Only the code of a custom layer tells which of its weights are frozen.
+    state = replace(state, slots=[slot for slot in state.slots if id(variables[slot.weight]) in trained])
     if isinstance(optimizer, tf.compat.v1.train.Optimizer):
         _restore_tf_train(optimizer, state, variables, params)
         return

@@ -1,5 +1,7 @@
 """The classes, functions and constants that a user supplies."""
 
+import inspect
+import re
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
@@ -13,6 +15,8 @@ from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, T
 from legacy_opt.files.supplied import Supplied, short_name
 
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
+_WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
+"""Arguments that Keras handles itself, or that only decide how weights start."""
 
 
 def is_from_a_library(value: object) -> bool:
@@ -41,7 +45,8 @@ class UserCode:
         layers = {name for name, cls in classes.items() if is_a_layer(cls)}
         overrides = {name: own_methods(classes[name]) for name in layers}
         overrides |= {name: own_methods(value.made_of) for name, value in self.objects.items() if "#" in name}
-        return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides)
+        optional = {short_name(name): tuple(defaults_of(cls)) for name, cls in classes.items()}
+        return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides, optional)
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]
@@ -74,6 +79,24 @@ def own_methods(cls: type) -> tuple[str, ...]:
         for name in (*SETTING_UP, *PREDICTING_METHODS, *TRAINING_METHODS)
         if any(name in vars(base) for base in own)
     )
+
+
+def defaults_of(cls: type) -> dict[str, object]:
+    """Those of the constructor that the user wrote, unless their own `from_config` may fill them."""
+    own = [vars(base) for base in cls.__mro__ if not is_from_a_library(base)]
+    constructor = next((members["__init__"] for members in own if "__init__" in members), None)
+    if not inspect.isfunction(constructor) or any("from_config" in members for members in own):
+        return {}
+    return {
+        name: parameter.default
+        for name, parameter in inspect.signature(constructor).parameters.items()
+        if parameter.default is not parameter.empty and not _WITHOUT_EFFECT.fullmatch(name)
+    }
+
+
+def takes_a_name(cls: type) -> bool:
+    parameters = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
+    return any(parameter.name == "name" or parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
 
 
 def is_a_layer(cls: type) -> bool:

@@ -6,6 +6,7 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
+from legacy_opt.files.weights import pairing
 from legacy_opt.files.weights.address import Address, NthWeight
 from legacy_opt.files.weights.weight import Weight, mismatch, wrong_shape
 from legacy_opt.loading import scopes
@@ -36,8 +37,16 @@ def follow(root: tf_keras.layers.Layer, address: Address, layers: scopes.LayerIn
 def _nth_weight(layer: object, step: NthWeight) -> tf.Variable | None:
     if not isinstance(layer, tf_keras.layers.Layer):
         return None
-    listed = tf_private.own_weights(layer) if step.own else layer.trainable_weights + layer.non_trainable_weights
-    return listed[step.index] if step.index < len(listed) else None
+    listed, place = tf_private.own_weights(layer) if step.own else listed_weights(layer), step.index
+    if step.among:
+        entries = tuple((variable.name, tuple(variable.shape)) for variable in listed)
+        place = pairing.places(step.among, entries)[place]
+    return listed[place] if place < len(listed) else None
+
+
+def listed_weights(layer: tf_keras.layers.Layer) -> list[tf.Variable]:
+    """In the order in which an H5 file would have them."""
+    return [*layer.trainable_weights, *layer.non_trainable_weights]
 
 
 def _item(items: Sequence[object], step: str) -> object:

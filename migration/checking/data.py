@@ -77,7 +77,7 @@ def synthetic(
 ) -> tuple[Data, list[Batch]]:
     """The first candidates that the model runs on, the liveliest first, and its predictions for them."""
     failure: RunError | None = None
-    for batches in inputs.candidates(source.model, specs):
+    for batches in inputs.candidates(source, specs):
         try:
             with running_a_model():
                 predictions = [predict(batch) for batch in batches]

@@ -10,8 +10,10 @@ from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.limits import count_values
+from legacy_opt.files.source import Source
 
 _SAMPLES = 4
+_INTEGERS = 5
 _LARGE_SAMPLE = 2**15
 _UNKNOWN_SIZES = {2: (7, 32, 128), 3: (7, 32, 128, 1024), 4: (32, 64, 128, 224, 299)}
 _SCALES: dict[str, Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]] = {
@@ -24,12 +26,13 @@ _SCALES: dict[str, Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]]
 
 @dataclass
 class Demands:
-    """What the layers that read an input need of it."""
+    """What the layers that read an input need of it. `opaque` names those of them that are custom."""
 
     below: int | None = None
     words: list[str | int] = field(default_factory=list)
     sentences: bool = False
     padding: float | None = None
+    opaque: set[str] = field(default_factory=set)
 
 
 def demands_of(model: Model) -> list[Demands]:
@@ -61,6 +64,8 @@ def _through_layer(layer: Layer, arriving: list[list[Demands]]) -> list[Demands]
     raw = list({id(demand): demand for found in arriving for demand in found}.values())
     limit = config.get("input_dim" if "Embedding" in kind else "num_tokens")
     for demand in raw:
+        if layer.record is None:
+            demand.opaque.add(layer.name)
         if isinstance(limit, int):
             demand.below = min(limit, demand.below or limit)
         if layer.family is Family.LOOKUP and not config.get("invert"):
@@ -70,6 +75,21 @@ def _through_layer(layer: Layer, arriving: list[list[Demands]]) -> list[Demands]
     has_weights = any(part.record and part.record.weights(part.settings, None) for part in layer.walk())
     encodes = layer.family is Family.LOOKUP or kind in ("Hashing", "Discretization") or limit
     return [] if has_weights or encodes else raw
+
+
+def _fit_to_inner_tables(source: Source, specs: Sequence[InputSpec], demands: Sequence[Demands]) -> None:
+    """A custom layer with a table inside takes tokens: its integer inputs, or else those of at most two axes."""
+    rows: dict[str, int] = {}
+    for weight in source.weights:
+        if weight.learnable is None and weight.is_table and weight.array.shape:
+            count = weight.array.shape[0]
+            rows[weight.layer] = min(count, rows.get(weight.layer, count))
+    for name, count in rows.items():
+        reaching = [(spec, demand) for spec, demand in zip(specs, demands, strict=True) if name in demand.opaque]
+        integers = [(demand, min(count, _INTEGERS)) for spec, demand in reaching if "int" in spec.dtype]
+        floats = [(demand, count) for spec, demand in reaching if "float" in spec.dtype and len(spec.shape) <= 2]
+        for demand, below in integers or floats:
+            demand.below = min(below, demand.below or below)
 
 
 def _values(random: np.random.Generator, scale: str, shape: tuple[int, ...], dtype: str, demand: Demands) -> np.ndarray:
@@ -83,9 +103,9 @@ def _values(random: np.random.Generator, scale: str, shape: tuple[int, ...], dty
     if demand.below:
         return random.integers(min(demand.padding is not None, demand.below - 1), demand.below, shape).astype(dtype)
     if "float" not in dtype:
-        return random.integers(0, {"bool": 2, "uint8": 256}.get(dtype, 2 if scale == "small" else 5), shape).astype(
-            dtype
-        )
+        return random.integers(
+            0, {"bool": 2, "uint8": 256}.get(dtype, 2 if scale == "small" else _INTEGERS), shape
+        ).astype(dtype)
     return _SCALES[scale](random, shape).astype("float32" if dtype == "bfloat16" else dtype)
 
 
@@ -99,9 +119,10 @@ def _pad(values: np.ndarray, padding: float, shift: int) -> np.ndarray:
     return values
 
 
-def candidates(model: Model, specs: Sequence[InputSpec]) -> Iterator[list[list[np.ndarray]]]:
+def candidates(source: Source, specs: Sequence[InputSpec]) -> Iterator[list[list[np.ndarray]]]:
     """For ever larger sizes of the unknown axes, a batch for each scale of values."""
-    demands = demands_of(model)
+    demands = demands_of(source.model)
+    _fit_to_inner_tables(source, specs, demands)
     has_unknown = any(None in shape[1:] for shape, _ in specs)
     scales = (
         list(_SCALES)

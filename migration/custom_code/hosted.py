@@ -23,6 +23,7 @@ from legacy_opt.loading import layers as old_layers
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow
+from legacy_opt.old_functions import running_as
 from migration import keras_private
 from migration.rules import hosting
 from modern_opt.translated.objectives import MeanOfOldValues, as_old_targets
@@ -117,7 +118,7 @@ class OldLayer(keras.layers.Layer):
                 else x
             )
 
-        with tf.init_scope(), without_policy():
+        with tf.init_scope(), without_policy(), running_as(Origin.from_stamp(json.loads(self.origin))):
             outputs = self.old_layer(
                 tf.nest.map_structure(placeholder, inputs), **tf.nest.map_structure(placeholder, kwargs)
             )

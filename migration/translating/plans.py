@@ -15,14 +15,17 @@ from legacy_opt.files.findings import Findings
 from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
+from legacy_opt.loading import frozen_parts
 from legacy_opt.loading.host_settings import floatx_of, without_policy
-from legacy_opt.loading.load import load_source
+from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow
+from migration import stages
+from migration.options import Options
 from migration.rules import hosting
-from migration.rules.plan import Plan
+from migration.rules.plan import Plan, make_plan
 from migration.rules.recipe import HOSTED, TRANSLATED, Recipe, named_in
-from migration.translating import functions
+from migration.translating import functions, tables
 from migration.translating.layers import translate_layer
 from migration.translating.survey import Output, Survey, survey
 from migration.translating.tracing import running_users_code, spec_of
@@ -30,12 +33,27 @@ from migration.translating.tracing import running_users_code, spec_of
 _ON_OUTPUTS = ("activation", "recurrent_activation", "activity_regularizer")
 
 
-def translate(source: Source, plan: Plan, code: UserCode) -> None:
-    """What stays hosted gets a note that says why. A model with its own `train_step` needs its old layers."""
-    if plan.model.own_steps or not any(map(_is_hosted, plan.named())):
-        return
-    with tf_private.outside_graph_mode(), without_policy(), floatx_of(source):
-        _Translator(source, plan, code).run()
+def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> Plan:
+    """The plan with what only running the user's code shows, and with the translations of that code.
+
+    What stays hosted gets a note that says why.
+    """
+    translates_objects = not options.hosted and not plan.model.own_steps  # Those need the old layers.
+    if any(map(_is_hosted, plan.named())) and (translates_objects or frozen_parts.has_custom_weights(source)):
+        stages.begin("translating your code" if translates_objects else "running your code")
+        with tf_private.outside_graph_mode(), without_policy(), floatx_of(source):
+            loaded = load_source(source, code, compile=False)
+            if tables.mark(loaded):
+                plan = make_plan(source, code.supplied, stock=options.stock)
+            if plan.compiles:
+                plan.findings.gap(*loaded.frozen_parts.gaps)
+                plan.findings.notes += loaded.frozen_parts.notes
+            if translates_objects:
+                _Translator(loaded, plan, code).run()
+        if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
+            plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
+    plan.translates = not options.hosted
+    return plan
 
 
 def _is_hosted(value: object) -> bool:
@@ -51,9 +69,8 @@ def _hosted_parts(value: object) -> Iterator[Recipe]:
 
 
 class _Translator:
-    def __init__(self, source: Source, plan: Plan, code: UserCode) -> None:
-        self._plan, self._code, self._findings = plan, code, plan.findings
-        self._loaded = load_source(source, code, compile=False)
+    def __init__(self, loaded: Loaded, plan: Plan, code: UserCode) -> None:
+        self._loaded, self._plan, self._code, self._findings = loaded, plan, code, plan.findings
         recipes = dict.fromkeys(found for found in named_in(plan.model) if isinstance(found, Recipe))
         self._old = {recipe: follow(self._loaded.model, recipe.address) for recipe in recipes if recipe.address}
         self._parts = [

@@ -1,6 +1,7 @@
 """The layers of a model as a tree, and the way to it from a stored config and back."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -245,6 +246,12 @@ def _parse_model(class_name: str, settings: Settings) -> Model:
         if isinstance(member, dict) and isinstance(member.get("config"), list) and "name" not in member:
             unnamed += 1
         model.layers.append(_parse(member, f"sequential_{unnamed}"))
+    nameless: Counter[str] = Counter()
+    for layer in model.layers:
+        if layer.needs_code and not layer.settings.get("name"):  # Its `get_config` left that out.
+            if count := nameless[layer.class_name]:
+                layer.settings["name"] = f"{layer.class_name}_{count}"
+            nameless[layer.class_name] += 1
     model.input_layers, model.output_layers = settings.pop("input_layers", None), settings.pop("output_layers", None)
     return model
 

@@ -1,6 +1,9 @@
 """The way from a model to one of its layers or weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+Entry = tuple[str, tuple[int, ...]]
+"""The name and the shape of a weight."""
 
 
 @dataclass(frozen=True)
@@ -9,10 +12,12 @@ class NthWeight:
 
     Attributes:
         own: Whether `index` counts only the weights that the layer holds itself, and not those of its sublayers.
+        among: The list that `index` refers to, where the file has names for it.
     """
 
     index: int
     own: bool = False
+    among: tuple[Entry, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"weight {self.index}"

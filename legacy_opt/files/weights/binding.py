@@ -86,20 +86,21 @@ def _is_flattened(model: Model, lists: dict[str, list[Array]]) -> bool:
     return inner == lists.keys() and any(layer.name not in inner for layer in model.layers)
 
 
-def _by_position(owner: Owner, arrays: list[Array]) -> list[Weight]:
-    return [owner.weight(NthWeight(index), array) for index, array in enumerate(arrays)]
+def by_position(owner: Owner, arrays: list[Array]) -> list[Weight]:
+    among = tuple((array.name, array.shape) for array in arrays)
+    return [owner.weight(NthWeight(index, among=among), array) for index, array in enumerate(arrays)]
 
 
 def _bind_list(name: str, found: list[Owner], arrays: list[Array], keras1: bool) -> list[Weight]:
     if len(found) == 1 and found[0].roles is None:
-        return _by_position(found[0], arrays)
+        return by_position(found[0], arrays)
     if keras1:
         return _bind_keras1(name, found, arrays)
     owned = _split_by_name(found, arrays) or _split_by_position(name, found, arrays)
     weights = []
     for owner, own in zip(found, owned, strict=True):
         if owner.roles is None:
-            weights += _by_position(owner, own)
+            weights += by_position(owner, own)
         else:
             weights += [
                 owner.weight(role, array) for role, array in zip(owner.roles, _by_role(owner, own), strict=True)
@@ -156,12 +157,15 @@ def _split_by_name(found: list[Owner], arrays: list[Array]) -> list[list[Array]]
     for index, owner in enumerate(found):
         for name in owner.names:
             by_name[name].append(index)
+    custom = [index for index, owner in enumerate(found) if owner.roles is None]
     # A reload into a used graph renamed `dense` to `dense_1`.
     spellings: tuple[Callable[[str], str], ...] = (str, lambda scope: re.sub(r"_\d+$", "", scope))
     for spelling in spellings:
         owned: list[list[Array]] = [[] for _ in found]
         for array in arrays:
             named = _named_owner(array, found, by_name, spelling)
+            if named is None and len(custom) == 1:  # Its `get_config` may have left its name out.
+                named = custom[0]
             if named is not None:
                 owned[named].append(array)
         pairs = zip(found, owned, strict=True)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.tree import Model
-from legacy_opt.files.weights.address import NthWeight
 from legacy_opt.files.weights.array import Array
-from legacy_opt.files.weights.binding import STORED_AS, Owner, has_marks, stored_role
+from legacy_opt.files.weights.binding import STORED_AS, Owner, by_position, has_marks, stored_role
 from legacy_opt.files.weights.owners import owners
 from legacy_opt.files.weights.weight import Weight, mismatch
 
@@ -69,4 +68,4 @@ def _of_custom_layer(owner: Owner, arrays: list[Array], in_order: bool) -> list[
             f"The file does not keep the order of the {len(arrays)} weights of your layer {owner.name!r}.",
             "Restore it in a script under `keras-migrate run`, and call `model.save('model.h5')`.",
         )
-    return [owner.weight(NthWeight(index), array) for index, array in enumerate(arrays)]
+    return by_position(owner, arrays)

@@ -53,7 +53,8 @@ class WeightOwner(Generic[Node]):
         steps = [steps] if isinstance(steps, str | NthWeight) else steps
         learnable = None if self.roles is None else steps[-1] not in STATISTICS
         penalized = bool(self.layer.settings.get(f"{str(steps[-1]).removesuffix('_kernel')}_regularizer"))
-        return Weight(self.address.child(*steps), self.name, list(parts), learnable, self.frozen, penalized=penalized)
+        address = self.address.child(*steps)
+        return Weight(address, self.name, list(parts), learnable, self.frozen, penalized=penalized, owner=self.address)
 
 
 def owners(model: Model) -> list[WeightOwner[None]]:

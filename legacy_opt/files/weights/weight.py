@@ -1,10 +1,10 @@
 """One weight of an old model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.weights.address import Address
+from legacy_opt.files.weights.address import Address, NthWeight
 from legacy_opt.files.weights.array import Array
 
 Layout = Callable[[Sequence[Array]], Array]
@@ -27,6 +27,8 @@ class Weight:
         frozen: Whether a `trainable: false` flag covers it.
         layout: Turns `parts`, or an optimizer's slots for them, into today's layout.
         penalized: Whether its layer has a regularizer for it, as `recurrent_kernel` has `recurrent_regularizer`.
+        is_read_by_rows: Whether running its custom layer has shown that.
+        owner: The address of its layer. For a custom layer, that is the outermost one that no config describes.
     """
 
     address: Address
@@ -36,6 +38,8 @@ class Weight:
     frozen: bool
     layout: Layout = as_stored
     penalized: bool = False
+    is_read_by_rows: bool = False
+    owner: Address = field(default_factory=Address)
 
     @property
     def array(self) -> Array:
@@ -49,7 +53,7 @@ class Weight:
     @property
     def is_table(self) -> bool:
         """Whether its gradient is sparse on TensorFlow, unless it is `penalized`."""
-        return self.address.role == "embeddings"
+        return self.is_read_by_rows or self.address.role == "embeddings"
 
     @property
     def label(self) -> str:
@@ -58,6 +62,14 @@ class Weight:
 
 def trainable_by_flags(weights: Iterable[Weight]) -> list[Weight]:
     return [weight for weight in weights if weight.learnable is not False and not weight.frozen]
+
+
+def some_names(weights: Sequence[Weight], most: int = 3) -> str:
+    names = [
+        weight.name.removesuffix(":0") if isinstance(weight.address.role, NthWeight) else weight.label
+        for weight in weights
+    ]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def mismatch(detail: str) -> MigrationError:

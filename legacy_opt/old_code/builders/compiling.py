@@ -1,13 +1,14 @@
 """From the arguments of `compile` to the training config that a file would have held."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import FunctionType
 
 import tf_keras
+from tf_keras.optimizers.schedules import LearningRateSchedule
 
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings, Option, Problem
-from legacy_opt.loading.user_code import is_from_a_library
+from legacy_opt.loading.user_code import defaults_of, is_an_optimizer, is_constant, is_from_a_library
 
 _OBJECTIVES = ("loss", "metrics", "weighted_metrics")
 _PLAIN = ("loss_weights", "sample_weight_mode")
@@ -19,6 +20,7 @@ def training_config(arguments: Mapping[str, object], objects: dict[str, object],
     config |= {key: arguments.get(key) for key in _PLAIN}
     optimizer = arguments["optimizer"]
     if hasattr(optimizer, "get_config"):
+        findings.gap(*_not_in_the_config(optimizer))
         return config | {"optimizer_config": optimizer_config(optimizer)}
     cause = f"The code's optimizer, a {type(optimizer).__name__}, does not tell its settings."
     findings.gap(Problem(cause, "Give them with --optimizer.", (Option.OPTIMIZER,), training_only=True))
@@ -27,6 +29,33 @@ def training_config(arguments: Mapping[str, object], objects: dict[str, object],
 
 def optimizer_config(optimizer: tf_keras.optimizers.Optimizer) -> Settings:
     return {"class_name": tf_keras.utils.get_registered_name(type(optimizer)), "config": optimizer.get_config()}
+
+
+def _not_in_the_config(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[Problem]:
+    """The optimizer and its schedules are made anew from their configs."""
+    for part in _parts(optimizer):
+        name, saved = type(part).__name__, part.get_config()
+        if getattr(part, "gradient_transformers", None):
+            yield Problem(f"The `gradient_transformers` of {name} are left out.", training_only=True)
+        for key, default in defaults_of(type(part)).items():
+            value = vars(part).get(key, default)
+            if key not in saved and is_constant(value) and value != default:
+                cause = f"`get_config` of {name} leaves out {key}={value!r}, so that becomes {default!r}."
+                yield Problem(cause, "Add it there.", training_only=True)
+
+
+def _parts(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[tf_keras.optimizers.Optimizer]:
+    """It, and the optimizers and schedules inside it."""
+    pending, seen = [optimizer], set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, dict):
+            pending += part.values()
+        elif id(part) not in seen and (is_an_optimizer(part) or isinstance(part, LearningRateSchedule)):
+            seen.add(id(part))
+            pending += vars(part).values()
+            if hasattr(part, "get_config"):
+                yield part
 
 
 def _stored(value: object, objects: dict[str, object]) -> object:

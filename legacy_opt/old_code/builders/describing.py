@@ -16,6 +16,7 @@ from legacy_opt.files.config.subclasses import SETTING_UP, STEP_METHODS
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading.own_steps import Around, AroundParts, parts_of
 from legacy_opt.loading.user_code import is_a_layer, is_from_a_library, own_methods
+from legacy_opt.loading.weights import listed_weights
 from legacy_opt.old_code.builders import own_layers
 from legacy_opt.old_code.builders.compiling import optimizer_config
 from legacy_opt.old_code.builders.running import Made
@@ -145,13 +146,11 @@ def _as_one_layer(made: Made, stored_inputs: Sequence[InputSpec]) -> Description
     return Description(_stored(outer, {id(layer): key}), {key: type(model)}, {}, _whole(model))
 
 
-def _listed(layer: Layer) -> list[tf.Variable]:
-    return [*layer.trainable_weights, *layer.non_trainable_weights]
-
-
 def _whole(model: tf_keras.Model) -> Whole:
-    places = {id(weight): place for place, weight in enumerate(_listed(model))}
-    parts = {layer.name: [places[id(weight)] for weight in _listed(layer)] for layer in model.layers if layer.weights}
+    places = {id(weight): place for place, weight in enumerate(listed_weights(model))}
+    parts = {
+        layer.name: [places[id(weight)] for weight in listed_weights(layer)] for layer in model.layers if layer.weights
+    }
     attributes = [
         name
         for name, child in tf.train.TrackableView.children(model).items()
@@ -159,7 +158,9 @@ def _whole(model: tf_keras.Model) -> Whole:
     ]
     own = [places[id(weight)] for weight in tf_private.own_weights(model)]
     in_layers = {*own, *(place for found in parts.values() for place in found)}
-    of_metrics = {place: tuple(weight.shape) for place, weight in enumerate(_listed(model)) if place not in in_layers}
+    of_metrics = {
+        place: tuple(weight.shape) for place, weight in enumerate(listed_weights(model)) if place not in in_layers
+    }
     optimizers = {
         name: optimizer_config(value)
         for name, value in vars(model).items()

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import tf_private
+from legacy_opt import old_functions, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import changed_layers, dropped_layers
@@ -104,7 +104,7 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                 and origin.has(changes.TAKES_KERAS_1_KERNEL_SIZE)
             ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
-            _as_in(origin, type(self), kwargs)
+            _as_in(old_functions.running() or origin, type(self), kwargs)
             super().__init__(*args, **{**_old_defaults(stock.__name__, origin), **kwargs})
             if masking:  # Old layers often set this before calling the base class.
                 self.supports_masking = True
@@ -119,6 +119,25 @@ def old_layer(stock: Any, origin: Origin) -> Any:
         Old.non_trainable_weights = _settable("non_trainable_weights", False)
     Old.__name__ = Old.__qualname__ = stock.__name__
     return Old
+
+
+class _FollowsFiles(StandsFor):
+    """Makes the layer of the release whose file is being built. The user's subclasses keep their base."""
+
+    def __call__(cls, *args: object, **kwargs: object) -> tf_keras.layers.Layer:
+        stock, origin = vars(cls).get("stands_for"), old_functions.running()
+        if stock is None or origin is None:
+            return super().__call__(*args, **kwargs)
+        is_tf2 = origin.has(changes.EAGER_EXECUTION) and not origin.standalone
+        return (changed_layer if is_tf2 else old_layer)(stock, origin)(*args, **kwargs)
+
+
+@functools.cache
+def following_files(stock: type, guessed: type) -> type:
+    """The stand-in for `--code`, so that the layers inside a custom layer are those of the file's release."""
+    if stock.__name__ not in changed_layers.CHANGED:
+        return guessed
+    return _FollowsFiles(stock.__name__, (guessed,), {"stands_for": stock, "__module__": guessed.__module__})
 
 
 def _as_in(origin: Origin, cls: type, kwargs: dict[str, Any]) -> None:

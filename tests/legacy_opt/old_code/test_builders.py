@@ -326,3 +326,32 @@ def test_calls_that_keras_overwrote_are_named_and_come_from_the_code(out):
         migration.convert("model.h5", out)
     assert migration.convert("model.h5", out, build="own.py:build", **TOLD).status == "verified"
     np.testing.assert_allclose(keras.saving.load_model(out)(X), model(X), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "cause"),
+    [
+        ("SGD(Rising(0.03))", "leaves out top=0.03, so that becomes 0.01"),
+        ("SGD(gradient_transformers=[list])", "`gradient_transformers` of SGD are left out"),
+    ],
+)
+def test_what_the_config_of_the_codes_optimizer_lacks_is_reported(optimizer, cause, out):
+    source = f"""
+    class Rising(keras.optimizers.schedules.LearningRateSchedule):
+        def __init__(self, top=0.01):
+            self.top = top
+
+        def __call__(self, step):
+            return self.top * tf.cast(step, "float32")
+
+        def get_config(self):
+            return {{}}
+
+    def build():
+        model = {PLAIN}
+        model.compile(keras.optimizers.legacy.{optimizer}, "mse")
+        return model
+    """
+    trained(source)
+    report = migration.convert("weights.h5", out, build="own.py:build", verify=False, saved_by="tensorflow==2.10")
+    assert any(cause in problem for problem in report.problems)
