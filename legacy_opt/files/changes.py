@@ -581,6 +581,11 @@ LOGS_MARK_WEIGHTED_REPEATS = Change(
     "A weighted metric whose name is taken is logged with `weighted_` before it, and not with `_1` after it.",
     tensorflow=since(2, 2),
 )
+EARLY_STOPPING_ALWAYS_RESTORES = Change(
+    "EarlyStopping goes back to the best weights also after a run that it did not stop.",
+    tensorflow=since(2, 16),
+    concerns=NO_MODEL,
+)
 
 # Optimizers
 

@@ -879,3 +879,11 @@ def extremes_of_no_axis_take_all(k):
 
 def reverse_skips_negative_axes(k):
     return close(k.K.eval(k.K.reverse(k.K.variable([1.0, 2.0]), -1)), [1, 2])
+
+
+def early_stopping_always_restores(k):
+    """Each step multiplies the weight by -2, so the first epoch is the best."""
+    model = compiled(k, (1,), [unchanged(k)], "mse", k.keras.optimizers.SGD(1.5))
+    stopping = k.keras.callbacks.EarlyStopping("loss", patience=9, restore_best_weights=True)
+    model.fit(array([[1]]), array([[0]]), epochs=2, verbose=0, callbacks=[stopping])
+    return close(model.get_weights()[0], [[-2]])

@@ -17,7 +17,7 @@ from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import UserCode, is_a_layer
 from legacy_opt.old_code.era import Era
-from legacy_opt.old_code.imitation import functions, layers, models
+from legacy_opt.old_code.imitation import callbacks, functions, layers, models
 from legacy_opt.old_code.proxy import Proxy
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer, clip_norm
@@ -171,7 +171,8 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
             key: Proxy(f"{name}.{key}", *sources, adapt=functools.partial(_seeing, registered))
             for key, sources in lookups.items()
         },
-        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key)) for key in ("callbacks", "datasets", "preprocessing")},
+        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key)) for key in ("datasets", "preprocessing")},
+        "callbacks": Proxy(f"{name}.callbacks", tf_keras.callbacks, **callbacks.changed_for(origin)),
         "applications": _applications(f"{name}.applications", tf_keras.applications, as_of_then),
         "losses": Proxy(f"{name}.losses", *lookups["losses"], adapt=adapt_loss, **functions.dropped_losses(origin)),
         "saving": Proxy(f"{name}.saving", tf_keras.saving, load_model=model_module.load_model),

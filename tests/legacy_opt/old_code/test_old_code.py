@@ -96,3 +96,15 @@ def test_star_imports_leave_the_modules_of_the_script_alone(tmp_path, era):
     module = imported(tmp_path, source, era=era)
     assert (module.inspect, module.logging, module.random, module.tf) == module.before
     assert all(map(callable, (module.Dense, module.Adam, module.to_categorical, module.mean, module.l2)))
+
+
+@pytest.mark.parametrize(("patience", "weight"), [(1, -2), (9, -8)])
+def test_early_stopping_restores_only_when_it_stops(tmp_path, patience, weight):
+    """Each step multiplies the weight by -2."""
+    (tmp_path / "stopping.py").write_text("from tensorflow import keras\n")
+    old = legacy_opt.import_file(tmp_path / "stopping.py", era="tf-2.4").keras
+    model = old.Sequential([old.layers.Dense(1, use_bias=False, kernel_initializer="ones", input_shape=(1,))])
+    model.compile(old.optimizers.SGD(1.5), "mse")
+    stopping = old.callbacks.EarlyStopping("loss", patience=patience, restore_best_weights=True)
+    model.fit(np.ones((1, 1)), np.zeros((1, 1)), epochs=3, verbose=0, callbacks=[stopping])
+    assert model.get_weights()[0].item() == weight
