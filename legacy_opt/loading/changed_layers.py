@@ -205,8 +205,12 @@ def classes_for(origin: Origin) -> dict[str, type]:
 def is_uncorrected(layer: layers.Layer, origin: Origin) -> bool:
     """Whether `layer` is tf_keras's own where a model from `origin` would have a correction."""
     is_stock = type(layer) is getattr(layers, type(layer).__name__, None)
-    if is_stock and type(layer).__name__ in [cls.__name__ for cls in _corrections(origin)]:
-        return True
+    is_changed = is_stock and type(layer).__name__ in [cls.__name__ for cls in _corrections(origin)]
+    return is_changed or averages_wrongly(layer, origin)
+
+
+def averages_wrongly(layer: layers.Layer, origin: Origin) -> bool:
+    """Whether `layer` divides its activity penalty by the size of the batch, where `origin` did not."""
     penalty = layer.activity_regularizer
     is_averaged = penalty is not None and not isinstance(penalty, SummedOverBatch)
     return is_averaged and not origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED)

@@ -82,8 +82,8 @@ def _without_masks(stored: Settings) -> Settings:
     return _Deferred(make).in_place_of(stored)
 
 
-def _named_afterwards(stored: Settings, name: str) -> Settings:
-    """For a custom layer that saved no name, or whose constructor takes none. The model knew it all the same."""
+def _mended(stored: Settings, name: str, origin: Origin) -> Settings:
+    """A custom layer with its old name, even if it saved none or takes none, and with its old activity penalty."""
 
     def make() -> tf_keras.layers.Layer:
         try:
@@ -92,6 +92,8 @@ def _named_afterwards(stored: Settings, name: str) -> Settings:
             config = {key: value for key, value in stored["config"].items() if key != "name"}
             layer = _deserialize(stored | {"config": config})
         tf_private.rename_layer(layer, name)
+        if changed_layers.averages_wrongly(layer, origin):
+            layer.activity_regularizer = changed_layers.SummedOverBatch(layer.activity_regularizer)
         return layer
 
     return _Deferred(make).in_place_of(stored)
@@ -142,10 +144,7 @@ class _ConfigWriter:
         if layer.is_whole_model:
             return _Deferred(lambda: self._subclassed_model(layer)).in_place_of(stored)
         if layer.record is None:
-            is_users = layer.needs_code and self._supplied.has_layer(layer.class_name)
-            if is_users and not ("name" in layer.settings and takes_a_name(self._code.find(layer.class_name))):
-                return _named_afterwards(stored, layer.name)
-            return stored
+            return _mended(stored, layer.name, self._origin) if self._needs_mending(layer) else stored
         config = stored["config"]
         if config.get("activity_regularizer") and not self._origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
             original = {"original": config["activity_regularizer"]}
@@ -177,6 +176,12 @@ class _ConfigWriter:
             made = _Deferred(lambda: rnn_dropout.drawn_once(_deserialize(stored), layer, self._origin))
             return made.in_place_of(stored)
         return stored
+
+    def _needs_mending(self, layer: Layer) -> bool:
+        if not (layer.needs_code and self._supplied.has_layer(layer.class_name)):
+            return False
+        keeps_its_name = "name" in layer.settings and takes_a_name(self._code.find(layer.class_name))
+        return not keeps_its_name or bool(layer.settings.get("activity_regularizer"))
 
     def _lambda(self, layer: Layer) -> Lambda:
         keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)

@@ -13,6 +13,7 @@ from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_
 from legacy_opt.files.config.blockers import find_blockers
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.findings import Findings, Problem
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.refusal import refusal
 from legacy_opt.files.source import Source
@@ -22,7 +23,7 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import batch_normalization, frozen_parts, layers, optimizers, own_steps, parts, scopes
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
-from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode, as_of
 from legacy_opt.loading.weights import follow, load_weights
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
@@ -144,15 +145,15 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
     if uses_get_updates and tf.executing_eagerly():
         optimizer = EagerAdapter.around(optimizer, loaded.params)
     arguments: dict[str, list[Any]] = {
-        "loss": [loss and _resolve(loss, code) for loss in objectives.losses],
+        "loss": [loss and _resolve(loss, code, source.origin) for loss in objectives.losses],
         "loss_weights": objectives.loss_weights or [1.0] * len(objectives.losses),
     }
     if not tf.executing_eagerly():
         arguments["sample_weight_mode"] = ["temporal" if by_step else None for by_step in objectives.temporal]
     if metrics:
         loaded.gaps += objectives.metric_gaps(supplied)
-        arguments["metrics"] = _metrics(objectives.metrics, code)
-        arguments["weighted_metrics"] = _metrics(objectives.weighted_metrics, code)
+        arguments["metrics"] = _metrics(objectives.metrics, code, source.origin)
+        arguments["weighted_metrics"] = _metrics(objectives.weighted_metrics, code, source.origin)
     given = {key: _like_outputs(model, values) for key, values in arguments.items() if any(values)}
     if objectives.losses_by_name and len(objectives.losses) > 1 and isinstance(given.get("loss"), list):
         given["loss"] = dict(zip(model.output_names, arguments["loss"], strict=True))  # A saved file then says so.
@@ -206,18 +207,18 @@ def _flag_as_trained(model: tf_keras.Model, weights: list[Weight], trained: set[
                 tf_private.set_trainable_alone(layer, weight in trained)
 
 
-def _resolve(objective: Objective, code: UserCode) -> Any:
+def _resolve(objective: Objective, code: UserCode, origin: Origin) -> Any:
     """The user's own loss or metric, if their code has one by that name, and else its stored form."""
     if not code.supplied.has(objective.name):
         return objective.to_config()
     found = code.find(objective.name)
-    return found if objective.arguments is None else found.from_config(dict(objective.arguments))
+    return as_of(origin, found if objective.arguments is None else found.from_config(dict(objective.arguments)))
 
 
-def _metrics(saved: list[list[Objective]], code: UserCode) -> list[list[object]]:
+def _metrics(saved: list[list[Objective]], code: UserCode, origin: Origin) -> list[list[object]]:
     def rebuild(metric: Objective) -> object:
         if code.supplied.has(metric.name):
-            return _resolve(metric, code)
+            return _resolve(metric, code, origin)
         if metric.arguments is not None:
             return tf_keras.metrics.deserialize(metric.to_config(), use_legacy_format=True)
         if metric.wrapper is not None:

@@ -1,9 +1,10 @@
 """The classes, functions and constants that a user supplies."""
 
+import copy
 import inspect
 import re
 from dataclasses import dataclass, field
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar, cast
 
 import tf_keras
 
@@ -12,8 +13,11 @@ from legacy_opt.files.built import Built
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied, short_name
+from legacy_opt.old_functions import bound_to
 
+Objective = TypeVar("Objective")
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
 _WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
 """Arguments that Keras handles itself, or that only decide how weights start."""
@@ -69,6 +73,16 @@ class UserCode:
                 f"{name} cannot be made from the arguments in the file: {first_line(error)}",
                 "Give its other arguments defaults in your code.",
             ) from error
+
+
+def as_of(origin: Origin, objective: Objective) -> Objective:
+    """The user's loss or metric, to run with the `K` and the built-in losses of `origin`."""
+    if inspect.isfunction(objective):
+        return cast(Objective, bound_to(origin, objective))
+    if isinstance(objective, tf_keras.losses.Loss):
+        objective = copy.copy(objective)
+        objective.call = bound_to(origin, objective.call)
+    return objective
 
 
 def own_methods(cls: type) -> tuple[str, ...]:

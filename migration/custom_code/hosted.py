@@ -21,7 +21,7 @@ from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import layers as old_layers
 from legacy_opt.loading.host_settings import without_policy
-from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode, as_of
 from legacy_opt.loading.weights import follow
 from legacy_opt.old_functions import running_as
 from migration import keras_private
@@ -69,6 +69,12 @@ def _rebuild(saved: Any) -> Any:
     if not code.supplied.has(name):
         raise missing_code(name)
     return code.rebuild(saved)
+
+
+def _rebuild_objective(saved: str, origin: str | None) -> Any:
+    """Files from version 0.1 name no release."""
+    old = _rebuild(json.loads(saved))
+    return as_of(Origin.from_stamp(json.loads(origin)), old) if origin else old
 
 
 def _as_json(saved: Any) -> str:
@@ -238,9 +244,9 @@ class OldSchedule(_OldCallable, keras.optimizers.schedules.LearningRateSchedule)
 
 @register
 class OldLoss(keras.losses.Loss):
-    def __init__(self, saved: Any, **kwargs: Any) -> None:
-        self.saved = _as_json(saved)
-        old = _rebuild(json.loads(self.saved))
+    def __init__(self, saved: Any, origin: object = None, **kwargs: Any) -> None:
+        self.saved, self.origin = _as_json(saved), _as_json(origin) if origin else None
+        old = _rebuild_objective(self.saved, self.origin)
         super().__init__(**{"reduction": hosting.reduction_of(old), **kwargs})
         self._old = Untracked(old.call if isinstance(old, tf_keras.losses.Loss) else old)
 
@@ -248,17 +254,17 @@ class OldLoss(keras.losses.Loss):
         return self._old.value(as_old_targets(y_true, y_pred), y_pred)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "saved": self.saved}
+        return {**super().get_config(), "saved": self.saved, "origin": self.origin}
 
 
 @register
 class OldMetric(MeanOfOldValues):
     """The mean of an old metric function, or an old `Metric` with its own state."""
 
-    def __init__(self, saved: Any, **kwargs: Any) -> None:
+    def __init__(self, saved: Any, origin: object = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.saved = _as_json(saved)
-        self._old = Untracked(_rebuild(json.loads(self.saved)))
+        self.saved, self.origin = _as_json(saved), _as_json(origin) if origin else None
+        self._old = Untracked(_rebuild_objective(self.saved, self.origin))
         self._has_state = isinstance(self._old.value, tf_keras.metrics.Metric)
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
@@ -277,4 +283,4 @@ class OldMetric(MeanOfOldValues):
             self._old.value.reset_state()
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "saved": self.saved}
+        return {**super().get_config(), "saved": self.saved, "origin": self.origin}

@@ -124,7 +124,7 @@ def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correct
 
 def own_loss(loss: Objective, origin: Origin, ending: Ending) -> Recipe:
     """The user's loss, or their function for a metric. Any cross-entropy in it runs on tf_keras."""
-    hosted = Recipe(HOSTED, "OldLoss", {"saved": loss.to_config()})
+    hosted = Recipe(HOSTED, "OldLoss", {"saved": loss.to_config(), "origin": origin.stamp()})
     is_hidden = ending.behind_copy and origin.has(changes.WEIGHTS_HIDE_LOGITS)
     if is_hidden or (ending.may_have_logits and not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)):
         return Recipe(COMPAT, "WithoutLogits", {"loss": hosted})

@@ -107,7 +107,7 @@ class MetricRewriter:
     def _own(self, metric: Objective, label: str) -> Recipe:
         if metric.arguments is None and (self._batch_divisor or self.ending.masked):
             return self._mean_of(losses.own_loss(metric, self.origin, self.ending), label)
-        return Recipe(HOSTED, "OldMetric", {"saved": metric.to_config(), "name": label})
+        return Recipe(HOSTED, "OldMetric", {"saved": metric.to_config(), "origin": self.origin.stamp(), "name": label})
 
     def _object(self, metric: Objective, label: str, weighted: bool) -> Recipe:
         stock = Recipe("keras.metrics", metric.name, metric.settings | {"name": label})

@@ -13,12 +13,13 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.expressions.nodes import UntranslatableError
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.graphs.signatures import Spec
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import frozen_parts
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
-from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode, as_of
 from legacy_opt.loading.weights import follow
 from migration import stages
 from migration.options import Options
@@ -164,6 +165,8 @@ class _Translator:
     def _translating(self, recipe: Recipe) -> Iterator[tuple[Callable[..., object], Callable[[object], None]]]:
         """Yields the old object, and a function that takes its translation."""
         name, old = catalog.object_name(recipe.config["saved"]), self._code.rebuild(recipe.config["saved"])
+        if stamp := recipe.config.get("origin"):
+            old = as_of(Origin.from_stamp(stamp), old)
         try:
             with running_users_code():
                 yield old, lambda translation: _become(recipe, name, translation, self._findings)

@@ -37,6 +37,20 @@ def _crossentropy(name: str, origin: Origin) -> Function:
     return today if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else crossentropy
 
 
+def _of_the_file(today: Function, old: Callable[[Origin], Function], *, is_crossentropy: bool) -> Function:
+    """For `--code`. Whether a cross-entropy finds logits is settled outside the user's function."""
+
+    @tf_private.without_autograph
+    @functools.wraps(today)
+    def function(*args: object, **kwargs: object) -> tf.Tensor:
+        origin = old_functions.running()
+        if origin is None or (is_crossentropy and origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)):
+            return today(*args, **kwargs)
+        return old(origin)(*args, **kwargs)
+
+    return function
+
+
 def _leaving_no_logits(today: Function) -> Function:
     @tf_private.without_autograph
     @functools.wraps(today)
@@ -47,12 +61,20 @@ def _leaving_no_logits(today: Function) -> Function:
 
 
 class Backend(ModuleType):
-    """`K` of one release. Writes go to the shared `K`, where the optimizers of `legacy_opt` notice them."""
+    """`K` of one release, or with None that of the running file.
 
-    def __init__(self, origin: Origin) -> None:
+    Writes go to the shared `K`, where the optimizers of `legacy_opt` notice them.
+    """
+
+    def __init__(self, origin: Origin | None) -> None:
         super().__init__(K.__name__)
+        vars(self).update(tensorflow_backend=self, common=self)
+        if origin is None:
+            old = functools.partial(_crossentropy, "binary_crossentropy")
+            vars(self).update(binary_crossentropy=_of_the_file(K.binary_crossentropy, old, is_crossentropy=True))
+            return
         names = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
-        vars(self).update({name: _crossentropy(name, origin) for name in names}, tensorflow_backend=self, common=self)
+        vars(self).update({name: _crossentropy(name, origin) for name in names})
         vars(self).update({name: old_functions.by_default_as(origin, getattr(K, name)) for name in _BY_RELEASE})
         if not origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS):
             vars(self).update(softmax=_leaving_no_logits(K.softmax), sigmoid=_leaving_no_logits(K.sigmoid))
@@ -109,5 +131,14 @@ def old_loss(found: Found, origin: Origin) -> Found | Function:
     return _old_loss(found, origin) if getattr(found, "__name__", None) in catalog.LOSSES else found
 
 
-def dropped_losses(origin: Origin) -> dict[str, Function]:
-    return dict.fromkeys(("cosine", "cosine_proximity"), _old_loss(tf_keras.losses.cosine_similarity, origin))
+def loss_of_the_file(found: Found) -> Found | Function:
+    """Like `old_loss`, for the release that is running. Classes stay as they are today."""
+    if not inspect.isfunction(found) or found.__name__ not in catalog.LOSSES:
+        return found
+    return _of_the_file(found, functools.partial(_old_loss, found), is_crossentropy="crossentropy" in found.__name__)
+
+
+def dropped_losses(origin: Origin, *, follows_files: bool) -> dict[str, Function]:
+    old = functools.partial(_old_loss, tf_keras.losses.cosine_similarity)
+    cosine = _of_the_file(old(origin), old, is_crossentropy=False) if follows_files else old(origin)
+    return dict.fromkeys(("cosine", "cosine_proximity"), cosine)

@@ -114,6 +114,12 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                 args, kwargs = (), dict(zip(("shape", "initializer"), args, strict=False)) | kwargs
             return super().add_weight(*args, **kwargs)
 
+        def add_loss(self, losses: object, inputs: object = None) -> None:
+            super().add_loss(losses)
+
+        def add_update(self, updates: object, inputs: object = None) -> None:
+            super().add_update(updates)
+
     if stock is tf_keras.layers.Layer:
         Old.trainable_weights = _settable("trainable_weights", True)
         Old.non_trainable_weights = _settable("non_trainable_weights", False)

@@ -157,9 +157,12 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         return (layers.old_layer if era.is_tf1 else layers.changed_layer)(found, origin)
 
     def adapt_loss(found: Any) -> Any:
-        return _seeing(registered, found if era.follows_files else functions.old_loss(found, origin))
+        return _seeing(
+            registered, functions.loss_of_the_file(found) if era.follows_files else functions.old_loss(found, origin)
+        )
 
-    backend = K if era.follows_files else functions.Backend(origin)
+    backend = functions.Backend(None if era.follows_files else origin)
+    dropped_losses = functions.dropped_losses(origin, follows_files=era.follows_files)
     gpu_layers = layers.gpu_layers(origin)
     layer_module = Proxy(f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=backend, **gpu_layers)
     as_of_then = functools.partial(models.returning_old_models, origin, adapt_layer)
@@ -174,7 +177,7 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key)) for key in ("datasets", "preprocessing")},
         "callbacks": Proxy(f"{name}.callbacks", tf_keras.callbacks, **callbacks.changed_for(origin)),
         "applications": _applications(f"{name}.applications", tf_keras.applications, as_of_then),
-        "losses": Proxy(f"{name}.losses", *lookups["losses"], adapt=adapt_loss, **functions.dropped_losses(origin)),
+        "losses": Proxy(f"{name}.losses", *lookups["losses"], adapt=adapt_loss, **dropped_losses),
         "saving": Proxy(f"{name}.saving", tf_keras.saving, load_model=model_module.load_model),
         "backend": backend,
         "layers": layer_module,
