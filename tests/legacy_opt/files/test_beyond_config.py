@@ -38,6 +38,7 @@ def test_a_regularizer_that_never_applied_gets_a_note(tmp_path, out):
     assert any("The regularizers of fc/bias did not apply" in note for note in report.notes)
 
 
+@pytest.mark.slow
 def test_the_states_of_rnns_are_restored_or_noted_and_their_regularizers_are_known(tmp_path, out):
     cells = [layers.LSTMCell(3, recurrent_regularizer=L2), layers.GRUCell(2, kernel_regularizer=L2)]
     model = tf_keras.Sequential([layers.RNN(cells, stateful=True, batch_input_shape=X.shape)])

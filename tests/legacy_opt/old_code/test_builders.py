@@ -353,5 +353,5 @@ def test_what_the_config_of_the_codes_optimizer_lacks_is_reported(optimizer, cau
         return model
     """
     trained(source)
-    report = migration.convert("weights.h5", out, build="own.py:build", verify=False, saved_by="tensorflow==2.10")
+    report = migration.convert("weights.h5", out, build="own.py:build", verify=False, **TOLD)
     assert any(cause in problem for problem in report.problems)

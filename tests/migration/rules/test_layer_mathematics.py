@@ -137,6 +137,13 @@ def test_state_on_jax():
     assert not rewritten("GRU", {"stateful": False})[1].notes
 
 
+@pytest.mark.parametrize(("kind", "is_noted"), [("LSTMCell", True), ("GRUCell", False)])
+def test_stacked_states(kind, is_noted):
+    cell = Recipe("keras.layers", "StackedRNNCells", {"cells": [Recipe("keras.layers", kind, {"units": 2})]})
+    notes = rewritten("RNN", {"cell": cell, "stateful": True})[1].notes
+    assert any("reset_state()" in note for note in notes) == is_noted
+
+
 def test_a_frozen_batch_normalization_of_keras_2_0_goes_on_updating():
     assert after("BatchNormalization", {"trainable": False}, "keras 2.1.2", trains=True)[1]["frozen_updates"]
     assert "frozen_updates" not in after("BatchNormalization", {"trainable": False}, "keras 2.1.3", trains=True)[1]
