@@ -138,7 +138,7 @@ def test_mean_over_all_steps():
 
 
 def test_the_users_loss_wins_and_stock_takes_no_correction():
-    hosted = ("migration.custom_code.hosted.OldLoss", {"saved": "hinge"})
+    hosted = ("migration.custom_code.hosted.OldLoss", {"saved": "hinge", "origin": release("keras 2.2.4").stamp()})
     assert after("hinge", "keras 2.2.4", supplied=Supplied(["hinge"])) == hosted
     assert after("hinge", "keras 2.2.4", stock=True) == ("keras.losses.Hinge", {})
 

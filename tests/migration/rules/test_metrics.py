@@ -96,6 +96,8 @@ def test_a_stock_metric_of_a_masked_output_notes_its_average(by, ending, is_note
 
 def test_the_users_metric_wins():
     hosted, own = "migration.custom_code.hosted", Supplied(["mae"])
-    assert after("mae", supplied=own) == (f"{hosted}.OldMetric", {"saved": "mae", "name": "mae"})
-    by_batch = {"fn": (f"{hosted}.OldLoss", {"saved": "mae"}), "batch_divisor": "nonzero_weights", "name": "mae"}
+    saved = {"saved": "mae", "origin": release("keras 2.2.4").stamp()}
+    later = {"saved": "mae", "origin": release("tf 2.15").stamp(), "name": "mae"}
+    assert after("mae", supplied=own) == (f"{hosted}.OldMetric", later)
+    by_batch = {"fn": (f"{hosted}.OldLoss", saved), "batch_divisor": "nonzero_weights", "name": "mae"}
     assert after("mae", by="keras 2.2.4", ending=MASKED, supplied=own) == (MEAN, by_batch)

@@ -80,8 +80,8 @@ def losses(model):
         "freezing('two.first')",
         pytest.param("freezing('two.norm')", marks=pytest.mark.slow),
         pytest.param("freezing('two')", marks=pytest.mark.slow),
-        "around(Table())",
-        "around(Nameless(2.0), Nameless(3.0))",
+        pytest.param("around(Table())", marks=pytest.mark.slow),
+        pytest.param("around(Nameless(2.0), Nameless(3.0))", marks=pytest.mark.slow),
     ],
 )
 def test_training_goes_on_as_it_would_have(expression, tmp_path):
