@@ -22,7 +22,7 @@ from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import layers as old_layers
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.user_code import UserCode, as_of
-from legacy_opt.loading.weights import follow
+from legacy_opt.loading.weights import follow, listed_weights
 from legacy_opt.old_functions import running_as
 from migration import keras_private
 from migration.rules import hosting
@@ -133,7 +133,7 @@ class OldLayer(keras.layers.Layer):
 
     def _host_variables(self) -> None:
         with _thawed(self.old_layer):  # So that the layer can be unfrozen later.
-            natives = self.old_layer.trainable_weights + self.old_layer.non_trainable_weights
+            natives = listed_weights(self.old_layer)
             trainable = {id(native) for native in self.old_layer.trainable_weights}
         for index, native in enumerate(natives):
             if id(native) not in self._hosted.value:
