@@ -7,7 +7,7 @@ though the scopes around the layer and the numbers in names such as `dense_7` de
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from legacy_opt.files.weights.address import Entry
@@ -45,8 +45,8 @@ def _items(entries: tuple[Entry, ...]) -> list[_Item]:
 
 
 def _pairs(old: list[_Item], new: list[_Item], depth: int) -> Iterator[tuple[int, int]]:
-    splits: tuple[Callable[[list[_Item], int], _Groups], ...] = (_by_stem_and_rank, _by_stem)
     if len(old) > 1 and any(depth < len(item.keys) for item in new):
+        splits = [_by_stem] if _has_a_given_number(old, new, depth) else [_by_stem_and_rank, _by_stem]
         for split in splits:
             old_groups, new_groups = split(old, depth), split(new, depth)
             if _sizes(old_groups) == _sizes(new_groups):
@@ -54,6 +54,21 @@ def _pairs(old: list[_Item], new: list[_Item], depth: int) -> Iterator[tuple[int
                     yield from _pairs(group, new_groups[key], depth + 1)
                 return
     yield from ((one.place, other.place) for one, other in zip(old, new, strict=True))
+
+
+def _has_a_given_number(old: list[_Item], new: list[_Item], depth: int) -> bool:
+    """Whether the code itself named a layer `dense_2`, say. That number stays, while automatic ones shift past it."""
+    stems = _by_stem(new, depth)
+    for stem, alike in _by_stem(old, depth).items():
+        before, after = _numbers(alike, depth), _numbers(stems[stem], depth)
+        shifts = {one - other for one, other in zip(before, after, strict=False)}
+        if len(shifts) > 1 and any(before.index(number) != after.index(number) for number in {*before} & {*after}):
+            return True
+    return False
+
+
+def _numbers(items: list[_Item], depth: int) -> list[int]:
+    return sorted({item.key(depth)[1] for item in items})
 
 
 def _sizes(groups: _Groups) -> dict[Hashable, int]:
@@ -71,7 +86,7 @@ def _by_stem_and_rank(items: list[_Item], depth: int) -> _Groups:
     """The same code makes its layers in the same order, so the numbers keep theirs."""
     groups: _Groups = defaultdict(list)
     for stem, alike in _by_stem(items, depth).items():
-        ranks = {number: rank for rank, number in enumerate(sorted({item.key(depth)[1] for item in alike}))}
+        ranks = {number: rank for rank, number in enumerate(_numbers(alike, depth))}
         for item in alike:
             groups[stem, ranks[item.key(depth)[1]]].append(item)
     return groups

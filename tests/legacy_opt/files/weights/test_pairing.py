@@ -14,6 +14,8 @@ def entries(names):
         ("l/dense_10/w l/dense_9/w", "outer/l_3/dense_4/w outer/l_3/dense_5/w", (1, 0)),
         ("decoder/q/w encoder/q/w", "m/encoder/q/w m/decoder/q/w", (1, 0)),
         ("l/mean l/scale", "l/scale l/mean", (1, 0)),
+        ("l/dense_2/w l/dense_1/w", "l/dense/w l/dense_1/w", (1, 0)),
+        ("l/dense_5/w l/dense_2/w", "l/dense/w l/dense_2/w", (0, 1)),
         ("l/w_1 l/w", "l/w l/w", (0, 1)),
         ("l/old l/names", "l/new l/ones", (0, 1)),
         ("l/a l/b", "l/b", (0, 1)),
