@@ -504,7 +504,7 @@ def set_trainable_alone(layer: Any, trainable: bool) -> None:
 
 def own_weights(layer: Any) -> list[tf.Variable]:
     """Those that `layer` holds itself, in the order of a `.keras` archive."""
-    return [*layer._trainable_weights, *layer._non_trainable_weights]
+    return [*vars(layer).get("_trainable_weights", ()), *vars(layer).get("_non_trainable_weights", ())]
 
 
 def add_own_weights(layer: Any, variables: Sequence[tf.Variable], trainable: bool) -> None:
@@ -513,6 +513,19 @@ def add_own_weights(layer: Any, variables: Sequence[tf.Variable], trainable: boo
     for name, takes in (("_trainable_weights", trainable), ("_non_trainable_weights", not trainable)):
         kept = [variable for variable in vars(layer).get(name, ()) if id(variable) not in chosen]
         vars(layer)[name] = [*variables, *kept] if takes else kept
+
+
+def append_own_weights(layer: tf_keras.layers.Layer, variables: Sequence[tf.Variable], trainable: bool) -> None:
+    """What `layer.trainable_weights.extend(variables)` did there."""
+    chosen = {id(variable) for variable in variables}
+    listed = layer._trainable_weights if trainable else layer._non_trainable_weights
+    add_own_weights(layer, [*(variable for variable in listed if id(variable) not in chosen), *variables], trainable)
+
+
+def remove_own_weights(layer: tf_keras.layers.Layer, variables: Sequence[tf.Variable]) -> None:
+    chosen = {id(variable) for variable in variables}
+    for name in ("_trainable_weights", "_non_trainable_weights"):
+        vars(layer)[name] = [variable for variable in vars(layer)[name] if id(variable) not in chosen]
 
 
 def position_of(optimizer: tf_keras.optimizers.Optimizer, variable: tf.Variable) -> int | None:

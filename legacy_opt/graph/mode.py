@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 import tensorflow as tf
@@ -48,3 +48,23 @@ def _session(config: tf.compat.v1.ConfigProto) -> Iterator[tf.compat.v1.Session]
     finally:
         if tf.executing_eagerly():
             tf_private.restore_eager_classes()
+
+
+@contextmanager
+def in_this_graph(variables: Sequence[tf.Variable]) -> Iterator[None]:
+    """Let the default TF1 graph read eager `variables`, which it cannot capture.
+
+    Code holds them in its closures, where they cannot be replaced. So each takes on the state of a copy in the graph.
+    """
+    with tf_private.outside_graph_mode():
+        values = [variable.numpy() for variable in variables]
+    states = [variable.__dict__ for variable in variables]
+    try:
+        for variable, value in zip(variables, values, strict=True):
+            copy = tf.Variable(value, trainable=variable.trainable)
+            tf.compat.v1.get_default_session().run(copy.initializer)
+            variable.__dict__ = copy.__dict__
+        yield
+    finally:
+        for variable, state in zip(variables, states, strict=True):
+            variable.__dict__ = state

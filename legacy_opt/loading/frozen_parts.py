@@ -20,7 +20,7 @@ from legacy_opt.loading.weights import follow, listed_weights
 WHERE = "in the constructor of their layer, or in a function for --build"
 
 
-def has_custom_weights(source: Source) -> bool:
+def _has_custom_weights(source: Source) -> bool:
     return any(weight.learnable is None for weight in source.weights)
 
 
@@ -32,7 +32,7 @@ def follow_the_file(
     `is_built` says that the code made the whole model. Without optimizer state, it is then free to freeze others.
     """
     findings = Findings()
-    if source.objectives is None or source.model.own_steps or source.further or not has_custom_weights(source):
+    if source.objectives is None or source.model.own_steps or source.further or not _has_custom_weights(source):
         return findings
 
     def gap(cause: str, remedy: str) -> None:

@@ -20,7 +20,17 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, LossArgument, Objective, Objectives, is_available
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import batch_normalization, frozen_parts, layers, optimizers, own_steps, parts, scopes
+from legacy_opt.loading import (
+    batch_normalization,
+    frozen_parts,
+    layers,
+    optimizers,
+    outside_variables,
+    own_steps,
+    parts,
+    scopes,
+    unlisted,
+)
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.user_code import UserCode, as_of
@@ -38,13 +48,17 @@ _NEEDS_EAGER_EXECUTION = Problem(
 
 @dataclass
 class Loaded:
-    """`params` are the variables that train, in the optimizer's order."""
+    """Attributes:
+    params: The variables that train, in the optimizer's order.
+    with_unlisted: The layers that keep variables which are no weights.
+    """
 
     model: tf_keras.Model
     variables: dict[Weight, tf.Variable]
     params: list[tf.Variable] = field(default_factory=list)
     gaps: list[Problem] = field(default_factory=list)
     frozen_parts: Findings = field(default_factory=Findings)
+    with_unlisted: list[tf_keras.layers.Layer] = field(default_factory=list)
 
 
 def open_model(
@@ -75,6 +89,7 @@ def open_model(
         loaded = load_source(source, code, compile=compile)
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
+            loaded.gaps += outside_variables.gaps(source, code, loaded.model)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:
             warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
@@ -102,7 +117,8 @@ def load_source(
         layers.check_activation_sizes(model)
         if quiet and tf.executing_eagerly():  # A graph is built already.
             layers.silence(model)
-        loaded = Loaded(model, load_weights(model, source.weights))
+        with_unlisted = unlisted.follow_the_file(source, model)
+        loaded = Loaded(model, load_weights(model, source.weights), with_unlisted=with_unlisted)
         loaded.frozen_parts = frozen_parts.follow_the_file(source, model, loaded.variables, is_built=bool(code.built))
         _restore_rnn_states(loaded, source)
         if compile and source.objectives:

@@ -14,9 +14,9 @@ from legacy_opt.files.config import graph
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode
+from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode, in_this_graph
 from legacy_opt.graph.tracing import chain_of, counters_of, listed_by, loss_with_gradients
-from legacy_opt.loading import expression, optimizers
+from legacy_opt.loading import expression, optimizers, outside_variables
 from legacy_opt.loading.host_settings import default_settings, floatx_of
 from legacy_opt.loading.load import load_source
 from legacy_opt.loading.user_code import UserCode
@@ -50,7 +50,9 @@ def open_reference(
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
         with default_settings(), floatx_of(source), _mode_for(source, optimizes), old_draws.fixed(), running_a_model():
-            yield Reference(source, code, compile, metrics)
+            eager = [] if tf.executing_eagerly() else outside_variables.made_with_the_code(source, code)
+            with in_this_graph(eager):
+                yield Reference(source, code, compile, metrics)
     finally:
         expression.fixed_draw.reset(token)
 

@@ -20,6 +20,7 @@ from legacy_opt.files.config import blockers, catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import layers as old_layers
+from legacy_opt.loading import unlisted
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.user_code import UserCode, as_of
 from legacy_opt.loading.weights import follow, listed_weights
@@ -91,11 +92,14 @@ class Untracked(Generic[Value]):
 
 @register
 class OldLayer(keras.layers.Layer):
-    """An old layer, whose variables are this one's. `old_layer` is the tf_keras object."""
+    """An old layer, whose variables are this one's. `old_layer` is the tf_keras object.
 
-    def __init__(self, saved: Any, origin: dict[str, Any], **kwargs: Any) -> None:
+    With `listed_only`, a variable that it merely keeps in an attribute is no weight.
+    """
+
+    def __init__(self, saved: Any, origin: dict[str, Any], listed_only: bool = False, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        self.saved, self.origin = _as_json(saved), _as_json(origin)
+        self.saved, self.origin, self.listed_only = _as_json(saved), _as_json(origin), listed_only
         code, stack = active_code(), Origin.from_stamp(json.loads(self.origin))
         layer = hosting.from_stored(json.loads(self.saved), code.supplied)
         if blockers.find_blockers(layer, stack, code.supplied):
@@ -132,6 +136,8 @@ class OldLayer(keras.layers.Layer):
         return outputs
 
     def _host_variables(self) -> None:
+        if self.listed_only:
+            unlisted.leave_out(self.old_layer)
         with _thawed(self.old_layer):  # So that the layer can be unfrozen later.
             natives = listed_weights(self.old_layer)
             trainable = {id(native) for native in self.old_layer.trainable_weights}
@@ -176,7 +182,8 @@ class OldLayer(keras.layers.Layer):
         return None
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "saved": self.saved, "origin": self.origin}
+        config = {**super().get_config(), "saved": self.saved, "origin": self.origin}
+        return config | {"listed_only": True} if self.listed_only else config
 
 
 @contextmanager

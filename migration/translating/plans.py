@@ -16,7 +16,7 @@ from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
-from legacy_opt.loading import frozen_parts
+from legacy_opt.loading import frozen_parts, outside_variables
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.user_code import UserCode, as_of
@@ -40,21 +40,31 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
     What stays hosted gets a note that says why.
     """
     translates_objects = not options.hosted and not plan.model.own_steps  # Those need the old layers.
-    if any(map(_is_hosted, plan.named())) and (translates_objects or frozen_parts.has_custom_weights(source)):
+    if any(map(_is_hosted, plan.named())):
         stages.begin("translating your code" if translates_objects else "running your code")
         with tf_private.outside_graph_mode(), without_policy(), floatx_of(source):
             loaded = load_source(source, code, compile=False)
             if tables.mark(loaded):
                 plan = make_plan(source, code.supplied, stock=options.stock)
+            plan.findings.gap(*outside_variables.gaps(source, code, loaded.model))
             if plan.compiles:
                 plan.findings.gap(*loaded.frozen_parts.gaps)
                 plan.findings.notes += loaded.frozen_parts.notes
             if translates_objects:
                 _Translator(loaded, plan, code).run()
+            _mark_unlisted(plan, loaded)
         if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
     plan.translates = not options.hosted
     return plan
+
+
+def _mark_unlisted(plan: Plan, loaded: Loaded) -> None:
+    for recipe in named_in(plan.model) if loaded.with_unlisted else ():
+        if not (isinstance(recipe, Recipe) and _is_hosted(recipe) and recipe.address):
+            continue
+        if follow(loaded.model, recipe.address) in loaded.with_unlisted:
+            recipe.config["listed_only"] = True
 
 
 def _is_hosted(value: object) -> bool:

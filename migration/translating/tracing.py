@@ -96,7 +96,7 @@ def flatten(
 
 def _captured(tensor: tf.Tensor) -> Argument:
     if tensor.dtype == tf.resource:
-        return Variable(unknown("reads a variable that is not among its weights, such as the state of an RNN"))
+        return Variable(unknown("reads a variable that is no weight, such as a `K.variable` or an RNN's state"))
     if tf.is_symbolic_tensor(tensor) or dtype_of(tensor.dtype.as_datatype_enum) is None:
         return unknown("uses text, or a tensor from outside its call")
     return constant(tensor.numpy())

@@ -3,7 +3,7 @@
 import abc
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -12,7 +12,7 @@ import tf_keras
 from legacy_opt import old_functions, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading import changed_layers, dropped_layers
+from legacy_opt.loading import changed_layers, dropped_layers, unlisted
 
 # Keras 2 went on accepting these Keras 1 arguments.
 _KERAS1_ARGUMENTS = {
@@ -52,11 +52,36 @@ def _taking_tuples(method: Callable[..., Any]) -> Callable[..., Any]:
     return functools.wraps(method)(lambda self, input_shape: method(self, _as_tuples(input_shape)))
 
 
+class _Weights(list[tf.Variable]):
+    """Standalone Keras handed out the layer's own list, so that a variable could be appended to it."""
+
+    def __init__(self, variables: Iterable[tf.Variable], store: Callable[[list[tf.Variable]], None]) -> None:
+        super().__init__(variables)
+        self._store = store
+
+    def append(self, variable: tf.Variable) -> None:
+        self.extend([variable])
+
+    def extend(self, variables: Iterable[tf.Variable]) -> None:
+        added = list(variables)
+        super().extend(added)
+        self._store(added)
+
+
 def _settable(name: str, trainable: bool) -> property:
-    return property(
-        getattr(tf_keras.layers.Layer, name).fget,
-        lambda self, variables: tf_private.add_own_weights(self, list(variables), trainable),
-    )
+    def append(layer: tf_keras.layers.Layer, variables: list[tf.Variable]) -> None:
+        tf_private.append_own_weights(layer, variables, trainable)
+        unlisted.note_listed(layer, variables)
+
+    def get(layer: tf_keras.layers.Layer) -> _Weights:
+        return _Weights(getattr(tf_keras.layers.Layer, name).fget(layer), functools.partial(append, layer))
+
+    def set_(layer: tf_keras.layers.Layer, variables: Iterable[tf.Variable]) -> None:
+        given = list(variables)
+        tf_private.add_own_weights(layer, given, trainable)
+        unlisted.note_listed(layer, given)
+
+    return property(get, set_)
 
 
 def _old_defaults(name: str, origin: Origin) -> dict[str, Any]:
@@ -119,6 +144,11 @@ def old_layer(stock: Any, origin: Origin) -> Any:
 
         def add_update(self, updates: object, inputs: object = None) -> None:
             super().add_update(updates)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if isinstance(value, tf.Variable) and stock is tf_keras.layers.Layer:
+                unlisted.note_assigned(self, value)
+            super().__setattr__(name, value)
 
     if stock is tf_keras.layers.Layer:
         Old.trainable_weights = _settable("trainable_weights", True)

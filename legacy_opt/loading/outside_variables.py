@@ -1,0 +1,130 @@
+"""Variables that the user's code reads, and that are no weights of the model. No file holds their values."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from types import CodeType, FunctionType, MethodType, ModuleType
+
+import tensorflow as tf
+import tf_keras
+
+from legacy_opt import tf_private
+from legacy_opt.files.config import blockers, functions
+from legacy_opt.files.findings import Problem
+from legacy_opt.files.source import Source
+from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
+
+K = tf_private.backend
+Named = tuple[str, object]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
+
+
+def _used_by(function: FunctionType) -> Iterator[Named]:
+    names = list(_names_in(function.__code__))
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            yield name, cell.cell_contents
+        except ValueError:  # The enclosing function never assigned it.
+            continue
+    yield from (("an argument", value) for value in function.__defaults__ or ())
+    for name in names:
+        value = function.__globals__.get(name)
+        if isinstance(value, ModuleType):
+            yield from ((attribute, vars(value).get(attribute)) for attribute in names)
+        else:
+            yield name, value
+
+
+def _parts(name: str, value: object) -> Iterable[Named]:
+    match value:
+        case Mapping():
+            return [(name, item) for item in value.values()]
+        case list() | tuple():
+            return [(name, item) for item in value]
+        case functools.partial():
+            return [(name, (value.func, value.args)), *value.keywords.items()]
+        case MethodType():
+            return [(name, value.__self__)]
+        case _ if is_from_a_library(value) or isinstance(value, ModuleType):
+            return []
+        case FunctionType():
+            return _used_by(value)
+        case type():
+            return [*vars(value).items(), (name, value.__bases__)]
+    return [*getattr(value, "__dict__", {}).items(), (name, type(value))]
+
+
+def _reached_from(roots: Iterable[object]) -> Iterator[Named]:
+    """The variables and the layers that the user's functions and classes can read, each with a name for it."""
+    pending, seen = [("", root) for root in roots], {}
+    while pending:
+        name, value = pending.pop()
+        if id(value) not in seen:
+            seen[id(value)] = value
+            if isinstance(value, tf.Variable) or is_a_layer(type(value)):
+                yield name, value
+            else:
+                pending += _parts(name, value)
+
+
+def _in_use(source: Source, code: UserCode) -> list[object]:
+    supplied = code.supplied
+    names = [foreign.name for foreign in blockers.foreign_names(source.model) if not foreign.is_initializer]
+    lambdas = [layer for layer in source.model.walk() if layer.kind == "Lambda"]
+    names += filter(None, (functions.supplied_function(layer, supplied) for layer in lambdas))
+    if compiled := source.objectives:
+        names += [loss.name for loss in compiled.losses if loss]
+        names += [metric.name for found in (*compiled.metrics, *compiled.weighted_metrics) for metric in found]
+    return [code.find(name) for name in dict.fromkeys(names) if supplied.has(name)]
+
+
+def made_with_the_code(source: Source, code: UserCode) -> list[tf.Variable]:
+    """Those that existed before the model, such as a loss's class weights, or the network of a perceptual loss."""
+    found = [value for _, value in _reached_from(_in_use(source, code))]
+    variables = [weight for value in found for weight in getattr(value, "weights", [value])]
+    return list({id(variable): variable for variable in variables}.values())
+
+
+def _is_in_config(layer: tf_keras.layers.Layer, variable: tf.Variable) -> bool:
+    """Whether the layer's config follows the variable, so that the file had its last value."""
+    value = K.get_value(variable)
+    try:
+        before = repr(layer.get_config())
+        K.set_value(variable, not value)
+        return repr(layer.get_config()) != before
+    except NotImplementedError:
+        return False
+    finally:
+        K.set_value(variable, value)
+
+
+def gaps(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]:
+    """A gap for each that holds one number. Old code kept constant arrays in variables, but numbers to change them."""
+    if not code.objects:
+        return []
+    weights = {id(weight) for weight in model.weights}
+
+    def is_a_setting(value: object) -> bool:
+        return isinstance(value, tf.Variable) and value.shape.num_elements() == 1 and id(value) not in weights
+
+    found = [(name, value) for name, value in _reached_from(_in_use(source, code)) if is_a_setting(value)]
+    found += [
+        (f"{layer.name}.{name}", value)
+        for layer in tf_private.all_layers(model)
+        if not is_from_a_library(type(layer)) and not isinstance(layer, tf_keras.Model | tf_keras.metrics.Metric)
+        for name, value in vars(layer).items()
+        if is_a_setting(value) and not _is_in_config(layer, value)
+    ]
+    return [
+        Problem(
+            f"Your code reads the variable `{name}`, which is no weight, so no file holds its last value. "
+            f"It starts at {K.get_value(variable).item():.6g} again.",
+            "If a callback changed it, start it at the value that it had reached. If none did, make it a plain number.",
+        )
+        for name, variable in found
+    ]
