@@ -19,7 +19,8 @@ class OptimizerWrapper(Composite):
     """Drives another optimizer, with gradients that subclasses may change.
 
     The inner optimizer's own clipping comes first, then `transform_gradients`,
-    then the inner update. `learning_rate` and `iterations` are the inner ones.
+    then the inner update. `learning_rate` and `iterations` are the inner ones. Assigning
+    `weight_decay`, or a setting of the inner rule such as `momentum`, sets it there.
 
     By itself, the wrapper makes a stock optimizer sum the repeated rows of sparse
     gradients, clip after the sum over replicas, and run on the fast path.
@@ -45,6 +46,23 @@ class OptimizerWrapper(Composite):
         self.inner_optimizer = inner
         if not isinstance(inner, HookedOptimizer):
             keras_private.adopt_stock(inner)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self._inner_settings():
+            setattr(self.inner_optimizer, name, value)
+            if name == "weight_decay":  # Keras would apply it here as well.
+                return
+        super().__setattr__(name, value)
+
+    def _inner_settings(self) -> set[str]:
+        inner = vars(self).get("inner_optimizer")
+        # An attribute of a user's subclass may share its name with one of the rule.
+        if inner is None or not type(self).__module__.startswith("modern_opt."):
+            return set()
+        if isinstance(inner, OptimizerWrapper):
+            return inner._inner_settings()
+        numbers = {key for key, value in vars(inner).items() if isinstance(value, int | float) and key[0] != "_"}
+        return (numbers | {"weight_decay"}) - {"built", *OUTER_OPTIONS, *gradients.CLIPPERS}
 
     def transform_gradients(self, grads: list[Tensor], variables: list[Variable]) -> list[Tensor]:
         """Return the gradients to step with. On TensorFlow, some may be `IndexedSlices`."""
