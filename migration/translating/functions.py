@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import tensorflow as tf
 import tf_keras
@@ -10,6 +11,7 @@ from legacy_opt import tf_private
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.expressions.nodes import UntranslatableError
 from legacy_opt.files.graphs import programs
+from legacy_opt.files.graphs.nodes import CONSTANT
 from legacy_opt.files.graphs.signatures import Spec
 from migration.translating.survey import Output
 from migration.translating.tracing import Results, trace
@@ -47,10 +49,12 @@ def _each_that_runs(make: Callable[[list[Spec]], Settings], offers: Iterable[lis
     return traces
 
 
-def _targets(y: Spec) -> list[Spec]:
-    """Like the output, then of any size, then without the last axis."""
+def _targets(output: Output) -> list[Spec]:
+    """Like the output, then class numbers, which code may ask for, then of any size, then without the last axis."""
+    y = output.spec
     rank = len(y.shape)
-    shapes = [y.shape, (None,) * rank, *([(None,) * (rank - 1)] if rank > 2 else [])]
+    numbers = [(*y.shape[:-1], 1)] if rank > 1 and output.shows_targets else []
+    shapes = [y.shape, *numbers, (None,) * rank, *([(None,) * (rank - 1)] if rank > 2 else [])]
     return [Spec(shape, y.dtype) for shape in dict.fromkeys(shapes)]
 
 
@@ -64,7 +68,7 @@ def _with_logits(function: Old, output: Output) -> Old:
 
 
 def _offers(output: Output) -> list[list[Spec]]:
-    return [[y_true, output.spec, *[output.spec] * bool(output.last_activation)] for y_true in _targets(output.spec)]
+    return [[y_true, output.spec, *[output.spec] * bool(output.last_activation)] for y_true in _targets(output)]
 
 
 def translate_objective(function: Old, output: Output) -> Settings:
@@ -72,6 +76,23 @@ def translate_objective(function: Old, output: Output) -> Settings:
     call = _with_logits(function, output)
     traces = _each_that_runs(lambda specs: _stored(lambda *x: {"outputs": [call(*x)]}, specs), _offers(output))
     return {"traces": traces, "last_activation": output.last_activation}
+
+
+def branches_on_whole_numbers(function: Old, output: Output) -> bool:
+    """Whether a loss or a metric function takes other steps for whole-number targets, which Keras 3 casts first."""
+    call = _with_logits(function, output)
+
+    def operations(specs: list[Spec]) -> set[str] | None:
+        try:
+            program = trace(lambda *x: {"outputs": [call(*x)]}, specs)[0]
+        except UntranslatableError:  # Most code fails on whole numbers, so it never had them.
+            return None
+        return {step[0] for step in program["steps"]} - {"Cast", CONSTANT}
+
+    for y_true, *others in _offers(output) if output.shows_targets else ():
+        if whole := operations([replace(y_true, dtype="int32"), *others]):
+            return whole != (operations([y_true, *others]) or whole)
+    return False
 
 
 def translate_metric(metric: tf_keras.metrics.Metric, output: Output) -> Settings:

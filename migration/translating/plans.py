@@ -8,10 +8,11 @@ from dataclasses import replace
 import tf_keras
 
 from legacy_opt import tf_private
+from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.expressions.nodes import UntranslatableError
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
@@ -51,7 +52,7 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
                 plan.findings.gap(*loaded.frozen_parts.gaps)
                 plan.findings.notes += loaded.frozen_parts.notes
             if translates_objects:
-                _Translator(loaded, plan, code).run()
+                _Translator(loaded, plan, code, source.origin).run()
             _mark_unlisted(plan, loaded)
         if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
@@ -80,7 +81,8 @@ def _hosted_parts(value: object) -> Iterator[Recipe]:
 
 
 class _Translator:
-    def __init__(self, loaded: Loaded, plan: Plan, code: UserCode) -> None:
+    def __init__(self, loaded: Loaded, plan: Plan, code: UserCode, origin: Origin) -> None:
+        self._shows_targets = origin.has(changes.EAGER_EXECUTION)
         self._loaded, self._plan, self._code, self._findings = loaded, plan, code, plan.findings
         recipes = dict.fromkeys(found for found in named_in(plan.model) if isinstance(found, Recipe))
         self._old = {recipe: follow(self._loaded.model, recipe.address) for recipe in recipes if recipe.address}
@@ -110,9 +112,8 @@ class _Translator:
                 become(functions.traces_of(old, self._arguments(recipe, key, found)))
         if training := self._plan.training:
             for place, output in enumerate(found.outputs[: len(training.losses)]):
-                self._objectives(
-                    [training.losses[place], training.metrics[place], training.weighted_metrics[place]], output
-                )
+                objectives = [training.losses[place], training.metrics[place], training.weighted_metrics[place]]
+                self._objectives(objectives, output and replace(output, shows_targets=self._shows_targets))
             for schedule in named_in([training.optimizer, training.further]):
                 if isinstance(schedule, Recipe) and _is_hosted(schedule):
                     with self._translating(schedule) as (old, become):
@@ -163,11 +164,10 @@ class _Translator:
                 if isinstance(old, tf_keras.metrics.Metric):
                     become(functions.translate_metric(old, output))
                 else:
-                    become(
-                        functions.translate_objective(
-                            old.call if isinstance(old, tf_keras.losses.Loss) else old, output
-                        )
-                    )
+                    function = old.call if isinstance(old, tf_keras.losses.Loss) else old
+                    become(functions.translate_objective(function, output))
+                    if functions.branches_on_whole_numbers(function, output):
+                        self._findings.gap(_only_floats(value.config["old_name"]))
                 if value.name == "TranslatedLoss":
                     value.config = {"reduction": hosting.reduction_of(old)} | value.config
 
@@ -184,6 +184,14 @@ class _Translator:
             self._findings.note(
                 hosting.stays_hosted(f"The {recipe.name.removeprefix('Old').lower()} {name}", str(error))
             )
+
+
+def _only_floats(name: str) -> Problem:
+    return Problem(
+        f"{name} treats targets of a whole-number type in its own way, and Keras 3 gives it floats.",
+        "Keep only the branch that your targets took, and cast them in it.",
+        training_only=True,
+    )
 
 
 def _become(recipe: Recipe, old_name: str, translation: object, findings: Findings) -> None:

@@ -18,10 +18,14 @@ from migration.translating.tracing import running_users_code, spec_of
 
 @dataclass
 class Output:
-    """`last_activation` is the softmax or sigmoid whose logits a cross-entropy would find."""
+    """Attributes:
+    last_activation: The softmax or sigmoid whose logits a cross-entropy would find.
+    shows_targets: Whether a loss saw the sizes and the type of its targets. In graph mode, it got a placeholder.
+    """
 
     spec: Spec
     last_activation: str | None
+    shows_targets: bool = False
 
 
 @dataclass

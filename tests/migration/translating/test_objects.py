@@ -294,3 +294,29 @@ def test_a_regularizer_that_a_rule_wraps_is_translated_too(tmp_path, out):
     report = migration.convert(edited_h5("k224-adam", tmp_path, regularize), out, code=tmp_path / "mine.py")
     assert report.status == "verified", report
     assert "modern_opt.translated>TranslatedRegularizer" in names_in(out)
+
+
+ONE_HOT_IF = """
+def either(y_true, y_pred):
+    if {}:
+        y_true = tf.one_hot(tf.cast(tf.reshape(y_true, [-1]), "int32"), 2)
+    return K.mean(K.square(y_true - y_pred), -1)
+
+
+def build():
+    model = keras.Sequential([layers.Dense(2, input_shape=(5,))])
+    model.compile(keras.optimizers.SGD(0.01), either)
+    return model
+"""
+
+
+def test_a_loss_may_ask_whether_its_targets_are_class_numbers(tmp_path):
+    source, code, old = saved(tmp_path, ONE_HOT_IF.format("y_true.shape[-1] == 1"))
+    new, wanted = migration.load_model(source, code=code), old.test_on_batch(TOKENS, TARGETS)
+    assert new.test_on_batch(TOKENS, TARGETS.argmax(-1)) == pytest.approx(wanted, rel=1e-5)
+
+
+def test_a_loss_that_asks_for_their_type_is_reported(tmp_path):
+    source, code, _ = saved(tmp_path, ONE_HOT_IF.format("y_true.dtype.is_integer"))
+    with pytest.warns(legacy_opt.IncompleteWarning, match="either treats targets of a whole-number type"):
+        migration.load_model(source, code=code)
