@@ -9,6 +9,7 @@ from legacy_opt.files.config.layers import STATISTICS
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.training.objectives import Objectives
+from legacy_opt.files.weights.weight import some_names
 
 
 def leave_out(source: Source) -> None:
@@ -24,6 +25,11 @@ def leave_out(source: Source) -> None:
         for weight in source.trained
         if weight.learnable and weight.address.parent not in updated and weight.address.top in under_a_loss
     }
+    with_slots = {slot.weight for slot in state.slots}
+    if single := [w for w in source.trained if w.learnable and w.address.parent in updated and w not in with_slots]:
+        cause = f"The optimizer updated only part of a layer, and never {some_names(single)}. No config keeps that."
+        remedy = "After each load, set the `trainable` of those variables to False before you train."
+        source.findings.gap(Problem(cause, remedy, training_only=True))
     if not idle:
         return
     # Freezing one that merely got no gradient would take it from the batch's statistics to its moving ones.

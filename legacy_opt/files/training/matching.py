@@ -253,11 +253,26 @@ def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Wei
     shapes = ([()] if slot.name in scalars else [part.shape for part in slot.weight.parts] for slot in state.slots)
     if any([slot.array.shape] != wanted for slot, wanted in zip(state.slots, shapes, strict=True)):
         raise _NoMatchError("The optimizer's arrays do not have the shapes of their weights.")
+    _report_missing_momentum(spec, state, findings)
     if idle := list(dict.fromkeys(slot.weight.layer for slot in state.slots if slot.weight.frozen)):
         findings.gap(Problem(f"Optimizer state of frozen layers is left behind: {', '.join(map(repr, idle))}."))
     state.slots = [
         StoredSlot(weight, name, weight.layout([array])) for weight, name, array in state.slots if not weight.frozen
     ]
+
+
+def _report_missing_momentum(spec: OptimizerSpec, state: OptimizerState, findings: Findings) -> None:
+    """SGD and RMSprop decided in their constructors whether to use one, and saved whatever was set later."""
+    if spec.generation is not Generation.V2 or spec.given_by_user or not state.steps:
+        return
+    is_missing = not any(slot.name == "momentum" for slot in state.slots)
+    if spec.core.name in ("SGD", "RMSprop") and spec.core.settings.get("momentum") and is_missing:
+        cause = f"{spec.core.name} has taken steps, but the file has no state for its momentum, which starts afresh."
+        remedy = (
+            "A momentum that was set on an optimizer made without one had no effect. "
+            "In that case, pass the optimizer's config with a momentum of 0 as --optimizer."
+        )
+        findings.gap(Problem(cause, remedy))
 
 
 def _match_keras_211(state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
