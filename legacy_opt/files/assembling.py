@@ -38,6 +38,8 @@ def assemble(
         if not isinstance(found.weights, Checkpoint):
             raise MigrationError("--select picks objects of a TF checkpoint, and this file has none.", "Leave it out.")
         found.weights.select(select)
+    if isinstance(found.weights, FlatWeights):
+        found.weights.is_separate = bool(built or weights)
     if by_name:
         if not isinstance(found.weights, FlatWeights):
             raise MigrationError(

@@ -1,7 +1,7 @@
 """The layout of weights in H5: one list for each layer of the outermost model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,9 +13,9 @@ from legacy_opt.files.containers.contents import left_behind
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.state import OptimizerState
-from legacy_opt.files.weights import binding
+from legacy_opt.files.weights import binding, order
 from legacy_opt.files.weights.array import Array
-from legacy_opt.files.weights.weight import Weight, mismatch
+from legacy_opt.files.weights.weight import Weight, first_of, mismatch
 
 _KERAS_1_NAME = re.compile(r"(_[WUb](_\w)?|_gamma|^param_\d+)(:0)?$")
 
@@ -27,17 +27,24 @@ class FlatWeights:
     Attributes:
         of_model: The weights that the model held itself, outside its layers.
         by_name: Whether to take only the layers whose names the architecture has.
+        is_separate: Whether the architecture comes from another file, or from code.
     """
 
     by_layer: dict[str, list[Array]]
     of_optimizer: list[Array]
     of_model: list[Array] = field(default_factory=list)
     by_name: bool = False
+    is_separate: bool = False
     _skipped: list[str] = field(default_factory=list)
+    _doubts: Findings = field(default_factory=Findings)
 
     def bind(self, model: Model, written_by: Origin) -> list[Weight]:
         lists = self._named_in(model) if self.by_name else self.by_layer
-        return binding.bind(model, lists, keras1=written_by.has(changes.KERAS_1_SPELLING))
+        weights = binding.bind(model, lists, keras1=written_by.has(changes.KERAS_1_SPELLING))
+        if self.is_separate and not self.by_name:
+            self._doubts.gap(*order.of_layers(model, lists))
+        self._doubts.notes += order.within_models(model, lists, weights)
+        return weights
 
     def _named_in(self, model: Model) -> dict[str, list[Array]]:
         by_layer = binding.owners_by_layer(model)
@@ -45,7 +52,7 @@ class FlatWeights:
         if absent := [name for name in needed if name not in self.by_layer]:
             raise MigrationError(
                 f"The file has no weights under the names {_some(absent)}, so those layers would stay untrained. "
-                f"It has {_some(list(self.by_layer))}.",
+                f"It has {_some(self.by_layer)}.",
                 "Rename the layers, or end the architecture before the new ones and add those in Keras 3.",
             )
         self._skipped = [name for name in self.by_layer if name not in by_layer]
@@ -59,7 +66,7 @@ class FlatWeights:
         """
         stored = self.by_layer
         if len(parts) != len(stored):
-            raise mismatch(f"the model has weights in {_some(list(parts))}, and the file in {_some(list(stored))}")
+            raise mismatch(f"the model has weights in {_some(parts)}, and the file in {_some(stored)}")
         # Keras itself went by position, and the names that it makes up may differ.
         lists = [stored[key] for key in parts] if parts.keys() == stored.keys() else list(stored.values())
         found = {place: Array.holding("", np.zeros(shape, "float32")) for place, shape in zeros.items()}
@@ -73,6 +80,8 @@ class FlatWeights:
         return OptimizerState(listed=list(self.of_optimizer))
 
     def report_leftovers(self, findings: Findings) -> None:
+        findings.gap(*self._doubts.gaps)
+        findings.notes += self._doubts.notes
         if self._skipped:
             findings.note(f"--by-name leaves out the weights of {', '.join(map(repr, self._skipped))}.")
         if self.of_model:
@@ -96,5 +105,5 @@ class FlatWeights:
         return any(_KERAS_1_NAME.search(name) and "/" not in name for name in self.names())
 
 
-def _some(names: Sequence[str], most: int = 10) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if names[most:] else "")
+def _some(names: Iterable[str]) -> str:
+    return first_of(list(map(repr, names)), 10)

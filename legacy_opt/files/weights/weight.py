@@ -64,12 +64,16 @@ def trainable_by_flags(weights: Iterable[Weight]) -> list[Weight]:
     return [weight for weight in weights if weight.learnable is not False and not weight.frozen]
 
 
+def first_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
 def some_names(weights: Sequence[Weight], most: int = 3) -> str:
     names = [
         weight.name.removesuffix(":0") if isinstance(weight.address.role, NthWeight) else weight.label
         for weight in weights
     ]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+    return first_of(names, most)
 
 
 def mismatch(detail: str) -> MigrationError:
