@@ -1,5 +1,6 @@
-"""Finds functions and classes that a file names, and that Keras got only after the file was written."""
+"""Finds the names in a file that Keras has today, and that may have been the user's own all the same."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from legacy_opt.files import changes
@@ -8,6 +9,10 @@ from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
+
+_KERAS_OWN = {*catalog.METRICS, *catalog.LOSSES, *(name for names in catalog.PARTS.values() for name in names)}
+_SHORT_FORMS = re.compile("acc|accuracy|ce|crossentropy|bce|kld|mae|mape|mse|msle", re.IGNORECASE)
+"""A metric's wrapper saved the name of its function, and Keras exported no function that is called so."""
 
 
 def _names(source: Source) -> Iterator[tuple[str, str, bool]]:
@@ -19,19 +24,35 @@ def _names(source: Source) -> Iterator[tuple[str, str, bool]]:
                 yield catalog.object_name(value), part.value, part is not catalog.Part.ACTIVATION
     if compiled := source.objectives:
         named = [(loss.name, "loss") for loss in compiled.losses if loss]
-        for metrics in (*compiled.metrics, *compiled.weighted_metrics):
-            named += [(metric.name, "metric") for metric in metrics]
+        named += [(metric.name, "metric") for metric in compiled.all_metrics]
         # When `legacy_opt` saves again, tf_keras writes its own classes for the old functions.
         yield from ((name, kind, True) for name, kind in named if not (source.saved_again and name[:1].isupper()))
 
 
+def _was_the_users(name: str, kind: str, source: Source, origins: Sequence[Origin]) -> bool:
+    if added := changes.ADDED_OBJECTS.get(name):
+        return not any(origin.has(added) for origin in origins)
+    if kind != "metric" or source.objectives is None or source.saved_again or not _SHORT_FORMS.fullmatch(name):
+        return False
+    return any(metric.name == name and metric.wrapper for metric in source.objectives.all_metrics)
+
+
+def shadowed(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[str]:
+    """A note for each name that both Keras and the user's code had."""
+    for name, kind, _ in dict.fromkeys(_names(source)):
+        if name in _KERAS_OWN and supplied.has(name) and not _was_the_users(name, kind, source, origins):
+            yield (
+                f"Both Keras and your code have the {kind} {name!r}, and the file does not say which it used. "
+                "Yours is taken. If the model had that of Keras, rename yours."
+            )
+
+
 def stand_ins(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:
-    """A gap for each name that none of `origins` had. It was the user's own, and Keras's later one stands in."""
+    """A gap for each name that none of `origins` had. It was the user's own, and Keras's stands in."""
     for name, kind, training_only in dict.fromkeys(_names(source)):
-        added = changes.ADDED_OBJECTS.get(name)
-        if added and not supplied.has(name) and not any(origin.has(added) for origin in origins):
+        if not supplied.has(name) and _was_the_users(name, kind, source, origins):
             yield Problem(
-                f"{source.origin} had no {kind} {name!r}, so it was your own. The later one of Keras stands in for it, "
+                f"{source.origin} saved no {kind} as {name!r}, so it was your own. That of Keras stands in for it, "
                 "and may compute something else.",
                 "Pass its source with --code.",
                 (Option.CODE,),

@@ -249,6 +249,8 @@ def _read_further_optimizers(
 
 def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:
     source.findings.gap(*later_names.stand_ins(source, origins, supplied))
+    for note in later_names.shadowed(source, origins, supplied):
+        source.findings.note(note)
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied))
     if others := doubts.distinct_rivals(source, source.other_parts, supplied):
         cause = (

@@ -79,7 +79,7 @@ def _in_use(source: Source, code: UserCode) -> list[object]:
     names += filter(None, (functions.supplied_function(layer, supplied) for layer in lambdas))
     if compiled := source.objectives:
         names += [loss.name for loss in compiled.losses if loss]
-        names += [metric.name for found in (*compiled.metrics, *compiled.weighted_metrics) for metric in found]
+        names += [metric.name for metric in compiled.all_metrics]
     return [code.find(name) for name in dict.fromkeys(names) if supplied.has(name)]
 
 

@@ -99,6 +99,10 @@ class Objectives:
             _temporal(compiled.get("sample_weight_mode"), model),
         )
 
+    @property
+    def all_metrics(self) -> list[Objective]:
+        return [metric for found in (*self.metrics, *self.weighted_metrics) for metric in found]
+
     def loss_gap(self, model: Model, supplied: Supplied) -> Problem | None:
         """Why the model cannot be compiled with its losses, if it cannot."""
         for loss in filter(None, self.losses):
@@ -111,8 +115,7 @@ class Objectives:
         return Problem("The file holds no loss: it was added in code (`add_loss`), which this Keras did not save.")
 
     def metric_gaps(self, supplied: Supplied) -> list[Problem]:
-        metrics = [metric for found in (*self.metrics, *self.weighted_metrics) for metric in found]
-        return list(dict.fromkeys(filter(None, (_metric_gap(metric, supplied) for metric in metrics))))
+        return list(dict.fromkeys(filter(None, (_metric_gap(metric, supplied) for metric in self.all_metrics))))
 
 
 NO_OPTIMIZER = Problem(

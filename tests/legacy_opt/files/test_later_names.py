@@ -6,6 +6,7 @@ import legacy_opt
 import migration
 from legacy_opt.files import later_names
 from legacy_opt.files.supplied import NOTHING, Supplied
+from legacy_opt.files.training.objectives import Objectives
 from tests.support.cases import Case
 from tests.support.rules import release, sequential, source_of, stored
 
@@ -19,7 +20,7 @@ def gaps(*by, activation="relu", loss="mse", supplied=NOTHING):
 def test_an_activation_from_before_keras_had_it(name, before, since):
     for by in (before, "keras 2.3.1"):
         (gap,) = gaps(by, activation=name)
-        assert (f"no activation {name!r}" in gap.cause, gap.needs, gap.training_only) == (True, ("--code",), False)
+        assert (f"no activation as {name!r}" in gap.cause, gap.needs, gap.training_only) == (True, ("--code",), False)
     assert gaps(since, activation=name) == []
     assert gaps(before, activation=name, supplied=Supplied({name})) == []
 
@@ -28,6 +29,20 @@ def test_a_loss_matters_only_to_training():
     (gap,) = gaps("keras 2.2.4", loss="huber_loss")
     assert gap.training_only
     assert gaps("keras 2.3.1", loss="huber_loss") == []
+
+
+@pytest.mark.parametrize(("function", "count"), [("mae", 1), ("accuracy", 1), ("mean_absolute_error", 0)])
+def test_a_wrapped_metric_with_a_short_name(function, count):
+    source = source_of(sequential([3], stored("Dense", name="head", units=2)), "tf 2.4", loss="mse")
+    metrics = ["mse", stored("MeanMetricWrapper", name="mae", fn=function)]
+    source.objectives = Objectives.parse({"loss": "mse", "metrics": metrics}, source.model)
+    assert len(list(later_names.stand_ins(source, [source.origin], NOTHING))) == count
+
+
+@pytest.mark.parametrize(("by", "count"), [("tf 2.4", 1), ("tf 2.1", 0)])
+def test_a_name_that_both_had_gets_a_note(by, count):
+    source = source_of(sequential([3], stored("Dense", name="head", units=2, activation="swish")), by)
+    assert len(list(later_names.shadowed(source, [source.origin], Supplied({"swish"})))) == count
 
 
 def test_an_own_activation_is_partial_until_its_code_comes():
