@@ -57,3 +57,25 @@ def test_a_momentum_that_never_applied_is_reported_and_the_remedy_works(tmp_path
     with pytest.warns(legacy_opt.IncompleteWarning, match="no state for its momentum"):
         migration.load_model(path)
     assert_same_steps(migration.load_model(path, optimizer={"class_name": "SGD", "config": {"lr": 0.1}}), old)
+
+
+def test_a_new_head_with_the_old_optimizer_keeps_its_state(tmp_path):
+    first = tf_keras.Sequential([tf_keras.layers.Dense(2, input_shape=(2,)), tf_keras.layers.Dense(2)])
+    old, optimizer = (
+        tf_keras.Sequential([first.layers[0], tf_keras.layers.Dense(2)]),
+        tf_keras.optimizers.legacy.Adam(0.1),
+    )
+    for model in (first, old):
+        model.compile(optimizer, "mse")
+        model.train_on_batch(X, X)
+    old.save(tmp_path / "old.h5")
+    assert_same_steps(migration.load_model(tmp_path / "old.h5"), old)
+
+
+def test_a_counter_without_slots_is_reported(tmp_path):
+    old = tf_keras.Sequential([tf_keras.layers.Dense(2, input_shape=(2,))])
+    old.compile(tf_keras.optimizers.Adam(), "mse")
+    old.optimizer.iterations.assign(3)
+    old.save(tmp_path / "old")
+    with pytest.warns(legacy_opt.IncompleteWarning, match="at step 3, but the file has none of its slots"):
+        migration.load_model(tmp_path / "old")

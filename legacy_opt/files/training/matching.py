@@ -3,9 +3,9 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from legacy_opt.files.training.optimizers import TF_TRAIN_SLOTS, Generation
 from legacy_opt.files.training.slots import ArrayShape
 from legacy_opt.files.training.state import COUNTER, GOOD_STEPS, LOSS_SCALE, PRODUCT, OptimizerState, StoredSlot
 from legacy_opt.files.weights.array import Array
-from legacy_opt.files.weights.weight import Weight, trainable_by_flags
+from legacy_opt.files.weights.weight import Weight, first_of, trainable_by_flags
 
 _RESTART = "The optimizer starts afresh."
 
@@ -80,9 +80,29 @@ def match_state(
     except _NoMatchError as error:
         findings.gap(Problem(str(error), _RESTART))
         return OptimizerState()
+    if state.steps and not spec.unknown:
+        findings.gap(*_missing_slots(spec, state, weights))
     if spec.name == "LossScaleOptimizer" and spec.settings.get("dynamic") and LOSS_SCALE not in state.scalars:
         _estimate_loss_scale(spec, state, findings)
     return state
+
+
+def _missing_slots(spec: OptimizerSpec, state: OptimizerState, weights: list[Weight]) -> Iterator[Problem]:
+    """For an optimizer that has taken steps."""
+    if not trainable_by_flags(weights):
+        return
+    has_momentum = spec.core.name in ("SGD", "RMSprop") and spec.core.settings.get("momentum")
+    if spec.generation is Generation.V2 and has_momentum and all(slot.name != "momentum" for slot in state.slots):
+        yield Problem(
+            f"{spec.core.name} has taken steps, but the file has no state for its momentum, which starts afresh.",
+            "A momentum that was set on an optimizer made without one had no effect. "
+            "In that case, pass the optimizer's config with a momentum of 0 as --optimizer.",
+        )
+    elif slots.used_slots(spec) and not state.slot_count:
+        yield Problem(
+            f"{spec} is at step {state.steps}, but the file has none of its slots, so they start afresh.",
+            "Keras leaves them out when a model is loaded and saved again without a step. Use the earlier file.",
+        )
 
 
 def _estimate_loss_scale(spec: OptimizerSpec, state: OptimizerState, findings: Findings) -> None:
@@ -236,7 +256,7 @@ def _longest_tail(scopes: list[str], named: dict[str, Weight]) -> Weight | None:
 
 def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
     """An OptimizerV2 names each slot after its weight."""
-    named = _by_unique_name(weights)
+    named, strays = _by_unique_name(weights), []
     for array in state.listed:
         *scopes, name = re.sub(r"(_\d+)?:\d+$", "", array.name).split("/")
         if owner := _longest_tail(scopes, named):
@@ -244,7 +264,11 @@ def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Wei
         elif array.shape == () and name in ("iter", COUNTER, PRODUCT):
             state.scalars.setdefault(COUNTER if name == "iter" else name, array)
         else:
-            raise _NoMatchError(f"The optimizer's array {array.name!r} names no weight of the model.")
+            strays.append(array.name)
+    if strays and not _has_each_slot_once(spec, state, weights):
+        raise _NoMatchError(f"The optimizer's array {strays[0]!r} names no weight of the model.")
+    if strays:
+        findings.note(f"The optimizer trained other weights too. Their state is left out: {first_of(strays)}.")
     state.listed = []
     if spec.generation is Generation.TF_TRAIN:
         names = TF_TRAIN_SLOTS | ({"accum": "accum_grad"} if spec.name == "Adadelta" else {})
@@ -253,7 +277,6 @@ def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Wei
     shapes = ([()] if slot.name in scalars else [part.shape for part in slot.weight.parts] for slot in state.slots)
     if any([slot.array.shape] != wanted for slot, wanted in zip(state.slots, shapes, strict=True)):
         raise _NoMatchError("The optimizer's arrays do not have the shapes of their weights.")
-    _report_missing_momentum(spec, state, findings)
     if idle := list(dict.fromkeys(slot.weight.layer for slot in state.slots if slot.weight.frozen)):
         findings.gap(Problem(f"Optimizer state of frozen layers is left behind: {', '.join(map(repr, idle))}."))
     state.slots = [
@@ -261,18 +284,10 @@ def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Wei
     ]
 
 
-def _report_missing_momentum(spec: OptimizerSpec, state: OptimizerState, findings: Findings) -> None:
-    """SGD and RMSprop decided in their constructors whether to use one, and saved whatever was set later."""
-    if spec.generation is not Generation.V2 or spec.given_by_user or not state.steps:
-        return
-    is_missing = not any(slot.name == "momentum" for slot in state.slots)
-    if spec.core.name in ("SGD", "RMSprop") and spec.core.settings.get("momentum") and is_missing:
-        cause = f"{spec.core.name} has taken steps, but the file has no state for its momentum, which starts afresh."
-        remedy = (
-            "A momentum that was set on an optimizer made without one had no effect. "
-            "In that case, pass the optimizer's config with a momentum of 0 as --optimizer."
-        )
-        findings.gap(Problem(cause, remedy))
+def _has_each_slot_once(spec: OptimizerSpec, state: OptimizerState, weights: list[Weight]) -> bool:
+    found = Counter((slot.weight, slots.new_name(slot.name, spec)) for slot in state.slots)
+    needed = list(product(trainable_by_flags(weights), slots.used_slots(spec)))
+    return bool(needed) and all(found[place] == 1 for place in needed)
 
 
 def _match_keras_211(state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
