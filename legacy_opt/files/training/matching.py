@@ -213,7 +213,20 @@ class _ListMatcher:
             if chosen is not None:
                 found = {weight for index in chosen for weight in units[index][0]}
                 return [weight for weight in candidates if weight in found]
-        return None
+        return None if self.sorted_by_name else _first_of_each_custom_layer(by_flags, shapes)
+
+
+def _first_of_each_custom_layer(weights: list[Weight], shapes: list[ArrayShape]) -> list[Weight] | None:
+    """The one way in which each custom layer trained the first of its weights. It lists the others after them."""
+    ways: dict[int, list[Weight] | None] = {0: []}  # By shapes used so far; None marks several.
+    for _, found in groupby(weights, lambda weight: weight.owner if weight.learnable is None else weight.address):
+        group, before, ways = list(found), ways, {}
+        for count in range(len(group) + 1) if group[0].learnable is None else (1,):
+            unit = [part.shape for weight in group[:count] for part in weight.parts]
+            for used, way in before.items():
+                if shapes[used : (end := used + len(unit))] == unit:
+                    ways[end] = None if end in ways or way is None else [*way, *group[:count]]
+    return ways.get(len(shapes))
 
 
 def _report_repeats(trained: list[Weight], spec: OptimizerSpec, findings: Findings) -> None:

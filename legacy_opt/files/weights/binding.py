@@ -145,7 +145,7 @@ def stored_role(array: Array) -> str:
 def _by_role(owner: Owner, arrays: list[Array]) -> list[Array]:
     """The arrays in the order of `owner.roles`: by name where the names tell, and else as stored."""
     named = {stored_role(array): array for array in arrays}
-    found = [named.get(role) or named.get(STORED_AS.get(role, "")) for role in owner.roles or ()]
+    found = [named.get(role) or named.get(STORED_AS.get(role, role)) for role in owner.roles or ()]
     return [array for array in found if array] if all(found) else arrays
 
 

@@ -6,7 +6,15 @@ import tf_keras
 
 import legacy_opt
 import migration
+from legacy_opt.files.findings import Findings
+from legacy_opt.files.training.matching import match_state
+from legacy_opt.files.training.optimizer_spec import describe_optimizer
+from legacy_opt.files.training.optimizers import Generation
+from legacy_opt.files.training.state import OptimizerState
+from legacy_opt.files.weights import binding
+from legacy_opt.files.weights.array import Array
 from tests.support.cases import Case
+from tests.support.rules import sequential, stored
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are saving your model as an HDF5")
 L, OPTIMIZERS = tf_keras.layers, tf_keras.optimizers
@@ -97,3 +105,14 @@ def test_a_checkpoints_rate_overrules_the_described_one_with_a_note(out):
 def test_a_lost_loss_scale_gets_a_note(out):
     notes = migration.convert(Case("tf24-adam-loss-scale").source, out, verify=False).notes
     assert any("did not save the current loss scale" in note for note in notes)
+
+
+def test_a_custom_layer_trained_the_first_of_its_weights():
+    layers = [stored("Own", name="own"), stored("Dense", name="head", units=1)]
+    shapes = {"own": [(3,)] * 4, "head": [(3, 1), (1,)]}
+    lists = {name: [Array.holding("", np.zeros(shape)) for shape in found] for name, found in shapes.items()}
+    weights = binding.bind(sequential([3], *layers), lists, keras1=False)
+    state = OptimizerState([Array.holding("", np.zeros(shape)) for shape in [(), (3,), (3,), (3, 1), (1,)]])
+    spec = describe_optimizer(stored("SGD", lr=0.1, momentum=0.9), Generation.GET_UPDATES)
+    state = match_state(spec, state, weights, Findings(), sorted_by_name=False, was_never_saved=False)
+    assert state.trained == weights[:2] + weights[4:]
