@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -97,11 +97,13 @@ def has_metrics(source: Source) -> bool:
     return objectives is not None and any((*objectives.metrics, *objectives.weighted_metrics))
 
 
-def targets_for(source: Source, predictions: Batch) -> Batch | None:
+def targets_for(source: Source, predictions: Batch, as_sparse: Collection[str] = ()) -> Batch | None:
+    """The losses in `as_sparse` get class numbers, whatever their names suggest."""
     if source.objectives is None:
         return None
     random = np.random.default_rng(1)
     names = [loss.name if loss else "" for loss in source.objectives.losses]
+    names = ["sparse" if name in as_sparse else name for name in names]
     return [inputs.target_for(name, y, random) for name, y in zip(names, predictions, strict=False)]
 
 

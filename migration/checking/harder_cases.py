@@ -31,7 +31,8 @@ def add(data: Data, source: Source, plan: Plan, converted: Converted, prediction
         return
     if data.targets and any(plan.training.losses):
         losses = ObjectBuilder().make(plan.training.losses)
-        data.sample_weights = _sample_weights(losses, data.targets, predictions, len(data.batches[0][0]))
+        samples, may_be_masked = len(data.batches[0][0]), data.padded is not None
+        data.sample_weights = _sample_weights(losses, data.targets, predictions, samples, may_be_masked)
         if has_metrics(source):
             data.near_targets = [half_right(t, y) for t, y in zip(data.targets, predictions, strict=True)]
     if converted.trained:
@@ -73,7 +74,9 @@ def half_right(targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     return near
 
 
-def _sample_weights(losses: list[keras.Loss | None], targets: Batch, predictions: Batch, samples: int) -> Batch | None:
+def _sample_weights(
+    losses: list[keras.Loss | None], targets: Batch, predictions: Batch, samples: int, may_be_masked: bool
+) -> Batch | None:
     """One weight for each sample. Keras 3 needs it repeated for each of the sample's steps or pixels."""
     if any(y.shape[:1] != (samples,) for y in predictions):
         return None
@@ -83,6 +86,8 @@ def _sample_weights(losses: list[keras.Loss | None], targets: Batch, predictions
         if loss is not None:
             with suppress(RunError), running_a_model():  # If it fails, so does the step, which reports that.
                 shape = tuple(loss.call(*(keras.ops.convert_to_tensor(array, "float32") for array in (t, y))).shape)
+        if not shape and may_be_masked:  # Keras 3 multiplies the weights with the mask.
+            shape = y.shape[:-1][:2]
         if shape[:1] not in ((), (samples,)):
             return None
         weights = np.resize(np.roll(np.array(_WEIGHTS, "float32"), index), samples)

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import keras
@@ -149,6 +150,8 @@ def _data(source: Source, plan: Plan, converted: Converted, options: Options) ->
     specs = [InputSpec(tuple(tensor.shape), tensor.dtype) for tensor in converted.model.inputs]
     if options.data is None:
         data, predictions = batches.synthetic(source, specs, converted.predict)
+        if plan.compiles and converted.model.compiled:
+            _fit_targets_to_own_losses(data, source, converted, predictions[0])
     else:
         data = batches.from_file(options.data, specs, len(outputs.output_names(source.model)))
         try:
@@ -163,3 +166,18 @@ def _data(source: Source, plan: Plan, converted: Converted, options: Options) ->
         data.targets = data.targets or batches.targets_for(source, predictions[0])
     data.sparse_tables = keras.backend.backend() == "tensorflow"
     return data, predictions
+
+
+def _fit_targets_to_own_losses(data: Data, source: Source, converted: Converted, predictions: Batch) -> None:
+    """No file says what the user's loss takes. If it fails on targets like the outputs, it may take class numbers."""
+    supplied, losses = hosted.code_in_use().supplied, source.objectives.losses if source.objectives else []
+    own = [loss.name for loss in losses if loss and supplied.has(loss.name)]
+    if not (own and data.targets):
+        return
+    numbers = batches.targets_for(source, predictions, own) or []
+    flat = [t[..., 0] if t.ndim > 2 and t.shape != y.shape else t for t, y in zip(numbers, predictions, strict=False)]
+    for targets in (data.targets, flat, numbers):
+        with suppress(RunError), running_a_model():  # If all fail, so does the step, which reports that.
+            converted.evaluate(data.batches[0], targets)
+            data.targets = targets
+            return

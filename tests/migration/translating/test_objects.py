@@ -320,3 +320,23 @@ def test_a_loss_that_asks_for_their_type_is_reported(tmp_path):
     source, code, _ = saved(tmp_path, ONE_HOT_IF.format("y_true.dtype.is_integer"))
     with pytest.warns(legacy_opt.IncompleteWarning, match="either treats targets of a whole-number type"):
         migration.load_model(source, code=code)
+
+
+def test_a_masked_loss_of_class_numbers_is_checked(tmp_path):
+    source = """
+    def masked(labels, logits):
+        values = keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction="none")(labels, logits)
+        counts = tf.cast(labels != 0, values.dtype)
+        return tf.reduce_sum(values * counts) / tf.reduce_sum(counts)
+
+    def make():
+        model = keras.Sequential([layers.Embedding(5, 3, mask_zero=True), layers.Dense(5)])
+        model.compile(keras.optimizers.SGD(0.1), masked)
+        return model
+    """
+    code = tmp_path / "tagger.py"
+    code.write_text(IMPORTS + textwrap.dedent(source))
+    tf_keras.models.save_model(legacy_opt.import_file(code, era="tf-2.10").make(), tmp_path / "old.h5")
+    report = migration.convert(tmp_path / "old.h5", code=code)
+    assert report.status == "verified", report
+    assert any("sample weights" in check.name for check in report.checks)
