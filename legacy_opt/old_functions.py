@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import ParamSpec, TypeAlias, TypeVar
 
 import tensorflow as tf
 
 from legacy_opt import tf_private
-from legacy_opt.files.changes import Change
+from legacy_opt.files.changes import MASKED_LOSS_COUNTS_ALL_STEPS, Change
 from legacy_opt.files.origin import Origin
 
 Arguments = ParamSpec("Arguments")
@@ -68,6 +68,11 @@ def by_release(
         return (with_it if has_it else without_it)(*args, **kwargs)
 
     return call
+
+
+def masks_as_in(origin: Origin, y_pred: tf.Tensor) -> AbstractContextManager[None]:
+    """For a call of a loss object, which did not read the mask itself while the model passed that as weights."""
+    return tf_private.hiding_mask(y_pred) if origin.has(MASKED_LOSS_COUNTS_ALL_STEPS) else nullcontext()
 
 
 def switch_by_rows(condition: tf.Tensor, then_expression: Branch, else_expression: Branch) -> tf.Tensor:

@@ -482,6 +482,11 @@ MASKED_LOSS_COUNTS_ALL_STEPS = Change(
     standalone=since(2, 3),
     tensorflow=Releases((1, 14), (2, 11)),
 )
+LOSS_OBJECTS_ARE_NOT_CALLED = Change(
+    "A model uses only the `call` of a loss object, and never its `__call__`.",
+    tensorflow=Releases((1, 14), (2, 2)),
+    concerns=NO_MODEL,
+)
 ZERO_WEIGHTS_DO_NOT_COUNT = Change(
     "A weighted loss is divided by the number of sample weights that are not zero.",
     standalone=until(2, 3),

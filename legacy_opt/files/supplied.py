@@ -20,6 +20,7 @@ class Supplied:
         layers: The layer classes that the user wrote. They win over a class of Keras with the same name.
         overrides: For each model class that the user wrote, the methods of Keras that it replaces.
         optional: For each class that the user wrote, the arguments of its constructor that have a default.
+        weighing_losses: The loss classes that apply sample weights and masks in a `__call__` of their own.
     """
 
     names: Collection[str] = ()
@@ -28,6 +29,7 @@ class Supplied:
     layers: Collection[str] = ()
     overrides: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     optional: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    weighing_losses: Collection[str] = ()
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names

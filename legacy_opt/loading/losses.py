@@ -11,6 +11,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import short_name
+from legacy_opt.loading.user_code import has_own_dunder_call, weighs_itself
 
 Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 _EPSILON = 1e-7
@@ -197,6 +198,9 @@ def _shares(formula: Formula, counts_masked: bool) -> Formula:
 
     def shares(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         values = formula(y_true, y_pred)
+        if values.shape.rank == 0:  # One value for the batch stands for each step, or each sample.
+            steps = tf_private.mask_of(y_pred)
+            values = tf.fill(tf.shape(y_pred)[:1] if steps is None else tf.shape(steps), values)
         counted = tf.ones_like(values)
         for mask in (tf_private.mask_of(values), None if counts_masked else tf_private.mask_of(y_pred)):
             counted *= 1 if mask is None else tf.cast(mask, values.dtype)
@@ -213,8 +217,12 @@ def corrected(
     """`loss` (a name, a config of a built-in, a function or an object) as `origin` computed it."""
     if loss is None or isinstance(loss, Corrected):
         return loss
+    if weighs_itself(loss, origin):  # In graph mode, tf_keras would use its `call`.
+        return loss if tf.executing_eagerly() else Corrected(loss, loss, _Reduction.AUTO, loss.name)
     stock = as_object(loss)
     formula = old_formula(stock, origin, may_end_in_operation=may_end_in_operation)
+    if has_own_dunder_call(type(loss)):  # Its release never got there.
+        formula = stock.call
     if hides_logits:
         formula = without_logits(formula or stock.call)
     if origin.has(changes.IMAGE_LOSSES_SUM_OVER_SAMPLES) and not is_early_class(loss, origin):

@@ -6,16 +6,19 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard, TypeVar, cast
 
+import tensorflow as tf
 import tf_keras
 
+from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files import changes
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied, short_name
-from legacy_opt.old_functions import bound_to
+from legacy_opt.old_functions import bound_to, masks_as_in, running_as
 
 Objective = TypeVar("Objective")
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
@@ -50,7 +53,8 @@ class UserCode:
         overrides = {name: own_methods(classes[name]) for name in layers}
         overrides |= {name: own_methods(value.made_of) for name, value in self.objects.items() if "#" in name}
         optional = {short_name(name): tuple(defaults_of(cls)) for name, cls in classes.items()}
-        return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides, optional)
+        weighing = {short_name(name) for name, cls in classes.items() if has_own_dunder_call(cls)}
+        return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides, optional, weighing)
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]
@@ -82,7 +86,28 @@ def as_of(origin: Origin, objective: Objective) -> Objective:
     if isinstance(objective, tf_keras.losses.Loss):
         objective = copy.copy(objective)
         objective.call = bound_to(origin, objective.call)
+        if weighs_itself(objective, origin):
+            objective.__class__ = _called_as_of(origin, type(objective))
     return objective
+
+
+def has_own_dunder_call(cls: type) -> bool:
+    own = (base for base in cls.__mro__ if not is_from_a_library(base))
+    return issubclass(cls, tf_keras.losses.Loss) and any("__call__" in vars(base) for base in own)
+
+
+def weighs_itself(loss: object, origin: Origin | None) -> bool:
+    """Whether it is a loss object whose own `__call__` took the sample weights and the mask, and reduced."""
+    return bool(origin and not origin.has(changes.LOSS_OBJECTS_ARE_NOT_CALLED)) and has_own_dunder_call(type(loss))
+
+
+def _called_as_of(origin: Origin, cls: type) -> type:
+    @tf_private.without_autograph
+    def call(self: object, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> tf.Tensor:
+        with running_as(origin), masks_as_in(origin, y_pred):
+            return tf_private.with_autograph(cls.__call__)(self, y_true, y_pred, sample_weight=sample_weight)
+
+    return type(cls.__name__, (cls,), {"__call__": call, "__module__": cls.__module__})
 
 
 def own_methods(cls: type) -> tuple[str, ...]:

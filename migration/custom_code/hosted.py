@@ -22,11 +22,13 @@ from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import layers as old_layers
 from legacy_opt.loading import unlisted
 from legacy_opt.loading.host_settings import without_policy
-from legacy_opt.loading.user_code import UserCode, as_of
+from legacy_opt.loading.user_code import UserCode, as_of, weighs_itself
 from legacy_opt.loading.weights import follow, listed_weights
 from legacy_opt.old_functions import running_as
 from migration import keras_private
 from migration.rules import hosting
+from modern_opt.compat.weighting import product
+from modern_opt.core.types import Tensor
 from modern_opt.translated.objectives import MeanOfOldValues, as_old_targets
 
 Value = TypeVar("Value")
@@ -255,7 +257,16 @@ class OldLoss(keras.losses.Loss):
         self.saved, self.origin = _as_json(saved), _as_json(origin) if origin else None
         old = _rebuild_objective(self.saved, self.origin)
         super().__init__(**{"reduction": hosting.reduction_of(old), **kwargs})
-        self._old = Untracked(old.call if isinstance(old, tf_keras.losses.Loss) else old)
+        self._weighs_itself = weighs_itself(old, Origin.from_stamp(json.loads(self.origin)) if self.origin else None)
+        self._old = Untracked(old.call if isinstance(old, tf_keras.losses.Loss) and not self._weighs_itself else old)
+
+    def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> Tensor:
+        if not self._weighs_itself:
+            return super().__call__(y_true, y_pred, sample_weight)
+        y_pred = tf.convert_to_tensor(y_pred)
+        factors = (tf_private.mask_of(y_pred), sample_weight)
+        weights = product(*(None if factor is None else tf.cast(factor, y_pred.dtype) for factor in factors))
+        return tf.reduce_mean(self._old.value(as_old_targets(y_true, y_pred), y_pred, sample_weight=weights))
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
         return self._old.value(as_old_targets(y_true, y_pred), y_pred)

@@ -9,7 +9,7 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.outputs import LastOperation
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.files.training.objectives import Objective
 from migration.rules import ecosystem
 from migration.rules.recipe import COMPAT, HOSTED, Recipe
@@ -122,9 +122,13 @@ def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correct
     return None
 
 
+def _hosted(loss: Objective, origin: Origin) -> Recipe:
+    return Recipe(HOSTED, "OldLoss", {"saved": loss.to_config(), "origin": origin.stamp()})
+
+
 def own_loss(loss: Objective, origin: Origin, ending: Ending) -> Recipe:
     """The user's loss, or their function for a metric. Any cross-entropy in it runs on tf_keras."""
-    hosted = Recipe(HOSTED, "OldLoss", {"saved": loss.to_config(), "origin": origin.stamp()})
+    hosted = _hosted(loss, origin)
     is_hidden = ending.behind_copy and origin.has(changes.WEIGHTS_HIDE_LOGITS)
     if is_hidden or (ending.may_have_logits and not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)):
         return Recipe(COMPAT, "WithoutLogits", {"loss": hosted})
@@ -206,6 +210,8 @@ def rewrite_loss(
     loss: Objective, ending: Ending, origin: Origin, supplied: Supplied, findings: Findings, *, stock: bool = False
 ) -> Recipe:
     corrections = []
+    if short_name(loss.name) in supplied.weighing_losses and not origin.has(changes.LOSS_OBJECTS_ARE_NOT_CALLED):
+        return _in_precision(_hosted(loss, origin), ending.dtype)  # No wrapper of ours may weigh or reduce for it.
     if supplied.has(loss.name):
         plain = exact = own_loss(loss, origin, ending)
     else:

@@ -20,7 +20,7 @@ from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import frozen_parts, outside_variables
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
-from legacy_opt.loading.user_code import UserCode, as_of
+from legacy_opt.loading.user_code import UserCode, as_of, weighs_itself
 from legacy_opt.loading.weights import follow
 from migration import stages
 from migration.options import Options
@@ -82,7 +82,7 @@ def _hosted_parts(value: object) -> Iterator[Recipe]:
 
 class _Translator:
     def __init__(self, loaded: Loaded, plan: Plan, code: UserCode, origin: Origin) -> None:
-        self._shows_targets = origin.has(changes.EAGER_EXECUTION)
+        self._origin = origin
         self._loaded, self._plan, self._code, self._findings = loaded, plan, code, plan.findings
         recipes = dict.fromkeys(found for found in named_in(plan.model) if isinstance(found, Recipe))
         self._old = {recipe: follow(self._loaded.model, recipe.address) for recipe in recipes if recipe.address}
@@ -113,7 +113,8 @@ class _Translator:
         if training := self._plan.training:
             for place, output in enumerate(found.outputs[: len(training.losses)]):
                 objectives = [training.losses[place], training.metrics[place], training.weighted_metrics[place]]
-                self._objectives(objectives, output and replace(output, shows_targets=self._shows_targets))
+                shows_targets = self._origin.has(changes.EAGER_EXECUTION)
+                self._objectives(objectives, output and replace(output, shows_targets=shows_targets))
             for schedule in named_in([training.optimizer, training.further]):
                 if isinstance(schedule, Recipe) and _is_hosted(schedule):
                     with self._translating(schedule) as (old, become):
@@ -161,6 +162,8 @@ class _Translator:
             with self._translating(value) as (old, become):
                 if output is None:
                     raise UntranslatableError("gets an output of unknown rank")
+                if weighs_itself(old, self._origin):
+                    raise UntranslatableError("applies sample weights and masks in a `__call__` of its own")
                 if isinstance(old, tf_keras.metrics.Metric):
                     become(functions.translate_metric(old, output))
                 else:

@@ -534,6 +534,14 @@ def _weighted(k, loss):
     return evaluate(k, [[1], [1]], [[0], [0]], loss, sample_weight=[0, 3])[0]
 
 
+def loss_objects_are_not_called(k):
+    class Doubled(k.keras.losses.MeanSquaredError):
+        def __call__(self, *args, **kwargs):
+            return 2 * super().__call__(*args, **kwargs)
+
+    return close(evaluate(k, [[1.0]], [[0.0]], Doubled()), [1.0])
+
+
 def zero_weights_do_not_count(k):
     return close(_weighted(k, "mae"), 3)
 

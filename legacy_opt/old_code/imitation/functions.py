@@ -19,6 +19,7 @@ from legacy_opt.old_code.proxy import offered_by
 
 Found = TypeVar("Found")
 Function = Callable[..., tf.Tensor]
+_CROSSENTROPIES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
 _BY_RELEASE = ("batch_dot", "resize_images", "switch")
 
 
@@ -37,18 +38,46 @@ def _crossentropy(name: str, origin: Origin) -> Function:
     return today if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else crossentropy
 
 
-def _of_the_file(today: Function, old: Callable[[Origin], Function], *, is_crossentropy: bool) -> Function:
-    """For `--code`. Whether a cross-entropy finds logits is settled outside the user's function."""
+def _takes_logits_as_today(name: str, origin: Origin, output: tf.Tensor, from_logits: object) -> bool:
+    """For the loss `name`. These releases found them in the graph, which a traced loss no longer has before it."""
+    if "crossentropy" not in name.lower() or from_logits or not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
+        return False
+    return "binary" in name.lower() or output.shape.rank == 2
+
+
+def _of_the_file(today: Function, old: Callable[[Origin], Function]) -> Function:
+    """For `--code`: the function of the release that is running."""
 
     @tf_private.without_autograph
     @functools.wraps(today)
     def function(*args: object, **kwargs: object) -> tf.Tensor:
-        origin = old_functions.running()
-        if origin is None or (is_crossentropy and origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)):
+        if (origin := old_functions.running()) is None:
             return today(*args, **kwargs)
-        return old(origin)(*args, **kwargs)
+        given = inspect.signature(today).bind(*args, **kwargs).arguments
+        output = tf.convert_to_tensor(given.get("y_pred", given.get("output")))
+        is_as_today = _takes_logits_as_today(today.__name__, origin, output, given.get("from_logits"))
+        return (today if is_as_today else old(origin))(*args, **kwargs)
 
     return function
+
+
+@functools.cache
+def _class_of_the_file(today: type) -> type:
+    """The same for a loss class that the user's function calls. `compile` corrects those that it gets itself."""
+
+    @tf_private.without_autograph
+    def call(
+        self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: object = None
+    ) -> tf.Tensor:
+        if (origin := old_functions.running()) is None:
+            return today.__call__(self, y_true, y_pred, sample_weight)
+        y_pred = tf.convert_to_tensor(y_pred)
+        is_as_today = _takes_logits_as_today(today.__name__, origin, y_pred, self.get_config().get("from_logits"))
+        with old_functions.masks_as_in(origin, y_pred):
+            cls = today if is_as_today else _old_loss(today, origin)
+            return cls.__call__(self, y_true, y_pred, sample_weight)  # type: ignore[operator]
+
+    return type(today.__name__, (today,), {"__call__": call, "__module__": today.__module__})
 
 
 def _leaving_no_logits(today: Function) -> Function:
@@ -70,11 +99,10 @@ class Backend(ModuleType):
         super().__init__(K.__name__)
         vars(self).update(tensorflow_backend=self, common=self)
         if origin is None:
-            old = functools.partial(_crossentropy, "binary_crossentropy")
-            vars(self).update(binary_crossentropy=_of_the_file(K.binary_crossentropy, old, is_crossentropy=True))
+            for name in _CROSSENTROPIES:
+                vars(self)[name] = _of_the_file(getattr(K, name), functools.partial(_crossentropy, name))
             return
-        names = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
-        vars(self).update({name: _crossentropy(name, origin) for name in names})
+        vars(self).update({name: _crossentropy(name, origin) for name in _CROSSENTROPIES})
         vars(self).update({name: old_functions.by_default_as(origin, getattr(K, name)) for name in _BY_RELEASE})
         if not origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS):
             vars(self).update(softmax=_leaving_no_logits(K.softmax), sigmoid=_leaving_no_logits(K.sigmoid))
@@ -132,13 +160,15 @@ def old_loss(found: Found, origin: Origin) -> Found | Function:
 
 
 def loss_of_the_file(found: Found) -> Found | Function:
-    """Like `old_loss`, for the release that is running. Classes stay as they are today."""
-    if not inspect.isfunction(found) or found.__name__ not in catalog.LOSSES:
+    """Like `old_loss`, for the release that is running."""
+    if getattr(found, "__name__", None) not in catalog.LOSSES:
         return found
-    return _of_the_file(found, functools.partial(_old_loss, found), is_crossentropy="crossentropy" in found.__name__)
+    if isinstance(found, type):
+        return _class_of_the_file(found)
+    return _of_the_file(found, functools.partial(_old_loss, found)) if inspect.isfunction(found) else found
 
 
 def dropped_losses(origin: Origin, *, follows_files: bool) -> dict[str, Function]:
     old = functools.partial(_old_loss, tf_keras.losses.cosine_similarity)
-    cosine = _of_the_file(old(origin), old, is_crossentropy=False) if follows_files else old(origin)
+    cosine = _of_the_file(old(origin), old) if follows_files else old(origin)
     return dict.fromkeys(("cosine", "cosine_proximity"), cosine)

@@ -158,22 +158,42 @@ def old_layer(stock: Any, origin: Origin) -> Any:
 
 
 class _FollowsFiles(StandsFor):
-    """Makes the layer of the release whose file is being built. The user's subclasses keep their base."""
+    """Makes the layer of the release whose file is being built, and gives the user's subclass that as its base."""
+
+    stands_for: type
+    is_tf1_code: bool
 
     def __call__(cls, *args: object, **kwargs: object) -> tf_keras.layers.Layer:
-        stock, origin = vars(cls).get("stands_for"), old_functions.running()
-        if stock is None or origin is None:
-            return super().__call__(*args, **kwargs)
-        is_tf2 = origin.has(changes.EAGER_EXECUTION) and not origin.standalone
-        return (changed_layer if is_tf2 else old_layer)(stock, origin)(*args, **kwargs)
+        origin = old_functions.running()
+        if origin and "stands_for" in vars(cls):
+            is_tf2 = origin.has(changes.EAGER_EXECUTION) and not origin.standalone
+            return (changed_layer if is_tf2 else old_layer)(cls.stands_for, origin)(*args, **kwargs)
+        if origin:
+            _rebase(cls, origin)
+        return super().__call__(*args, **kwargs)
+
+
+def _rebase(subclass: type, origin: Origin) -> None:
+    """Each import of the user's code has its own classes, so no other model notices."""
+
+    def of_origin(base: type) -> type:
+        if not (isinstance(base, _FollowsFiles) and "stands_for" in vars(base)):
+            return base
+        made = (old_layer if base.is_tf1_code else changed_layer)(base.stands_for, origin)
+        return following_files(base.stands_for, made, base.is_tf1_code)
+
+    for cls in subclass.__mro__:
+        if (bases := tuple(map(of_origin, cls.__bases__))) != cls.__bases__:
+            cls.__bases__ = bases
 
 
 @functools.cache
-def following_files(stock: type, guessed: type) -> type:
-    """The stand-in for `--code`, so that the layers inside a custom layer are those of the file's release."""
+def following_files(stock: type, guessed: type, is_tf1_code: bool) -> type:
+    """The stand-in for `--code`, so that the layers in the user's are those of the file's release."""
     if stock.__name__ not in changed_layers.CHANGED:
         return guessed
-    return _FollowsFiles(stock.__name__, (guessed,), {"stands_for": stock, "__module__": guessed.__module__})
+    namespace = {"stands_for": stock, "is_tf1_code": is_tf1_code, "__module__": guessed.__module__}
+    return _FollowsFiles(stock.__name__, (guessed,), namespace)
 
 
 def _as_in(origin: Origin, cls: type, kwargs: dict[str, Any]) -> None:

@@ -153,7 +153,7 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         if not (isinstance(found, type) and is_a_layer(found)):
             return _seeing(registered, found)
         if era.follows_files:
-            return layers.following_files(found, layers.old_layer(found, origin) if era.is_tf1 else found)
+            return layers.following_files(found, layers.old_layer(found, origin) if era.is_tf1 else found, era.is_tf1)
         return (layers.old_layer if era.is_tf1 else layers.changed_layer)(found, origin)
 
     def adapt_loss(found: Any) -> Any:

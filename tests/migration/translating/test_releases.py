@@ -1,14 +1,12 @@
 """The user's code computes as it did on the release that wrote the file. The expected numbers are plain arithmetic."""
 
-import json
-
-import h5py
 import keras
 import numpy as np
 import pytest
 
 import legacy_opt
 import migration
+from tests.support.writing import written
 
 CODE = """
 import keras
@@ -37,17 +35,7 @@ X, ZEROS = np.full((2, 1), 0.5, "float32"), np.zeros((2, 1), "float32")
 
 def from_keras_224(folder, loss, **settings):
     layer = {"class_name": "Doubling", "config": {"name": "double", "batch_input_shape": [None, 1], **settings}}
-    training = {"optimizer_config": {"class_name": "SGD", "config": {"lr": 0.1}}, "loss": loss, "metrics": []}
-    with h5py.File(folder / "old.h5", "w") as file:
-        file.attrs.update(keras_version="2.2.4", backend="tensorflow", training_config=json.dumps(training))
-        file.attrs["model_config"] = json.dumps(
-            {"class_name": "Sequential", "config": {"name": "m", "layers": [layer]}}
-        )
-        weights = file.create_group("model_weights")
-        weights.attrs["layer_names"] = [b"double"]
-        weights.create_group("double").attrs["weight_names"] = []
-    (folder / "own.py").write_text(CODE)
-    return folder / "old.h5", folder / "own.py"
+    return written(folder, "2.2.4", [layer], loss, CODE)
 
 
 @pytest.mark.parametrize(
@@ -65,3 +53,57 @@ def test_losses_and_penalties(loss, settings, wanted, tmp_path):
         hosted = migration.convert(source, code=code, hosted=True, verify=False).output
         models.append(migration.load_model(hosted, code=code))
     assert [float(model.test_on_batch(X, ZEROS)) for model in models] == pytest.approx([wanted] * len(models))
+
+
+TF2_CODE = """
+import tensorflow as tf
+from tensorflow import keras
+
+
+def told_logits(y_true, y_pred):
+    return keras.losses.BinaryCrossentropy(from_logits=True)(y_true, y_pred)
+
+
+def one_number(y_true, y_pred):
+    return keras.losses.MeanSquaredError()(y_true, y_pred)
+
+
+class Doubled(keras.losses.MeanSquaredError):
+    def __call__(self, y_true, y_pred, sample_weight=None):
+        return 2 * super().__call__(y_true, y_pred, sample_weight)
+
+
+class OwnSoftmax(keras.layers.Softmax):
+    pass
+"""
+MASKING = {"class_name": "Masking", "config": {"name": "masking", "batch_input_shape": [None, 2, 1]}}
+SIGMOID = {
+    "class_name": "Activation",
+    "config": {"name": "a", "activation": "sigmoid", "batch_input_shape": [None, 2, 1]},
+}
+SOFTMAX = {"class_name": "OwnSoftmax", "config": {"name": "own", "axis": 1}}
+DOUBLED = {"class_name": "Doubled", "config": {"name": "doubled", "reduction": "auto"}}
+STEPS = np.array([[[2], [0]]], "float32")
+
+
+def softplus(x):
+    return np.log1p(np.exp(x)).mean()
+
+
+@pytest.mark.parametrize(
+    ("release", "layers", "loss", "wanted"),
+    [
+        ("2.1", [SIGMOID], "told_logits", softplus(1 / (1 + np.exp(-STEPS)))),
+        ("2.4", [SIGMOID], "told_logits", softplus(STEPS)),
+        ("2.4", [MASKING], "one_number", 2 * 0.5),  # The mean of 4 and 0, times the share of unmasked steps.
+        ("2.1", [MASKING], DOUBLED, 2),
+        ("2.4", [MASKING], DOUBLED, 4),
+        ("2.1", [MASKING, SOFTMAX], "mse", (1 + np.exp(-2)) ** -2 / 2),  # The softmax takes no mask, and the loss does.
+    ],
+)
+def test_loss_classes_and_subclasses(release, layers, loss, wanted, tmp_path):
+    version = {"2.1": "2.2.4-tf", "2.4": "2.4.0"}[release]
+    source, code = written(tmp_path, version, layers, loss, TF2_CODE)
+    options = {"code": code, "saved_by": f"tensorflow=={release}"}
+    models = [legacy_opt.load_model(source, **options), migration.load_model(source, **options)]
+    assert [float(model.test_on_batch(STEPS, 0 * STEPS)) for model in models] == pytest.approx([wanted] * 2)

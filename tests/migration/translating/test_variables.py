@@ -1,13 +1,11 @@
 """Variables of the user's code that are no weights. The expected numbers are plain arithmetic."""
 
-import json
-
-import h5py
 import numpy as np
 import pytest
 
 import legacy_opt
 import migration
+from tests.support.writing import written
 
 CODE = """
 import keras
@@ -61,17 +59,7 @@ ONES, ZEROS = np.ones((2, 2), "float32"), np.zeros((2, 2), "float32")
 
 def from_keras_224(folder, class_name, loss="mse", arrays=(), **settings):
     layer = {"class_name": class_name, "config": {"name": "own", "batch_input_shape": [None, 2], **settings}}
-    training = {"optimizer_config": {"class_name": "SGD", "config": {"lr": 0.1}}, "loss": loss, "metrics": []}
-    with h5py.File(folder / "old.h5", "w") as file:
-        file.attrs.update(keras_version="2.2.4", backend="tensorflow", training_config=json.dumps(training))
-        file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": [layer]})
-        file.create_group("model_weights").attrs["layer_names"] = [b"own"]
-        group = file.create_group("model_weights/own")
-        group.attrs["weight_names"] = [f"w{index}:0".encode() for index in range(len(arrays))]
-        for index, array in enumerate(arrays):
-            group[f"w{index}:0"] = np.array(array, "float32")
-    (folder / "own.py").write_text(CODE)
-    return folder / "old.h5", folder / "own.py"
+    return written(folder, "2.2.4", [layer], loss, CODE, arrays)
 
 
 def test_an_array_in_a_closure_is_a_constant_that_the_check_can_read(tmp_path):
