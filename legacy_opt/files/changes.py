@@ -249,6 +249,11 @@ BIDIRECTIONAL_REVERSES_THE_BATCH = Change(
     "Around a `time_major` RNN, Bidirectional reverses the samples of its backward half, and not the steps.",
     tensorflow=Releases((1, 13), (2, 3)),
 )
+BIDIRECTIONAL_HIDES_ITS_STATE = Change(
+    "A stateful Bidirectional carries its state on only while it trains, and the model's `reset_states` skips it.",
+    standalone=since(2, 1, 4),
+    tensorflow=Releases((1, 7), (2, 0)),
+)
 BIDIRECTIONAL_ZEROES_LAST_OUTPUT = Change(
     "Bidirectional returns zeros for a direction that ends on a masked step, even without `return_sequences`.",
     tensorflow=Releases((1, 13), (1, 14)),
@@ -380,6 +385,10 @@ DISTRIBUTED_MODELS_LOSE_ACTIVITY = Change(
     "The activity penalties of a model inside a TimeDistributed do not count.",
     standalone=ALWAYS,
     tensorflow=until(1, 14),
+)
+DISTRIBUTED_MODELS_AVERAGE_ACTIVITY = Change(
+    "The activity penalties of a model inside a TimeDistributed are, in some calls, divided by the number of steps.",
+    tensorflow=Releases((1, 14), (2, 2)),
 )
 NESTED_ACTIVITY_PENALTIES_ARE_LOST = Change(
     "The activity penalties in a nested model do not count.", standalone=until(2, 0, 3)

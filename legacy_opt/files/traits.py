@@ -364,6 +364,9 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.STACKED_STATES_ARE_REVERSED: _shows_stacked_states,
     changes.STACKED_CELLS_GIVE_FIRST_STATE: _masks_stacked_cells,
     changes.TIME_DISTRIBUTED_TAKES_MASK: _has_masks_within_steps,
+    changes.BIDIRECTIONAL_HIDES_ITS_STATE: lambda traits: any(
+        part.settings.get("stateful") for layer in traits.layers_of("Bidirectional") for part in layer.children
+    ),
     changes.BIDIRECTIONAL_REVERSES_THE_BATCH: lambda traits: any(
         part.settings.get("time_major") and part.settings.get("return_sequences")
         for layer in traits.layers_of("Bidirectional")
@@ -405,9 +408,8 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.SHARED_ACTIVITY_REPEATS: lambda traits: any(
         map(penalties.on_activity, penalties.shared(traits.source.model))
     ),
-    changes.DISTRIBUTED_MODELS_LOSE_ACTIVITY: lambda traits: any(
-        penalties.on_activity(model) for layer in traits.layers_of("TimeDistributed") for model in layer.models()
-    ),
+    changes.DISTRIBUTED_MODELS_LOSE_ACTIVITY: lambda traits: penalties.on_distributed_activity(traits.source.model),
+    changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY: lambda traits: penalties.on_distributed_activity(traits.source.model),
     changes.CLIP_BY_NORM_KEEPS_ROWS: _clips_each_norm_of_a_table,
     changes.CLIP_BY_VALUE_KEEPS_ROWS: lambda traits: (
         traits.trains_a_table and traits.optimizer_sets(Generation.GET_UPDATES, "clipvalue")

@@ -214,6 +214,13 @@ def kept_state_overrides_given(k):
     return [np.ravel(model.predict_on_batch(x))[0] for _ in range(2)] == [6, 7]
 
 
+def bidirectional_hides_its_state(k):
+    steps = k.Input(batch_shape=(1, 2, 1))
+    model = k.keras.models.Model(steps, k.L.Bidirectional(k.L.SimpleRNN(1, activation="linear", stateful=True))(steps))
+    model.set_weights([np.ones_like(weight) for weight in model.get_weights()])
+    return close(*[model.predict(np.ones((1, 2, 1))) for _ in range(2)])
+
+
 def stacked_states_are_reversed(k):
     if not hasattr(k.L, "RNN"):
         return False
@@ -345,6 +352,13 @@ def shared_activity_repeats(k):
 def distributed_models_lose_activity(k):
     layer = _penalized(k, "activity_regularizer")
     return evaluate(k, [[[1]]], [[[1]]], "mae", k.L.TimeDistributed(model_of(k, (1,), layer)))[0] == 0
+
+
+def distributed_models_average_activity(k):
+    steps, inner = k.Input(batch_shape=(1, 2, 1)), model_of(k, (1,), _penalized(k, "activity_regularizer"))
+    model, ones = k.keras.models.Model(steps, k.L.TimeDistributed(inner)(steps)), np.ones((1, 2, 1))
+    model.compile(k.keras.optimizers.SGD(0.0), "mae")
+    return close(model.train_on_batch(ones, ones), 1.0)
 
 
 def _nested_activity_penalty(k):

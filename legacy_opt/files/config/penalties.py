@@ -32,6 +32,12 @@ def on_nested_activity(outermost: Model) -> bool:
     return any(on_activity(model) for model in outermost.models() if model is not outermost)
 
 
+def on_distributed_activity(outermost: Model) -> bool:
+    """Whether a model inside a TimeDistributed has such a penalty."""
+    wrappers = (layer for layer in outermost.walk() if layer.kind == "TimeDistributed")
+    return any(on_activity(model) for layer in wrappers for model in layer.models())
+
+
 def on_wrapped_activity(model: Model, origin: Origin) -> bool:
     """Where all activity penalties were summed, an outermost TimeDistributed was no exception."""
     spared = () if origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED) else model.layers
