@@ -66,7 +66,8 @@ def _breaking_ties(accuracy: Formula) -> Formula:
     return formula
 
 
-def _function(name: str, origin: Origin) -> Formula:
+def function_of(name: str, origin: Origin) -> Formula:
+    """The built-in metric function `name`, as `origin` computed it."""
     name = catalog.LOSS_ALIASES.get(name, name)
     if name == "binary_accuracy" and origin.has(changes.BINARY_ACCURACY_ROUNDS):
         return _rounded_accuracy
@@ -94,7 +95,7 @@ def _chosen(measure: str, loss: object, origin: Origin) -> Formula:
         else:
             is_binary |= loss_class == "BinaryCrossentropy"
         kind = "binary" if is_binary else "sparse_categorical" if is_sparse else "categorical"
-        return _function(f"{kind}_{measure}", origin)(y_true, y_pred)
+        return function_of(f"{kind}_{measure}", origin)(y_true, y_pred)
 
     return formula
 
@@ -138,7 +139,7 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
     elif callable(metric) and builtin == "cosine_similarity":  # The loss and the metric share this name.
         formula = metric
     else:
-        formula = _function(str(builtin), origin)
+        formula = function_of(str(builtin), origin)
     label = names.add(given, is_alias=builtin is not None, weighted=weighted)
     return Corrected(metric, formula, label, origin.has(changes.METRICS_ARE_BATCH_AVERAGES))
 

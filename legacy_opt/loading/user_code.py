@@ -1,8 +1,10 @@
 """The classes, functions and constants that a user supplies."""
 
 import copy
+import functools
 import inspect
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard, TypeVar, cast
 
@@ -82,13 +84,29 @@ class UserCode:
 def as_of(origin: Origin, objective: Objective) -> Objective:
     """The user's loss or metric, to run with the `K` and the built-in losses of `origin`."""
     if inspect.isfunction(objective):
-        return cast(Objective, bound_to(origin, objective))
+        function = _squeezing(objective) if origin.has(changes.EAGER_EXECUTION) else objective
+        return cast(Objective, bound_to(origin, function))
     if isinstance(objective, tf_keras.losses.Loss):
         objective = copy.copy(objective)
         objective.call = bound_to(origin, objective.call)
         if weighs_itself(objective, origin):
             objective.__class__ = _called_as_of(origin, type(objective))
     return objective
+
+
+def _squeezing(function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    """Where the targets or the outputs had one more axis, of size 1, tf.keras dropped it for a loss function."""
+
+    @tf_private.without_autograph
+    @functools.wraps(function)
+    def call(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        def fitted(x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+            has_spare_axis = other.shape.rank is not None and x.shape.rank == other.shape.rank + 1 and x.shape[-1] == 1
+            return tf.squeeze(x, -1) if has_spare_axis else x
+
+        return tf_private.with_autograph(function)(fitted(y_true, y_pred), fitted(y_pred, y_true))
+
+    return call
 
 
 def has_own_dunder_call(cls: type) -> bool:

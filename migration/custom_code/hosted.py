@@ -29,7 +29,7 @@ from migration import keras_private
 from migration.rules import hosting
 from modern_opt.compat.weighting import product
 from modern_opt.core.types import Tensor
-from modern_opt.translated.objectives import MeanOfOldValues, as_old_targets
+from modern_opt.translated.objectives import MeanOfOldValues, as_old_targets, before_any_update
 
 Value = TypeVar("Value")
 register = keras.saving.register_keras_serializable("migration")
@@ -269,7 +269,7 @@ class OldLoss(keras.losses.Loss):
         return tf.reduce_mean(self._old.value(as_old_targets(y_true, y_pred), y_pred, sample_weight=weights))
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        return self._old.value(as_old_targets(y_true, y_pred), y_pred)
+        return before_any_update(tf.convert_to_tensor(self._old.value(as_old_targets(y_true, y_pred), y_pred)))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "saved": self.saved, "origin": self.origin}

@@ -50,11 +50,12 @@ def _each_that_runs(make: Callable[[list[Spec]], Settings], offers: Iterable[lis
 
 
 def _targets(output: Output) -> list[Spec]:
-    """Like the output, then class numbers, which code may ask for, then of any size, then without the last axis."""
+    """Like the output, then class numbers, which code may ask for, then of any size, then with an axis less or more."""
     y = output.spec
     rank = len(y.shape)
     numbers = [(*y.shape[:-1], 1)] if rank > 1 and output.shows_targets else []
     shapes = [y.shape, *numbers, (None,) * rank, *([(None,) * (rank - 1)] if rank > 2 else [])]
+    shapes += [(*y.shape, 1)] if output.shows_targets else []
     return [Spec(shape, y.dtype) for shape in dict.fromkeys(shapes)]
 
 

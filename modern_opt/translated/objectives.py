@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 
 from modern_opt.compat.weighting import product
-from modern_opt.core.keras_private import logits_of, mask_of
+from modern_opt.core.keras_private import ON_TENSORFLOW, logits_of, mask_of, with_mask
 from modern_opt.core.types import Tensor
 from modern_opt.translated.functions import Traces
 from modern_opt.translated.operations.values import supported, tensor
@@ -17,6 +17,17 @@ from modern_opt.translated.program import Program, array_of, register
 def as_old_targets(y_true: Tensor, y_pred: Tensor) -> Tensor:
     y_true = ops.cast(y_true, y_pred.dtype)
     return y_true[:, None] if len(y_true.shape) == 1 and len(y_pred.shape) > 1 else y_true
+
+
+def before_any_update(values: Tensor) -> Tensor:
+    """The same values, on which their gradient now waits.
+
+    That of a linear loss, such as Wasserstein's, needs no output. TensorFlow's graph optimizer then lets the step
+    change the weights while the logged loss is still being computed from them.
+    """
+    if not (ON_TENSORFLOW and keras.backend.is_float_dtype(values.dtype)):
+        return values
+    return with_mask(ops.where(ops.isnan(values), values, values), mask_of(values))
 
 
 def _arguments(y_true: Tensor, y_pred: Tensor, last_activation: str | None) -> list[Tensor]:
@@ -48,7 +59,7 @@ class TranslatedLoss(keras.losses.Loss):
         self._traces, self._last_activation = Traces(old_name, stored["traces"]), stored["last_activation"]
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return self._traces(*_arguments(y_true, y_pred, self._last_activation))
+        return before_any_update(self._traces(*_arguments(y_true, y_pred, self._last_activation)))
 
     def get_config(self) -> dict[str, object]:
         return super().get_config() | {"old_name": self.old_name, "translation": self.translation}

@@ -14,12 +14,13 @@ from legacy_opt.backend import K
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading import losses
+from legacy_opt.loading import losses, old_metrics
 from legacy_opt.old_code.proxy import offered_by
 
 Found = TypeVar("Found")
 Function = Callable[..., tf.Tensor]
 _CROSSENTROPIES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
+_CHANGED_METRICS = ("binary_accuracy", "hinge", "squared_hinge", "cosine_proximity")
 _BY_RELEASE = ("batch_dot", "resize_images", "switch")
 
 
@@ -172,3 +173,25 @@ def dropped_losses(origin: Origin, *, follows_files: bool) -> dict[str, Function
     old = functools.partial(_old_loss, tf_keras.losses.cosine_similarity)
     cosine = _of_the_file(old(origin), old) if follows_files else old(origin)
     return dict.fromkeys(("cosine", "cosine_proximity"), cosine)
+
+
+def metric_functions(era: Origin, *, follows_files: bool) -> dict[str, Function]:
+    """Those of `keras.metrics` that old code may call itself, and that have changed or gone."""
+
+    def of_release(name: str) -> Function:
+        today = tf_keras.metrics.get("cosine_similarity" if name == "cosine_proximity" else name)
+
+        @tf_private.without_autograph
+        @functools.wraps(today)
+        def metric(y_true: tf.Tensor, y_pred: tf.Tensor, *args: object, **kwargs: object) -> tf.Tensor:
+            if args or kwargs:  # These came with today's formulas.
+                return today(y_true, y_pred, *args, **kwargs)
+            y_pred = tf.convert_to_tensor(y_pred)
+            origin = (old_functions.running() if follows_files else None) or era
+            return old_metrics.function_of(name, origin)(tf.cast(y_true, y_pred.dtype), y_pred)
+
+        metric.__name__ = name
+        return metric
+
+    found = {name: of_release(name) for name in _CHANGED_METRICS}
+    return found | {"cosine": found["cosine_proximity"]}

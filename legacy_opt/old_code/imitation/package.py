@@ -1,6 +1,7 @@
 """The `keras` package that old code imports."""
 
 import functools
+import inspect
 import json
 from collections.abc import Callable
 from types import ModuleType
@@ -161,6 +162,10 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
             registered, functions.loss_of_the_file(found) if era.follows_files else functions.old_loss(found, origin)
         )
 
+    def adapt_metric(found: Any) -> Any:
+        return adapt_loss(found) if inspect.isfunction(found) else found
+
+    metric_functions = functions.metric_functions(origin, follows_files=era.follows_files)
     backend = functions.Backend(None if era.follows_files else origin)
     dropped_losses = functions.dropped_losses(origin, follows_files=era.follows_files)
     gpu_layers = layers.gpu_layers(origin)
@@ -178,6 +183,7 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         "callbacks": Proxy(f"{name}.callbacks", tf_keras.callbacks, **callbacks.changed_for(origin)),
         "applications": _applications(f"{name}.applications", tf_keras.applications, as_of_then),
         "losses": Proxy(f"{name}.losses", *lookups["losses"], adapt=adapt_loss, **dropped_losses),
+        "metrics": Proxy(f"{name}.metrics", *lookups["metrics"], adapt=adapt_metric, **metric_functions),
         "saving": Proxy(f"{name}.saving", tf_keras.saving, load_model=model_module.load_model),
         "backend": backend,
         "layers": layer_module,

@@ -79,7 +79,7 @@ def faults(source):
         (
             changes.DISTRIBUTED_MODELS_LOSE_ACTIVITY,
             "keras 2.2.4",
-            "tf 1.15",
+            "tf 2.2",
             [stored("TimeDistributed", name="each", layer=nested(ACTIVE))],
             [EACH_STEP],
         ),

@@ -27,6 +27,10 @@ def own_hinge(y_true, y_pred):
     return keras.losses.hinge(y_true, y_pred)
 
 
+def own_accuracy(y_true, y_pred):
+    return keras.metrics.binary_accuracy(y_true + 2, 2 * y_pred) + 0 * K.sum(y_pred)
+
+
 def own_crossentropy(y_true, y_pred):
     return K.binary_crossentropy(y_true, y_pred)
 """
@@ -42,6 +46,7 @@ def from_keras_224(folder, loss, **settings):
     ("loss", "settings", "wanted"),
     [
         ("own_hinge", {}, 1.0),  # A target of 0 became -1 only later, which would give 2.
+        ("own_accuracy", {}, 1.0),  # It rounded, where it now compares with 0.5.
         ("own_crossentropy", {}, 23 * np.log(2)),  # In float32, the clipped output is 1 - 2**-23.
         ("mse", {"activity_regularizer": {"class_name": "L1L2", "config": {"l1": 0.25, "l2": 0}}}, 1 + 2 * 0.25),
     ],
@@ -66,6 +71,10 @@ def told_logits(y_true, y_pred):
 
 def one_number(y_true, y_pred):
     return keras.losses.MeanSquaredError()(y_true, y_pred)
+
+
+def linear(y_true, y_pred):
+    return tf.reduce_mean(y_true * y_pred)
 
 
 class Doubled(keras.losses.MeanSquaredError):
@@ -107,3 +116,21 @@ def test_loss_classes_and_subclasses(release, layers, loss, wanted, tmp_path):
     options = {"code": code, "saved_by": f"tensorflow=={release}"}
     models = [legacy_opt.load_model(source, **options), migration.load_model(source, **options)]
     assert [float(model.test_on_batch(STEPS, 0 * STEPS)) for model in models] == pytest.approx([wanted] * 2)
+
+
+@pytest.mark.parametrize("hosted", [False, True])
+def test_targets_may_lack_the_last_axis_of_size_1(hosted, tmp_path):
+    source, code = written(tmp_path, "2.4.0", [SIGMOID], "linear", TF2_CODE)
+    model = migration.load_model(source, code=code, hosted=hosted)
+    x, targets = np.array([[[0], [99]], [[-99], [-99]]], "float32"), np.array([[4, 0], [0, 8]], "float32")
+    assert model.test_on_batch(x, targets) == pytest.approx(4 * 0.5 / 4)
+
+
+@pytest.mark.parametrize("hosted", [False, True])
+def test_a_linear_loss_is_logged_before_the_update(hosted, tmp_path):
+    dense = {"class_name": "Dense", "config": {"name": "fc", "units": 1, "batch_input_shape": [None, 1]}}
+    source, code = written(tmp_path, "2.4.0", [dense], "linear", TF2_CODE, [[[1]], [0]])
+    model, ones = migration.load_model(source, code=code, hosted=hosted), np.ones((2, 1), "float32")
+    for step in range(20):
+        model.reset_metrics()
+        assert model.train_on_batch(ones, ones) == pytest.approx(1 - 0.2 * step, abs=1e-5)
