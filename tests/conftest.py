@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -26,6 +27,13 @@ def pytest_collection_modifyitems(config, items):
     chosen = [item for item in items if bool(item.get_closest_marker("slow")) == config.getoption("--slow")]
     config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
     items[:] = chosen
+
+
+def pytest_collection_finish():
+    """The frameworks are imported by now. Each full collection would go through all their objects again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture
