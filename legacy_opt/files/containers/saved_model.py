@@ -186,7 +186,8 @@ def _architecture(root: Settings) -> object:
     """If one layer had no `get_config`, only the second config is there, with a mark in the place of that layer's."""
     model = root.get("model_config")
     if not arguments_of(model):
-        model = {"class_name": root.get("class_name"), "config": root.get("config", {})}
+        config = {} if _WITHOUT_CONFIG in arguments_of(root) else root.get("config", {})
+        model = {"class_name": root.get("class_name"), "config": config}
         _name_layers_without_config(model)
     if isinstance(model, dict) and model.get("class_name") == "Sequential" and root.get("build_input_shape"):
         arguments_of(model).setdefault("build_input_shape", root["build_input_shape"])

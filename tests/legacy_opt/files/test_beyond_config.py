@@ -63,3 +63,20 @@ def test_an_activity_penalty_of_a_layer_without_source_is_averaged(tmp_path):
     x = X[:, 0]
     new = migration.load_model(saved(model, tmp_path))
     assert new.test_on_batch(x, 2 * x) == pytest.approx(0.5 * np.sum((2 * x) ** 2) / len(x))
+
+
+def test_the_mark_of_a_missing_config_is_no_argument_of_a_subclass(tmp_path):
+    class Own(tf_keras.Model):
+        def __init__(self):
+            super().__init__()
+
+        def call(self, x):
+            return 2 * x
+
+        def get_config(self):
+            return {"layer was saved without config": True}  # As TensorFlow 2.4 wrote it.
+
+    model = Own()
+    model(X)
+    loaded = legacy_opt.load_model(saved(model, tmp_path), custom_objects={"Own": Own})
+    np.testing.assert_array_equal(loaded.predict_on_batch(X), 2 * X)
