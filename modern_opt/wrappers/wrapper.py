@@ -59,8 +59,8 @@ class OptimizerWrapper(Composite):
         # An attribute of a user's subclass may share its name with one of the rule.
         if inner is None or not type(self).__module__.startswith("modern_opt."):
             return set()
-        if isinstance(inner, OptimizerWrapper):
-            return inner._inner_settings()
+        while isinstance(inner, OptimizerWrapper):
+            inner = inner.inner_optimizer
         numbers = {key for key, value in vars(inner).items() if isinstance(value, int | float) and key[0] != "_"}
         return (numbers | {"weight_decay"}) - {"built", *OUTER_OPTIONS, *gradients.CLIPPERS}
 
