@@ -121,6 +121,8 @@ def open_source(
             elif not given:
                 source.findings.gap(*bare_addons.gaps(compiled, writers[0], supplied))
             _read_training(source, compiled, given, loss, writers[0])
+            if source.optimizer and source.optimizer.is_among(supplied.optimizers):
+                settings.clip_own_optimizer(source.optimizer, source.origin, source.findings)
             _read_further_optimizers(source, further, of_further)
             idle_layers.leave_out(source)
         for note in unsaved_arguments.notes([found.model, compiled if training_too and not given else {}], supplied):

@@ -8,7 +8,7 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog, outputs
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.tree import Model
+from legacy_opt.files.config.tree import Model, arguments_of
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
@@ -59,6 +59,21 @@ def read_optimizer(
     if not spec.unknown:
         check_types(spec)
     return spec
+
+
+def clip_own_optimizer(spec: OptimizerSpec, origin: Origin, findings: Findings) -> None:
+    """The user's subclass of OptimizerV2 is rebuilt from its config, and then clips as today."""
+    config = arguments_of(spec.saved)
+    limits = [key for key in ("clipnorm", "clipvalue") if config.get(key)]
+    if spec.generation is not Generation.V2 or not limits:
+        return
+    if spec.ignored_its_clipping(origin):
+        spec.saved = spec.saved | {"config": {key: value for key, value in config.items() if key not in limits}}
+        findings.note(f"{spec.name} comes without {' and '.join(limits)}, which TensorFlow 2.0 and 2.1 never applied.")
+    elif len(limits) > 1 and not origin.has(changes.CLIPS_VALUES_FIRST):
+        findings.gap(
+            Problem(f"{spec.name} now applies clipvalue before clipnorm. Before TensorFlow 2.4, it came after.")
+        )
 
 
 def never_saved(spec: OptimizerSpec, state: OptimizerState, written_by: Origin) -> Iterator[Problem]:
