@@ -81,7 +81,7 @@ class OldModel(OldWeighting):
         masked = any(map(tf_private.has_mask, self.outputs or ())) or any(
             map(_may_hand_on_a_mask, tf_private.all_layers(self))
         )
-        has_operations = any(type(layer).__name__ in _MAY_BE_ONE_OPERATION for layer in tf_private.all_layers(self))
+        has_operations = any(map(_may_end_in_operation, tf_private.all_layers(self)))
         correct = functools.partial(
             losses.corrected,
             origin=self.origin,
@@ -154,6 +154,11 @@ class _OldSequential(OldModel):
     def add(self, layer: tf_keras.layers.Layer) -> None:
         super().add(layer)  # type: ignore[misc]
         parts.warn_if_read_otherwise(layer, self.origin)
+
+
+def _may_end_in_operation(layer: tf_keras.layers.Layer) -> bool:
+    is_code = not (is_from_a_library(type(layer)) and is_from_a_library(getattr(layer, "activation", None)))
+    return is_code or type(layer).__name__ in _MAY_BE_ONE_OPERATION
 
 
 def _may_hand_on_a_mask(layer: tf_keras.layers.Layer) -> bool:

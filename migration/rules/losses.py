@@ -7,6 +7,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.outputs import LastOperation
+from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied, short_name
@@ -34,6 +35,7 @@ class Ending(NamedTuple):
         width: The size of its last axis, if that is known.
         operation: The softmax or sigmoid that made it, in a Softmax layer, a Lambda or an op layer.
         behind_copy: Whether a softmax or sigmoid made it, and the old loss saw only a copy. Keras 3 makes none.
+        code: The last layer, if the user's code makes it. Only running that shows a softmax or a sigmoid.
     """
 
     activation: str | None
@@ -46,6 +48,7 @@ class Ending(NamedTuple):
     width: int | None = None
     operation: LastOperation | None = None
     behind_copy: bool = False
+    code: Layer | None = None
 
     def is_operation_of(self, kind: str) -> bool:
         """Whether `operation` is the one whose logits this kind of cross-entropy looks for, at any rank."""
@@ -55,7 +58,7 @@ class Ending(NamedTuple):
 
     @property
     def may_have_logits(self) -> bool:
-        return self.hides_activation or self.activation in ("softmax", "sigmoid")
+        return self.hides_activation or bool(self.code) or self.activation in ("softmax", "sigmoid")
 
 
 class _Correction(NamedTuple):
@@ -96,6 +99,8 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
             return {"kind": kind} | ({"stock_on_matrices": True} if ending.rank is None else {})
         return None if ending.is_operation_of(kind) else {"kind": "binary_with_epsilon" if kind == "binary" else kind}
     has_logits, keeps_logits = ending.activation in ("softmax", "sigmoid"), origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
+    if kind == "binary" and ending.code:
+        return {"kind": "binary_with_epsilon", "stock_after_sigmoid": True}
     if kind == "binary":
         used_logits = has_logits if keeps_logits else ending.activation == "sigmoid"
         return None if used_logits else {"kind": "binary_with_epsilon"}
@@ -116,6 +121,11 @@ def _after_activation(stock: Recipe, origin: Origin, ending: Ending) -> _Correct
     if not finds_logits:
         reason = "from_logits=True takes the output for logits, even after a softmax or sigmoid"
         return _Correction("output-as-logits", reason, Recipe(COMPAT, "WithoutLogits", {"loss": stock}))
+    if ending.code and not (ending.code.translation or origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)):
+        reason = "from_logits=True takes the output for logits, unless one of Keras's activations made it"
+        return _Correction(
+            "output-as-logits", reason, Recipe(COMPAT, "WithoutLogits", {"loss": stock, "unless_kept": True})
+        )
     if ending.activation == ("sigmoid" if stock.name == "BinaryCrossentropy" else "softmax"):
         reason = "from_logits=True was ignored after the loss's own activation, and is left out"
         return _Correction("ignored-from-logits", reason, replace(stock, config=stock.config | {"from_logits": False}))

@@ -149,6 +149,7 @@ class TrainingPlanner:
                 shape[-1] if shape else None,
                 operation,
                 self._is_behind_copy(ref, operation),
+                outputs.last_code(model, ref, self.supplied),
             )
             for ref, operation, masked, shape, by_step in zip(
                 refs, operations, masked_outputs, trace_shapes(model).outputs, temporal, strict=True

@@ -8,7 +8,7 @@ from keras import ops
 
 from modern_opt.compat.registry import register
 from modern_opt.compat.weighting import product, share_of_nonzero, with_rank
-from modern_opt.core.keras_private import mask_of, with_mask
+from modern_opt.core.keras_private import logits_of, mask_of, with_mask
 from modern_opt.core.types import Tensor
 
 _EPSILON = 1e-7
@@ -51,6 +51,11 @@ def _binary_with_epsilon(y_true: Tensor, y_pred: Tensor) -> Tensor:
     return -ops.mean(y_true * ops.log(p + _EPSILON) + (1 - y_true) * ops.log(1 - p + _EPSILON), -1)
 
 
+def _is_from_a_sigmoid(y_pred: Tensor) -> bool:
+    """Only a tensor in a TensorFlow graph has an operation."""
+    return logits_of(y_pred) is not None or getattr(getattr(y_pred, "op", None), "type", None) == "Sigmoid"
+
+
 _FORMULAS = {
     "categorical": _categorical,
     "sparse": _sparse,
@@ -75,15 +80,24 @@ class ClippedCrossentropy(keras.losses.Loss):
         label_smoothing: As in the stock losses.
         stock_on_matrices: Be the stock loss where the output has two axes. TensorFlow
             2.0 to 2.3 found the logits of a softmax only there.
+        stock_after_sigmoid: Be the stock binary loss where a sigmoid made the output.
     """
 
-    def __init__(self, kind: str, label_smoothing: float = 0.0, stock_on_matrices: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        kind: str,
+        label_smoothing: float = 0.0,
+        stock_on_matrices: bool = False,
+        stock_after_sigmoid: bool = False,
+        **kwargs: Any,
+    ) -> None:
         if kind not in _FORMULAS:
             raise ValueError(f"`kind` must be one of {sorted(_FORMULAS)}. Received: kind={kind!r}")
         super().__init__(**kwargs)
         self.kind = kind
         self.label_smoothing = label_smoothing
         self.stock_on_matrices = stock_on_matrices
+        self.stock_after_sigmoid = stock_after_sigmoid
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         if not self.kind.startswith("sparse"):
@@ -93,11 +107,13 @@ class ClippedCrossentropy(keras.losses.Loss):
             y_true = y_true * (1 - self.label_smoothing) + self.label_smoothing / classes
         if self.stock_on_matrices and len(y_pred.shape) == 2:
             return _STOCK[self.kind](y_true, y_pred)
+        if self.stock_after_sigmoid and _is_from_a_sigmoid(y_pred):
+            return keras.losses.binary_crossentropy(y_true, y_pred)
         return _FORMULAS[self.kind](y_true, y_pred)
 
     def get_config(self) -> dict[str, Any]:
         config = {**super().get_config(), "kind": self.kind, "label_smoothing": self.label_smoothing}
-        return config | {"stock_on_matrices": True} if self.stock_on_matrices else config
+        return config | {key: True for key in ("stock_on_matrices", "stock_after_sigmoid") if getattr(self, key)}
 
 
 class _Formula(keras.losses.Loss):
@@ -186,10 +202,19 @@ class WithoutLogits(_Wrapper):
     """Gives `loss` the output itself. A Keras 3 cross-entropy would go back to the logits of a softmax or sigmoid.
 
     Before TensorFlow 2.4, `from_logits=True` after such an activation therefore applied it twice.
+    With `unless_kept`, an activation of Keras still shows its logits, as it did up to 2.9.
     """
 
+    def __init__(self, loss: keras.losses.Loss, unless_kept: bool = False, **kwargs: object) -> None:
+        super().__init__(loss, **kwargs)
+        self.unless_kept = unless_kept
+
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return self.loss.call(y_true, y_pred + 0.0)
+        is_kept = self.unless_kept and logits_of(y_pred) is not None
+        return self.loss.call(y_true, y_pred if is_kept else y_pred + 0.0)
+
+    def get_config(self) -> dict[str, object]:
+        return super().get_config() | ({"unless_kept": True} if self.unless_kept else {})
 
 
 @register

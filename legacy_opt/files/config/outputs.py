@@ -127,6 +127,17 @@ def hides_activation(model: Model, ref: graph.Ref) -> bool:
     return is_identity or layer.kind in _MAY_HAND_ON
 
 
+def last_code(model: Model, ref: graph.Ref, supplied: Supplied) -> Layer | None:
+    """The last layer, if the user's code makes its output: as its class, its activation or its function."""
+    layer = _last_layer(model, ref)
+    if layer is None or layer.record is None:
+        return layer
+    if layer.kind == "Lambda":
+        return layer if functions.supplied_function(layer, supplied) else None
+    activation = layer.settings.get("activation")
+    return layer if isinstance(activation, str) and supplied.has(activation) else None
+
+
 def is_probability(model: Model, ref: graph.Ref) -> bool:
     """Whether an output is known to lie between 0 and 1."""
     layer = _last_layer(model, ref)

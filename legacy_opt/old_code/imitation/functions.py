@@ -90,6 +90,22 @@ def _leaving_no_logits(today: Function) -> Function:
     return activation
 
 
+def _constant_in_steps(name: str, constant: Function, *, always: bool = False) -> Function:
+    """`K.<name>` makes a variable. A graph allowed that in each call of a layer or a loss. A traced step does not."""
+    today = getattr(K, name)
+
+    @tf_private.without_autograph
+    @functools.wraps(today)
+    def function(*args: object, **kwargs: object) -> tf.Tensor:
+        origin = old_functions.running()
+        if not (tf.inside_function() and (always or (origin and not origin.has(changes.EAGER_EXECUTION)))):
+            return today(*args, **kwargs)
+        given = inspect.signature(getattr(tf_private.backend, name)).bind(*args, **kwargs).arguments
+        return constant(next(iter(given.values())), dtype=given.get("dtype") or K.floatx())
+
+    return function
+
+
 class Backend(ModuleType):
     """`K` of one release, or with None that of the running file.
 
@@ -102,6 +118,15 @@ class Backend(ModuleType):
         if origin is None:
             for name in _CROSSENTROPIES:
                 vars(self)[name] = _of_the_file(getattr(K, name), functools.partial(_crossentropy, name))
+            for name in ("softmax", "sigmoid"):
+                today = getattr(K, name)
+                vars(self)[name] = old_functions.by_release(
+                    changes.SOFTMAX_LAYER_KEEPS_LOGITS, today, _leaving_no_logits(today)
+                )
+            # No optimizer makes its slots with `eye`, and a regularizer, which often uses it, runs as no release.
+            vars(self).update(eye=_constant_in_steps("eye", tf.eye, always=True))
+            for name, constant in (("variable", tf.cast), ("zeros", tf.zeros), ("ones", tf.ones)):
+                vars(self)[name] = _constant_in_steps(name, constant)
             return
         vars(self).update({name: _crossentropy(name, origin) for name in _CROSSENTROPIES})
         vars(self).update({name: old_functions.by_default_as(origin, getattr(K, name)) for name in _BY_RELEASE})

@@ -1,5 +1,6 @@
 """The user's code computes as it did on the release that wrote the file. The expected numbers are plain arithmetic."""
 
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -31,6 +32,10 @@ def own_accuracy(y_true, y_pred):
     return keras.metrics.binary_accuracy(y_true + 2, 2 * y_pred) + 0 * K.sum(y_pred)
 
 
+def with_variables(y_true, y_pred):
+    return K.sum(K.variable([3.0]) * y_pred + K.ones((1,)) + K.zeros((1,)) + K.eye(1), -1)
+
+
 def own_crossentropy(y_true, y_pred):
     return K.binary_crossentropy(y_true, y_pred)
 """
@@ -47,6 +52,7 @@ def from_keras_224(folder, loss, **settings):
     [
         ("own_hinge", {}, 1.0),  # A target of 0 became -1 only later, which would give 2.
         ("own_accuracy", {}, 1.0),  # It rounded, where it now compares with 0.5.
+        ("with_variables", {}, 5.0),
         ("own_crossentropy", {}, 23 * np.log(2)),  # In float32, the clipped output is 1 - 2**-23.
         ("mse", {"activity_regularizer": {"class_name": "L1L2", "config": {"l1": 0.25, "l2": 0}}}, 1 + 2 * 0.25),
     ],
@@ -82,6 +88,19 @@ class Doubled(keras.losses.MeanSquaredError):
         return 2 * super().__call__(y_true, y_pred, sample_weight)
 
 
+def steep(x):
+    return tf.sigmoid(20 * x)
+
+
+class Head(keras.layers.Layer):
+    def call(self, x):
+        return tf.sigmoid(20 * x)
+
+
+class OwnSGD(keras.optimizers.SGD):
+    pass
+
+
 class OwnSoftmax(keras.layers.Softmax):
     pass
 """
@@ -91,6 +110,10 @@ SIGMOID = {
     "config": {"name": "a", "activation": "sigmoid", "batch_input_shape": [None, 2, 1]},
 }
 SOFTMAX = {"class_name": "OwnSoftmax", "config": {"name": "own", "axis": 1}}
+STEEP = {"class_name": "Activation", "config": SIGMOID["config"] | {"activation": "steep"}}
+HEAD = {"class_name": "Head", "config": {"name": "head", "batch_input_shape": [None, 2, 1]}}
+TOLD = {"class_name": "BinaryCrossentropy", "config": {"name": "told", "reduction": "auto", "from_logits": True}}
+DENSE = {"class_name": "Dense", "config": {"name": "fc", "units": 1, "batch_input_shape": [None, 1]}}
 DOUBLED = {"class_name": "Doubled", "config": {"name": "doubled", "reduction": "auto"}}
 STEPS = np.array([[[2], [0]]], "float32")
 
@@ -104,10 +127,12 @@ def softplus(x):
     [
         ("2.1", [SIGMOID], "told_logits", softplus(1 / (1 + np.exp(-STEPS)))),
         ("2.4", [SIGMOID], "told_logits", softplus(STEPS)),
+        ("2.1", [STEEP], "binary_crossentropy", softplus(20 * STEPS)),  # Clipped, the 40 would count as 15.
+        ("2.4", [HEAD], "binary_crossentropy", softplus(20 * STEPS)),
         ("2.4", [MASKING], "one_number", 2 * 0.5),  # The mean of 4 and 0, times the share of unmasked steps.
         ("2.1", [MASKING], DOUBLED, 2),
         ("2.4", [MASKING], DOUBLED, 4),
-        ("2.1", [MASKING, SOFTMAX], "mse", (1 + np.exp(-2)) ** -2 / 2),  # The softmax takes no mask, and the loss does.
+        ("2.1", [MASKING, SOFTMAX], "mse", (1 + np.exp(-2)) ** -2 / 2),  # Only the loss takes the mask.
     ],
 )
 def test_loss_classes_and_subclasses(release, layers, loss, wanted, tmp_path):
@@ -128,9 +153,27 @@ def test_targets_may_lack_the_last_axis_of_size_1(hosted, tmp_path):
 
 @pytest.mark.parametrize("hosted", [False, True])
 def test_a_linear_loss_is_logged_before_the_update(hosted, tmp_path):
-    dense = {"class_name": "Dense", "config": {"name": "fc", "units": 1, "batch_input_shape": [None, 1]}}
-    source, code = written(tmp_path, "2.4.0", [dense], "linear", TF2_CODE, [[[1]], [0]])
+    source, code = written(tmp_path, "2.4.0", [DENSE], "linear", TF2_CODE, [[[1]], [0]])
     model, ones = migration.load_model(source, code=code, hosted=hosted), np.ones((2, 1), "float32")
     for step in range(20):
         model.reset_metrics()
         assert model.train_on_batch(ones, ones) == pytest.approx(1 - 0.2 * step, abs=1e-5)
+
+
+@pytest.mark.parametrize(("release", "version", "step"), [("2.1", "2.2.4-tf", 0.1), ("2.4", "2.4.0", 0.01)])
+def test_an_own_optimizer_clips_only_where_its_release_did(release, version, step, tmp_path):
+    source, code = written(tmp_path, version, [DENSE], "linear", TF2_CODE, [[[1]], [0]])
+    with h5py.File(source, "r+") as file:
+        text = file.attrs["training_config"].replace('"class_name": "SGD"', '"class_name": "OwnSGD"')
+        file.attrs["training_config"] = text.replace('"name": "SGD"', '"name": "SGD", "clipvalue": 0.1')
+    for load in (legacy_opt.load_model, migration.load_model):
+        model = load(source, code=code, saved_by=f"tensorflow=={release}")
+        model.train_on_batch(np.ones((2, 1)), np.ones((2, 1)))
+        assert model.get_weights()[1] == pytest.approx([-step])
+
+
+def test_an_own_sigmoid_was_taken_for_logits_when_the_loss_was_told_so(tmp_path):
+    source, code = written(tmp_path, "2.4.0", [HEAD], TOLD, TF2_CODE)
+    report = migration.convert(source, code=code, saved_by="tensorflow==2.4")
+    loss = migration.load_model(report.output, code=code).test_on_batch(STEPS, 0 * STEPS)
+    assert loss == pytest.approx(softplus(np.array([1, 0.5])))
