@@ -185,7 +185,7 @@ def _name_layers_without_config(model: object) -> None:
 def _architecture(root: Settings) -> object:
     """If one layer had no `get_config`, only the second config is there, with a mark in the place of that layer's."""
     model = root.get("model_config")
-    if not arguments_of(model):
+    if not arguments_of(model) or _WITHOUT_CONFIG in arguments_of(model):
         config = {} if _WITHOUT_CONFIG in arguments_of(root) else root.get("config", {})
         model = {"class_name": root.get("class_name"), "config": config}
         _name_layers_without_config(model)
