@@ -128,7 +128,9 @@ def layer_cells() -> Iterator[Cell]:
         (Form.SEQUENCE, f"{_ELEMENTWISE} | {_NORMALIZING} | {_ALONG_STEPS}"),
         (Form.IMAGE, f"{_NORMALIZING} | {_ON_IMAGES}"),
     ):
-        yield from (Cell(f"L.{source}", form) for source in sources.split(" | "))
+        for source in sources.split(" | "):
+            # Without oneDNN, TensorFlow's CPU kernel has a wrong gradient where the window is longer than the input.
+            yield Cell(f"L.{source}", form, trains=not source.startswith("AveragePooling1D(7"))
     yield from (Cell(f"L.{source}", Form.SEQUENCE, inputs=2) for source in _MERGING.split(" | "))
     for source in _JOINING.split(" | "):
         for call in _UNEVEN:

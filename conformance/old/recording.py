@@ -85,7 +85,8 @@ class Recorder:
             without_race(model.optimizer, self.tf)
 
     def _predict(self) -> Arrays:
-        return [np.asarray(y) for y in _listed(self.model.predict_on_batch(_single(self.x[0])))]
+        outputs = _listed(self.model.predict_on_batch(_single(self.x[0])))
+        return [np.asarray(self.K.to_dense(y) if hasattr(y, "dense_shape") else y) for y in outputs]
 
     def _step(self, method: str, batch: int) -> Numbers:
         weights = _single(self.sample_weights) if self.sample_weights else None
