@@ -33,7 +33,8 @@ from legacy_opt.loading import (
 )
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
-from legacy_opt.loading.user_code import UserCode, as_of
+from legacy_opt.loading.own_objectives import as_of
+from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow, load_weights
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter

@@ -11,7 +11,8 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import short_name
-from legacy_opt.loading.user_code import has_own_dunder_call, weighs_itself
+from legacy_opt.loading.own_objectives import weighs_itself
+from legacy_opt.loading.user_code import has_own_dunder_call
 
 Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 _EPSILON = 1e-7

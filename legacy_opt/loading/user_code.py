@@ -1,28 +1,19 @@
 """The classes, functions and constants that a user supplies."""
 
-import copy
-import functools
 import inspect
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeGuard, TypeVar, cast
+from typing import Any, TypeGuard
 
-import tensorflow as tf
 import tf_keras
 
-from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files import changes
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
-from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied, short_name
-from legacy_opt.old_functions import bound_to, masks_as_in, running_as
 
-Objective = TypeVar("Objective")
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
 _WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
 """Arguments that Keras handles itself, or that only decide how weights start."""
@@ -81,51 +72,9 @@ class UserCode:
             ) from error
 
 
-def as_of(origin: Origin, objective: Objective) -> Objective:
-    """The user's loss or metric, to run with the `K` and the built-in losses of `origin`."""
-    if inspect.isfunction(objective):
-        function = _squeezing(objective) if origin.has(changes.EAGER_EXECUTION) else objective
-        return cast(Objective, bound_to(origin, function))
-    if isinstance(objective, tf_keras.losses.Loss):
-        objective = copy.copy(objective)
-        objective.call = bound_to(origin, objective.call)
-        if weighs_itself(objective, origin):
-            objective.__class__ = _called_as_of(origin, type(objective))
-    return objective
-
-
-def _squeezing(function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-    """Where the targets or the outputs had one more axis, of size 1, tf.keras dropped it for a loss function."""
-
-    @tf_private.without_autograph
-    @functools.wraps(function)
-    def call(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        def fitted(x: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
-            has_spare_axis = other.shape.rank is not None and x.shape.rank == other.shape.rank + 1 and x.shape[-1] == 1
-            return tf.squeeze(x, -1) if has_spare_axis else x
-
-        return tf_private.with_autograph(function)(fitted(y_true, y_pred), fitted(y_pred, y_true))
-
-    return call
-
-
 def has_own_dunder_call(cls: type) -> bool:
     own = (base for base in cls.__mro__ if not is_from_a_library(base))
     return issubclass(cls, tf_keras.losses.Loss) and any("__call__" in vars(base) for base in own)
-
-
-def weighs_itself(loss: object, origin: Origin | None) -> bool:
-    """Whether it is a loss object whose own `__call__` took the sample weights and the mask, and reduced."""
-    return bool(origin and not origin.has(changes.LOSS_OBJECTS_ARE_NOT_CALLED)) and has_own_dunder_call(type(loss))
-
-
-def _called_as_of(origin: Origin, cls: type) -> type:
-    @tf_private.without_autograph
-    def call(self: object, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> tf.Tensor:
-        with running_as(origin), masks_as_in(origin, y_pred):
-            return tf_private.with_autograph(cls.__call__)(self, y_true, y_pred, sample_weight=sample_weight)
-
-    return type(cls.__name__, (cls,), {"__call__": call, "__module__": cls.__module__})
 
 
 def own_methods(cls: type) -> tuple[str, ...]:

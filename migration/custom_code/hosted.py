@@ -22,7 +22,8 @@ from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import layers as old_layers
 from legacy_opt.loading import unlisted
 from legacy_opt.loading.host_settings import without_policy
-from legacy_opt.loading.user_code import UserCode, as_of, weighs_itself
+from legacy_opt.loading.own_objectives import as_of, weighs_itself
+from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow, listed_weights
 from legacy_opt.old_functions import running_as
 from migration import keras_private

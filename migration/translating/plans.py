@@ -20,7 +20,8 @@ from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import frozen_parts, outside_variables
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
-from legacy_opt.loading.user_code import UserCode, as_of, weighs_itself
+from legacy_opt.loading.own_objectives import as_of, weighs_itself
+from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow
 from migration import stages
 from migration.options import Options

@@ -3,9 +3,8 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, product
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -14,18 +13,14 @@ from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training import slots
+from legacy_opt.files.training.list_matching import ListMatcher, NoMatchError
 from legacy_opt.files.training.optimizer_spec import SPELLINGS, OptimizerSpec
 from legacy_opt.files.training.optimizers import TF_TRAIN_SLOTS, Generation
-from legacy_opt.files.training.slots import ArrayShape
 from legacy_opt.files.training.state import COUNTER, GOOD_STEPS, LOSS_SCALE, PRODUCT, OptimizerState, StoredSlot
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight, first_of, trainable_by_flags
 
 _RESTART = "The optimizer starts afresh."
-
-
-class _NoMatchError(Exception):
-    """The state cannot be used. Its message says why."""
 
 
 def sorts_by_name(written_by: Origin) -> bool:
@@ -64,12 +59,12 @@ def match_state(
         _overrule(part, state, findings, is_given=spec.given_by_user, is_replaced=spec.replaces_stored)
     try:
         if state.counter and not np.isfinite(state.counter.read()):
-            raise _NoMatchError("The optimizer's step counter is not a number.")
+            raise NoMatchError("The optimizer's step counter is not a number.")
         if spec.unknown:
             if sorted_by_name:
                 state.trained = sorted(trainable_by_flags(weights), key=lambda weight: weight.name)
         elif spec.generation is Generation.GET_UPDATES:
-            _ListMatcher(spec, weights, listed, sorted_by_name).match(state, findings)
+            ListMatcher(spec, weights, listed, sorted_by_name).match(state, findings)
         elif spec.generation is Generation.KERAS_211:
             _match_keras_211(state, weights, findings)
         else:
@@ -77,7 +72,7 @@ def match_state(
             if was_never_saved and has_state and not state.arrays:
                 findings.gap(Problem("A .keras archive never held the state of a `legacy` optimizer.", _RESTART))
             _match_by_name(spec, state, weights, findings)
-    except _NoMatchError as error:
+    except NoMatchError as error:
         findings.gap(Problem(str(error), _RESTART))
         return OptimizerState()
     if state.steps and not spec.unknown:
@@ -138,124 +133,6 @@ def _overrule(
             spec.settings[key] = value
 
 
-@dataclass
-class _ListMatcher:
-    """Matches the list of a `get_updates` optimizer, in which only order and shape identify an array."""
-
-    spec: OptimizerSpec
-    weights: list[Weight]
-    with_repeats: list[Weight]
-    sorted_by_name: bool
-
-    def match(self, state: OptimizerState, findings: Findings) -> None:
-        spec, core = self.spec, self.spec.core
-        scalars, arrays = slots.split_scalars(spec, state.listed)
-        if not arrays:
-            return
-        if not scalars and core.settings.get("decay") and COUNTER not in state.scalars:
-            cause = (
-                f"{core.name} has `decay`, which depends on a step counter that this Keras did not save, "
-                "so the rate restarts undecayed."
-            )
-            findings.gap(Problem(cause, """If you know the count, pass --optimizer '{"iterations": N}'."""))
-        if not scalars and core.record.needs_counter:
-            raise _NoMatchError(f"The state of {core.name} lacks its step counter.")
-        kinds = len(slots.groups(spec))
-        for blocks in (kinds + 1, kinds) if slots.has_placeholders(spec) else (kinds,):
-            count, rest = divmod(len(arrays), blocks)
-            by_kind = [arrays[kind * count : (kind + 1) * count] for kind in range(kinds)]
-            shapes = [[array.shape for array in block] for block in by_kind]
-            if rest or any(found != shapes[0] for found in shapes):
-                continue
-            if (trained := self._find_trained(shapes[0])) is not None:
-                _report_repeats(trained, spec, findings)
-                state.listed = scalars + [slot for block in by_kind for slot in self._by_weight(block, trained)]
-                with_slots = set(trained)
-                without = [weight for weight in trainable_by_flags(self.weights) if not spec.has_slots_for(weight)]
-                state.trained = [weight for weight in self.weights if weight in with_slots or weight in without]
-                return
-        raise _NoMatchError(
-            f"The {len(arrays)} stored arrays of {core.name} cannot be matched to weights in exactly one way."
-        )
-
-    def _parts(self, weights: Sequence[Weight]) -> list[Array]:
-        """The stored arrays of `weights`, in the optimizer's order."""
-        parts = [part for weight in weights for part in weight.parts]
-        return sorted(parts, key=lambda part: part.name) if self.sorted_by_name else parts
-
-    def _shapes(self, weights: Sequence[Weight]) -> list[ArrayShape]:
-        return [part.shape for part in self._parts(weights)]
-
-    def _by_weight(self, block: list[Array], trained: list[Weight]) -> list[Array]:
-        """One kind of slot, in the order and the layout of `trained`."""
-        of_part = dict(zip(self._parts(trained), block, strict=True))
-        return [weight.layout([of_part[part] for part in weight.parts]) for weight in dict.fromkeys(trained)]
-
-    def _find_trained(self, shapes: list[ArrayShape]) -> list[Weight] | None:
-        """The slots were made for what was trainable at compile time, which the saved flags may contradict."""
-        candidates = [w for w in self.weights if w.learnable is not False and self.spec.has_slots_for(w)]
-        by_flags = [weight for weight in candidates if not weight.frozen]
-        if self._shapes(by_flags) == shapes:
-            return by_flags
-        trained = set(by_flags)
-        with_repeats = [weight for weight in self.with_repeats if weight in trained]
-        if self._shapes(with_repeats) == shapes:
-            return with_repeats
-        by_layer = groupby(candidates, lambda weight: weight.address.parent if weight.learnable else weight.address)
-        layers = [(list(group), True) for _, group in by_layer]
-        # Keras did not save the flag of a nested model itself.
-        tops = [list(group) for _, group in groupby(by_flags, lambda weight: weight.address.top)]
-        models = [(group, any(weight.layer != weight.address.top for weight in group)) for group in tops]
-        for units in (layers, models):
-            if self.sorted_by_name:
-                units = sorted(units, key=lambda unit: self._parts(unit[0])[0].name)
-            chosen = _only_choice([(self._shapes(group), is_optional) for group, is_optional in units], shapes)
-            if chosen is not None:
-                found = {weight for index in chosen for weight in units[index][0]}
-                return [weight for weight in candidates if weight in found]
-        return None if self.sorted_by_name else _first_of_each_custom_layer(by_flags, shapes)
-
-
-def _first_of_each_custom_layer(weights: list[Weight], shapes: list[ArrayShape]) -> list[Weight] | None:
-    """The one way in which each custom layer trained the first of its weights. It lists the others after them."""
-    ways: dict[int, list[Weight] | None] = {0: []}  # By shapes used so far; None marks several.
-    for _, found in groupby(weights, lambda weight: weight.owner if weight.learnable is None else weight.address):
-        group, before, ways = list(found), ways, {}
-        for count in range(len(group) + 1) if group[0].learnable is None else (1,):
-            unit = [part.shape for weight in group[:count] for part in weight.parts]
-            for used, way in before.items():
-                if shapes[used : (end := used + len(unit))] == unit:
-                    ways[end] = None if end in ways or way is None else [*way, *group[:count]]
-    return ways.get(len(shapes))
-
-
-def _report_repeats(trained: list[Weight], spec: OptimizerSpec, findings: Findings) -> None:
-    """Before Keras 2.3, a weight got slots and an update for each model or wrapper that held it. All were alike."""
-    if repeated := next((weight for weight, count in Counter(trained).items() if count > 1), None):
-        listed = f"This Keras gave its optimizer the weights of the shared layer {repeated.layer!r} more than once"
-        findings.note(f"{listed}. Those updates raced, so that one or all of them counted. One does now.")
-        if any(part.settings.get("clipnorm") or part.inner for part in spec.chain):
-            findings.gap(
-                Problem(f"{listed}, so that {spec} may have counted them as often in a norm. Now it does not.")
-            )
-
-
-def _only_choice(units: Sequence[tuple[list[ArrayShape], bool]], shapes: list[ArrayShape]) -> tuple[int, ...] | None:
-    """The one selection of `units` whose shapes, in order, are `shapes`. Returns None if there are more or none.
-
-    Each unit comes with whether it may be left out.
-    """
-    ways: dict[int, tuple[int, ...] | None] = {0: ()}  # By shapes used so far; None marks several.
-    for index, (unit, is_optional) in enumerate(units):
-        after = dict(ways) if is_optional else {}
-        for used, way in ways.items():
-            if shapes[used : used + len(unit)] == unit:
-                end = used + len(unit)
-                after[end] = None if end in after or way is None else (*way, index)
-        ways = after
-    return ways.get(len(shapes))
-
-
 def _by_unique_name(weights: list[Weight]) -> dict[str, Weight]:
     groups = defaultdict(list)
     for weight in weights:
@@ -279,7 +156,7 @@ def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Wei
         else:
             strays.append(array.name)
     if strays and not _has_each_slot_once(spec, state, weights):
-        raise _NoMatchError(f"The optimizer's array {strays[0]!r} names no weight of the model.")
+        raise NoMatchError(f"The optimizer's array {strays[0]!r} names no weight of the model.")
     if strays:
         findings.note(f"The optimizer trained other weights too. Their state is left out: {first_of(strays)}.")
     state.listed = []
@@ -289,7 +166,7 @@ def _match_by_name(spec: OptimizerSpec, state: OptimizerState, weights: list[Wei
     scalars = {slot.old_name for slot in spec.core.record.slots if slot.is_scalar}
     shapes = ([()] if slot.name in scalars else [part.shape for part in slot.weight.parts] for slot in state.slots)
     if any([slot.array.shape] != wanted for slot, wanted in zip(state.slots, shapes, strict=True)):
-        raise _NoMatchError("The optimizer's arrays do not have the shapes of their weights.")
+        raise NoMatchError("The optimizer's arrays do not have the shapes of their weights.")
     if idle := list(dict.fromkeys(slot.weight.layer for slot in state.slots if slot.weight.frozen)):
         findings.gap(Problem(f"Optimizer state of frozen layers is left behind: {', '.join(map(repr, idle))}."))
     state.slots = [
@@ -305,7 +182,7 @@ def _has_each_slot_once(spec: OptimizerSpec, state: OptimizerState, weights: lis
 
 def _match_keras_211(state: OptimizerState, weights: list[Weight], findings: Findings) -> None:
     if state.slots:
-        raise _NoMatchError("The checkpoint is from an OptimizerV2, but --optimizer describes a Keras 2.11 one.")
+        raise NoMatchError("The checkpoint is from an OptimizerV2, but --optimizer describes a Keras 2.11 one.")
     named = _by_unique_name(weights)
     owners = [_longest_tail(array.name.removesuffix(":0").split("/"), named) for array in state.listed[1:]]
     if owners and all(owners):
