@@ -23,6 +23,8 @@ def as_of(origin: Origin, objective: Objective) -> Objective:
     if inspect.isfunction(objective):
         function = _squeezing(objective) if origin.has(changes.EAGER_EXECUTION) else objective
         return cast(Objective, bound_to(origin, function))
+    if isinstance(objective, tf_keras.metrics.Metric):  # Each is made anew from its config.
+        objective.update_state = tf_private.without_autograph(bound_to(origin, objective.update_state))
     if isinstance(objective, tf_keras.losses.Loss):
         objective = copy.copy(objective)
         objective.call = bound_to(origin, objective.call)

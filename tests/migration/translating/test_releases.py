@@ -97,6 +97,11 @@ class Head(keras.layers.Layer):
         return tf.sigmoid(20 * x)
 
 
+class Told(keras.metrics.Mean):
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        return super().update_state(told_logits(y_true, y_pred))
+
+
 class OwnSGD(keras.optimizers.SGD):
     pass
 
@@ -177,3 +182,12 @@ def test_an_own_sigmoid_was_taken_for_logits_when_the_loss_was_told_so(tmp_path)
     report = migration.convert(source, code=code, saved_by="tensorflow==2.4")
     loss = migration.load_model(report.output, code=code).test_on_batch(STEPS, 0 * STEPS)
     assert loss == pytest.approx(softplus(np.array([1, 0.5])))
+
+
+@pytest.mark.parametrize("hosted", [False, True])
+def test_a_metric_class_follows_the_release(hosted, tmp_path):
+    metric = {"class_name": "Told", "config": {"name": "told", "dtype": "float32"}}
+    source, code = written(tmp_path, "2.2.4-tf", [SIGMOID], "mse", TF2_CODE, metrics=[metric])
+    options = {"code": code, "saved_by": "tensorflow==2.1"}
+    for model in (legacy_opt.load_model(source, **options), migration.load_model(source, hosted=hosted, **options)):
+        assert model.test_on_batch(STEPS, 0 * STEPS)[1] == pytest.approx(softplus(1 / (1 + np.exp(-STEPS))))
