@@ -190,7 +190,7 @@ def _named_owner(
 
 
 def _stored_roles(owner: Owner) -> list[str]:
-    return [STORED_AS.get(role, role) for role in owner.roles or ()]
+    return [name for role in owner.roles or () for name in (role, STORED_AS.get(role, role))]
 
 
 def has_marks(owner: Owner, scopes: list[str]) -> bool:

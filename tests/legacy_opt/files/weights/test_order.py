@@ -1,9 +1,11 @@
-"""Two layers of one shape, whose names and positions disagree."""
+"""Weights whose names and positions disagree."""
 
+import numpy as np
 import pytest
 import tf_keras
 
 import migration
+from legacy_opt.loading.dropped_layers import SpectralNormalization
 
 
 def pair(*names, nested=False):
@@ -35,3 +37,12 @@ def test_automatic_names_in_another_order_are_in_doubt(names, saved, options, st
 def test_another_order_in_a_nested_model_gets_a_note(saved, count, tmp_path):
     report = converted(tmp_path, pair(*"ab", nested=True), pair(*saved, nested=True))
     assert sum("In 'pair', the file lists weights" in note for note in report.notes) == count
+
+
+def test_a_frozen_spectral_normalization_in_a_nested_model(tmp_path):
+    layer = SpectralNormalization(tf_keras.layers.Dense(2))
+    old = tf_keras.Sequential([tf_keras.Input((2,)), tf_keras.Sequential([tf_keras.Input((2,)), layer])])
+    old.layers[0].trainable = False
+    old.save(tmp_path / "old.h5")
+    x = np.eye(2, dtype="float32")
+    np.testing.assert_allclose(migration.load_model(tmp_path / "old.h5")(x), old(x), atol=1e-6)
