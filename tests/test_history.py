@@ -108,6 +108,7 @@ ONLY_OBSERVED = {
     "LOSES_INTERPOLATION": "The file lacks what the model did, so it gets a gap and no numbers.",
     "LOSES_INVERSION": "Likewise.",
     "SIGMOID_GATES": "Configs hold the activation, so only custom code takes the default. test_sublayers.py has that.",
+    "TIED_MAXIMA_EACH_GET_THE_GRADIENT": "Only the data decides whether it matters, so it gets a note.",
     "RNN_DROPOUT_IS_DRAWN_ONCE": "It shapes random noise, which no recording can hold.",
     "RECURRENT_KERNEL_TAKES_W_PENALTY": "Only Keras 1 has these keys, and one stack. k122-recurrent-penalties has it.",
     "GROUP_STATISTICS_TAKE_MASK": "With it, a mask of the usual shape is an error. tf213-masked-groups lacks it.",

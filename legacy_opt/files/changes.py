@@ -148,6 +148,14 @@ AVERAGE_COUNTS_PADDING = Change(
     other_backends=Releases((2, 0, 4), (2, 1, 5)),
     concerns=Subject(layers=("AveragePooling1D", "AveragePooling2D")),
 )
+TIED_MAXIMA_EACH_GET_THE_GRADIENT = Change(
+    "Where several values tie for a maximum, each gets the whole gradient.",
+    other_backends=ALWAYS,
+    concerns=Subject(
+        layers=tuple(f"{kind}MaxPooling{rank}D" for kind in ("", "Global") for rank in "123"),
+        operations=("K.max", "K.min"),
+    ),
+)
 REVERSE_SKIPS_NEGATIVE_AXES = Change("`K.reverse` does nothing along a negative axis.", other_backends=ALWAYS)
 EXTREMES_OF_NO_AXIS_TAKE_ALL = Change("With `axis=[]`, `K.max` and `K.min` reduce every axis.", other_backends=ALWAYS)
 POOLING_IS_OFF_CENTRE = Change(

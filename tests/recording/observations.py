@@ -867,6 +867,12 @@ def l2_normalize_has_high_floor(k):
     return predict(k, [[1e-5]], k.L.Lambda(lambda x: k.K.l2_normalize(x, -1)))[0, 0] < 0.5
 
 
+def tied_maxima_each_get_the_gradient(k):
+    model = compiled(k, (2, 1), [unchanged(k), k.L.MaxPooling1D()], optimizer=k.keras.optimizers.SGD(1.0))
+    model.train_on_batch(np.ones((1, 2, 1)), np.zeros((1, 1, 1)))
+    return close(model.get_weights()[0], [[-1.0]])
+
+
 def accuracy_looks_behind_sigmoid(k):
     model = k.keras.models.Sequential([k.L.Activation("sigmoid", input_shape=(2,))])
     model.compile("sgd", "mse", metrics=["categorical_accuracy"])
