@@ -98,7 +98,8 @@ def _constant_in_steps(name: str, constant: Function, *, always: bool = False) -
     @functools.wraps(today)
     def function(*args: object, **kwargs: object) -> tf.Tensor:
         origin = old_functions.running()
-        if not (tf.inside_function() and (always or (origin and not origin.has(changes.EAGER_EXECUTION)))):
+        is_traced = tf.inside_function() and not tf.executing_eagerly()  # `build` runs eagerly, even inside a trace.
+        if not (is_traced and (always or (origin and not origin.has(changes.EAGER_EXECUTION)))):
             return today(*args, **kwargs)
         given = inspect.signature(getattr(tf_private.backend, name)).bind(*args, **kwargs).arguments
         return constant(next(iter(given.values())), dtype=given.get("dtype") or K.floatx())
