@@ -13,6 +13,9 @@ from legacy_opt.files.training.state import COUNTER, OptimizerState
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight, trainable_by_flags
 
+Options = list[list[Weight]]
+"""The groups of weights of which exactly one was trained. One may be empty."""
+
 
 class NoMatchError(Exception):
     """The state cannot be used. Its message says why."""
@@ -89,24 +92,33 @@ class ListMatcher:
         for units in (layers, models):
             if self.sorted_by_name:
                 units = sorted(units, key=lambda unit: self._parts(unit[0])[0].name)
-            chosen = _only_choice([(self._shapes(group), is_optional) for group, is_optional in units], shapes)
-            if chosen is not None:
-                found = {weight for index in chosen for weight in units[index][0]}
+            options = [[[], group] if is_optional else [group] for group, is_optional in units]
+            if (chosen := self._only_choice(options, shapes)) is not None:
+                found = set(chosen)
                 return [weight for weight in candidates if weight in found]
-        return None if self.sorted_by_name else _first_of_each_custom_layer(by_flags, shapes)
+        return None if self.sorted_by_name else self._only_choice(_first_of_each_custom_layer(by_flags), shapes)
+
+    def _only_choice(self, options: Sequence[Options], shapes: list[ArrayShape]) -> list[Weight] | None:
+        """The one way to take one of each `options` so that the shapes, in order, are `shapes`. Else None."""
+        ways: dict[int, list[Weight] | None] = {0: []}  # By shapes used so far; None marks several.
+        for groups in options:
+            before, ways = ways, {}
+            for group in groups:
+                unit = self._shapes(group)
+                for used, way in before.items():
+                    if shapes[used : (end := used + len(unit))] == unit:
+                        ways[end] = None if end in ways or way is None else [*way, *group]
+        return ways.get(len(shapes))
 
 
-def _first_of_each_custom_layer(weights: list[Weight], shapes: list[ArrayShape]) -> list[Weight] | None:
-    """The one way in which each custom layer trained the first of its weights. It lists the others after them."""
-    ways: dict[int, list[Weight] | None] = {0: []}  # By shapes used so far; None marks several.
+def _first_of_each_custom_layer(weights: list[Weight]) -> list[Options]:
+    """A custom layer lists the weights that train before its others."""
+    options = []
     for _, found in groupby(weights, lambda weight: weight.owner if weight.learnable is None else weight.address):
-        group, before, ways = list(found), ways, {}
-        for count in range(len(group) + 1) if group[0].learnable is None else (1,):
-            unit = [part.shape for weight in group[:count] for part in weight.parts]
-            for used, way in before.items():
-                if shapes[used : (end := used + len(unit))] == unit:
-                    ways[end] = None if end in ways or way is None else [*way, *group[:count]]
-    return ways.get(len(shapes))
+        group = list(found)
+        is_custom = group[0].learnable is None
+        options.append([group[:count] for count in range(len(group) + 1)] if is_custom else [group])
+    return options
 
 
 def _report_repeats(trained: list[Weight], spec: OptimizerSpec, findings: Findings) -> None:
@@ -118,19 +130,3 @@ def _report_repeats(trained: list[Weight], spec: OptimizerSpec, findings: Findin
             findings.gap(
                 Problem(f"{listed}, so that {spec} may have counted them as often in a norm. Now it does not.")
             )
-
-
-def _only_choice(units: Sequence[tuple[list[ArrayShape], bool]], shapes: list[ArrayShape]) -> tuple[int, ...] | None:
-    """The one selection of `units` whose shapes, in order, are `shapes`. Returns None if there are more or none.
-
-    Each unit comes with whether it may be left out.
-    """
-    ways: dict[int, tuple[int, ...] | None] = {0: ()}  # By shapes used so far; None marks several.
-    for index, (unit, is_optional) in enumerate(units):
-        after = dict(ways) if is_optional else {}
-        for used, way in ways.items():
-            if shapes[used : used + len(unit)] == unit:
-                end = used + len(unit)
-                after[end] = None if end in after or way is None else (*way, index)
-        ways = after
-    return ways.get(len(shapes))
