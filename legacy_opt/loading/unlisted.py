@@ -12,6 +12,7 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.owners import owners
+from legacy_opt.loading import scopes
 from legacy_opt.loading.weights import follow, listed_weights
 
 _IDS = "_legacy_opt_unlisted"
@@ -41,14 +42,15 @@ def leave_out(layer: tf_keras.layers.Layer) -> None:
 
 def follow_the_file(source: Source, model: tf_keras.Model) -> list[tf_keras.layers.Layer]:
     """Take them from the weights of each custom layer for which the file lacks as many arrays. Returns those layers."""
-    changed = []
+    changed, index = [], scopes.LayerIndex()
     for owner in owners(source.model):
-        layer = follow(model, owner.address) if owner.layer.needs_code else None
+        layer = follow(model, owner.address, index) if owner.layer.needs_code else None
         if not isinstance(layer, tf_keras.layers.Layer):
             continue
-        spare = sum(len(_unlisted(inner)) for inner in tf_private.all_layers(layer))
+        if not (spare := sum(len(_unlisted(inner)) for inner in tf_private.all_layers(layer))):
+            continue
         stored = sum(weight.address.is_within(owner.address) for weight in source.listed_weights)
-        if spare and stored + spare == len(listed_weights(layer)):
+        if stored + spare == len(listed_weights(layer)):
             leave_out(layer)
             changed.append(layer)
     return changed
