@@ -4,7 +4,7 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST = $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 CONTRACT = tests/modern_opt/test_contract.py tests/modern_opt/test_loss_scale.py
-OPERATIONS = tests/modern_opt/compat/test_operations.py tests/migration/translating/test_operations.py
+OPERATIONS = tests/modern_opt/compat/test_operations.py tests/modern_opt/compat/test_ties.py tests/migration/translating/test_operations.py
 TRANSLATED = tests/modern_opt/test_runtime.py tests/migration/translating/test_optimizers.py tests/migration/translating/test_sublayers.py
 # Where PyPI would send a CUDA build, add PIP_EXTRA_INDEX_URL with PyTorch's index of CPU builds.
 TORCH ?= torch==2.13.0

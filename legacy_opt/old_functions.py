@@ -122,3 +122,15 @@ def standardize_in_own_dtype(image: tf.Tensor) -> tf.Tensor:
     """`per_image_standardization` that scales whole numbers to [0, 1] first, and back afterwards."""
     standardized = tf.image.per_image_standardization(tf.image.convert_image_dtype(image, tf.float32))
     return tf.image.convert_image_dtype(standardized, image.dtype, saturate=True)
+
+
+def max_for_each_tie(x: tf.Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> tf.Tensor:
+    """Theano's `K.max`, whose gradient goes whole to each of the values that tie. TensorFlow's divides it."""
+    x = tf.convert_to_tensor(x)
+    peak = tf.stop_gradient(tf.reduce_max(x, axis, keepdims=True))
+    held = tf.where(tf.equal(x, peak), x, tf.zeros_like(x))
+    return tf.reduce_max(peak, axis, keepdims) + tf.reduce_sum(held - tf.stop_gradient(held), axis, keepdims)
+
+
+def min_for_each_tie(x: tf.Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> tf.Tensor:
+    return -max_for_each_tie(tf.negative(x), axis, keepdims)

@@ -153,7 +153,7 @@ TIED_MAXIMA_EACH_GET_THE_GRADIENT = Change(
     other_backends=ALWAYS,
     concerns=Subject(
         layers=tuple(f"{kind}MaxPooling{rank}D" for kind in ("", "Global") for rank in "123"),
-        operations=("K.max", "K.min"),
+        operations=("K.max", "K.min", "K.theano.max", "K.theano.min"),
     ),
 )
 REVERSE_SKIPS_NEGATIVE_AXES = Change("`K.reverse` does nothing along a negative axis.", other_backends=ALWAYS)

@@ -432,7 +432,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     ),
     changes.REVERSE_SKIPS_NEGATIVE_AXES: _reverses_a_negative_axis,
     changes.EXTREMES_OF_NO_AXIS_TAKE_ALL: lambda traits: any(
-        node.op in ("K.max", "K.min") and [] in [*node.args, *node.kwargs.values()] for node in traits.nodes
+        node.op.endswith((".max", ".min")) and [] in [*node.args, *node.kwargs.values()] for node in traits.nodes
     ),
     changes.ALIGNED_NEAREST_ROUNDS_DOWN: _resizes_to_nearest_aligned,
     changes.LEAKY_RELU_TAKES_THE_LARGER: _has_steep_leaky_relu,

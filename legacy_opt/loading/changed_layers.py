@@ -13,7 +13,7 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family, names_in
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading import batch_normalization, masked_steps, preprocessing
+from legacy_opt.loading import batch_normalization, masked_steps, preprocessing, theano_ties
 from legacy_opt.old_functions import batch_dot_by_matmul, resize_by_factor
 
 
@@ -185,6 +185,7 @@ _WHILE = (
     (changes.BINS_INCLUDE_UPPER_BOUNDARY, preprocessing.Discretization),
     (changes.CONTRASTS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomContrast)),
     (changes.CROPS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomCrop)),
+    *((changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT, cls) for cls in theano_ties.CLASSES),
 )
 """For each change that tf_keras lacks, the class for releases that had it."""
 

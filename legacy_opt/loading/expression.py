@@ -72,6 +72,8 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "K.resize_images": old_functions.resize_by_factor,
     "K.v2.resize_images": tf_private.backend.resize_images,
     "K.v1.batch_dot": old_functions.batch_dot_by_matmul,
+    "K.theano.max": old_functions.max_for_each_tie,
+    "K.theano.min": old_functions.min_for_each_tie,
     "K.v1.switch": old_functions.switch_by_rows,
     "K.cast_to_floatx": lambda x: tf.cast(x, "float32"),
     "tf.matmul": tf.matmul,

@@ -159,7 +159,7 @@ class _ConfigWriter:
             # From Keras 2.14, the stock layer would apply a mask that the Addons ones passed by.
             return _as_class(changed_layers.GroupNormalization, stored)
         if PADDING_BEFORE in config:
-            cls = changed_layers.ON_ANY_DEVICE[layer.class_name]
+            cls = changed_layers.classes_for(self._origin)[layer.class_name]
             return _as_class(theano_windows.placed_as_on_theano(cls), stored)
         if layer.kind in _ADDONS_WRAPPERS:
             return _as_class(_ADDONS_WRAPPERS[layer.kind], stored)

@@ -48,13 +48,18 @@ def _padded_before(draft: Draft) -> bool:
     return True
 
 
+def window_and_strides(pooling: Draft) -> dict[str, list[int]]:
+    """Both settings, with a number for each axis."""
+    window, rank = pooling.config.get("pool_size", 2), int(pooling.kind[-2])
+    return {key: np.resize(pooling.config.get(key) or window, rank).tolist() for key in ("pool_size", "strides")}
+
+
 def _shifted_pooling(draft: Draft) -> bool:
     if PADDING_BEFORE not in draft.config:
         return False
     draft.drop("padding")
-    window, rank = draft.config["pool_size"], len(draft.config[PADDING_BEFORE])
-    sizes = {key: np.resize(draft.config.get(key) or window, rank).tolist() for key in ("pool_size", "strides")}
-    return draft.become(COMPAT, "ShiftedPooling", mode="max" if "Max" in draft.kind else "average", **sizes)
+    mode = "max" if "Max" in draft.kind else "average"
+    return draft.become(COMPAT, "ShiftedPooling", mode=mode, **window_and_strides(draft))
 
 
 def _rnn_arguments(draft: Draft) -> bool:

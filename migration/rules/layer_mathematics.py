@@ -3,9 +3,10 @@
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.catalog import Part
-from legacy_opt.files.config.layers import Family, names_in
+from legacy_opt.files.config.layers import PADDING_BEFORE, Family, names_in
 from migration.rules import steepening
 from migration.rules.draft import Draft, Rule
+from migration.rules.layer_arguments import window_and_strides
 from migration.rules.recipe import COMPAT, Function, ModelRecipe, Recipe, named_in
 
 _SMALLEST_FUSED_EPSILON = 1.001e-5
@@ -133,6 +134,18 @@ def _rounded_offset(draft: Draft) -> bool:
     return draft.sizes.get("beta") == 1 and not was_fused and draft.become(COMPAT, "FoldedLayerNormalization")
 
 
+def _tied_maxima(draft: Draft) -> bool:
+    if not (draft.trains and draft.origin.has(changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT)):
+        return False
+    if draft.kind.startswith("Global"):
+        return draft.become(COMPAT, "TiedGlobalMaxPooling")
+    sizes = window_and_strides(draft)
+    if draft.config.get("padding") == "same":  # `shifted-pooling` has taken those whose windows are not centred.
+        draft.config[PADDING_BEFORE] = [(size - 1) // 2 for size in sizes["pool_size"]]
+    draft.drop("padding", "mode")
+    return draft.become(COMPAT, "TiedMaxPooling", **sizes)
+
+
 def _penalized_output(draft: Draft) -> bool:
     """Keras 3's SimpleRNN ignores the penalty, and its MultiHeadAttention puts it on each inner product."""
     if not draft.config.get("activity_regularizer"):
@@ -200,6 +213,13 @@ RULES = (
         ["LayerNormalization"],
         _rounded_offset,
         "over one feature, the output is beta, rounded more coarsely the larger the input; Keras 3 does not round it",
+    ),
+    Rule(
+        "tied-maxima",
+        [f"{kind}MaxPooling{rank}D" for kind in ("", "Global") for rank in "123"],
+        _tied_maxima,
+        "each of the values that tie for a maximum gets the whole gradient, as on Theano",
+        training_only=True,
     ),
     Rule(
         "penalized-output",

@@ -15,7 +15,6 @@ from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, Objective, Objectives, is_available
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
-from legacy_opt.files.traits import Traits
 from legacy_opt.files.weights import dtypes
 from legacy_opt.files.weights.weight import Weight
 from migration.rules import inexact, state
@@ -179,12 +178,6 @@ class TrainingPlanner:
             findings.note(
                 "An old log may differ slightly from a new one: the old optimizer's reads and writes raced within a "
                 "step. Here each step follows the rule as it was written."
-            )
-        ties = changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT
-        if source.origin.has(ties) and Traits(source, self.supplied).are_touched_by(ties):
-            findings.note(
-                "Where several values tie for a maximum, Theano gave each the whole gradient, and they now get one "
-                "between them. On inputs with flat regions or padding, training then differs. No check shows that."
             )
         if spec.is_among(self.supplied.optimizers):
             findings.applied(

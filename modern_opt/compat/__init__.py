@@ -59,6 +59,7 @@ from modern_opt.compat.recurrent import CuDNNLSTM, TimeDistributed
 from modern_opt.compat.regularizers import SumOverBatch
 from modern_opt.compat.shared import Shared
 from modern_opt.compat.side_outputs import SideOutputs
+from modern_opt.compat.ties import TiedGlobalMaxPooling, TiedMaxPooling
 from modern_opt.compat.upsampling import CornerUpSampling2D
 
 __all__ = [
@@ -112,6 +113,8 @@ __all__ = [
     "SumOverBatch",
     "SumOverLastAxis",
     "SumOverSamples",
+    "TiedGlobalMaxPooling",
+    "TiedMaxPooling",
     "TimeDistributed",
     "UnmaskedMetric",
     "WithoutLogits",

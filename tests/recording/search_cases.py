@@ -331,6 +331,28 @@ def placed_windows(k):
     return k.finish(k.keras.models.Model(inputs, outputs), k.floats(2, 4, 5, 2))
 
 
+@on("k224", "k224-theano")
+def tied_maxima(k):
+    """Poolings and a Lambda's extremes on an image with a flat background."""
+    L, inputs = k.L, k.Input((5, 6, 2))
+    layers = [
+        L.MaxPooling2D(),
+        L.MaxPooling2D((3, 2), (1, 2)),
+        L.MaxPooling2D(3, 1, "same"),
+        L.MaxPooling2D(padding="same"),
+        L.TimeDistributed(L.MaxPooling1D(4)),
+        L.TimeDistributed(L.GlobalMaxPooling1D()),
+        L.Lambda(eval("lambda x: K.max(x, axis=1) - 2 * K.min(x, 1)", {"K": k.K}), output_shape=(6, 2)),
+    ]
+    x = L.Dense(2)(inputs)
+    pooled = [L.GlobalMaxPooling2D(data_format=order)(x) for order in ("channels_last", "channels_first")]
+    outputs = L.concatenate(pooled + [L.Flatten()(layer(x)) for layer in layers])
+    images = k.floats(2, 5, 6, 2)
+    images[:, :, 1:] = images[:, :, 1:2]
+    images[:, 2:] = images[:, 2:3]
+    return k.finish(k.keras.models.Model(inputs, outputs), images)
+
+
 @on("tf24")
 def loosely_traced(k):
     """A custom layer in a SavedModel, which is traced for its `input_spec`, before a layer that needs all sizes."""

@@ -20,8 +20,10 @@ from migration.rules.recipe import ByWidth, Function, Recipe, WeightKey
 
 
 def release(text):
-    """The origin for "keras 2.2.4" or "tf 2.3"."""
+    """The origin for "keras 2.2.4" or "tf 2.3", or for "theano 2.2.4", which is that Keras on Theano."""
     line, version = text.split()
+    if line == "theano":
+        return Origin(version, None, line)
     return Origin(version, None if line == "keras" else tuple(map(int, version.split("."))))
 
 

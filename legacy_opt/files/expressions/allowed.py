@@ -47,7 +47,7 @@ FUNCTIONS = frozenset(
     | _under("tf.", "angle complex conj imag real")
     | _under("tf.signal.", _TRANSFORMS)
     | _under("tf.v1.", "image.per_image_standardization image.resize_images where")
-    | _under("K.", "v1.batch_dot v1.switch v2.resize_images")
+    | _under("K.", "theano.max theano.min v1.batch_dot v1.switch v2.resize_images")
 )  # fmt: skip
 
 _ROOTS = (

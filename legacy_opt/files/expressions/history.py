@@ -11,6 +11,8 @@ _WITHOUT = {
 }
 """The name of a function in the releases that lacked a change."""
 _WITH = {
+    "K.max": (changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT, "K.theano.max"),
+    "K.min": (changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT, "K.theano.min"),
     "K.resize_images": (changes.HALF_PIXEL_UPSAMPLING, "K.v2.resize_images"),
     "tf.image.per_image_standardization": (
         changes.STANDARDIZATION_KEEPS_DTYPE,

@@ -21,7 +21,7 @@ Found = TypeVar("Found")
 Function = Callable[..., tf.Tensor]
 _CROSSENTROPIES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
 _CHANGED_METRICS = ("binary_accuracy", "hinge", "squared_hinge", "cosine_proximity")
-_BY_RELEASE = ("batch_dot", "resize_images", "switch")
+_BY_RELEASE = ("batch_dot", "max", "min", "resize_images", "switch")
 
 
 def _crossentropy(name: str, origin: Origin) -> Function:

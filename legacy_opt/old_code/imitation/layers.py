@@ -95,7 +95,7 @@ def _old_defaults(name: str, origin: Origin) -> dict[str, Any]:
 def changed_layer(stock: type, origin: Origin) -> type:
     """A class of tf_keras with the mathematics of `origin`, and today's arguments."""
     changed = changed_layers.classes_for(origin).get(stock.__name__)
-    if changed is None or stock.__name__ in changed_layers.ON_ANY_DEVICE:
+    if changed in (None, changed_layers.ON_ANY_DEVICE.get(stock.__name__)):
         return stock
     return StandsFor(stock.__name__, (changed,), {"stands_for": stock, "__module__": stock.__module__})
 

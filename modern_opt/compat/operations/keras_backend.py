@@ -15,6 +15,7 @@ from modern_opt.compat.operations.python import binary, like
 from modern_opt.compat.operations.shapes import as_axes, as_shape
 from modern_opt.compat.operations.sizes import ON_JAX, Sizes, is_static
 from modern_opt.compat.operations.windows import pool2d
+from modern_opt.compat.ties import tied_max
 from modern_opt.core.types import Tensor
 
 
@@ -237,6 +238,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         condition, then_expression, else_expression
     ),
     "temporal_padding": lambda x, padding=(1, 1): ops.pad(x, [(0, 0), as_shape(padding), (0, 0)]),
+    "theano.max": _reduction(tied_max),
+    "theano.min": _reduction(lambda x, **how: -tied_max(-x, **how)),
     "tile": tile,
     "transpose": ops.transpose,
     "zeros_like": lambda x, dtype=None: ops.zeros_like(x, dtype),

@@ -101,6 +101,15 @@ def test_rounded_offset():
     assert after("LayerNormalization", usual, sizes={"beta": 1}) == (stock, usual)
 
 
+def test_tied_maxima():
+    theano, centred = "theano 2.2.4", {"pool_size": 3, "strides": 1, "padding": "same"}
+    padded = {"pool_size": [3, 3], "strides": [1, 1], "padding_before": [1, 1]}
+    assert after("MaxPooling2D", centred, theano, trains=True) == (f"{COMPAT}.TiedMaxPooling", padded, "tied-maxima")
+    assert after("GlobalMaxPooling1D", {}, theano, trains=True) == (f"{COMPAT}.TiedGlobalMaxPooling", {}, "tied-maxima")
+    assert after("MaxPooling2D", centred, theano) == ("keras.layers.MaxPooling2D", centred)
+    assert after("MaxPooling2D", centred, "keras 2.2.4", trains=True) == ("keras.layers.MaxPooling2D", centred)
+
+
 def test_summed_activity():
     before, penalty = {"activity_regularizer": stored("L1", l1=0.5)}, ("keras.regularizers.L1", {"l1": 0.5})
     summed = {"activity_regularizer": (f"{COMPAT}.SumOverBatch", {"regularizer": penalty})}

@@ -1,6 +1,5 @@
 import pytest
 
-from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from migration.rules.plan import make_plan
@@ -35,17 +34,3 @@ def test_a_race_is_noted_where_there_was_one(optimizer, is_noted):
     source = compiled()
     source.optimizer = describe_optimizer(optimizer)
     assert any("old log may differ" in note for note in make_plan(source).findings.notes) is is_noted
-
-
-@pytest.mark.parametrize(
-    ("backend", "pooling", "count"),
-    [
-        ("theano", "GlobalMaxPooling1D", 1),
-        ("tensorflow", "GlobalMaxPooling1D", 0),
-        ("theano", "GlobalAveragePooling1D", 0),
-    ],
-)
-def test_ties_on_theano_get_a_note(backend, pooling, count):
-    source = source_of(sequential([3, 2], stored("Dense", name="a", units=2), stored(pooling, name="b")), loss="mse")
-    source.origin = Origin("2.2.4", None, backend)
-    assert sum("tie for a maximum" in note for note in make_plan(source).findings.notes) == count

@@ -36,6 +36,8 @@ _PYTHON: Dict[str, Function] = {
 _SPELLINGS = {
     "K.identity": "K.identity tf.identity",  # Only the private module of tf.keras had these.
     "K.logsumexp": "K.logsumexp tf.reduce_logsumexp",
+    "K.theano.max": "K.max",
+    "K.theano.min": "K.min",
     "K.v1.batch_dot": "K.batch_dot",
     "K.v1.switch": "K.switch",
     "K.v2.resize_images": "K.resize_images",
