@@ -60,18 +60,16 @@ def _rnn_in(draft: Draft) -> Recipe:
     return draft.config["layer"] if draft.kind == "Bidirectional" else Recipe(draft.module, draft.kind, draft.config)
 
 
-def _with_option(draft: Draft, option: str) -> bool:
-    """Make the RNN, or the one in a Bidirectional, our class with `option`."""
+def _with_options(draft: Draft, **options: bool) -> bool:
+    """Make the RNN, or the one in a Bidirectional, our class with `options`."""
     rnn = _rnn_in(draft)
     if rnn.name not in _PLAIN_RNNS:
         return False
     if draft.kind != "Bidirectional":
-        return draft.become(COMPAT, f"Masked{rnn.name}", **{option: True})
+        return draft.become(COMPAT, f"Masked{rnn.name}", **options)
     for key in ("layer", "backward_layer"):
         if (half := draft.config.get(key)) and half.name in _PLAIN_RNNS:
-            draft.config[key] = replace(
-                half, module=COMPAT, name=f"Masked{half.name}", config=half.config | {option: True}
-            )
+            draft.config[key] = replace(half, module=COMPAT, name=f"Masked{half.name}", config=half.config | options)
     return True
 
 
@@ -81,13 +79,18 @@ def _state_before_first_step(draft: Draft) -> bool:
     has_state = draft.takes_state or settings.get("stateful")
     if not (draft.masked and has_state) or settings.get("unroll"):
         return False
-    return not draft.origin.has(changes.MASKED_STEPS_REPEAT_OUTPUT) and _with_option(draft, "start_from_state")
+    return not draft.origin.has(changes.MASKED_STEPS_REPEAT_OUTPUT) and _with_options(draft, start_from_state=True)
 
 
 def _kept_state_first(draft: Draft) -> bool:
     if not (draft.takes_state and _rnn_in(draft).config.get("stateful")):
         return False
-    return draft.origin.has(changes.KEPT_STATE_OVERRIDES_GIVEN) and _with_option(draft, "prefer_kept_state")
+    return draft.origin.has(changes.KEPT_STATE_OVERRIDES_GIVEN) and _with_options(draft, prefer_kept_state=True)
+
+
+def _quicker_halves(draft: Draft) -> bool:
+    """Our GRU and LSTM are quicker than the stock ones, and cost nothing in a wrapper that is ours anyway."""
+    return draft.module == COMPAT and _rnn_in(draft).name in ("GRU", "LSTM") and _with_options(draft)
 
 
 def _softmax_ignores_mask(draft: Draft) -> bool:
@@ -150,6 +153,7 @@ RULES = (
         _kept_state_first,
         "the initial state counts only until the layer has a state of its own; Keras 3 always takes it",
     ),
+    Rule("quicker-halves", ["Bidirectional"], _quicker_halves),
     Rule("softmax-ignores-mask", ["Softmax"], _softmax_ignores_mask, "Softmax did not apply masks"),
     Rule(
         "attention-ignores-mask",

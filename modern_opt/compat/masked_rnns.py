@@ -9,6 +9,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from modern_opt.compat.projected_steps import ProjectsFirst
 from modern_opt.compat.registry import register
 from modern_opt.core.keras_private import mask_of
 from modern_opt.core.types import Tensor
@@ -90,12 +91,12 @@ class MaskedSimpleRNN(StartsFromState, keras.layers.SimpleRNN):
 
 
 @register
-class MaskedGRU(StartsFromState, keras.layers.GRU):
+class MaskedGRU(StartsFromState, ProjectsFirst, keras.layers.GRU):
     """`GRU` with Keras 2's masks."""
 
 
 @register
-class MaskedLSTM(StartsFromState, keras.layers.LSTM):
+class MaskedLSTM(StartsFromState, ProjectsFirst, keras.layers.LSTM):
     """`LSTM` with Keras 2's masks."""
 
 

@@ -35,10 +35,19 @@ def test_merged_masks():
     assert after("Add", {}) == ("keras.layers.Add", {})
 
 
+def test_quicker_halves():
+    def half(kind, masked):
+        return after("Bidirectional", around(kind, return_sequences=True), masked=masked)[1]["layer"][0]
+
+    assert half("LSTM", masked=True) == f"{COMPAT}.MaskedLSTM"
+    assert half("LSTM", masked=False) == "keras.layers.LSTM"
+    assert half("SimpleRNN", masked=True) == "keras.layers.SimpleRNN"
+
+
 def test_bidirectional_mask():
     assert after("Bidirectional", around("GRU", return_sequences=True), masked=True) == (
         f"{COMPAT}.MaskedBidirectional",
-        {"layer": ("keras.layers.GRU", {"return_sequences": True})},
+        {"layer": (f"{COMPAT}.MaskedGRU", {"return_sequences": True})},
         "bidirectional-mask",
     )
     assert after("Bidirectional", around("GRU"), masked=True)[0] == "keras.layers.Bidirectional"
