@@ -54,7 +54,9 @@ def test_every_allowed_function_has_a_cell():
     for name in called - {"L.Lambda"}:
         for tf1 in (False, True):
             found.add(getattr(allowed.call(name, [], {}, tf1=tf1), "op", None))
-    chosen_by_release = {name for name in allowed.FUNCTIONS if re.match(r"K\.v[12]\.|tf\.v1\.image\.per", name)}
+    chosen_by_release = {
+        name for name in allowed.FUNCTIONS if re.match(r"K\.(v[12]|theano)\.|tf\.v1\.image\.per", name)
+    }
     assert allowed.FUNCTIONS - found == chosen_by_release
 
 

@@ -47,6 +47,7 @@ QUICK = {
     "k231-nadam": "Keras 2.3, momentum-schedule",
     "k231-thresholded-relu-noise": "thresholded-relu",
     "k208-theano-placed-windows": "shifted-pooling",
+    "k224-theano-tied-maxima": "tied-maxima",
     "theano-control-conv": "Theano, theano-kernel-flip",
     "tf14-global-clipnorm": "TensorFlow 1.4",
     "tf113-adabound": "adabound-quirk",

@@ -98,6 +98,7 @@ tf.image.rgb_to_grayscale(tf.cast(tf.abs(x[..., :3]) * 50, tf.uint8))
 tf.compat.v1.nn.avg_pool(x, [1, 3, 2, 1], [1, 2, 1, 1], "SAME", data_format="NHWC")
 tf.math.angle(tf.dtypes.complex(x, x * x))
 tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(tf.nn.bias_add(x[..., :3], [1.0, 2.0, 3.0])))
+K.max(x, [1, 2], True) + K.min(x, -1)[:, None] + K.max(x)  # Theano
 x[::-1, None, ..., 3:0:-2] * np.array([1, 2]) + np.reshape(np.asarray([1.0, 2.0]), [1, 2]) + np.float32(2)
 x * np.cos(1) * np.sin(1) * np.exp(1) * np.log(2) * np.log10(3) * np.log2(3) * np.power(2.0, 2) * np.sqrt(2)
 x * math.ceil(1.5) * math.floor(2.5) * math.exp(1) * math.log(3) * math.pow(2, 2) * math.sqrt(2) + K.epsilon()
@@ -139,7 +140,9 @@ SOURCES = (
 
 @functools.cache
 def recovered(source):
-    origin = release("keras 2.2.4" if source.endswith("# TensorFlow 1") else "tf 2.15")
+    origin = release(
+        {"TensorFlow 1": "keras 2.2.4", "Theano": "theano 2.2.4"}.get(source.partition("# ")[2], "tf 2.15")
+    )
     return functions.recover_lambda(Layer("Lambda", lambda_config(f"lambda x: {source}")), origin, NOTHING)
 
 
