@@ -9,11 +9,11 @@ import numpy as np
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model, arguments_of
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import owners
-from legacy_opt.files.weights.weight import Weight, as_stored, mismatch
+from legacy_opt.files.weights.weight import Weight, as_stored, mismatch, some_names
 
 Transform = Callable[[np.ndarray], np.ndarray]
 
@@ -150,6 +150,19 @@ def apply(model: Model, weights: Sequence[Weight], origin: Origin, findings: Fin
     for layer in layers.values():
         if axes := _unsorted_axes(layer):
             layer.settings["axis"] = sorted(axes)
+    if origin.backend == "theano":
+        _report_unflipped(weights, findings)
+
+
+def _report_unflipped(weights: Sequence[Weight], findings: Findings) -> None:
+    """Only its code says whether a custom layer convolves with an array, and along which axes."""
+    if kernels := [weight for weight in weights if weight.learnable is None and len(weight.array.shape) > 2]:
+        cause = (
+            f"If your code convolves with {some_names(kernels)}, the results are wrong: "
+            "Theano flipped a kernel, and TensorFlow does not."
+        )
+        remedy = "In that case, reverse the kernel's window in your code, and compare with --data of the old stack."
+        findings.gap(Problem(cause, remedy))
 
 
 def sum_cudnn_biases(model: Model, weights: Sequence[Weight]) -> None:
