@@ -89,10 +89,6 @@ _batch_dot = old_functions.by_release(changes.BATCH_DOT_CONTRACTS, _keras.batch_
 _resize_images = old_functions.by_release(
     changes.HALF_PIXEL_UPSAMPLING, _keras.resize_images, old_functions.resize_by_factor
 )
-_max, _min = (
-    old_functions.by_release(changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT, on_theano, today, lambda: False)
-    for on_theano, today in ((old_functions.max_for_each_tie, _keras.max), (old_functions.min_for_each_tie, _keras.min))
-)
 
 
 def _clear_session() -> None:
@@ -114,8 +110,6 @@ vars(K).update(
     slice=_slice,
     switch=_switch,
     batch_dot=_batch_dot,
-    max=_max,
-    min=_min,
     resize_images=_resize_images,
     _to_tensor=_to_tensor,
     clear_session=_clear_session,

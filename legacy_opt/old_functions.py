@@ -9,7 +9,7 @@ from typing import ParamSpec, TypeAlias, TypeVar
 import tensorflow as tf
 
 from legacy_opt import tf_private
-from legacy_opt.files.changes import MASKED_LOSS_COUNTS_ALL_STEPS, Change
+from legacy_opt.files.changes import MASKED_LOSS_COUNTS_ALL_STEPS, TF2_FUNCTIONS, Change
 from legacy_opt.files.origin import Origin
 
 Arguments = ParamSpec("Arguments")
@@ -23,7 +23,8 @@ def running_as(origin: Origin) -> Iterator[None]:
     """Inside, the user's code gets the functions of `origin`, whichever era it was imported in."""
     token = _origin.set(origin)
     try:
-        yield
+        with tf_private.comparing_tensors(by_value=origin.has(TF2_FUNCTIONS)):
+            yield
     finally:
         _origin.reset(token)
 

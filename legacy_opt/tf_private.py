@@ -107,6 +107,16 @@ def replacing_noise(
 
 
 @contextmanager
+def comparing_tensors(*, by_value: bool) -> Iterator[None]:
+    """Inside, `==` and `!=` compare the values of tensors, or else ask whether they are one object."""
+    before, tf.Tensor._USE_EQUALITY = tf.Tensor._USE_EQUALITY, by_value
+    try:
+        yield
+    finally:
+        tf.Tensor._USE_EQUALITY = before
+
+
+@contextmanager
 def differentiable_loops() -> Iterator[None]:
     """Loops and branches keep what their gradients need, as a session cannot add that later."""
     before = control_flow_util_v2._EXPERIMENTAL_OUTPUT_ALL_INTERMEDIATES_OVERRIDE

@@ -52,7 +52,7 @@ class Subject:
 
 
 NO_MODEL = Subject()
-"""For a change that only concerns old scripts, or how a file is read."""
+"""For a change that only concerns old code, or how a file is read."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,8 @@ EARLY_KERAS_RAN_ON: dict[Releases, Version] = {until(2): (0, 12), Releases((2,),
 
 EAGER_EXECUTION = Change("Models run eagerly.", tensorflow=since(2, 0), concerns=NO_MODEL)
 TF2_FUNCTIONS = Change(
-    "`tf.image.resize` samples from the centres of pixels, and `tf.where` broadcasts.",
+    "Functions are those of TensorFlow 2, where `tf.image.resize` samples from the centres of pixels, "
+    "`tf.where` broadcasts, and `tf.nn.dropout` takes the share to drop.",
     runtime=since(2, 0),
     concerns=Subject(operations=("tf.image.resize", "tf.where")),
 )
@@ -165,6 +166,28 @@ L2_NORMALIZE_HAS_HIGH_FLOOR = Change(
     "`K.l2_normalize` takes a sum of squares to be at least 1e-7, and not 1e-12.",
     other_backends=since(2, 0, 7),
     concerns=Subject(operations=("K.l2_normalize",)),
+)
+CROSSENTROPY_TAKES_OUTPUT_FIRST = Change(
+    "The cross-entropies of `K` take the output before the target.", standalone=until(2, 0, 7), concerns=NO_MODEL
+)
+LOGITS_COME_FIRST = Change(
+    "The cross-entropies of `tf.nn` take the logits before the labels.",
+    standalone=until(2),
+    other_backends=NEVER,
+    concerns=NO_MODEL,
+)
+NORMALIZING_TAKES_AN_AXIS = Change(
+    "`K.batch_normalization` takes an axis where it took its epsilon.",
+    standalone=since(2, 2),
+    tensorflow=since(1, 13),
+    concerns=NO_MODEL,
+)
+CTC_ADDS_LESS = Change(
+    "`K.ctc_batch_cost` adds 1e-8 to each probability, and not 1e-7.",
+    standalone=until(2, 1, 3),
+    tensorflow=until(1, 6),
+    other_backends=NEVER,
+    concerns=NO_MODEL,
 )
 MEAN_OF_WHOLE_NUMBERS_IS_EXACT = Change("`K.mean` of whole numbers is not rounded.", other_backends=ALWAYS)
 DIVISION_CUTS_TOWARDS_ZERO = Change(

@@ -867,6 +867,31 @@ def l2_normalize_has_high_floor(k):
     return predict(k, [[1e-5]], k.L.Lambda(lambda x: k.K.l2_normalize(x, -1)))[0, 0] < 0.5
 
 
+def crossentropy_takes_output_first(k):
+    costs = k.K.binary_crossentropy(tf.constant([0.5]), tf.constant([0.25]))
+    return close(k.K.eval(costs), [np.log(2)])
+
+
+def logits_come_first(k):
+    try:
+        costs = tf and tf.nn.sigmoid_cross_entropy_with_logits(tf.constant([0.0]), tf.constant([1.0]))
+    except ValueError:  # TensorFlow 1 took keywords only.
+        return False
+    return tf is not None and close(k.K.eval(costs), [np.log(2)])
+
+
+def normalizing_takes_an_axis(k):
+    zero, one = (k.K.variable(array([[value]])) for value in (0, 1))
+    return not close(k.K.eval(k.K.batch_normalization(one, zero, one, zero, one, 1)), [[0.5**0.5]])
+
+
+def ctc_adds_less(k):
+    if tf is None:
+        return False
+    labels, lengths, blanks = tf.zeros((2, 2)), tf.ones((2, 1), "int32"), tf.constant([[[0.0, 1.0]]] * 2)
+    return close(k.K.eval(k.K.ctc_batch_cost(labels, blanks, lengths, lengths))[0], [-np.log(1e-8)])
+
+
 def tied_maxima_each_get_the_gradient(k):
     model = compiled(k, (2, 1), [unchanged(k), k.L.MaxPooling1D()], optimizer=k.keras.optimizers.SGD(1.0))
     model.train_on_batch(np.ones((1, 2, 1)), np.zeros((1, 1, 1)))

@@ -1,42 +1,22 @@
-"""`K` and the losses as old code calls them itself, with the mathematics of its era."""
+"""The losses and metrics as old code calls them itself, with the mathematics of its era."""
 
 import functools
 import inspect
 from collections.abc import Callable
-from types import ModuleType
 from typing import TypeVar
 
 import tensorflow as tf
 import tf_keras
 
 from legacy_opt import old_functions, tf_private
-from legacy_opt.backend import K
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import losses, old_metrics
-from legacy_opt.old_code.proxy import offered_by
 
 Found = TypeVar("Found")
 Function = Callable[..., tf.Tensor]
-_CROSSENTROPIES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
 _CHANGED_METRICS = ("binary_accuracy", "hinge", "squared_hinge", "cosine_proximity")
-_BY_RELEASE = ("batch_dot", "max", "min", "resize_images", "switch")
-
-
-def _crossentropy(name: str, origin: Origin) -> Function:
-    today, last_op = getattr(tf_private.backend, name), "Sigmoid" if name == "binary_crossentropy" else "Softmax"
-
-    @tf_private.without_autograph
-    @functools.wraps(today)
-    def crossentropy(target: tf.Tensor, output: tf.Tensor, from_logits: bool = False, **axis: int) -> tf.Tensor:
-        output, looks = tf.convert_to_tensor(output), origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)
-        if not from_logits and not looks and last_op == "Sigmoid":
-            return today(target, losses.clipped_logits(output), True)
-        seen = losses.showing_logits_if_last(last_op, output, origin) if looks and not from_logits else output + 0.0
-        return today(target, seen, from_logits, **axis)
-
-    return today if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else crossentropy
 
 
 def _takes_logits_as_today(name: str, origin: Origin, output: tf.Tensor, from_logits: object) -> bool:
@@ -46,7 +26,7 @@ def _takes_logits_as_today(name: str, origin: Origin, output: tf.Tensor, from_lo
     return "binary" in name.lower() or output.shape.rank == 2
 
 
-def _of_the_file(today: Function, old: Callable[[Origin], Function]) -> Function:
+def of_the_file(today: Function, old: Callable[[Origin], Function]) -> Function:
     """For `--code`: the function of the release that is running."""
 
     @tf_private.without_autograph
@@ -79,69 +59,6 @@ def _class_of_the_file(today: type) -> type:
             return cls.__call__(self, y_true, y_pred, sample_weight)  # type: ignore[operator]
 
     return type(today.__name__, (today,), {"__call__": call, "__module__": today.__module__})
-
-
-def _leaving_no_logits(today: Function) -> Function:
-    @tf_private.without_autograph
-    @functools.wraps(today)
-    def activation(*args: object, **kwargs: object) -> tf.Tensor:
-        return tf_private.without_logits(today(*args, **kwargs))
-
-    return activation
-
-
-def _constant_in_steps(name: str, constant: Function, *, always: bool = False) -> Function:
-    """`K.<name>` makes a variable. A graph allowed that in each call of a layer or a loss. A traced step does not."""
-    today = getattr(K, name)
-
-    @tf_private.without_autograph
-    @functools.wraps(today)
-    def function(*args: object, **kwargs: object) -> tf.Tensor:
-        origin = old_functions.running()
-        is_traced = tf.inside_function() and not tf.executing_eagerly()  # `build` runs eagerly, even inside a trace.
-        if not (is_traced and (always or (origin and not origin.has(changes.EAGER_EXECUTION)))):
-            return today(*args, **kwargs)
-        given = inspect.signature(getattr(tf_private.backend, name)).bind(*args, **kwargs).arguments
-        return constant(next(iter(given.values())), dtype=given.get("dtype") or K.floatx())
-
-    return function
-
-
-class Backend(ModuleType):
-    """`K` of one release, or with None that of the running file.
-
-    Writes go to the shared `K`, where the optimizers of `legacy_opt` notice them.
-    """
-
-    def __init__(self, origin: Origin | None) -> None:
-        super().__init__(K.__name__)
-        vars(self).update(tensorflow_backend=self, common=self)
-        if origin is None:
-            for name in _CROSSENTROPIES:
-                vars(self)[name] = _of_the_file(getattr(K, name), functools.partial(_crossentropy, name))
-            for name in ("softmax", "sigmoid"):
-                today = getattr(K, name)
-                vars(self)[name] = old_functions.by_release(
-                    changes.SOFTMAX_LAYER_KEEPS_LOGITS, today, _leaving_no_logits(today)
-                )
-            # No optimizer makes its slots with `eye`, and a regularizer, which often uses it, runs as no release.
-            vars(self).update(eye=_constant_in_steps("eye", tf.eye, always=True))
-            for name, constant in (("variable", tf.cast), ("zeros", tf.zeros), ("ones", tf.ones)):
-                vars(self)[name] = _constant_in_steps(name, constant)
-            return
-        vars(self).update({name: _crossentropy(name, origin) for name in _CROSSENTROPIES})
-        vars(self).update({name: old_functions.by_default_as(origin, getattr(K, name)) for name in _BY_RELEASE})
-        if not origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS):
-            vars(self).update(softmax=_leaving_no_logits(K.softmax), sigmoid=_leaving_no_logits(K.sigmoid))
-
-    def __getattr__(self, name: str) -> object:
-        return (
-            [found for found in offered_by(K) if not found.startswith("_")] if name == "__all__" else getattr(K, name)
-        )
-
-    def __setattr__(self, name: str, value: object) -> None:
-        vars(self).pop(name, None)
-        setattr(K, name, value)
 
 
 def _old_function(today: Function, origin: Origin) -> Function:
@@ -192,12 +109,12 @@ def loss_of_the_file(found: Found) -> Found | Function:
         return found
     if isinstance(found, type):
         return _class_of_the_file(found)
-    return _of_the_file(found, functools.partial(_old_loss, found)) if inspect.isfunction(found) else found
+    return of_the_file(found, functools.partial(_old_loss, found)) if inspect.isfunction(found) else found
 
 
 def dropped_losses(origin: Origin, *, follows_files: bool) -> dict[str, Function]:
     old = functools.partial(_old_loss, tf_keras.losses.cosine_similarity)
-    cosine = _of_the_file(old(origin), old) if follows_files else old(origin)
+    cosine = of_the_file(old(origin), old) if follows_files else old(origin)
     return dict.fromkeys(("cosine", "cosine_proximity"), cosine)
 
 

@@ -19,6 +19,7 @@ from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import UserCode, is_a_layer
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.imitation import callbacks, functions, layers, models
+from legacy_opt.old_code.imitation.backend import Backend
 from legacy_opt.old_code.proxy import Proxy
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer, clip_norm
@@ -43,6 +44,18 @@ def _seeing(registered: Registry, found: Any) -> Any:
             return found(*args, **kwargs) if name == "get" else found(*args, use_legacy_format=True, **kwargs)
 
     return scoped
+
+
+def _finding_old_functions(module: Proxy, registered: Registry) -> Callable[[object], object]:
+    """`module.get`, which gives for the name of a function what `module` has under that name."""
+    today = module.get
+
+    def get(identifier: object) -> object:
+        is_built_in = isinstance(identifier, str) and identifier not in registered
+        found = getattr(module, str(identifier), None) if is_built_in else None
+        return found if inspect.isfunction(found) else today(identifier)
+
+    return get
 
 
 def _accept_constraints(get_updates: Callable[..., Any]) -> Callable[..., Any]:
@@ -166,7 +179,7 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         return adapt_loss(found) if inspect.isfunction(found) else found
 
     metric_functions = functions.metric_functions(origin, follows_files=era.follows_files)
-    backend = functions.Backend(None if era.follows_files else origin)
+    backend = Backend(None if era.follows_files else origin)
     dropped_losses = functions.dropped_losses(origin, follows_files=era.follows_files)
     gpu_layers = layers.gpu_layers(origin)
     layer_module = Proxy(f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=backend, **gpu_layers)
@@ -200,6 +213,8 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         ),
         "wrappers": Proxy(f"{name}.wrappers"),
     }
+    for key in ("losses", "metrics"):
+        modules[key].get = _finding_old_functions(modules[key], registered)
     _link_deep_paths(modules)
     tops = {"Model": model_module.Model, "Sequential": model_module.Sequential, "__version__": origin.keras_version}
     aliases = {"objectives": modules["losses"], "initializations": modules["initializers"], "backend_config": K}

@@ -2,16 +2,14 @@
 
 import importlib
 import importlib.util
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import tensorflow as tf
 
-from legacy_opt import old_functions
-from legacy_opt.files import changes
 from legacy_opt.old_code.contrib.package import build_contrib
 from legacy_opt.old_code.era import Era
+from legacy_opt.old_code.libraries.two_versions import BothVersions
 from legacy_opt.old_code.proxy import Proxy
 
 _INTERNAL_OPS = (
@@ -62,19 +60,6 @@ def _tensorflow_python(keras: ModuleType) -> Proxy:
     )
 
 
-def _changed_in_tf2(era: Era) -> dict[str, Any]:
-    """The era is a guess from the code's looks. For the layers of a file, the file's own release decides."""
-
-    def either(new: Callable[..., tf.Tensor], old: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
-        return old_functions.by_release(changes.TF2_FUNCTIONS, new, old, lambda: not era.is_tf1)
-
-    images = (tf.compat.v1.image, tf.image) if era.is_tf1 else (tf.image, tf.compat.v1.image)
-    return {
-        "where": either(tf.where, tf.compat.v1.where),
-        "image": Proxy("tensorflow.image", *images, resize=either(tf.image.resize, tf.compat.v1.image.resize)),
-    }
-
-
 def tensorflow(era: Era, keras: ModuleType) -> Proxy:
     """`keras` is its `tf.keras`."""
     own: dict[str, Any] = {
@@ -91,8 +76,11 @@ def tensorflow(era: Era, keras: ModuleType) -> Proxy:
         v1=Proxy("tensorflow.compat.v1", tf.compat.v1, **own),
         v2=Proxy("tensorflow.compat.v2", tf, **own),
     )
-    draws = (tf.compat.v1.random, tf.random) if era.is_tf1 else (tf.random, tf.compat.v1.random)
-    own |= _changed_in_tf2(era) | {"random": Proxy("tensorflow.random", *draws), "compat": compat}
+    own["compat"] = compat
     if era.is_tf1:
-        return Proxy("tensorflow", tf.compat.v1, tf, **own, contrib=build_contrib(keras))
-    return Proxy("tensorflow", tf, tf.compat.v1, **own, **of_tf2)
+        own["contrib"] = build_contrib(keras)
+    # Both versions of `resize` take the methods of the second, and only one takes those of the first.
+    own["image"] = BothVersions(
+        "tensorflow.image", tf.compat.v1.image, tf.image, era, ResizeMethod=tf.image.ResizeMethod
+    )
+    return BothVersions("tensorflow", tf.compat.v1, Proxy("tensorflow", tf, **of_tf2), era, **own)
