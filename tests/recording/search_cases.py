@@ -348,7 +348,8 @@ def tied_maxima(k):
     pooled = [L.GlobalMaxPooling2D(data_format=order)(x) for order in ("channels_last", "channels_first")]
     outputs = L.concatenate(pooled + [L.Flatten()(layer(x)) for layer in layers])
     images = k.floats(2, 5, 6, 2)
-    images[:, :, 1:] = images[:, :, 1:2]
+    # Without a compiler, Theano also looks for ties just beyond a window at the edge. None may lie there.
+    images[:, :, 2:] = images[:, :, 2:3]
     images[:, 2:] = images[:, 2:3]
     return k.finish(k.keras.models.Model(inputs, outputs), images)
 
