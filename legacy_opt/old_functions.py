@@ -15,6 +15,8 @@ from legacy_opt.files.origin import Origin
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Branch: TypeAlias = tf.Tensor | Callable[[], tf.Tensor]
+States: TypeAlias = Sequence[tf.Tensor]
+_rnn = tf_private.backend.rnn
 _origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
 
 
@@ -135,3 +137,28 @@ def max_for_each_tie(x: tf.Tensor, axis: int | Sequence[int] | None = None, keep
 
 def min_for_each_tie(x: tf.Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> tf.Tensor:
     return -max_for_each_tie(tf.negative(x), axis, keepdims)
+
+
+def rnn_giving_state(
+    step_function: Callable[[tf.Tensor, States], tuple[tf.Tensor, States]],
+    inputs: tf.Tensor,
+    initial_states: States,
+    go_backwards: bool = False,
+    mask: tf.Tensor | None = None,
+    constants: States | None = None,
+    unroll: bool = False,
+    input_length: int | None = None,
+) -> tuple[tf.Tensor, tf.Tensor, States]:
+    """`K.rnn` whose output at a masked step is the first state."""
+    if mask is None or unroll:
+        return _rnn(step_function, inputs, initial_states, go_backwards, mask, constants, unroll, input_length)
+
+    def step(pair: tuple[tf.Tensor, tf.Tensor], states: States) -> tuple[tf.Tensor, States]:
+        x, counts = pair
+        output, following = step_function(x, states)
+        kept = [tf.compat.v1.where(counts[:, 0], new, old) for new, old in zip(following, states, strict=False)]
+        return tf.compat.v1.where(counts[:, 0], output, states[0]), kept
+
+    mask = tf.cast(mask, tf.bool)
+    pairs = inputs, mask[..., tf.newaxis] if mask.shape.rank == 2 else mask
+    return _rnn(step, pairs, initial_states, go_backwards, constants=constants)

@@ -9,7 +9,7 @@ import importlib
 import inspect
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import ModuleType
 from typing import Any, TypeVar
 from unittest import mock
@@ -27,7 +27,7 @@ from tensorflow.python.ops import (
     resource_variable_ops,
 )
 from tf_keras.src import backend as keras_backend
-from tf_keras.src.engine import base_layer, base_layer_v1, training_v1
+from tf_keras.src.engine import base_layer, base_layer_utils, base_layer_v1, training_v1
 from tf_keras.src.layers.core import tf_op_layer
 from tf_keras.src.optimizers import optimizer_v1
 from tf_keras.src.saving import object_registration
@@ -114,6 +114,23 @@ def comparing_tensors(*, by_value: bool) -> Iterator[None]:
         yield
     finally:
         tf.Tensor._USE_EQUALITY = before
+
+
+def current_call() -> base_layer_utils.CallContext:
+    """The innermost call of a layer: whether there is one, its `layer`, its `training`, and whether it is `frozen`."""
+    return base_layer_utils.call_context()
+
+
+def phase_of_this_call() -> AbstractContextManager[None]:
+    """Inside, `K.learning_phase()` is the `training` of the current call, if Python knows that."""
+    training = current_call().training
+    is_known = isinstance(training, bool) and tf.compat.v1.executing_eagerly_outside_functions()
+    return keras_backend.deprecated_internal_learning_phase_scope(int(training)) if is_known else nullcontext()
+
+
+def looping_with(rnn: Callable[..., object]) -> AbstractContextManager[object]:
+    """Inside, recurrent layers take `rnn` for `K.rnn`."""
+    return mock.patch.object(keras_backend, "rnn", rnn)
 
 
 @contextmanager

@@ -176,6 +176,11 @@ LOGITS_COME_FIRST = Change(
     other_backends=NEVER,
     concerns=NO_MODEL,
 )
+KEYWORDS_TAKE_THE_MASK = Change(
+    "A `call` with `**kwargs` gets the mask, and not only one that names it.",
+    tensorflow=since(1, 15),
+    concerns=NO_MODEL,
+)
 NORMALIZING_TAKES_AN_AXIS = Change(
     "`K.batch_normalization` takes an axis where it took its epsilon.",
     standalone=since(2, 2),

@@ -18,7 +18,7 @@ from legacy_opt.files.config.layers import PADDING_BEFORE, is_random_in_training
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
-from legacy_opt.loading import changed_layers, dropped_layers, rnn_dropout, scopes, theano_windows
+from legacy_opt.loading import changed_layers, dropped_layers, own_calls, rnn_dropout, scopes, theano_windows
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
 from legacy_opt.loading.user_code import UserCode, is_from_a_library, takes_a_name
@@ -99,6 +99,21 @@ def _mended(stored: Settings, name: str, origin: Origin) -> Settings:
     return _Deferred(make).in_place_of(stored)
 
 
+def _called_as_in_a_graph(stored: Settings, layer: Layer, origin: Origin) -> Settings:
+    def make() -> tf_keras.layers.Layer:
+        built = _deserialize(stored)
+        own_calls.call_as_in_a_graph(built, origin, is_told_the_phase=_names_the_phase(layer.inbound_nodes))
+        return built
+
+    return _Deferred(make).in_place_of(stored)
+
+
+def _names_the_phase(nodes: object) -> bool:
+    if isinstance(nodes, dict):
+        return nodes.get("training") is not None
+    return isinstance(nodes, list) and any(map(_names_the_phase, nodes))
+
+
 class _SequentialFromConfig:
     """`Sequential.add` maps the whole model anew, which makes loading quadratic in the layers."""
 
@@ -144,7 +159,9 @@ class _ConfigWriter:
         if layer.is_whole_model:
             return _Deferred(lambda: self._subclassed_model(layer)).in_place_of(stored)
         if layer.record is None:
-            return _mended(stored, layer.name, self._origin) if self._needs_mending(layer) else stored
+            stored = _mended(stored, layer.name, self._origin) if self._needs_mending(layer) else stored
+            is_from_a_graph = layer.needs_code and not self._origin.has(changes.EAGER_EXECUTION)
+            return _called_as_in_a_graph(stored, layer, self._origin) if is_from_a_graph else stored
         config = stored["config"]
         if config.get("activity_regularizer") and not self._origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
             original = {"original": config["activity_regularizer"]}

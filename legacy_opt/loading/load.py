@@ -26,6 +26,7 @@ from legacy_opt.loading import (
     layers,
     optimizers,
     outside_variables,
+    own_calls,
     own_steps,
     parts,
     scopes,
@@ -90,7 +91,7 @@ def open_model(
         loaded = load_source(source, code, compile=compile)
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
-            loaded.gaps += outside_variables.gaps(source, code, loaded.model)
+            loaded.gaps += outside_variables.gaps(source, code, loaded.model) + own_calls.gaps(source, loaded.model)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:
             warnings.warn(str(gap), IncompleteWarning, stacklevel=3)

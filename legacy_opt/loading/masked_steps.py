@@ -1,14 +1,17 @@
 """Layers over time that treated masked steps or states otherwise in earlier releases."""
 
 import functools
+from collections.abc import Callable
 from typing import TypeAlias
 
 import tensorflow as tf
 from tf_keras import layers
 
+from legacy_opt import old_functions, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading.batch_normalization import Phase
+from legacy_opt.loading.user_code import is_from_a_library
 
 Tensors: TypeAlias = tf.Tensor | list[tf.Tensor]
 
@@ -63,6 +66,13 @@ def _restarting(cls: type[layers.RNN]) -> type:
     return type(cls.__name__, (cls,), {"call": call, "__module__": __name__})
 
 
+def _loop_giving_state(*args: object, **kwargs: object) -> tuple[tf.Tensor, tf.Tensor, Tensors]:
+    """Takes the arguments that tf_keras's RNN gives `K.rnn`, of which these releases lacked some."""
+    later = ("time_major", "zero_output_for_mask", "return_all_outputs")
+    loop: Callable[..., tuple[tf.Tensor, tf.Tensor, Tensors]] = old_functions.rnn_giving_state
+    return loop(*args, **{key: value for key, value in kwargs.items() if key not in later})
+
+
 def _giving_state(cls: type[layers.RNN]) -> type:
     """`cls`, with its first state in place of zeros until a step is not masked. From then on, that is its output."""
 
@@ -75,6 +85,9 @@ def _giving_state(cls: type[layers.RNN]) -> type:
         **constants: Tensors,
     ) -> Tensors:
         steps = tf.nest.flatten(mask)[0]
+        if steps is not None and not is_from_a_library(type(self.cell)):  # Its output need not be its state.
+            with tf_private.looping_with(_loop_giving_state):
+                return cls.call(self, inputs, mask, training, initial_state, **constants)
         state = None if steps is None or self.unroll else _first_state(self, inputs, initial_state)
         if state is None:
             return cls.call(self, inputs, mask, training, initial_state, **constants)

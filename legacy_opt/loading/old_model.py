@@ -163,7 +163,7 @@ def _may_end_in_operation(layer: tf_keras.layers.Layer) -> bool:
 
 def _may_hand_on_a_mask(layer: tf_keras.layers.Layer) -> bool:
     """A layer that returns its very input does so at run time, though its symbolic output shows none."""
-    if layer.supports_masking or (type(layer).__name__ != "Layer" and is_from_a_library(type(layer))):
+    if is_from_a_library(type(layer)) and (layer.supports_masking or type(layer).__name__ != "Layer"):
         return False
     return any(map(tf_private.has_mask, tf.nest.flatten([node.input_tensors for node in layer.inbound_nodes])))
 

@@ -1,6 +1,7 @@
 """Runs the source that a user names with `code=`, and collects what it defines."""
 
 import ast
+import inspect
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from types import FunctionType, ModuleType
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.loading.user_code import UserCode, is_constant, is_from_a_library
+from legacy_opt.loading.user_code import UserCode, is_a_layer, is_constant, is_from_a_library
 from legacy_opt.old_code import source_text
 from legacy_opt.old_code.importer import import_with_importer
 from legacy_opt.paths import PathLike
@@ -107,8 +108,18 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
         for module in _with_submodules(top):
             _collect(module, code)
         code.objects |= offered
+    for value in code.objects.values():
+        _accept_inputs_of_updates(value)
     code.objects |= custom_objects or {}
     return code
+
+
+def _accept_inputs_of_updates(cls: object) -> None:
+    """`add_update` took the inputs that an update depends on, long after TensorFlow 2 had stopped using them."""
+    if isinstance(cls, type) and not is_from_a_library(cls) and is_a_layer(cls):
+        today = inspect.getattr_static(cls, "add_update")
+        if "inputs" not in inspect.signature(today).parameters:
+            cls.add_update = lambda self, updates, inputs=None: today(self, updates)  # type: ignore[attr-defined]
 
 
 def _collect(module: ModuleType, code: UserCode) -> None:

@@ -231,7 +231,7 @@ def _layers_that_trained(source: Source) -> dict[Address, bool]:
         return found
     trained = set(source.state.trained)
     for weight in source.weights:
-        if weight.learnable is not False:
+        if weight.learnable is not False and not weight.is_never_trained:
             for address in weight.address.ancestors:
                 found[address] |= weight in trained
     return found

@@ -17,7 +17,7 @@ from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
-from legacy_opt.loading import frozen_parts, outside_variables
+from legacy_opt.loading import frozen_parts, outside_variables, own_calls
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
@@ -46,9 +46,11 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
         stages.begin("translating your code" if translates_objects else "running your code")
         with tf_private.outside_graph_mode(), without_policy(), floatx_of(source):
             loaded = load_source(source, code, compile=False)
-            if tables.mark(loaded):
+            if any([tables.mark(loaded), _mark_never_trained(source, loaded)]):
                 plan = make_plan(source, code.supplied, stock=options.stock)
-            plan.findings.gap(*outside_variables.gaps(source, code, loaded.model))
+            plan.findings.gap(
+                *outside_variables.gaps(source, code, loaded.model), *own_calls.gaps(source, loaded.model)
+            )
             if plan.compiles:
                 plan.findings.gap(*loaded.frozen_parts.gaps)
                 plan.findings.notes += loaded.frozen_parts.notes
@@ -59,6 +61,14 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
     plan.translates = not options.hosted
     return plan
+
+
+def _mark_never_trained(source: Source, loaded: Loaded) -> bool:
+    """Returns whether there were any. A layer that has no other weights is not frozen, though it has no slots."""
+    trained = set(source.trained)
+    for weight, variable in loaded.variables.items():
+        weight.is_never_trained = weight.learnable is None and not (variable.trainable or weight in trained)
+    return any(weight.is_never_trained for weight in loaded.variables)
 
 
 def _mark_unlisted(plan: Plan, loaded: Loaded) -> None:

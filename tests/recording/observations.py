@@ -880,6 +880,18 @@ def logits_come_first(k):
     return tf is not None and close(k.K.eval(costs), [np.log(2)])
 
 
+def keywords_take_the_mask(k):
+    masks = []
+
+    class Noting(k.L.Activation):
+        def call(self, x, **kwargs):
+            masks.append(kwargs.get("mask"))
+            return x + 1
+
+    model_of(k, (3,), masked(k), Noting("linear"))
+    return masks[-1] is not None
+
+
 def normalizing_takes_an_axis(k):
     zero, one = (k.K.variable(array([[value]])) for value in (0, 1))
     return not close(k.K.eval(k.K.batch_normalization(one, zero, one, zero, one, 1)), [[0.5**0.5]])

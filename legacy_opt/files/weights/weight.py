@@ -28,6 +28,7 @@ class Weight:
         layout: Turns `parts`, or an optimizer's slots for them, into today's layout.
         penalized: Whether its layer has a regularizer for it, as `recurrent_kernel` has `recurrent_regularizer`.
         is_read_by_rows: Whether running its custom layer has shown that.
+        is_never_trained: Whether its custom layer, once built, has shown it to be a weight such as a statistic.
         owner: The address of its layer. For a custom layer, that is the outermost one that no config describes.
     """
 
@@ -39,6 +40,7 @@ class Weight:
     layout: Layout = as_stored
     penalized: bool = False
     is_read_by_rows: bool = False
+    is_never_trained: bool = False
     owner: Address = field(default_factory=Address)
 
     @property

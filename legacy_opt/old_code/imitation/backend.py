@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 
 import tensorflow as tf
@@ -11,15 +11,15 @@ from legacy_opt import old_functions, tf_private
 from legacy_opt.backend import K
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading import losses
+from legacy_opt.loading import losses, own_calls
 from legacy_opt.old_code.imitation.functions import Function, of_the_file
 from legacy_opt.old_code.proxy import offered_by
 
 _today = tf_private.backend
 _CROSSENTROPIES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
+_UPDATES = ("moving_average_update", "update", "update_add", "update_sub")
 _FOLLOWING_IN_K = ("batch_dot", "resize_images", "switch")
 """The shared `K` has these by release already."""
-States = Sequence[tf.Tensor]
 
 
 def _crossentropy(name: str, origin: Origin) -> Function:
@@ -43,31 +43,6 @@ def _crossentropy(name: str, origin: Origin) -> Function:
     return today if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else crossentropy
 
 
-def _rnn_giving_state(
-    step_function: Callable[[tf.Tensor, States], tuple[tf.Tensor, States]],
-    inputs: tf.Tensor,
-    initial_states: States,
-    go_backwards: bool = False,
-    mask: tf.Tensor | None = None,
-    constants: States | None = None,
-    unroll: bool = False,
-    input_length: int | None = None,
-) -> tuple[tf.Tensor, tf.Tensor, States]:
-    """At a masked step, the output is the first state."""
-    if mask is None or unroll:
-        return _today.rnn(step_function, inputs, initial_states, go_backwards, mask, constants, unroll, input_length)
-
-    def step(pair: tuple[tf.Tensor, tf.Tensor], states: States) -> tuple[tf.Tensor, States]:
-        x, counts = pair
-        output, following = step_function(x, states)
-        kept = [tf.compat.v1.where(counts[:, 0], new, old) for new, old in zip(following, states, strict=False)]
-        return tf.compat.v1.where(counts[:, 0], output, states[0]), kept
-
-    mask = tf.cast(mask, tf.bool)
-    pairs = inputs, mask[..., tf.newaxis] if mask.shape.rank == 2 else mask
-    return _today.rnn(step, pairs, initial_states, go_backwards, constants=constants)
-
-
 def _batch_normalization_without_axis(
     x: tf.Tensor, mean: tf.Tensor, var: tf.Tensor, beta: tf.Tensor, gamma: tf.Tensor, epsilon: float = 1e-3
 ) -> tf.Tensor:
@@ -82,6 +57,24 @@ def _ctc_with_less_added(
 
 def _l2_normalize_with_high_floor(x: tf.Tensor, axis: int | Sequence[int] | None = None) -> tf.Tensor:
     return tf.nn.l2_normalize(x, axis, epsilon=1e-7)
+
+
+def _only_in_training_steps(name: str) -> Function:
+    """In a graph, a layer's updates were operations that only a training step ran. Eagerly, each runs at once."""
+    today = getattr(K, name)
+
+    @tf_private.without_autograph
+    @functools.wraps(today)
+    def update(x: tf.Variable, *args: object, **kwargs: object) -> tf.Tensor:
+        origin, call = old_functions.running(), tf_private.current_call()
+        is_in_a_graph = not tf.compat.v1.executing_eagerly_outside_functions()
+        if is_in_a_graph or not origin or origin.has(changes.EAGER_EXECUTION) or not call.in_call:
+            return today(x, *args, **kwargs)
+        is_live = not call.frozen or origin.has(changes.FROZEN_BATCHNORM_UPDATES)
+        runs = call.layer.stateful or (call.training is True and is_live)
+        return today(x, *args, **kwargs) if runs else tf.identity(x)
+
+    return update
 
 
 def _where_changed(name: str, change: changes.Change, function: Function) -> Function:
@@ -102,7 +95,7 @@ _BY_RELEASE = {
         ("l2_normalize", _where_changed, changes.L2_NORMALIZE_HAS_HIGH_FLOOR, _l2_normalize_with_high_floor),
         ("max", _where_changed, changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT, old_functions.max_for_each_tie),
         ("min", _where_changed, changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT, old_functions.min_for_each_tie),
-        ("rnn", _before_changed, changes.MASKED_STEPS_REPEAT_OUTPUT, _rnn_giving_state),
+        ("rnn", _before_changed, changes.MASKED_STEPS_REPEAT_OUTPUT, old_functions.rnn_giving_state),
     )
 }
 
@@ -143,9 +136,11 @@ class Backend(ModuleType):
         super().__init__(K.__name__)
         vars(self).update(tensorflow_backend=self, common=self)
         if origin is None:
-            vars(self).update(_BY_RELEASE)
+            vars(self).update(_BY_RELEASE, **{name: _only_in_training_steps(name) for name in _UPDATES})
             for name in _CROSSENTROPIES:
                 vars(self)[name] = of_the_file(getattr(K, name), functools.partial(_crossentropy, name))
+            for name, marks in (("in_train_phase", True), ("in_test_phase", True), ("learning_phase", False)):
+                vars(self)[name] = own_calls.asking_for_the_phase(getattr(K, name), marks=marks)
             for name in ("softmax", "sigmoid"):
                 today = getattr(K, name)
                 vars(self)[name] = old_functions.by_release(
