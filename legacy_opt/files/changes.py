@@ -105,7 +105,6 @@ TF2_FUNCTIONS = Change(
     "Functions are those of TensorFlow 2, where `tf.image.resize` samples from the centres of pixels, "
     "`tf.where` broadcasts, and `tf.nn.dropout` takes the share to drop.",
     runtime=since(2, 0),
-    concerns=Subject(operations=("tf.image.resize", "tf.where")),
 )
 KERAS_1_SPELLING = Change(
     "Configs and weights have the names and layouts of Keras 1.", standalone=until(2), concerns=NO_MODEL

@@ -21,6 +21,8 @@ class Supplied:
         overrides: For each model class that the user wrote, the methods of Keras that it replaces.
         optional: For each class that the user wrote, the arguments of its constructor that have a default.
         weighing_losses: The loss classes that apply sample weights and masks in a `__call__` of their own.
+        idle_layers: The layer classes whose `call` may return its very input.
+        depending_on_tf2: The layer classes and functions that name `image.resize` or `nn.dropout`.
     """
 
     names: Collection[str] = ()
@@ -30,6 +32,8 @@ class Supplied:
     overrides: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     optional: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     weighing_losses: Collection[str] = ()
+    idle_layers: Collection[str] = ()
+    depending_on_tf2: Collection[str] = ()
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names

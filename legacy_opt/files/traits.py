@@ -18,7 +18,7 @@ from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions.nodes import Node
 from legacy_opt.files.source import Source
-from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.files.training.objectives import Objective, Objectives
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.weights.address import NthWeight
@@ -124,6 +124,22 @@ def _has_indirect_logits(traits: Traits) -> bool:
 def _trains_beside_frozen_batchnorm(traits: Traits) -> bool:
     weights = traits.source.weights
     return traits.source.optimizer is not None and any(w.frozen and _role(w) == "moving_mean" for w in weights)
+
+
+def _hands_on_a_mask_unchanged(traits: Traits) -> bool:
+    return any(
+        layer in traits.transparent
+        or (layer.needs_code and short_name(layer.class_name) in traits.supplied.idle_layers)
+        for layer in traits.masks.reached
+    )
+
+
+def _uses_a_function_of_both_versions(traits: Traits) -> bool:
+    layers = list(traits.source.model.walk())
+    own = [short_name(layer.class_name) for layer in layers if layer.needs_code]
+    own += [functions.supplied_function(layer, traits.supplied) or "" for layer in layers if layer.kind == "Lambda"]
+    in_code = any(name in traits.supplied.depending_on_tf2 for name in [*own, *traits.objectives])
+    return in_code or bool(traits.operations & {"tf.image.resize", "tf.where"})
 
 
 def _has_gates_in_custom_layer(traits: Traits) -> bool:
@@ -397,7 +413,8 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.HALF_PIXEL_UPSAMPLING: _upsamples_bilinearly,
     changes.BATCH_DOT_CONTRACTS: _has_ambiguous_product,
     changes.STANDARDIZATION_KEEPS_DTYPE: _standardizes_whole_numbers,
-    changes.UNCHANGED_TENSORS_KEEP_MASKS: lambda traits: bool(traits.transparent & traits.masks.reached),
+    changes.UNCHANGED_TENSORS_KEEP_MASKS: _hands_on_a_mask_unchanged,
+    changes.TF2_FUNCTIONS: _uses_a_function_of_both_versions,
     changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm"),

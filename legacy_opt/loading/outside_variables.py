@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 
 import tensorflow as tf
 import tf_keras
@@ -11,21 +11,15 @@ from legacy_opt import tf_private
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
+from legacy_opt.loading.habits import names_in
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
 
 K = tf_private.backend
 Named = tuple[str, object]
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
-
-
 def _used_by(function: FunctionType) -> Iterator[Named]:
-    names = list(_names_in(function.__code__))
+    names = list(names_in(function.__code__))
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         try:
             yield name, cell.cell_contents

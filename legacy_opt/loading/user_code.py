@@ -13,6 +13,7 @@ from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
 from legacy_opt.files.supplied import Supplied, short_name
+from legacy_opt.loading import habits
 
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
 _WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
@@ -47,7 +48,11 @@ class UserCode:
         overrides |= {name: own_methods(value.made_of) for name, value in self.objects.items() if "#" in name}
         optional = {short_name(name): tuple(defaults_of(cls)) for name, cls in classes.items()}
         weighing = {short_name(name) for name, cls in classes.items() if has_own_dunder_call(cls)}
-        return Supplied(self.objects.keys(), self.constants, optimizers, layers, overrides, optional, weighing)
+        idle = {short_name(name) for name in layers if habits.returns_its_input(classes[name])}
+        changed = {short_name(name) for name, value in own.items() if habits.depends_on_tf2(value)}
+        return Supplied(
+            self.objects.keys(), self.constants, optimizers, layers, overrides, optional, weighing, idle, changed
+        )
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]

@@ -10,6 +10,7 @@ from tests.support.writing import written
 
 CODE = """
 import keras
+import tensorflow as tf
 from keras import backend as K
 
 
@@ -57,6 +58,11 @@ class Penalizing(keras.layers.Layer):
 
     def compute_output_shape(self, shape):
         return shape
+
+
+class Dropping(keras.layers.Layer):
+    def call(self, x):
+        return tf.nn.dropout(x, 0.1)
 
 
 class Cell(keras.layers.Layer):
@@ -135,3 +141,13 @@ def test_what_standalone_keras_overlooked_is_reported(layers, gap, tmp_path):
     source, code = written(tmp_path, "2.2.4", layers, "mae", CODE)
     problems = migration.convert(source, code=code, verify=False).problems
     assert [gap in problem for problem in problems] == ([True] if gap else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "fact"), [("NonMasking", "its very input"), ("Dropping", "the share to drop"), ("Keywords", None)]
+)
+def test_an_open_release_is_reported_where_the_code_depends_on_it(name, fact, tmp_path):
+    source, code = written(tmp_path, "2.2.4-tf", [MASKING, own(name)], "mae", CODE)
+    report = migration.convert(source, code=code, verify=False)
+    facts = [text for text in ("its very input", "the share to drop") if any(text in p for p in report.problems)]
+    assert facts == ([fact] if fact else [])
