@@ -651,6 +651,10 @@ CLIPNORM_IS_PER_TENSOR = Change(
     "The `clipnorm` of a `get_updates` optimizer limits each gradient alone, and not all together.",
     tensorflow=since(1, 10),
 )
+LIMITS_OF_ZERO_CLIP_ALL = Change(
+    "In a `get_updates` optimizer, a `clipnorm` or `clipvalue` of 0 leaves no gradient, and does not mean no limit.",
+    tensorflow=since(1, 10),
+)
 CLIP_BY_NORM_KEEPS_ROWS = Change(
     "`clipnorm` takes each use of an embedding's row apart, and not their sum.", runtime=since(1, 13)
 )

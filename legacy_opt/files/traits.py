@@ -126,6 +126,12 @@ def _trains_beside_frozen_batchnorm(traits: Traits) -> bool:
     return traits.source.optimizer is not None and any(w.frozen and _role(w) == "moving_mean" for w in weights)
 
 
+def _clips_at_zero(traits: Traits) -> bool:
+    chain = traits.source.optimizer.chain if traits.source.optimizer else []
+    settings = [part.settings for part in chain if part.generation is Generation.GET_UPDATES]
+    return any(found.get(key) == 0 for found in settings for key in ("clipnorm", "clipvalue"))
+
+
 def _hands_on_a_mask_unchanged(traits: Traits) -> bool:
     return any(
         layer in traits.transparent
@@ -418,6 +424,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm"),
+    changes.LIMITS_OF_ZERO_CLIP_ALL: _clips_at_zero,
     changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
     changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
         map(penalties.on_weights, penalties.shared(traits.source.model))

@@ -648,6 +648,12 @@ def clipnorm_is_per_tensor(k):
         return close(_step(k, module.SGD(1.0, clipnorm=1.0)), [0.6, 0.8, 1])
 
 
+def limits_of_zero_clip_all(k):
+    module = importlib.import_module("tensorflow.python.keras.optimizers") if optimizer_v2(k) else k.keras.optimizers
+    with tf.Graph().as_default():
+        return close(_step(k, module.SGD(1.0, clipvalue=0.0)), [0, 0, 0])
+
+
 def _row_used_twice():
     return tf.IndexedSlices(tf.constant([[3.0], [3.0]]), tf.constant([0, 0]), tf.constant([1, 1]))
 

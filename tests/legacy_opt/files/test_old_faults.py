@@ -230,3 +230,10 @@ def test_a_weighted_metric_of_images_is_reported(change, by, later, metric):
         return faults(source)
 
     assert (found([3, 3, 2], by), found([3, 2], by), found([3, 3, 2], later)) == ([change], [], [])
+
+
+@pytest.mark.parametrize(("by", "limit", "count"), [("tf 1.12", 0, 1), ("tf 1.12", 1, 0), ("keras 2.2.4", 0, 0)])
+def test_a_limit_of_zero_is_reported_where_it_clipped(by, limit, count):
+    source = source_of(sequential([2], stored("Dense", name="dense", units=2)), by)
+    source.optimizer = describe_optimizer(stored("SGD", lr=0.1, clipvalue=limit))
+    assert faults(source) == [changes.LIMITS_OF_ZERO_CLIP_ALL] * count
