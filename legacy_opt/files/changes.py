@@ -180,6 +180,11 @@ KEYWORDS_TAKE_THE_MASK = Change(
     tensorflow=since(1, 15),
     concerns=NO_MODEL,
 )
+TRAINING_ALWAYS_SETS_THE_PHASE = Change(
+    "In a training step, `K.learning_phase()` is 1. Before, a layer had to show a need for that, and later it stays 0.",
+    tensorflow=Releases((1, 13), (2, 2)),
+    concerns=NO_MODEL,
+)
 NORMALIZING_TAKES_AN_AXIS = Change(
     "`K.batch_normalization` takes an axis where it took its epsilon.",
     standalone=since(2, 2),

@@ -251,7 +251,7 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
         built = _deserialize(_ConfigWriter(origin, code, quiet).write(root))
     for layer in tf_private.all_layers(built):
         if not is_from_a_library(type(layer)):
-            layer.call = old_functions.bound_to(origin, layer.call)
+            layer.call = old_functions.bound_to(origin, own_calls.in_its_phase(layer.call, origin))
             if not layer.trainable and not code.built:
                 layer.trainable = False  # As an argument of the constructor, the flag does not reach sublayers.
     return built

@@ -1,4 +1,4 @@
-"""Calls the user's layers as Keras did before it ran eagerly."""
+"""Calls the user's layers as earlier releases did: with their phase, their mask and their outputs' masks."""
 
 import functools
 import inspect
@@ -16,7 +16,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.loading.user_code import is_from_a_library
 
 _MARK = "_uses_learning_phase"
-"""Standalone Keras told a model its phase only if the very tensor that one of its layers returned had this."""
+"""Early releases told a model its phase only if the very tensor that one of its layers returned had this."""
 _shows_its_use: "weakref.WeakKeyDictionary[layers.Layer, bool]" = weakref.WeakKeyDictionary()
 """For each layer that has asked for the phase, whether its output bore the mark."""
 
@@ -62,10 +62,22 @@ def call_as_in_a_graph(layer: layers.Layer, origin: Origin, *, is_told_the_phase
     layer.call = call
 
 
+def in_its_phase(original: Callable[..., object], origin: Origin) -> Callable[..., object]:
+    """The `call` of a layer, inside which `K.learning_phase()` is as in the first eager releases."""
+    if not (origin.has(changes.EAGER_EXECUTION) and origin.has(changes.TRAINING_ALWAYS_SETS_THE_PHASE)):
+        return original
+
+    @tf_private.without_autograph
+    @functools.wraps(original)
+    def call(*args: object, **kwargs: object) -> object:
+        with tf_private.phase_of_this_call():
+            return tf_private.with_autograph(original)(*args, **kwargs)
+
+    return call
+
+
 def gaps(source: Source, model: layers.Layer) -> list[Problem]:
-    """Where standalone Keras overlooked what a custom layer did. Call this once `model` is built."""
-    if not source.origin.standalone:
-        return []
+    """Where an early Keras overlooked what a custom layer did. Call this once `model` is built."""
     found = [
         Problem(
             f"Layer {layer.name!r} has a training phase, which this Keras may never have turned on: nothing in the "
@@ -83,13 +95,15 @@ def gaps(source: Source, model: layers.Layer) -> list[Problem]:
             training_only=True,
         )
         for wrapper in tf_private.all_layers(model)
-        if isinstance(wrapper, layers.TimeDistributed)
+        if source.origin.standalone and isinstance(wrapper, layers.TimeDistributed)
         for inner in tf_private.all_layers(wrapper.layer)
         if not is_from_a_library(type(inner)) and "add_loss" in inspect.unwrap(type(inner).call).__code__.co_names
     ]
 
 
 def _unseen_users_of_the_phase(source: Source, model: layers.Layer) -> list[layers.Layer]:
+    if source.origin.has(changes.EAGER_EXECUTION) or source.origin.has(changes.TRAINING_ALWAYS_SETS_THE_PHASE):
+        return []
     is_told = any(
         layer.kind == "BatchNormalization" or (layer.record and any(map(layer.settings.get, layer.record.noise)))
         for layer in source.model.walk()

@@ -898,6 +898,15 @@ def keywords_take_the_mask(k):
     return masks[-1] is not None
 
 
+def training_always_sets_the_phase(k):
+    class Asking(k.L.Activation):
+        def call(self, x):
+            return x * k.K.cast(k.K.learning_phase(), "float32")
+
+    model = compiled(k, (1,), [unchanged(k), Asking("linear")])
+    return close(model.train_on_batch(np.ones((1, 1)), np.zeros((1, 1))), 1.0)
+
+
 def normalizing_takes_an_axis(k):
     zero, one = (k.K.variable(array([[value]])) for value in (0, 1))
     return not close(k.K.eval(k.K.batch_normalization(one, zero, one, zero, one, 1)), [[0.5**0.5]])

@@ -37,6 +37,11 @@ class AsksK(keras.layers.Layer):
         return K.in_train_phase(2 * x, x, training=training)
 
 
+class ReadsThePhase(keras.layers.Layer):
+    def call(self, x):
+        return x * K.cast(K.learning_phase(), "float32")
+
+
 class HidesItsPhase(keras.layers.Layer):
     def call(self, x):
         return K.in_train_phase(2 * x, x) + 0
@@ -115,6 +120,13 @@ def test_only_k_knew_the_phase(name, wanted, tmp_path):
     source, code = written(tmp_path, "2.2.4", [own(name, **SHAPE)], "mae", CODE)
     for model in opened(source, code=code):
         assert np.mean(model(X, training=True)) == wanted
+
+
+@pytest.mark.parametrize(("version", "release", "wanted"), [("2.2.4-tf", "2.1", 1), ("2.4.0", "2.4", 0)])
+def test_the_first_eager_releases_still_set_the_phase(version, release, wanted, tmp_path):
+    source, code = written(tmp_path, version, [own("ReadsThePhase", **SHAPE)], "mae", CODE)
+    for model in opened(source, code=code, saved_by=f"tensorflow=={release}"):
+        assert [np.mean(model(X, training=training)) for training in (True, False)] == [wanted, 0]
 
 
 @pytest.mark.parametrize(("version", "after_predicting"), [("2.2.4", 0), ("2.4.0", 0.5)])
