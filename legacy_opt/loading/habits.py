@@ -1,4 +1,4 @@
-"""What the bytecode of the user's objects shows, where that decides whether an open release matters."""
+"""What the bytecode of the user's objects shows, where that decides whether a change between releases matters."""
 
 import dis
 import functools
@@ -18,16 +18,29 @@ def names_in(code: CodeType) -> Iterator[str]:
             yield from names_in(inner)
 
 
+def _code_of(value: object) -> CodeType | None:
+    function = inspect.unwrap(value) if callable(value) else None
+    return function.__code__ if inspect.isfunction(function) else None
+
+
+def _names_used_by(value: object) -> set[str]:
+    code = _code_of(value)
+    return set(names_in(code)) if code else set()
+
+
 def depends_on_tf2(value: object) -> bool:
     """For a function, or for the methods that a class defines."""
-    functions = filter(inspect.isfunction, vars(value).values() if isinstance(value, type) else [value])
-    used = [set(names_in(inspect.unwrap(function).__code__)) for function in functions]
+    used = list(map(_names_used_by, vars(value).values() if isinstance(value, type) else [value]))
     return any(changed <= names for changed in _CHANGED_IN_TF2 for names in used)
 
 
+def adds_losses(layer_class: type) -> bool:
+    return "add_loss" in _names_used_by(inspect.getattr_static(layer_class, "call"))
+
+
 def returns_its_input(layer_class: type) -> bool:
-    call = inspect.unwrap(inspect.getattr_static(layer_class, "call"))
-    return inspect.isfunction(call) and _returns_second_argument(call.__code__)
+    code = _code_of(inspect.getattr_static(layer_class, "call"))
+    return code is not None and _returns_second_argument(code)
 
 
 @functools.cache

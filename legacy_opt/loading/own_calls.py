@@ -13,6 +13,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
+from legacy_opt.loading import habits
 from legacy_opt.loading.user_code import is_from_a_library
 
 _MARK = "_uses_learning_phase"
@@ -97,7 +98,7 @@ def gaps(source: Source, model: layers.Layer) -> list[Problem]:
         for wrapper in tf_private.all_layers(model)
         if source.origin.standalone and isinstance(wrapper, layers.TimeDistributed)
         for inner in tf_private.all_layers(wrapper.layer)
-        if not is_from_a_library(type(inner)) and "add_loss" in inspect.unwrap(type(inner).call).__code__.co_names
+        if not is_from_a_library(type(inner)) and habits.adds_losses(type(inner))
     ]
 
 
