@@ -133,6 +133,8 @@ def _respell_parts(layer: Layer) -> None:
         arguments = {argument: item for argument, item in arguments_of(value).items() if argument != "dtype"}
         if name == "VarianceScaling" and arguments.get("distribution") == "normal":
             arguments["distribution"] = "truncated_normal"
+        elif name == "RandomUniform" and arguments.get("maxval", 1) is None:  # TensorFlow's own, in early tf.keras.
+            arguments["maxval"] = 1.0
         elif name.startswith(("Glorot", "He", "Lecun")):
             arguments = {"seed": arguments.get("seed")}
         layer.settings[key] = {"class_name": name, "config": arguments}

@@ -40,6 +40,11 @@ def test_old_class_names():
     [
         ("CategoryEncoding", {"max_tokens": 3, "output_mode": "binary"}, {"num_tokens": 3, "output_mode": "multi_hot"}),
         ("Embedding", {"dtype": "int32"}, {}),
+        (
+            "Embedding",
+            {"embeddings_initializer": stored("RandomUniform", minval=0, maxval=None)},
+            {"embeddings_initializer": stored("RandomUniform", minval=0, maxval=1.0)},
+        ),
         ("GRU", {"implementation": 0}, {"implementation": 1, "reset_after": False}),
         (
             "Dense",
