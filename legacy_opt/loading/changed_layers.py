@@ -158,7 +158,8 @@ _SAVING_MORE = (
     _saving("SpatialDropout3D", "data_format", None),
 )
 _WITH_CHANNELS = [f"{kind}{rank}D" for rank in "123" for kind in ("MaxPooling", "AveragePooling", "Conv")]
-_WITH_CHANNELS += ["SeparableConv2D", "DepthwiseConv2D", "Conv2DTranspose", "SeparableConv1D", "DepthwiseConv1D"]
+_WITH_CHANNELS += [f"{kind}Conv{rank}D" for rank in "12" for kind in ("Separable", "Depthwise")]
+_WITH_CHANNELS += ["Conv2DTranspose", "Conv3DTranspose"]
 ON_ANY_DEVICE = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
 ON_ANY_DEVICE |= {name: _subsampling_first(ON_ANY_DEVICE[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
 GroupNormalization = _blind_to_masks(layers.GroupNormalization)
