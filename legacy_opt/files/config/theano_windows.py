@@ -36,6 +36,8 @@ def _mark_layer(layer: Layer, written_by: Origin) -> None:
     before = window - 1 - ((window > 2) & (window % 2 == 1)) if is_pooling else window // 2
     strides = window if is_pooling and layer.settings.get("strides") is None else _sizes(layer, "strides")
     is_centred = ((before == (window - 1) // 2) & ((strides == 1) | (window == 1))).all()
+    if "Separable" in layer.class_name and (window % 2 == 0).any():
+        raise _refusal(layer, "'same' padding and an even window, for which Theano gave one position too many")
     if "Transpose" in layer.class_name or layer.kind == "ConvLSTM2D":
         if not is_centred or (strides > 1).any():
             raise _refusal(layer, "'same' padding with a stride or an even window, which Theano placed differently")

@@ -29,3 +29,9 @@ def test_only_windows_that_lay_elsewhere_are_marked():
 def test_what_no_padding_in_front_can_stand_for_is_refused(name, settings):
     with pytest.raises(MigrationError, match="Theano placed differently"):
         padding_before(name, filters=1, **settings)
+
+
+def test_a_separable_convolution_that_was_too_long_is_refused():
+    assert padding_before("SeparableConv2D", filters=1, kernel_size=3, strides=2) == [1, 1]
+    with pytest.raises(MigrationError, match="one position too many"):
+        padding_before("SeparableConv2D", filters=1, kernel_size=2)
