@@ -18,7 +18,7 @@ import migration
 import modern_opt  # noqa: F401 (registers the classes that converted files name)
 from conformance.design import Design
 from conformance.old_stack import Recording
-from conformance.replaying import Batch, is_meaningful, mismatches, replay
+from conformance.replaying import AFTER_TRAINING, Batch, is_meaningful, mismatches, replay
 from conformance.verdict import Result, Verdict
 from legacy_opt.errors import first_line
 from legacy_opt.files import changes, releases
@@ -123,6 +123,8 @@ class _Trial:
         if report.status is Status.DIFFERS:
             self._report(verify=False)
         wrong = self._converted_mismatches()
+        if any("moving statistics" in note for note in report.notes):  # It says that those drift.
+            wrong = [found for found in wrong if not found.startswith(AFTER_TRAINING)]
         if wrong and checking is Checking.IF_WRONG and report.status is Status.UNCHECKED:
             report = self._report(verify=True)
         verdict.status, verdict.told_status = (

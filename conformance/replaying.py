@@ -11,6 +11,7 @@ from conformance.old_stack import Recording
 
 Batch: TypeAlias = np.ndarray | tf.Tensor | list[np.ndarray | tf.Tensor] | None
 Numbers = dict[str, np.ndarray]
+AFTER_TRAINING = "prediction after training"
 _RELATIVE, _OF_LARGEST, _ABSOLUTE = 1e-4, 1e-5, 1e-6
 _SPREADS = 10
 """How many times the effect of one rounding in each weight is allowed besides."""
@@ -48,15 +49,18 @@ def _batch(recording: Recording, prefix: str) -> Batch:
 
 
 def replay(recording: Recording, model: Model, step: Step, *, trains: bool) -> Numbers:
-    predictions = tf.nest.flatten(model.predict_on_batch(_batch(recording, "x0")))
-    numbers = {f"prediction/{index}": np.asarray(y) for index, y in enumerate(predictions)}
+    def predict(title: str) -> Numbers:
+        predictions = tf.nest.flatten(model.predict_on_batch(_batch(recording, "x0")))
+        return {f"{title}/{index}": np.asarray(y) for index, y in enumerate(predictions)}
+
+    numbers = predict("prediction")
     calls = [("evaluation", "test_on_batch", 0)] if recording.design.evaluates else []
     calls += [(f"step {i + 1}", "train_on_batch", batch) for i, batch in enumerate(recording.answer["steps"])]
     for title, method, batch in calls if trains and recording.design.optimizer else ():
         model.reset_metrics()
         logs = step(method, _batch(recording, f"x{batch}"), _batch(recording, f"t{batch}"), _batch(recording, "w0"))
         numbers |= {f"{title}/{name}": np.asarray(value) for name, value in logs.items()}
-    return numbers
+    return numbers | predict(AFTER_TRAINING)
 
 
 def _spreads(recording: Recording) -> Iterator[tuple[str, np.ndarray, float]]:

@@ -25,7 +25,9 @@ def _named(recording: Recording, verdict: Verdict) -> Iterator[int]:
     for position, names in enumerate(layers):
         own = set(names).difference(*(others for others in layers if others is not names))
         is_mentioned = any(re.search(rf"[`'\"]{re.escape(name)}[`'\"]", text) for name in own)
-        if is_mentioned or re.search(rf"^prediction/{position}:|/(weighted_)?{re.escape(names[0])}_\D", text, re.M):
+        if is_mentioned or re.search(
+            rf"^prediction[a-z ]*/{position}:|/(weighted_)?{re.escape(names[0])}_\D", text, re.M
+        ):
             yield position
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from conformance.design import Form, Input, Step, Values
 from conformance.grid.cell import STATEFUL, Cell
@@ -128,6 +129,24 @@ def calls() -> Iterator[Cell]:
     yield from (Cell(layer, Form.SEQUENCE, apart="dropping") for layer in _DROPPING)
     for layer in ("L.Bidirectional({})", "frozen({})"):
         yield Cell(layer.format("L.SimpleRNN(2, stateful=True)"), Form.SEQUENCE, apart=STATEFUL)
+
+
+_OVER_MASKED_STEPS = (
+    "L.TimeDistributed(L.SimpleRNN(4))(L.Masking()({0}))",
+    "L.SimpleRNN(4)(L.TimeDistributed(L.SimpleRNN(4))(L.Masking()({0})))",
+    "L.TimeDistributed(L.GRU(4))(L.TimeDistributed(L.Masking())({0}))",
+    "L.TimeDistributed(Sequential([L.Masking(input_shape=(2, 2)), L.SimpleRNN(4)]))({0})",
+)
+_WORDS = "L.Lambda(lambda x: x * K.cast(x[..., :1] > 0, 'float32'))(L.Reshape((5, 2, 2))(x))"
+"""Steps within steps, about half of which are padding."""
+
+
+def with_a_fixed_batch() -> Iterator[Cell]:
+    """TimeDistributed has other code for that."""
+    nested = [Cell(f"lambda x: {form.format(_WORDS)}", Form.SEQUENCE) for form in _OVER_MASKED_STEPS]
+    for cell in (*wrapped_and_shared(), *calls(), *nested):
+        if "TimeDistributed" in cell.layer and "float64" not in cell.layer:
+            yield replace(cell, apart=STATEFUL)
 
 
 def _summed(*tables: Step) -> tuple[Step, ...]:

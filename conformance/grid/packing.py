@@ -217,6 +217,11 @@ def _interactions(scope: Scope) -> Iterator[Design]:
             yield Design((interactions.TOKENS,), steps, (Output(steps[-1].name, label=label),), source)
 
 
+def _fixed_batch(scope: Scope) -> Iterator[Design]:
+    cells = [cell for cell in interactions.with_a_fixed_batch() if leaves_a_trace(cell.layer, scope.origin)]
+    return _cells(known_cells(cells, scope.known), _LAYERS_IN_A_MODEL, scope, masks=True)
+
+
 def _open_sizes(scope: Scope) -> Iterator[Design]:
     """The layers again, on sequences and images of any size."""
     cells = [
@@ -269,6 +274,7 @@ PARTS: dict[str, Callable[[Scope], Iterator[Design]]] = {
     "optimizers": _optimizers,
     "operations": _operations,
     "interactions": _interactions,
+    "fixed-batch": _fixed_batch,
     "open-sizes": _open_sizes,
     "containers": _containers,
     "edges": _edges,

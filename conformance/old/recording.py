@@ -126,6 +126,8 @@ class Recorder:
         calls += [("step {}".format(index + 1), "train_on_batch", batch) for index, batch in enumerate(self.steps)]
         for title, method, batch in calls if self.t else ():
             numbers.update({title + "/" + name: np.array(v) for name, v in self._step(method, batch).items()})
+        if self.t:  # No step shows the moving statistics, or the last update.
+            numbers.update({"prediction after training/{}".format(index): y for index, y in enumerate(self._predict())})
         return numbers
 
     def state(self) -> State:
