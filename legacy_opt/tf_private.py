@@ -128,6 +128,12 @@ def phase_of_this_call() -> AbstractContextManager[None]:
     return keras_backend.deprecated_internal_learning_phase_scope(int(training)) if is_known else nullcontext()
 
 
+def inferring() -> AbstractContextManager[None]:
+    """Inside, a layer that is not told its phase does not train."""
+    call = current_call()
+    return call.enter(call.layer, call.inputs, call.build_graph, {"training": False}, call.saving)
+
+
 def looping_with(rnn: Callable[..., object]) -> AbstractContextManager[object]:
     """Inside, recurrent layers take `rnn` for `K.rnn`."""
     return mock.patch.object(keras_backend, "rnn", rnn)

@@ -100,6 +100,8 @@ RECORDED = {
     "SPARSE_CROSSENTROPY_SCALES_FIRST": "k224-theano-unscaled-classes k224-unscaled-classes",
     "NESTED_ACTIVITY_PENALTIES_ARE_LOST": "k122-nested-activity k216-nested-activity",
     "FTRL_SCALES_ITS_SLOT": "tf23-shrinking-ftrl tf25-shrinking-ftrl tf26-shrinking-ftrl",
+    "DISTRIBUTED_STATISTICS_STAND_STILL": "k206-distributed-statistics k208-distributed-statistics",
+    "DISTRIBUTED_MODELS_LOSE_UPDATES": "tf112-distributed-model-statistics tf22-distributed-model-statistics",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }
 """For each entry that concerns models, cases from both sides. `test_recordings.py` holds both engines to them."""

@@ -95,7 +95,11 @@ STORED_VERSIONS: dict[str, tuple[Version, ...]] = {
 """The releases of TensorFlow that stored each version, the likeliest first. Later ones stored their own."""
 RUNS_ON_TF2 = since(2, 2, 5)
 """The releases of standalone Keras that ran on TensorFlow 2 as well."""
-EARLY_KERAS_RAN_ON: dict[Releases, Version] = {until(2): (0, 12), Releases((2,), (2, 1, 3)): (1, 4)}
+EARLY_KERAS_RAN_ON: dict[Releases, Version] = {
+    until(2): (0, 12),
+    Releases((2,), (2, 1, 3), but=(2, 0, 7)): (1, 4),
+    Releases((2, 0, 7), (2, 0, 8)): (1, 3),
+}
 """The TensorFlow of their time. Later releases of standalone Keras are taken to have run on 1.15."""
 
 # Execution and files
@@ -278,6 +282,29 @@ TIME_DISTRIBUTED_TAKES_MASK = Change(
     standalone=since(2, 2),
     tensorflow=since(1, 10),
 )
+FIXED_BATCHES_RUN_BY_STEPS = Change(
+    "With a fixed batch size, TimeDistributed calls its layer for each step apart. Batch statistics are then those of "
+    "one step, masks stay outside, an activity penalty can count twice, and a dropout can stay off.",
+    standalone=ALWAYS,
+    tensorflow=until(1, 14),
+)
+FIXED_BATCHES_KEEP_OUTER_MASKS = Change(
+    "With a fixed batch size, TimeDistributed passes on the mask that it got, and not that of its layer. "
+    "In TensorFlow 1, it also calls a BatchNormalization, an LSTM or a GRU for each step apart.",
+    tensorflow=Releases((1, 14), (2, 2)),
+)
+DISTRIBUTED_STATISTICS_STAND_STILL = Change(
+    "The moving statistics inside a TimeDistributed are never updated.", standalone=until(2, 0, 7)
+)
+DISTRIBUTED_MODELS_LOSE_UPDATES = Change(
+    "The moving statistics of a model inside a TimeDistributed are never updated.", tensorflow=Releases((1, 7), (1, 14))
+)
+DISTRIBUTED_MODELS_UPDATE_ONCE = Change(
+    "The moving statistics of a model inside a TimeDistributed are not updated a second time while it finds its mask.",
+    standalone=ALWAYS,
+    tensorflow=Releases((2, 0), (2, 3)),
+    concerns=NO_MODEL,
+)
 NESTED_MODELS_DROP_MASKS = Change(
     "A model inside another passes no mask on to the layers after it.", tensorflow=Releases((1, 11), (1, 14))
 )
@@ -293,6 +320,11 @@ BIDIRECTIONAL_HIDES_ITS_STATE = Change(
     "A stateful Bidirectional carries its state on only while it trains, and the model's `reset_states` skips it.",
     standalone=since(2, 1, 4),
     tensorflow=Releases((1, 7), (2, 0)),
+)
+BIDIRECTIONAL_LOSES_STATE_IN_TRAINING = Change(
+    "While it trains, a stateful Bidirectional does not carry on the state of its backward half, or of either.",
+    standalone=Releases((2, 0, 3), (2, 1, 4)),
+    tensorflow=until(1, 7),
 )
 BIDIRECTIONAL_ZEROES_LAST_OUTPUT = Change(
     "Bidirectional returns zeros for a direction that ends on a masked step, even without `return_sequences`.",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from legacy_opt.files import changes
 from legacy_opt.files.changes import Change
-from legacy_opt.files.config import catalog, epsilons, functions, graph, lost_masks, never_saved, penalties
+from legacy_opt.files.config import catalog, distributed, epsilons, functions, graph, lost_masks, never_saved, penalties
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
 from legacy_opt.files.config.outputs import (
     final_activation,
@@ -214,14 +214,31 @@ def _masks_stacked_cells(traits: Traits) -> bool:
 
 
 def _has_masks_within_steps(traits: Traits) -> bool:
-    """Whether a layer inside a TimeDistributed makes a mask, or could use one."""
+    return any(distributed.has_inner_masks(layer, traits.masks) for layer in distributed.wrappers(traits.source.model))
+
+
+def _shows_that_steps_ran_apart(traits: Traits) -> bool:
+    model, origin = traits.source.model, traits.source.origin
+    if not (found := distributed.with_a_fixed_batch(model)):
+        return False
+    if distributed.alone_have_a_phase(found, model) and not origin.has(changes.TRAINING_ALWAYS_SETS_THE_PHASE):
+        return True
+    if origin.has(changes.TIME_DISTRIBUTED_TAKES_MASK) and _has_masks_within_steps(traits):
+        return True
+    return any(distributed.normalizing(layer) or penalties.on_activity(layer) for layer in found)
+
+
+def _shows_an_outer_mask(traits: Traits) -> bool:
+    is_tf1 = not traits.source.origin.has(changes.EAGER_EXECUTION)
     return any(
-        part.kind == "Masking"
-        or part.settings.get("mask_zero")
-        or (wrapper in traits.masks.reached and ("stateful" in part.settings or part.kind == "GlobalAveragePooling1D"))
-        for wrapper in traits.layers_of("TimeDistributed")
-        for part in wrapper.walk()
+        distributed.has_inner_masks(layer, traits.masks)
+        or (is_tf1 and layer.inner["layer"].kind == "BatchNormalization")
+        for layer in distributed.with_a_fixed_batch(traits.source.model)
     )
+
+
+def _has_a_stateful_bidirectional(traits: Traits) -> bool:
+    return any(part.settings.get("stateful") for layer in traits.layers_of("Bidirectional") for part in layer.children)
 
 
 def _ends_in_bare_operation(traits: Traits) -> bool:
@@ -386,8 +403,15 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.STACKED_STATES_ARE_REVERSED: _shows_stacked_states,
     changes.STACKED_CELLS_GIVE_FIRST_STATE: _masks_stacked_cells,
     changes.TIME_DISTRIBUTED_TAKES_MASK: _has_masks_within_steps,
-    changes.BIDIRECTIONAL_HIDES_ITS_STATE: lambda traits: any(
-        part.settings.get("stateful") for layer in traits.layers_of("Bidirectional") for part in layer.children
+    changes.BIDIRECTIONAL_HIDES_ITS_STATE: _has_a_stateful_bidirectional,
+    changes.BIDIRECTIONAL_LOSES_STATE_IN_TRAINING: _has_a_stateful_bidirectional,
+    changes.FIXED_BATCHES_RUN_BY_STEPS: _shows_that_steps_ran_apart,
+    changes.FIXED_BATCHES_KEEP_OUTER_MASKS: _shows_an_outer_mask,
+    changes.DISTRIBUTED_STATISTICS_STAND_STILL: lambda traits: any(
+        map(distributed.normalizing, distributed.wrappers(traits.source.model))
+    ),
+    changes.DISTRIBUTED_MODELS_LOSE_UPDATES: lambda traits: any(
+        map(distributed.normalizes_in_a_model, distributed.wrappers(traits.source.model))
     ),
     changes.BIDIRECTIONAL_REVERSES_THE_BATCH: lambda traits: any(
         part.settings.get("time_major") and part.settings.get("return_sequences")

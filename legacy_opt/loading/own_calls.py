@@ -105,10 +105,7 @@ def gaps(source: Source, model: layers.Layer) -> list[Problem]:
 def _unseen_users_of_the_phase(source: Source, model: layers.Layer) -> list[layers.Layer]:
     if source.origin.has(changes.EAGER_EXECUTION) or source.origin.has(changes.TRAINING_ALWAYS_SETS_THE_PHASE):
         return []
-    is_told = any(
-        layer.kind == "BatchNormalization" or (layer.record and any(map(layer.settings.get, layer.record.noise)))
-        for layer in source.model.walk()
-    )
+    is_told = any(layer.has_a_phase for layer in source.model.walk())
     users = [layer for layer in tf_private.all_layers(model) if layer in _shows_its_use]
     is_shown = any(_shows_its_use[layer] or getattr(layer, "uses_learning_phase", False) for layer in users)
     return [] if is_told or is_shown else users

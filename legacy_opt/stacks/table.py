@@ -121,6 +121,9 @@ _BY_RELEASE = {stack.origin.tensorflow: stack for stack in _TF_KERAS}
 # Standalone Keras
 
 _BEFORE_TF_KERAS = _tensorflow("0.12.1", "3.6", _TF1)
+_BEFORE_CONSTRAINTS = _tensorflow("1.3.0", "3.6", _TF1)
+_SETS_CONSTRAINTS = (2, 0, 7)
+"""This Keras assigns a variable's `constraint`, which TensorFlow 1.4 made read-only."""
 # Without a compiler, Theano runs the Python form of each operation. One check would forbid that for convolutions,
 # and what Theano 0.9 puts in their place ignores a dilation.
 _EXCLUDED = "AbstractConvCheck:local_conv2d_cpu:local_conv2d_gradweight_cpu:local_conv2d_gradinputs_cpu"
@@ -153,6 +156,8 @@ def _last_tensorflow(keras: Version) -> Version:
 def _usual_base(keras: Version) -> Stack:
     if keras < (2,):
         return _BEFORE_TF_KERAS
+    if keras == _SETS_CONSTRAINTS:
+        return _BEFORE_CONSTRAINTS
     return _BY_RELEASE[(1, 4) if keras < (2, 1, 3) else min(_last_tensorflow(keras), (1, 15))]
 
 
@@ -173,6 +178,8 @@ def _bases_for(version: str) -> list[Stack]:
     keras = parse_version(version)
     if keras < (2,):
         return [_BEFORE_TF_KERAS, _EARLY_THEANO]
+    if keras == _SETS_CONSTRAINTS:
+        return [_BEFORE_CONSTRAINTS, _THEANO]
     last = _last_tensorflow(keras)
     return [*(stack for stack in _TF_KERAS if (stack.origin.tensorflow or ()) <= last), _THEANO]
 

@@ -10,6 +10,7 @@ import pytest
 
 import legacy_opt
 import migration
+from legacy_opt import tf_private
 from tests.support.cases import GROUPS, Case, names
 
 LOSE_A_MASK = ["tf210-sourceless-mask-for-attention", "tf210-sourceless-mask-for-loss"]
@@ -18,6 +19,7 @@ QUICK = {
     "k122-constrained-kernels": "Keras 1, keras1-constraint-axes, keras1-kernel-layout",
     "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
     "k208-characters-and-dilation": "no-inner-masks, unused-dilation",
+    "tf112-distributed-model-statistics": "unused-momentum",
     "k122-nested-activity": "unused-activity",
     "k208-penalized-halves": "unused-penalties",
     "tf113-masks-after-models": "lost-mask",
@@ -194,7 +196,8 @@ def test_legacy_opt_updates_moving_statistics_as_before(name):
     with legacy_opt.graph_mode():
         model = legacy_opt.load_model(case.source, **case.told)
         case.assert_reproduced_by(model)
-        assert case.close(model.get_layer("statistics").get_weights()[-2:], np.array(case.spec["statistics"]))
+        (layer,) = (layer for layer in tf_private.all_layers(model) if layer.name == "statistics")
+        assert case.close(layer.get_weights()[-2:], np.array(case.spec["statistics"]))
 
 
 def test_a_get_updates_optimizer_also_resumes_outside_graph_mode():

@@ -221,6 +221,55 @@ def bidirectional_hides_its_state(k):
     return close(*[model.predict(np.ones((1, 2, 1))) for _ in range(2)])
 
 
+def bidirectional_loses_state_in_training(k):
+    steps = k.Input(batch_shape=(1, 2, 1))
+    model = k.keras.models.Model(steps, k.L.Bidirectional(k.L.SimpleRNN(1, activation="linear", stateful=True))(steps))
+    model.set_weights([np.ones_like(weight) for weight in model.get_weights()])
+    model.compile(k.keras.optimizers.SGD(0.0), "mae")
+    model.train_on_batch(np.ones((1, 2, 1)), np.zeros((1, 2)))
+    return model.predict(np.ones((1, 2, 1)))[0, 1] < 5 and not bidirectional_hides_its_state(k)  # It is 4, or 8.
+
+
+def _distributed(k, layer, batch=None):
+    steps = k.Input(batch_shape=(batch, 2, 1))
+    return k.keras.models.Model(steps, k.L.TimeDistributed(layer)(steps))
+
+
+def fixed_batches_run_by_steps(k):
+    centred = k.keras.models.Sequential([k.L.Lambda(lambda x: x - k.K.mean(x), input_shape=(1,))])
+    return close(_distributed(k, centred, 1).predict(array([[[1], [3]]])), [[[0], [0]]])
+
+
+def fixed_batches_keep_outer_masks(k):
+    layer, steps = k.L.TimeDistributed(k.L.Masking()), k.Input(batch_shape=(1, 2, 3, 1))
+    layer(steps)
+    return layer.compute_mask(steps, None) is None and not fixed_batches_run_by_steps(k)
+
+
+def _updates_in_a_step(k, in_a_model):
+    """How often one step moves the statistics inside a TimeDistributed. None if the release cannot train that."""
+    layer = k.L.BatchNormalization(momentum=0.5, input_shape=(1,))
+    try:
+        model = _distributed(k, k.keras.models.Sequential([layer]) if in_a_model else layer)
+        model.compile("sgd", "mae")
+        model.train_on_batch(np.ones((2, 2, 1)), np.ones((2, 2, 1)))
+    except Exception:
+        return None
+    return {0: 0, 0.5: 1, 1: 1, 0.75: 2}[round(float(layer.get_weights()[2][0]), 3)]  # Debiased, one update gives 1.
+
+
+def distributed_statistics_stand_still(k):
+    return _updates_in_a_step(k, False) == 0
+
+
+def distributed_models_lose_updates(k):
+    return _updates_in_a_step(k, True) == 0 and not distributed_statistics_stand_still(k)
+
+
+def distributed_models_update_once(k):
+    return _updates_in_a_step(k, True) == 1
+
+
 def stacked_states_are_reversed(k):
     if not hasattr(k.L, "RNN"):
         return False

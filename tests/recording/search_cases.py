@@ -417,3 +417,17 @@ def masked_pixels(k):
     x = k.floats(4, 2, 3, 2)
     x[:, 1, 1:] = 0
     return k.chain(x, k.L.Masking(), k.L.Dense(2), k.L.BatchNormalization())
+
+
+@on("k206", "k208")
+def distributed_statistics(k):
+    layer = k.L.BatchNormalization(momentum=0.7, name="statistics")
+    return k.chain(k.floats(4, 3, 2), k.L.Dense(2), k.L.TimeDistributed(layer), statistics=layer)
+
+
+@on("k231", "tf112", "tf22")
+def distributed_model_statistics(k):
+    layer = k.L.BatchNormalization(momentum=0.7, name="statistics")
+    inner = k.keras.models.Sequential([k.L.Dense(2, input_shape=(2,)), layer])
+    spec = {} if k.stack in ("k231", "tf112") else told(k)
+    return k.chain(k.floats(4, 3, 2), k.L.TimeDistributed(inner), statistics=layer, spec=spec)

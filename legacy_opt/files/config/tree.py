@@ -77,6 +77,12 @@ class Layer:
         return self.record is None
 
     @property
+    def has_a_phase(self) -> bool:
+        """Whether it is one of Keras's layers, and acts otherwise in training."""
+        is_noisy = self.record is not None and any(map(self.settings.get, self.record.noise))
+        return is_noisy or self.kind == "BatchNormalization"
+
+    @property
     def is_flagged_frozen(self) -> bool:
         return self.settings.get("trainable") is False
 

@@ -3,6 +3,7 @@
 import copy
 
 from legacy_opt.files import changes
+from legacy_opt.files.config import distributed
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings
@@ -40,6 +41,25 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
             _spare_backward_half(layer, findings)
         if isinstance(layer, Model) and layer is not model and origin.has(changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST):
             _spare_activities(layer, findings)
+    _hold_distributed_statistics(model, origin, findings)
+
+
+def _hold_distributed_statistics(model: Model, origin: Origin, findings: Findings) -> None:
+    """A layer that the model also uses outside such a wrapper was updated there."""
+    holders: list[Layer] = []
+    for wrapper in distributed.wrappers(model):
+        if origin.has(changes.DISTRIBUTED_STATISTICS_STAND_STILL):
+            holders.append(wrapper)
+        elif origin.has(changes.DISTRIBUTED_MODELS_LOSE_UPDATES):
+            holders += wrapper.models()
+    inside = dict.fromkeys(layer for holder in holders for layer in distributed.normalizing(holder))
+    outside = {layer.name for layer in distributed.normalizing(model) if layer not in inside}
+    for layer in inside:
+        if layer.settings.get("momentum") != 1 and layer.name not in outside:
+            layer.settings["momentum"] = 1.0
+            findings.applied(
+                "unused-momentum", "this release never updated moving statistics in a TimeDistributed", layer.name
+            )
 
 
 def _spare_impossible_dropout(layer: Layer, findings: Findings) -> None:

@@ -58,6 +58,13 @@ def faults(source):
             [nested(dense("L1L2"))],
         ),
         (changes.NESTED_ACTIVITY_PENALTIES_MISS, "keras 2.1.3", "keras 2.1.4", [nested(ACTIVE)], [ACTIVE]),
+        (
+            changes.BIDIRECTIONAL_LOSES_STATE_IN_TRAINING,
+            "keras 2.0.3",
+            "keras 2.0.2",
+            [both_ways(stateful=True)],
+            [both_ways()],
+        ),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
         (
             changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY,
@@ -237,3 +244,29 @@ def test_a_limit_of_zero_is_reported_where_it_clipped(by, limit, count):
     source = source_of(sequential([2], stored("Dense", name="dense", units=2)), by)
     source.optimizer = describe_optimizer(stored("SGD", lr=0.1, clipvalue=limit))
     assert faults(source) == [changes.LIMITS_OF_ZERO_CLIP_ALL] * count
+
+
+NORMALIZING, DROPOUT = stored("BatchNormalization", name="norm"), stored("Dropout", name="drop", rate=0.5)
+
+
+@pytest.mark.parametrize(
+    ("by", "inner", "after", "wanted"),
+    [
+        ("keras 2.2.4", NORMALIZING, [], [changes.FIXED_BATCHES_RUN_BY_STEPS]),
+        ("keras 2.2.4", ACTIVE, [], [changes.FIXED_BATCHES_RUN_BY_STEPS]),
+        ("keras 2.2.4", MASKING, [], [changes.FIXED_BATCHES_RUN_BY_STEPS]),
+        ("keras 2.1.6", MASKING, [], []),
+        ("keras 2.2.4", DROPOUT, [], [changes.FIXED_BATCHES_RUN_BY_STEPS]),
+        ("keras 2.2.4", DROPOUT, [NORMALIZING], []),
+        ("keras 2.2.4", dense("L2"), [], []),
+        ("tf 1.15", NORMALIZING, [], [changes.FIXED_BATCHES_KEEP_OUTER_MASKS]),
+        ("tf 2.1", NORMALIZING, [], []),
+        ("tf 2.1", MASKING, [], [changes.FIXED_BATCHES_KEEP_OUTER_MASKS]),
+        ("tf 2.2", MASKING, [], []),
+    ],
+)
+def test_a_fixed_batch_is_reported_where_time_distributed_shows_it(by, inner, after, wanted):
+    model = sequential([3, 2], stored("TimeDistributed", name="each", layer=inner), *after)
+    assert faults(source_of(model, by)) == []
+    model.layers[0].settings["batch_input_shape"][0] = 4
+    assert faults(source_of(model, by)) == wanted

@@ -17,6 +17,7 @@ from legacy_opt.stacks import table
         (Origin("2.2.4", None, runs_on=(1, 1)), "k224-tf14"),
         (Origin("2.3.1", None, runs_on=(2, 1)), "k231-tf21"),
         (Origin("2.3.1", None, runs_on=(2, 8)), "k231-tf22"),
+        (Origin("2.0.7", None, runs_on=(1, 4)), "k207"),
         (Origin("1.0.8", None), "k122"),
         (Origin(None, None, "theano"), "k122-theano09"),
     ],
@@ -46,3 +47,8 @@ def test_a_release_without_a_stack_is_refused(origin, what):
 def test_an_unknown_name_is_refused():
     with pytest.raises(MigrationError, match="Names look like"):
         table.named("tf99")
+
+
+def test_keras_207_gets_a_tensorflow_on_which_it_can_make_a_variable():
+    assert {stack.origin.runs_on for name, stack in table.STACKS.items() if name.startswith("k207-tf")} == set()
+    assert table.named("k207").origin.runs_on == (1, 3)

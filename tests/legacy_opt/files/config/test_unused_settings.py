@@ -62,3 +62,16 @@ def test_unused_dropout(kind, key):
         assert after(kind, "keras 2.2.4", key, rate) == (0, "unused-dropout")
     assert after(kind, "keras 2.2.4", key, 0.99) == (0.99,)
     assert after("GaussianNoise", "keras 2.2.4", "stddev", 2.0) == (2.0,)
+
+
+@pytest.mark.parametrize(
+    ("by", "wanted"),
+    [("keras 2.0.6", [0.9, 1, 1, 0.9]), ("tf 1.13", [0.9, 0.9, 1, 0.9]), ("tf 1.14", [0.9] * 4)],
+)
+def test_unused_momentum(by, wanted):
+    shared, wrapped, nested = (stored("BatchNormalization", name=name, momentum=0.9) for name in "abc")
+    inner = stored("Sequential", name="inner", layers=[nested, shared])
+    wrappers = stored("TimeDistributed", name="one", layer=wrapped), stored("TimeDistributed", name="two", layer=inner)
+    model = sequential([3, 4], shared, *wrappers)
+    unused_settings.reset(model, release(by), Findings())
+    assert [layer.settings["momentum"] for layer in model.walk() if "momentum" in layer.settings] == wanted
