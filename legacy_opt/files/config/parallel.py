@@ -57,4 +57,9 @@ def unwrap(model: Model, origin: Origin, findings: Findings) -> Model:
     ):
         cause = "The parallel model counted some penalties once for each GPU. They now count once."
         findings.gap(Problem(cause, "To keep their strength, multiply them by the number of GPUs.", training_only=True))
+    if any(layer.kind == "AddLoss" or layer.needs_code for layer in layers):
+        findings.note(
+            "If a layer of this model adds a loss that is a mean over the batch, the parallel model counted it once "
+            "for each GPU. It now counts once."
+        )
     return template
