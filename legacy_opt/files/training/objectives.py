@@ -115,7 +115,9 @@ class Objectives:
         return Problem("The file holds no loss: it was added in code (`add_loss`), which this Keras did not save.")
 
     def metric_gaps(self, supplied: Supplied) -> list[Problem]:
-        return list(dict.fromkeys(filter(None, (_metric_gap(metric, supplied) for metric in self.all_metrics))))
+        found = [_metric_gap(metric, supplied) for metric in self.all_metrics]
+        found += [_rounding_gap(metric) for metrics in self.weighted_metrics for metric in metrics]
+        return list(dict.fromkeys(filter(None, found)))
 
 
 NO_OPTIMIZER = Problem(
@@ -185,3 +187,15 @@ def _metrics_per_output(value: object, model: Model) -> list[list[Objective]]:
         [metric.without_prefix(f"{name}_") for metric in metrics]
         for metrics, name in zip(parsed, logged_output_names(model), strict=False)
     ]
+
+
+def _rounding_gap(metric: Objective) -> Problem | None:
+    """Counts are now differences of sums, so with sample weights a count that was 0 can be a rounding above it."""
+    targets = [(metric.arguments or {}).get(key) for key in ("recall", "precision", "sensitivity", "specificity")]
+    if metric.name not in (*changes.AT_A_TARGET, "RecallAtPrecision") or 1 not in targets:
+        return None
+    return Problem(
+        f"With sample weights, rounding decides whether {metric.name} meets its target of 1, so it may log 0.",
+        "Compile again with a target of 0.9999.",
+        training_only=True,
+    )
