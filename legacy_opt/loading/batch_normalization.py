@@ -9,6 +9,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.files import changes
+from legacy_opt.files.config import epsilons
 from legacy_opt.files.origin import Origin
 
 Phase: TypeAlias = bool | tf.Tensor | None
@@ -28,6 +29,9 @@ class _OldBatchNormalization(tf_keras.layers.BatchNormalization):
 
     def build(self, input_shape: tf.TensorShape) -> None:
         super().build(input_shape)
+        # The reader does this for the layers of a config. One inside a custom layer is in none.
+        if self._is_fused(len(input_shape)) and self.origin.has(changes.FUSED_KERNEL_RAISES_EPSILON):
+            self.epsilon: float = max(self.epsilon, epsilons.FLOOR)
         self.counter = _Counter() if self.origin.has(changes.STATISTICS_ARE_DEBIASED) else None
 
     def call(self, inputs: tf.Tensor, training: Phase = None) -> tf.Tensor:
@@ -49,9 +53,12 @@ class _OldBatchNormalization(tf_keras.layers.BatchNormalization):
         by_statistics = functools.partial(super().call, inputs, False)
         return _backend.in_train_phase(by_batch, by_statistics, training)
 
+    def _is_fused(self, rank: int) -> bool:
+        is_usual = rank == 4 and self.axis in ([1], [3]) and not self.renorm
+        return is_usual and not self.origin.has(changes.BATCHNORM_IS_NEVER_FUSED)
+
     def _as_stored(self, variance: tf.Tensor, count: tf.Tensor, rank: int) -> tf.Tensor:
-        is_fused = rank == 4 and self.axis in ([1], [3]) and not self.origin.has(changes.BATCHNORM_IS_NEVER_FUSED)
-        if is_fused and self.origin.has(changes.FUSED_VARIANCE_IS_STORED):
+        if self._is_fused(rank) and self.origin.has(changes.FUSED_VARIANCE_IS_STORED):
             variance *= count / tf.maximum(count - 1, 1)
         if self.origin.has(changes.VARIANCE_IS_CORRECTED):
             variance *= count / (count - (1 + self.epsilon))

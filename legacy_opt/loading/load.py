@@ -22,11 +22,10 @@ from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import (
     batch_normalization,
+    code_gaps,
     frozen_parts,
     layers,
     optimizers,
-    outside_variables,
-    own_calls,
     own_steps,
     parts,
     scopes,
@@ -91,7 +90,7 @@ def open_model(
         loaded = load_source(source, code, compile=compile)
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
-            loaded.gaps += outside_variables.gaps(source, code, loaded.model) + own_calls.gaps(source, loaded.model)
+            loaded.gaps += code_gaps.find(source, code, loaded.model)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:
             warnings.warn(str(gap), IncompleteWarning, stacklevel=3)

@@ -53,20 +53,29 @@ def _parts(name: str, value: object) -> Iterable[Named]:
     return [*getattr(value, "__dict__", {}).items(), (name, type(value))]
 
 
+def _holds_state(value: object) -> bool:
+    return isinstance(value, tf.Variable) or is_a_layer(type(value))
+
+
 def _reached_from(roots: Iterable[object]) -> Iterator[Named]:
-    """The variables and the layers that the user's functions and classes can read, each with a name for it."""
+    """All that the user's functions and classes can read, each with a name for it."""
     pending, seen = [("", root) for root in roots], {}
     while pending:
         name, value = pending.pop()
         if id(value) not in seen:
             seen[id(value)] = value
-            if isinstance(value, tf.Variable) or is_a_layer(type(value)):
-                yield name, value
-            else:
+            yield name, value
+            if not _holds_state(value):
                 pending += _parts(name, value)
 
 
-def _in_use(source: Source, code: UserCode) -> list[object]:
+def names_reached_from(roots: Iterable[object]) -> set[str]:
+    """The globals and attributes that these functions and classes name, and the user's others that they can call."""
+    own = (value for _, value in _reached_from(roots) if isinstance(value, FunctionType))
+    return {name for function in own if not is_from_a_library(function) for name in names_in(function.__code__)}
+
+
+def in_use(source: Source, code: UserCode) -> list[object]:
     supplied = code.supplied
     names = [foreign.name for foreign in blockers.foreign_names(source.model) if not foreign.is_initializer]
     lambdas = [layer for layer in source.model.walk() if layer.kind == "Lambda"]
@@ -79,7 +88,7 @@ def _in_use(source: Source, code: UserCode) -> list[object]:
 
 def made_with_the_code(source: Source, code: UserCode) -> list[tf.Variable]:
     """Those that existed before the model, such as a loss's class weights, or the network of a perceptual loss."""
-    found = [value for _, value in _reached_from(_in_use(source, code))]
+    found = [value for _, value in _reached_from(in_use(source, code)) if _holds_state(value)]
     variables = [weight for value in found for weight in getattr(value, "weights", [value])]
     return list({id(variable): variable for variable in variables}.values())
 
@@ -99,14 +108,12 @@ def _is_in_config(layer: tf_keras.layers.Layer, variable: tf.Variable) -> bool:
 
 def gaps(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]:
     """A gap for each that holds one number. Old code kept constant arrays in variables, but numbers to change them."""
-    if not code.objects:
-        return []
     weights = {id(weight) for weight in model.weights}
 
     def is_a_setting(value: object) -> bool:
         return isinstance(value, tf.Variable) and value.shape.num_elements() == 1 and id(value) not in weights
 
-    found = [(name, value) for name, value in _reached_from(_in_use(source, code)) if is_a_setting(value)]
+    found = [(name, value) for name, value in _reached_from(in_use(source, code)) if is_a_setting(value)]
     found += [
         (f"{layer.name}.{name}", value)
         for layer in tf_private.all_layers(model)

@@ -17,7 +17,7 @@ from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
-from legacy_opt.loading import frozen_parts, outside_variables, own_calls
+from legacy_opt.loading import code_gaps, frozen_parts
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
@@ -48,9 +48,7 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
             loaded = load_source(source, code, compile=False)
             if any([tables.mark(loaded), _mark_never_trained(source, loaded)]):
                 plan = make_plan(source, code.supplied, stock=options.stock)
-            plan.findings.gap(
-                *outside_variables.gaps(source, code, loaded.model), *own_calls.gaps(source, loaded.model)
-            )
+            plan.findings.gap(*code_gaps.find(source, code, loaded.model))
             if plan.compiles:
                 plan.findings.gap(*loaded.frozen_parts.gaps)
                 plan.findings.notes += loaded.frozen_parts.notes

@@ -6,7 +6,7 @@ from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 
-_FLOOR = 1.001e-5
+FLOOR = 1.001e-5
 
 
 def below_the_floor(model: Model) -> list[Layer]:
@@ -16,7 +16,7 @@ def below_the_floor(model: Model) -> list[Layer]:
         for layer in model.walk()
         if layer.kind == "BatchNormalization"
         and isinstance(epsilon := layer.settings.get("epsilon"), int | float)
-        and epsilon < _FLOOR
+        and epsilon < FLOOR
         and layer.settings.get("axis", -1) in (-1, 1, 3, [-1], [1], [3])
         and not layer.settings.get("renorm")
     ]
@@ -35,5 +35,5 @@ def raise_to_the_floor(model: Model, origin: Origin, findings: Findings) -> None
     if not origin.has(changes.FUSED_KERNEL_RAISES_EPSILON) or origin.has(changes.BATCHNORM_IS_NEVER_FUSED):
         return
     for layer in below_the_floor(model):
-        layer.settings["epsilon"] = _FLOOR
-        findings.applied("raised-epsilon", f"the old fused kernel raised epsilon to {_FLOOR}", layer.name)
+        layer.settings["epsilon"] = FLOOR
+        findings.applied("raised-epsilon", f"the old fused kernel raised epsilon to {FLOOR}", layer.name)
