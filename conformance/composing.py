@@ -73,7 +73,9 @@ class Composer:
             container,
             sequential,
             sample_weights=draw.random() < 0.3,
+            fixed_batch=draw.random() < 0.1,
             seed=seed,
+            deferred=draw.random() < 0.3,
         )
 
     def _add(self, step: Step, form: Form) -> str:

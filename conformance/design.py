@@ -92,7 +92,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Design:
-    """Without an `optimizer`, the model only predicts."""
+    """Without an `optimizer`, the model only predicts. If it is `deferred`, no Sequential declares its input."""
 
     inputs: tuple[Input, ...]
     steps: tuple[Step, ...]
@@ -104,9 +104,11 @@ class Design:
     evaluates: bool = False
     fixed_batch: bool = False
     seed: int = 0
+    deferred: bool = False
 
     def as_json(self) -> str:
-        return json.dumps(asdict(self))
+        """It names `deferred` only where that is set, so that it costs the grid none of its recordings."""
+        return json.dumps({key: value for key, value in asdict(self).items() if value or key != "deferred"})
 
     @property
     def key(self) -> str:

@@ -55,7 +55,11 @@ def _simpler(design: Design) -> Iterator[Design]:
         bare = tuple(replace(output, metrics=(), weighted_metrics=(), weight=1.0) for output in design.outputs)
         candidates += [replace(design, optimizer=plain.optimizer), replace(design, outputs=bare)]
         candidates += [replace(design, sample_weights=False)]
-    candidates.append(replace(design, sequential=False))
+    candidates += [
+        replace(design, sequential=False),
+        replace(design, fixed_batch=False),
+        replace(design, deferred=False),
+    ]
     return (candidate for candidate in dict.fromkeys(candidates) if candidate != design)
 
 

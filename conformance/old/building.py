@@ -103,8 +103,8 @@ class Builder:
     rejected: The steps that the stack rejected, or that follow one.
     """
 
-    def __init__(self, script: Script, prefix: str = "") -> None:
-        self.script, self.prefix = script, prefix
+    def __init__(self, script: Script, prefix: str = "", deferred: bool = False) -> None:
+        self.script, self.prefix, self.deferred = script, prefix, deferred
         self.tensors: Dict[str, str] = {}
         self.origins: Dict[str, Set[str]] = {}
         self.sources: List[str] = []
@@ -160,7 +160,7 @@ class Builder:
         is_sequential = step["layer"] == "Sequential"
         # A Sequential needs fresh layers, so its steps are only tried here.
         script = Script(self.script.names) if is_sequential else self.script
-        inner, last = Builder(script, self.prefix + step["name"] + "_"), "x"
+        inner, last = Builder(script, self.prefix + step["name"] + "_", self.deferred), "x"
         inner.add_input(last, shape)
         for each in step["inner"]:
             inner.add({**each, "on": [last]})
@@ -168,7 +168,7 @@ class Builder:
         if not inner.sources:
             raise ValueError("The stack rejected every layer.")
         if is_sequential:
-            return _sequential(inner.sources, (None,) + shape)
+            return _sequential(inner.sources, None if self.deferred else (None,) + shape)
         return "Model({}, {})".format(inner.tensors["x"], inner.tensors[last])
 
 
@@ -177,10 +177,10 @@ def _frozen(layer: "Layer") -> "Layer":
     return layer
 
 
-def _sequential(sources: List[str], shape: Tuple[Optional[int], ...]) -> str:
+def _sequential(sources: List[str], shape: Optional[Tuple[Optional[int], ...]]) -> str:
     """The first layer declares the input, unless it is a model, which has its own."""
     first = sources[0]
-    if "Model(" not in first and "Sequential(" not in first:
+    if shape and "Model(" not in first and "Sequential(" not in first:
         (call,) = re.findall(r"^(?:frozen\(|adapted\()*[\w.]*(?:\(\)[\w.]+)?\(", first)
         end = len(call) + _closing(first[len(call) :])
         comma = "" if first[end - 1] == "(" else ", "
@@ -197,7 +197,7 @@ def _closing(text: str) -> int:
 def build(design: "Design", names: Names) -> Tuple[Script, List["Input"], List[int]]:
     """The script, in whose names is `model`, the model's inputs, and the indices of the outputs that it has."""
     script = Script(names)
-    builder, batch = Builder(script), BATCH if design["fixed_batch"] else None
+    builder, batch = Builder(script, deferred=design.get("deferred", False)), BATCH if design["fixed_batch"] else None
     inputs = {"{values}_{form}".format(**found): found for found in design["inputs"]}
     for name, found in inputs.items():
         sizes = shape_of(found)
@@ -217,7 +217,7 @@ def build(design: "Design", names: Names) -> Tuple[Script, List["Input"], List[i
     inputs = {name: found for name, found in inputs.items() if name in used}
     if design["sequential"]:
         (found,) = design["inputs"]
-        source = _sequential(builder.sources, (batch,) + shape_of(found))
+        source = _sequential(builder.sources, None if builder.deferred else (batch,) + shape_of(found))
     else:
         source = "Model({}, {})".format(_listed(list(inputs)), _listed(list(ends)))
     script.run("model = " + source)

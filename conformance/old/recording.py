@@ -52,6 +52,8 @@ class Recorder:
         return [w for w in self.model.weights if "float" in str(getattr(w, "dtype", ""))]
 
     def start(self) -> None:
+        if self.design.get("deferred"):
+            self._predict()
         pairs = zip(self.weights, self.K.batch_get_value(self.weights))
         self.K.batch_set_value([(w, starting_value(self.random, str(w.name), value)) for w, value in pairs])
         if self.design["optimizer"] and self.weights and not self.model.trainable_weights:

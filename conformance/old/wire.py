@@ -28,7 +28,11 @@ class Output(TypedDict):
     label: str
 
 
-class Design(TypedDict):
+class _Options(TypedDict, total=False):
+    deferred: bool
+
+
+class Design(_Options):
     inputs: List[Input]
     steps: List[Step]
     outputs: List[Output]
