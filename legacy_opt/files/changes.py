@@ -256,6 +256,9 @@ TRANSPOSED_CONV_DILATES = Change(
     tensorflow=since(1, 13),
     concerns=Subject(layers=("Conv2DTranspose",)),
 )
+TRANSPOSED_CONV_3D_IS_PLAIN = Change(
+    "Conv3DTranspose is a plain convolution.", tensorflow=until(1, 6), concerns=Subject(layers=("Conv3DTranspose",))
+)
 MASKED_STEPS_REPEAT_OUTPUT = Change(
     "At a masked step an RNN repeats its last output, or zeros at the start. "
     "Before, it gave its first state unless it was unrolled.",
@@ -439,6 +442,11 @@ CROPS_EACH_IMAGE = Change(
     "RandomCrop draws for each image, and not once for a batch.",
     tensorflow=Releases((2, 10), (2, 12)),
     concerns=Subject(layers=("RandomCrop",)),
+)
+SEVERAL_INPUTS_REPEAT_THE_MODEL = Change(
+    "A model with several inputs runs again to find its masks. Each penalty then counts twice or more, and the loss "
+    "gets a mask that a layer had dropped.",
+    tensorflow=until(1, 7),
 )
 NESTED_PENALTIES_REPEAT = Change(
     "The penalties in a nested model or a wrapper are miscounted, if it is called twice or shares a layer.",

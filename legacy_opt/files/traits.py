@@ -241,6 +241,14 @@ def _has_a_stateful_bidirectional(traits: Traits) -> bool:
     return any(part.settings.get("stateful") for layer in traits.layers_of("Bidirectional") for part in layer.children)
 
 
+def _shows_a_second_run(traits: Traits) -> bool:
+    model = traits.source.model
+    has_several = sum(layer.kind == "InputLayer" for layer in model.layers) > 1
+    return has_several and (
+        penalties.on_weights(model) or penalties.on_activity(model) or any(layer.ends_masks for layer in model.layers)
+    )
+
+
 def _ends_in_bare_operation(traits: Traits) -> bool:
     model = traits.source.model
     has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
@@ -449,6 +457,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm"),
     changes.LIMITS_OF_ZERO_CLIP_ALL: _clips_at_zero,
+    changes.SEVERAL_INPUTS_REPEAT_THE_MODEL: _shows_a_second_run,
     changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
     changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
         map(penalties.on_weights, penalties.shared(traits.source.model))

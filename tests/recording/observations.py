@@ -270,6 +270,18 @@ def distributed_models_update_once(k):
     return _updates_in_a_step(k, True) == 1
 
 
+def transposed_conv_3d_is_plain(k):
+    return predict(k, np.ones((1, 2, 2, 2, 1)), k.L.Conv3DTranspose(1, 2)).size == 1
+
+
+def several_inputs_repeat_the_model(k):
+    inputs = [k.Input((1,)), k.Input((1,))]
+    penalized = k.L.Dense(1, kernel_initializer="ones", kernel_regularizer=k.keras.regularizers.l1(1.0))
+    model = k.keras.models.Model(inputs, penalized(k.L.add(inputs)))
+    model.compile("sgd", "mae")
+    return model.test_on_batch([np.zeros((1, 1))] * 2, np.zeros((1, 1))) > 1.5
+
+
 def stacked_states_are_reversed(k):
     if not hasattr(k.L, "RNN"):
         return False

@@ -11,6 +11,7 @@ from tests.support.rules import sequential, source_of, stored
 
 MASKING = stored("Masking", name="mask")
 ACTIVE = stored("Dense", name="dense", units=2, activity_regularizer=stored("L1L2"))
+VOLUMES = stored("Conv3DTranspose", name="volumes", filters=2, kernel_size=[1, 1, 1])
 EACH_STEP = stored("TimeDistributed", name="each", layer=ACTIVE)
 
 
@@ -65,6 +66,7 @@ def faults(source):
             [both_ways(stateful=True)],
             [both_ways()],
         ),
+        (changes.TRANSPOSED_CONV_3D_IS_PLAIN, "tf 1.5", "tf 1.6", [VOLUMES], [dense("L2")]),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
         (
             changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY,
@@ -270,3 +272,15 @@ def test_a_fixed_batch_is_reported_where_time_distributed_shows_it(by, inner, af
     assert faults(source_of(model, by)) == []
     model.layers[0].settings["batch_input_shape"][0] = 4
     assert faults(source_of(model, by)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("by", "penalty", "is_touched"), [("tf 1.6", "L1L2", 1), ("tf 1.6", None, 0), ("tf 1.7", "L1L2", 0)]
+)
+def test_a_penalty_in_a_model_with_several_inputs_is_reported(by, penalty, is_touched):
+    inputs = [stored("InputLayer", name=name, batch_input_shape=[None, 2]) | {"inbound_nodes": []} for name in "ab"]
+    last = stored("Dense", name="last", units=2, kernel_regularizer=penalty and stored(penalty))
+    layers = [*inputs, last | {"inbound_nodes": [[["a", 0, 0, {}]]]}]
+    ends = {"input_layers": [["a", 0, 0], ["b", 0, 0]], "output_layers": [["last", 0, 0], ["b", 0, 0]]}
+    model = tree.parse(stored("Model", name="model", layers=layers, **ends))
+    assert faults(source_of(model, by)) == [changes.SEVERAL_INPUTS_REPEAT_THE_MODEL] * is_touched
