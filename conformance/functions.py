@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from conformance.old import functions
-from legacy_opt import old_functions, tf_private
+from legacy_opt import running_release, tf_private
 from legacy_opt.old_code.collecting import load_code
 from legacy_opt.stacks import install, table
 
@@ -44,7 +44,7 @@ def _unexplained_on(stack: table.Stack, folder: Path) -> int:
     installed, script = install.set_up(stack), Path(functions.__file__)
     (folder / "own.py").write_text(_code_for(stack))
     subprocess.run([installed.python, script, folder], env=installed.environment(), check=True, capture_output=True)
-    run = old_functions.bound_to(stack.origin, load_code(folder / "own.py").find("run"))
+    run = running_release.bound_to(stack.origin, load_code(folder / "own.py").find("run"))
     results, reasons, unexplained = json.loads((folder / "results.json").read_text()), functions.lines(), 0
     for expression, wanted in results.items():
         try:

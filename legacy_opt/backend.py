@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import old_functions, running_release, tf_private
 from legacy_opt.files import changes
 
 _keras = tf_private.backend
@@ -79,14 +79,16 @@ def _to_tensor(x: Any, dtype: Any) -> Any:
     return tf.convert_to_tensor(x, dtype=dtype)
 
 
-_switch = old_functions.by_release(
+_switch = running_release.by_release(
     changes.SWITCH_BROADCASTS,
     _keras.switch,
     old_functions.switch_by_rows,
     tf.compat.v1.executing_eagerly_outside_functions,
 )
-_batch_dot = old_functions.by_release(changes.BATCH_DOT_CONTRACTS, _keras.batch_dot, old_functions.batch_dot_by_matmul)
-_resize_images = old_functions.by_release(
+_batch_dot = running_release.by_release(
+    changes.BATCH_DOT_CONTRACTS, _keras.batch_dot, old_functions.batch_dot_by_matmul
+)
+_resize_images = running_release.by_release(
     changes.HALF_PIXEL_UPSAMPLING, _keras.resize_images, old_functions.resize_by_factor
 )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import addons, old_functions, tf_private
+from legacy_opt import addons, running_release, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, distributed, functions
 from legacy_opt.files.config.layer_shapes import Settings
@@ -214,7 +214,7 @@ class _ConfigWriter:
     def _lambda(self, layer: Layer) -> Lambda:
         keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)
         if name := functions.supplied_function(layer, self._supplied):
-            function = old_functions.bound_to(self._origin, self._code.find(name))
+            function = running_release.bound_to(self._origin, self._code.find(name))
             return Lambda(layer.settings, function=function, keeps_masks=keeps_masks)
         steps = functions.recover_lambda(layer, self._origin, self._supplied).steps
         keeps_logits = self._origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS)
@@ -258,11 +258,11 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
         elif foreign.key and foreign.is_initializer:
             foreign.layer.settings[foreign.key] = "zeros"
     scopes.make_names_legal(root)
-    with tf_keras.utils.custom_object_scope(objects), old_functions.running_as(origin):
+    with tf_keras.utils.custom_object_scope(objects), running_release.running_as(origin):
         built = _deserialize(_ConfigWriter(origin, code, quiet).write(root))
     for layer in tf_private.all_layers(built):
         if not is_from_a_library(type(layer)):
-            layer.call = old_functions.bound_to(origin, own_calls.in_its_phase(layer.call, origin))
+            layer.call = running_release.bound_to(origin, own_calls.in_its_phase(layer.call, origin))
             if not layer.trainable and not code.built:
                 layer.trainable = False  # As an argument of the constructor, the flag does not reach sublayers.
     return built

@@ -13,7 +13,7 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading.user_code import has_own_dunder_call
-from legacy_opt.old_functions import bound_to, masks_as_in, running_as
+from legacy_opt.running_release import bound_to, masks_as_in, running_as
 
 Objective = TypeVar("Objective")
 

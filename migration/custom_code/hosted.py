@@ -25,7 +25,7 @@ from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow, listed_weights
-from legacy_opt.old_functions import running_as
+from legacy_opt.running_release import running_as
 from migration import keras_private
 from migration.rules import hosting
 from modern_opt.compat.weighting import product

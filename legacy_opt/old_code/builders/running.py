@@ -10,7 +10,7 @@ from types import ModuleType
 
 import tf_keras
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import running_release, tf_private
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading.host_settings import settings_now, undoing_changes
@@ -157,7 +157,7 @@ class _Run:
         return self._found or (value, None)
 
     def made(self) -> Made:
-        with undoing_changes(), old_functions.running_as(self._origin), restrained(self, str(self._target.path)):
+        with undoing_changes(), running_release.running_as(self._origin), restrained(self, str(self._target.path)):
             before = settings_now()
             try:
                 model, sample = self._model()

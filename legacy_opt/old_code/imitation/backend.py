@@ -7,7 +7,7 @@ from types import ModuleType
 
 import tensorflow as tf
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import old_functions, running_release, tf_private
 from legacy_opt.backend import K
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
@@ -66,7 +66,7 @@ def _only_in_training_steps(name: str) -> Function:
     @tf_private.without_autograph
     @functools.wraps(today)
     def update(x: tf.Variable, *args: object, **kwargs: object) -> tf.Tensor:
-        origin, call = old_functions.running(), tf_private.current_call()
+        origin, call = running_release.running(), tf_private.current_call()
         is_in_a_graph = not tf.compat.v1.executing_eagerly_outside_functions()
         if is_in_a_graph or not origin or origin.has(changes.EAGER_EXECUTION) or not call.in_call:
             return today(x, *args, **kwargs)
@@ -79,12 +79,12 @@ def _only_in_training_steps(name: str) -> Function:
 
 def _where_changed(name: str, change: changes.Change, function: Function) -> Function:
     """`function` for the releases that have `change`, which today's lacks."""
-    return old_functions.by_release(change, function, getattr(_today, name), lambda: False)
+    return running_release.by_release(change, function, getattr(_today, name), lambda: False)
 
 
 def _before_changed(name: str, change: changes.Change, function: Function) -> Function:
     """`function` for the releases that lack `change`, which today's has."""
-    return old_functions.by_release(change, getattr(_today, name), function)
+    return running_release.by_release(change, getattr(_today, name), function)
 
 
 _BY_RELEASE = {
@@ -116,7 +116,7 @@ def _constant_in_steps(name: str, constant: Function, *, always: bool = False) -
     @tf_private.without_autograph
     @functools.wraps(today)
     def function(*args: object, **kwargs: object) -> tf.Tensor:
-        origin = old_functions.running()
+        origin = running_release.running()
         is_traced = tf.inside_function() and not tf.executing_eagerly()  # `build` runs eagerly, even inside a trace.
         if not (is_traced and (always or (origin and not origin.has(changes.EAGER_EXECUTION)))):
             return today(*args, **kwargs)
@@ -143,7 +143,7 @@ class Backend(ModuleType):
                 vars(self)[name] = own_calls.asking_for_the_phase(getattr(K, name), marks=marks)
             for name in ("softmax", "sigmoid"):
                 today = getattr(K, name)
-                vars(self)[name] = old_functions.by_release(
+                vars(self)[name] = running_release.by_release(
                     changes.SOFTMAX_LAYER_KEEPS_LOGITS, today, _leaving_no_logits(today)
                 )
             # No optimizer makes its slots with `eye`, and a regularizer, which often uses it, runs as no release.
@@ -153,7 +153,7 @@ class Backend(ModuleType):
             return
         vars(self).update({name: _crossentropy(name, origin) for name in _CROSSENTROPIES})
         following = _BY_RELEASE | {name: getattr(K, name) for name in _FOLLOWING_IN_K}
-        vars(self).update({name: old_functions.by_default_as(origin, found) for name, found in following.items()})
+        vars(self).update({name: running_release.by_default_as(origin, found) for name, found in following.items()})
         if not origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS):
             vars(self).update(softmax=_leaving_no_logits(K.softmax), sigmoid=_leaving_no_logits(K.sigmoid))
 

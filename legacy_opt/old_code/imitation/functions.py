@@ -8,7 +8,7 @@ from typing import TypeVar
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import running_release, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
@@ -32,7 +32,7 @@ def of_the_file(today: Function, old: Callable[[Origin], Function]) -> Function:
     @tf_private.without_autograph
     @functools.wraps(today)
     def function(*args: object, **kwargs: object) -> tf.Tensor:
-        if (origin := old_functions.running()) is None:
+        if (origin := running_release.running()) is None:
             return today(*args, **kwargs)
         given = inspect.signature(today).bind(*args, **kwargs).arguments
         output = tf.convert_to_tensor(given.get("y_pred", given.get("output")))
@@ -50,11 +50,11 @@ def _class_of_the_file(today: type) -> type:
     def call(
         self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: object = None
     ) -> tf.Tensor:
-        if (origin := old_functions.running()) is None:
+        if (origin := running_release.running()) is None:
             return today.__call__(self, y_true, y_pred, sample_weight)
         y_pred = tf.convert_to_tensor(y_pred)
         is_as_today = _takes_logits_as_today(today.__name__, origin, y_pred, self.get_config().get("from_logits"))
-        with old_functions.masks_as_in(origin, y_pred):
+        with running_release.masks_as_in(origin, y_pred):
             cls = today if is_as_today else _old_loss(today, origin)
             return cls.__call__(self, y_true, y_pred, sample_weight)  # type: ignore[operator]
 
@@ -130,7 +130,7 @@ def metric_functions(era: Origin, *, follows_files: bool) -> dict[str, Function]
             if args or kwargs:  # These came with today's formulas.
                 return today(y_true, y_pred, *args, **kwargs)
             y_pred = tf.convert_to_tensor(y_pred)
-            origin = (old_functions.running() if follows_files else None) or era
+            origin = (running_release.running() if follows_files else None) or era
             return old_metrics.function_of(name, origin)(tf.cast(y_true, y_pred.dtype), y_pred)
 
         metric.__name__ = name

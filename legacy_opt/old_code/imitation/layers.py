@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 import tf_keras
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import running_release, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import changed_layers, dropped_layers, unlisted
@@ -129,7 +129,7 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                 and origin.has(changes.TAKES_KERAS_1_KERNEL_SIZE)
             ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
-            _as_in(old_functions.running() or origin, type(self), kwargs)
+            _as_in(running_release.running() or origin, type(self), kwargs)
             super().__init__(*args, **{**_old_defaults(stock.__name__, origin), **kwargs})
             if masking:  # Old layers often set this before calling the base class.
                 self.supports_masking = True
@@ -164,7 +164,7 @@ class _FollowsFiles(StandsFor):
     is_tf1_code: bool
 
     def __call__(cls, *args: object, **kwargs: object) -> tf_keras.layers.Layer:
-        origin = old_functions.running()
+        origin = running_release.running()
         if origin and "stands_for" in vars(cls):
             is_tf2 = origin.has(changes.EAGER_EXECUTION) and not origin.standalone
             return (changed_layer if is_tf2 else old_layer)(cls.stands_for, origin)(*args, **kwargs)

@@ -10,7 +10,7 @@ from types import ModuleType
 
 import tensorflow as tf
 
-from legacy_opt import old_functions, tf_private
+from legacy_opt import old_functions, running_release, tf_private
 from legacy_opt.files import changes
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.proxy import Proxy
@@ -22,11 +22,12 @@ _WITH_LOGITS = (
     "sparse_softmax_cross_entropy_with_logits",
     "weighted_cross_entropy_with_logits",
 )
+_signature = functools.cache(inspect.signature)
 
 
 def _takes(function: Function, args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
     try:
-        inspect.signature(function).bind(*args, **kwargs)
+        _signature(function).bind(*args, **kwargs)
     except TypeError:
         return False
     return True
@@ -36,7 +37,7 @@ def _of_either(first: Function, second: Function, era: Era) -> Function:
     @tf_private.without_autograph
     @functools.wraps(first if era.is_tf1 else second)
     def call(*args: object, **kwargs: object) -> tf.Tensor:
-        origin = old_functions.running()
+        origin = running_release.running()
         is_second = not era.is_tf1 if origin is None else origin.has(changes.TF2_FUNCTIONS)
         likely, other = (second, first) if is_second else (first, second)
         # Arguments that only the other version takes show that the call was written for that one.
@@ -61,7 +62,7 @@ def _as_changed_within_a_version(name: str, function: Function, era: Era) -> Fun
         change, then = changes.STANDARDIZATION_KEEPS_DTYPE, old_functions.standardize_in_own_dtype
     else:
         return function
-    return functools.wraps(function)(old_functions.by_release(change, then, function, lambda: era.keras.has(change)))
+    return functools.wraps(function)(running_release.by_release(change, then, function, lambda: era.keras.has(change)))
 
 
 class BothVersions(Proxy):
