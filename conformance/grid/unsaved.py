@@ -11,6 +11,7 @@ from legacy_opt.files.origin import Origin
 _UNSAVED = {
     r"Attention\(causal=True": since(2, 10),
     r"L\.(Max|Average)Pooling1D\(data_format": Releases((1, 12), (1, 13)),
+    r"SeparableConv2D\(.*dilation_rate": until(1, 5),
     r"Cell\(\d, activity_regularizer": since(2, 0),
     r"AUC\(from_logits=True": Releases((2, 5), (2, 10)),  # The grid has it after a sigmoid.
 }

@@ -128,9 +128,20 @@ class Recorder:
         calls += [("step {}".format(index + 1), "train_on_batch", batch) for index, batch in enumerate(self.steps)]
         for title, method, batch in calls if self.t else ():
             numbers.update({title + "/" + name: np.array(v) for name, v in self._step(method, batch).items()})
-        if self.t:  # No step shows the moving statistics, or the last update.
+        if self.t and not self._updates_race():  # No step shows the moving statistics, or the last update.
             numbers.update({"prediction after training/{}".format(index): y for index, y in enumerate(self._predict())})
         return numbers
+
+    def _updates_race(self) -> bool:
+        """In a graph, nothing orders two updates of one statistic, or that of an RNN's state and its gradient."""
+        if (
+            self.tf
+            and getattr(self.tf, "executing_eagerly", bool)()
+            and hasattr(self.model.optimizer, "apply_gradients")
+        ):
+            return False
+        statistics = [w for w in self.weights if re.search("moving_|running_", str(w.name))]
+        return bool(self.model.stateful) or len(self.model.updates) > len(set(map(id, statistics)))
 
     def state(self) -> State:
         """The weights and all that the optimizer holds, also what it never saves."""
