@@ -259,6 +259,14 @@ TRANSPOSED_CONV_DILATES = Change(
 TRANSPOSED_CONV_3D_IS_PLAIN = Change(
     "Conv3DTranspose is a plain convolution.", tensorflow=until(1, 6), concerns=Subject(layers=("Conv3DTranspose",))
 )
+GRU_MIXES_UP_ITS_GATES = Change(
+    "With `implementation=1` and a bias, a GRU gives its candidate the input of its reset gate.",
+    standalone=Releases((2,), (2, 0, 2)),
+)
+BATCHNORM_TOLD_TO_INFER_DOES_NOT = Change(
+    "Called with `training=False`, BatchNormalization uses the statistics of the batch.",
+    standalone=Releases((2,), (2, 0, 4)),
+)
 MASKED_STEPS_REPEAT_OUTPUT = Change(
     "At a masked step an RNN repeats its last output, or zeros at the start. "
     "Before, it gave its first state unless it was unrolled.",
@@ -484,7 +492,11 @@ WRAPPERS_MISCOUNT_ACTIVITY = Change(
     tensorflow=until(1, 15),
 )
 MERGED_ACTIVITY_IS_PENALIZED = Change(
-    "An activity penalty inside a Bidirectional applies to the merged output, and not to each half.", standalone=ALWAYS
+    "An activity penalty inside a Bidirectional applies to the merged output, and not to each half.",
+    standalone=since(2, 0, 3),
+)
+BIDIRECTIONAL_LOSES_ACTIVITY = Change(
+    "A Bidirectional leaves out the activity penalty of its layer.", standalone=Releases((2,), (2, 0, 3))
 )
 BACKWARD_PENALTIES_ARE_LOST = Change(
     "In a Bidirectional, only the weights of the forward half are penalized.",

@@ -249,6 +249,19 @@ def _shows_a_second_run(traits: Traits) -> bool:
     )
 
 
+def _has_a_gru_by_gates(traits: Traits) -> bool:
+    return any(
+        layer.settings.get("implementation") == 1 and layer.settings.get("use_bias", True)
+        for layer in traits.layers_of("GRU")
+        if not layer.has_implementation_zero
+    )
+
+
+def _tells_batchnorm_to_infer(traits: Traits) -> bool:
+    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
+    return any(call.layer.kind == "BatchNormalization" and call.kwargs.get("training") in (0, False) for call in calls)
+
+
 def _ends_in_bare_operation(traits: Traits) -> bool:
     model = traits.source.model
     has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
@@ -458,6 +471,11 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.CLIPNORM_IS_PER_TENSOR: lambda traits: traits.optimizer_sets(Generation.GET_UPDATES, "clipnorm"),
     changes.LIMITS_OF_ZERO_CLIP_ALL: _clips_at_zero,
     changes.SEVERAL_INPUTS_REPEAT_THE_MODEL: _shows_a_second_run,
+    changes.GRU_MIXES_UP_ITS_GATES: _has_a_gru_by_gates,
+    changes.BATCHNORM_TOLD_TO_INFER_DOES_NOT: _tells_batchnorm_to_infer,
+    changes.BIDIRECTIONAL_LOSES_ACTIVITY: lambda traits: any(
+        map(penalties.on_activity, traits.layers_of("Bidirectional"))
+    ),
     changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
     changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
         map(penalties.on_weights, penalties.shared(traits.source.model))

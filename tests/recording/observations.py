@@ -282,6 +282,22 @@ def several_inputs_repeat_the_model(k):
     return model.test_on_batch([np.zeros((1, 1))] * 2, np.zeros((1, 1))) > 1.5
 
 
+def gru_mixes_up_its_gates(k):
+    if hasattr(k.L, "TimeDistributedDense"):  # Keras 1 has no `implementation`.
+        return False
+    model = model_of(k, (1, 1), k.L.GRU(1, implementation=1))
+    model.set_weights([array([[0, 1, 0]]), np.zeros((1, 3)), np.zeros(3)])
+    return model.predict(array([[[1]]]))[0, 0] > 0.1
+
+
+def batchnorm_told_to_infer_does_not(k):
+    if hasattr(k.L, "TimeDistributedDense"):  # Keras 1 has no `training`.
+        return False
+    x = k.Input((1,))
+    model = k.keras.models.Model(x, k.L.BatchNormalization()(x, training=False))
+    return model.predict(array([[1], [3]]))[0, 0] < 0
+
+
 def stacked_states_are_reversed(k):
     if not hasattr(k.L, "RNN"):
         return False
@@ -447,6 +463,10 @@ def _activity_penalty_of_halves(k):
 
 def wrappers_miscount_activity(k):
     return close(_activity_penalty_of_halves(k), 0)
+
+
+def bidirectional_loses_activity(k):
+    return not hasattr(k.L, "TimeDistributedDense") and close(_activity_penalty_of_halves(k), 0)
 
 
 def merged_activity_is_penalized(k):

@@ -117,7 +117,7 @@ def _rename_keys(layer: Layer) -> None:
     if kind in ("GRU", "GRUCell"):
         settings.setdefault("reset_after", False)
     if kind in ("LSTM", "GRU") and settings.get("implementation") == 0:
-        settings["implementation"] = 1
+        settings["implementation"], layer.has_implementation_zero = 1, True
 
 
 def _respell_parts(layer: Layer) -> None:

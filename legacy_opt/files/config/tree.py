@@ -28,6 +28,7 @@ class Layer:
         is_whole_model: Whether it stands for a subclassed model, which has no graph of layers.
         attributes: For a subclassed model that `--build` made, the names under which it keeps its weights.
         has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
+        has_implementation_zero: Whether it is an RNN that was saved with that, which later became 1.
         ends_masks: Whether its release lost the mask of its outputs, though its class passes one on.
         global_data_format: For a Lambda, what `K.image_data_format()` is taken to have been.
         translation: For a layer of a SavedModel whose code is missing, the JSON of its traced functions.
@@ -44,6 +45,7 @@ class Layer:
     is_whole_model: bool = False
     attributes: frozenset[str] = frozenset()
     has_cudnn_layout: bool = False
+    has_implementation_zero: bool = False
     ends_masks: bool = False
     global_data_format: str = "channels_last"
     translation: str | None = None

@@ -1,7 +1,8 @@
 import pytest
 
 from legacy_opt.files import changes, old_faults
-from legacy_opt.files.config import tree
+from legacy_opt.files.config import spellings, tree
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objectives
@@ -67,6 +68,7 @@ def faults(source):
             [both_ways()],
         ),
         (changes.TRANSPOSED_CONV_3D_IS_PLAIN, "tf 1.5", "tf 1.6", [VOLUMES], [dense("L2")]),
+        (changes.BIDIRECTIONAL_LOSES_ACTIVITY, "keras 2.0.2", "keras 2.0.3", [active_halves("concat")], [both_ways()]),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
         (
             changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY,
@@ -284,3 +286,23 @@ def test_a_penalty_in_a_model_with_several_inputs_is_reported(by, penalty, is_to
     ends = {"input_layers": [["a", 0, 0], ["b", 0, 0]], "output_layers": [["last", 0, 0], ["b", 0, 0]]}
     model = tree.parse(stored("Model", name="model", layers=layers, **ends))
     assert faults(source_of(model, by)) == [changes.SEVERAL_INPUTS_REPEAT_THE_MODEL] * is_touched
+
+
+@pytest.mark.parametrize(
+    ("by", "mode", "is_touched"), [("keras 2.0.1", 1, 1), ("keras 2.0.1", 0, 0), ("keras 2.0.2", 1, 0)]
+)
+def test_the_first_gru_that_went_gate_by_gate_is_reported(by, mode, is_touched):
+    model = sequential([3, 2], stored("GRU", name="gru", units=2, implementation=mode))
+    spellings.modernize(model, Findings())
+    assert faults(source_of(model, by)) == [changes.GRU_MIXES_UP_ITS_GATES] * is_touched
+
+
+@pytest.mark.parametrize(
+    ("by", "training", "is_touched"), [("keras 2.0.3", False, 1), ("keras 2.0.3", True, 0), ("keras 2.0.4", False, 0)]
+)
+def test_a_batchnorm_that_was_told_to_infer_is_reported(by, training, is_touched):
+    first = stored("InputLayer", name="x", batch_input_shape=[None, 2]) | {"inbound_nodes": []}
+    layers = [first, NORMALIZING | {"inbound_nodes": [[["x", 0, 0, {"training": training}]]]}]
+    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["norm", 0, 0]]}
+    model = tree.parse(stored("Model", name="model", layers=layers, **ends))
+    assert faults(source_of(model, by)) == [changes.BATCHNORM_TOLD_TO_INFER_DOES_NOT] * is_touched
