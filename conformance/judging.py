@@ -17,6 +17,7 @@ import legacy_opt
 import migration
 import modern_opt  # noqa: F401 (registers the classes that converted files name)
 from conformance.design import Design
+from conformance.grid.unsaved import hides_statistics
 from conformance.old_stack import Recording
 from conformance.replaying import AFTER_TRAINING, Batch, is_meaningful, mismatches, replay
 from conformance.verdict import Result, Verdict
@@ -91,6 +92,10 @@ def _for_each_step(weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.broadcast_to(weights.reshape(-1, *[1] * (targets.ndim - 2)), targets.shape[:-1])
 
 
+def _until_the_last_step(wrong: list[str]) -> list[str]:
+    return [found for found in wrong if not found.startswith(AFTER_TRAINING)]
+
+
 class _Trial:
     def __init__(self, recording: Recording, origin: Origin, verdict: Verdict) -> None:
         self.recording, self.origin, self.verdict = recording, origin, verdict
@@ -124,7 +129,7 @@ class _Trial:
             self._report(verify=False)
         wrong = self._converted_mismatches()
         if any("moving statistics" in note for note in report.notes):  # It says that those drift.
-            wrong = [found for found in wrong if not found.startswith(AFTER_TRAINING)]
+            wrong = _until_the_last_step(wrong)
         if wrong and checking is Checking.IF_WRONG and report.status is Status.UNCHECKED:
             report = self._report(verify=True)
         verdict.status, verdict.told_status = (
@@ -177,6 +182,8 @@ class _Trial:
                     raise
                 return Result.DECLARED, [first_line(error), *said]
         wrong = [str(found) for found in mismatches(self.recording, numbers, trains=True)]
+        if hides_statistics(repr(self.recording.design)):
+            wrong = _until_the_last_step(wrong)
         if not wrong:
             return Result.RIGHT, said
         return Result.DECLARED if said else Result.WRONG, [*wrong, *said]

@@ -17,6 +17,11 @@ _UNSAVED = {
 }
 
 
+def hides_statistics(source: str) -> bool:
+    """Without the fused kernel, the moving variance lacks a correction. No release saved `fused`."""
+    return "fused=False" in source
+
+
 def leaves_a_trace(source: str, origin: Origin) -> bool:
     # They warned, and saved the call without its tensor.
     if ", mask=L." in source and (origin.tensorflow is None or origin.tensorflow in until(1, 14)):
