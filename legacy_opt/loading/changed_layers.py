@@ -13,7 +13,7 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import Family, names_in
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading import batch_normalization, masked_steps, preprocessing, theano_ties
+from legacy_opt.loading import batch_normalization, masked_steps, preprocessing, theano_ties, time_distributed
 from legacy_opt.old_functions import batch_dot_by_matmul, resize_by_factor
 
 
@@ -172,7 +172,7 @@ _BEFORE = (
     (changes.SOFTMAX_TAKES_MASK, _blind_to_masks(Softmax)),
     (changes.SOFTMAX_LAYER_IS_ONE_OPERATION, _blind_to_masks(layers.Softmax)),
     (changes.GROUP_STATISTICS_TAKE_MASK, GroupNormalization),
-    (changes.TIME_DISTRIBUTED_TAKES_MASK, masked_steps.TimeDistributed),
+    (changes.TIME_DISTRIBUTED_TAKES_MASK, time_distributed.TimeDistributed),
     (changes.ATTENTION_TAKES_MASK, MultiHeadAttention),
     (changes.RELU_PASSES_MASK, ReLU),
     (changes.UNCHANGED_TENSORS_KEEP_MASKS, Layer),

@@ -12,7 +12,7 @@ import tf_keras
 
 from legacy_opt import addons, running_release, tf_private
 from legacy_opt.files import changes, limits
-from legacy_opt.files.config import blockers, distributed, functions
+from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import PADDING_BEFORE, is_random_in_training
 from legacy_opt.files.config.tree import Layer
@@ -21,11 +21,11 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import (
     changed_layers,
     dropped_layers,
-    masked_steps,
     own_calls,
     rnn_dropout,
     scopes,
     theano_windows,
+    time_distributed,
 )
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
@@ -186,9 +186,8 @@ class _ConfigWriter:
         if PADDING_BEFORE in config:
             cls = changed_layers.classes_for(self._origin)[layer.class_name]
             return _as_class(theano_windows.placed_as_on_theano(cls), stored)
-        finds_masks = layer.kind == "TimeDistributed" and self._origin.has(changes.TIME_DISTRIBUTED_TAKES_MASK)
-        if finds_masks and distributed.normalizes_in_a_model(layer):
-            stored = _as_class(masked_steps.finding_masks_without_updates(self._origin), stored)
+        if layer.kind == "TimeDistributed" and (wrapper := time_distributed.class_for(self._origin)):
+            stored = _as_class(wrapper, stored)
         if layer.kind in _ADDONS_WRAPPERS:
             return _as_class(_ADDONS_WRAPPERS[layer.kind], stored)
         if layer.kind == "TextVectorization" and (steps := list(blockers.foreign_names(layer))):

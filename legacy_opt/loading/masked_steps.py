@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -15,30 +14,6 @@ from legacy_opt.loading.batch_normalization import Phase
 from legacy_opt.loading.user_code import is_from_a_library
 
 Tensors: TypeAlias = tf.Tensor | list[tf.Tensor]
-
-
-class TimeDistributed(layers.TimeDistributed):
-    """It keeps masks from its layer, and takes none from it."""
-
-    def call(self, inputs: tf.Tensor, training: Phase = None) -> tf.Tensor:
-        return super().call(inputs, training)
-
-    def compute_mask(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor | None:
-        return mask
-
-
-@functools.cache
-def finding_masks_without_updates(origin: Origin) -> type:
-    """tf_keras runs a wrapped model again to find its mask, and so moves its statistics twice in each step."""
-
-    def compute_mask(self: layers.Layer, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor | None:
-        # Standalone Keras remembered the result of the first run, but only for a call without a mask.
-        ran_once = origin.has(changes.DISTRIBUTED_MODELS_UPDATE_ONCE) and (mask is None or not origin.standalone)
-        was_skipped = origin.has(changes.FIXED_BATCHES_KEEP_OUTER_MASKS) and inputs.shape[0]
-        with tf_private.inferring() if ran_once or was_skipped else nullcontext():
-            return layers.TimeDistributed.compute_mask(self, inputs, mask)
-
-    return type("TimeDistributed", (layers.TimeDistributed,), {"compute_mask": compute_mask, "__module__": __name__})
 
 
 class Bidirectional(layers.Bidirectional):
