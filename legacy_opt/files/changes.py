@@ -277,6 +277,9 @@ MASKED_STEPS_REPEAT_OUTPUT = Change(
 KEPT_STATE_OVERRIDES_GIVEN = Change(
     "A stateful RNN uses its `initial_state` only while the state that it keeps is all zeros.", tensorflow=since(2, 1)
 )
+STATES_ARE_LOST_IN_TRAINING = Change(
+    "A stateful RNN carries its state on only while it predicts or evaluates.", tensorflow=Releases((1, 7), (1, 9))
+)
 STACKED_STATES_ARE_REVERSED = Change(
     "An RNN with several cells takes and returns the states of the last cell first.",
     standalone=Releases((2, 0, 9), (2, 2, 3)),

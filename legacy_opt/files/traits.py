@@ -476,6 +476,9 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.BIDIRECTIONAL_LOSES_ACTIVITY: lambda traits: any(
         map(penalties.on_activity, traits.layers_of("Bidirectional"))
     ),
+    changes.STATES_ARE_LOST_IN_TRAINING: lambda traits: any(
+        layer.settings.get("stateful") for layer in traits.source.model.walk()
+    ),
     changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
     changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
         map(penalties.on_weights, penalties.shared(traits.source.model))

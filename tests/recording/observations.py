@@ -298,6 +298,14 @@ def batchnorm_told_to_infer_does_not(k):
     return model.predict(array([[1], [3]]))[0, 0] < 0
 
 
+def states_are_lost_in_training(k):
+    steps = k.Input(batch_shape=(1, 2, 1))
+    model = k.keras.models.Model(steps, k.L.SimpleRNN(1, activation="linear", stateful=True)(steps))
+    model.set_weights([np.ones_like(weight) for weight in model.get_weights()])
+    model.compile(k.keras.optimizers.SGD(0.0), "mae")
+    return close(*[model.train_on_batch(np.ones((1, 2, 1)), np.zeros((1, 1))) for _ in range(2)])
+
+
 def stacked_states_are_reversed(k):
     if not hasattr(k.L, "RNN"):
         return False
