@@ -102,10 +102,16 @@ RECORDED = {
     "FTRL_SCALES_ITS_SLOT": "tf23-shrinking-ftrl tf25-shrinking-ftrl tf26-shrinking-ftrl",
     "DISTRIBUTED_STATISTICS_STAND_STILL": "k206-distributed-statistics k208-distributed-statistics",
     "DISTRIBUTED_MODELS_LOSE_UPDATES": "tf112-distributed-model-statistics tf22-distributed-model-statistics",
+    "VARIANCE_KEEPS_EPSILON": "k224-large-epsilon k224-theano-large-epsilon",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }
 """For each entry that concerns models, cases from both sides. `test_recordings.py` holds both engines to them."""
-ONLY_IN_LEGACY_OPT = ("STATISTICS_ARE_DEBIASED", "FUSED_VARIANCE_IS_STORED", "VARIANCE_IS_CORRECTED")
+ONLY_IN_LEGACY_OPT = (
+    "STATISTICS_ARE_DEBIASED",
+    "FUSED_VARIANCE_IS_STORED",
+    "VARIANCE_IS_CORRECTED",
+    "VARIANCE_KEEPS_EPSILON",
+)
 """These decide no conversion, which follows Keras 3 and has a note. Their cases must be models that they touch."""
 ONLY_OBSERVED = {
     "LOSES_INTERPOLATION": "The file lacks what the model did, so it gets a gap and no numbers.",

@@ -402,6 +402,9 @@ FUSED_VARIANCE_IS_STORED = Change(
 VARIANCE_IS_CORRECTED = Change(
     "The moving variance is scaled by n / (n - 1 - epsilon).", standalone=since(2, 1, 4), concerns=_BATCHNORM
 )
+VARIANCE_KEEPS_EPSILON = Change(
+    "The moving variance follows the batch's plus epsilon.", other_backends=ALWAYS, concerns=_BATCHNORM
+)
 FUSED_KERNEL_RAISES_EPSILON = Change(
     "On images, BatchNormalization uses an epsilon of at least 1.001e-5.",
     standalone=since(2, 2, 1),

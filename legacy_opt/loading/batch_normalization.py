@@ -58,6 +58,8 @@ class _OldBatchNormalization(tf_keras.layers.BatchNormalization):
         return is_usual and not self.origin.has(changes.BATCHNORM_IS_NEVER_FUSED)
 
     def _as_stored(self, variance: tf.Tensor, count: tf.Tensor, rank: int) -> tf.Tensor:
+        if self.origin.has(changes.VARIANCE_KEEPS_EPSILON):
+            variance += self.epsilon
         if self._is_fused(rank) and self.origin.has(changes.FUSED_VARIANCE_IS_STORED):
             variance *= count / tf.maximum(count - 1, 1)
         if self.origin.has(changes.VARIANCE_IS_CORRECTED):

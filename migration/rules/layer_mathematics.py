@@ -120,9 +120,9 @@ def _frozen_uses_batch(draft: Draft) -> bool:
 
 
 def _moving_statistics(draft: Draft) -> bool:
-    if draft.trains and draft.config.get("trainable", True):
+    if draft.trains and (draft.config.get("trainable", True) or draft.config.get("frozen_updates")):
         draft.findings.note(
-            "BatchNormalization stays the stock layer. Old releases updated its moving statistics by slightly "
+            "BatchNormalization follows Keras 3's rule. Old releases updated its moving statistics by slightly "
             "different rules, so those can drift as training goes on; trainable weights do not."
         )
     return False

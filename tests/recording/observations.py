@@ -378,6 +378,12 @@ def variance_is_corrected(k):
     return close(_stored_variance(k, 4, 1), _BATCH.var() * 4 / (3 - 1e-3))
 
 
+def variance_keeps_epsilon(k):
+    model = compiled(k, (1,), [k.L.BatchNormalization(epsilon=0.1, momentum=0.0)])
+    model.train_on_batch(np.ones((4, 1)), np.ones((4, 1)))
+    return model.get_weights()[3][0] > 0.05
+
+
 def fused_kernel_raises_epsilon(k):
     layer = k.L.BatchNormalization(epsilon=1e-8, moving_variance_initializer="zeros")
     return close(predict(k, np.ones((1, 1, 1, 1)), layer).item(), 1.001e-5**-0.5)

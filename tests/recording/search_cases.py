@@ -431,3 +431,9 @@ def distributed_model_statistics(k):
     inner = k.keras.models.Sequential([k.L.Dense(2, input_shape=(2,)), layer])
     spec = {} if k.stack in ("k231", "tf112") else told(k)
     return k.chain(k.floats(4, 3, 2), k.L.TimeDistributed(inner), statistics=layer, spec=spec)
+
+
+@on("k224", "k224-theano")
+def large_epsilon(k):
+    layer = k.L.BatchNormalization(momentum=0.7, epsilon=0.3, name="statistics")
+    return k.chain(k.floats(4, 2), k.L.Dense(2), layer, statistics=layer, randomize=False)
