@@ -1,7 +1,5 @@
 """Older spellings within Keras 2, brought to those of its last release. No mathematics changes here."""
 
-import math
-
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.layers import Family, names_in
@@ -116,8 +114,6 @@ def _rename_keys(layer: Layer) -> None:
         settings["copies"] = ["kernel", "bias"] if layer.inner["layer"].settings.get("use_bias", True) else ["kernel"]
     elif kind == "Addons>WeightNormalization":
         settings["copies"] = []
-    if kind == "ReLU" and isinstance(limit := settings.get("max_value"), float) and math.isnan(limit):
-        settings["max_value"] = None  # TensorFlow 1.11 cast it to a float.
     if kind in ("GRU", "GRUCell"):
         settings.setdefault("reset_after", False)
     if kind in ("LSTM", "GRU") and settings.get("implementation") == 0:

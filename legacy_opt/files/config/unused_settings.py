@@ -1,12 +1,13 @@
 """Settings that a release saved, and did not use. Every later one would."""
 
 import copy
+import math
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import distributed
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Layer, Model
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 
 _DILATES = {"SeparableConv2D": changes.SEPARABLE_CONV_DILATES, "Conv2DTranspose": changes.TRANSPOSED_CONV_DILATES}
@@ -37,6 +38,7 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
                 "unused-zeroing", "this release saved zero_output_for_mask, and did not apply it", layer.name
             )
         _spare_impossible_dropout(layer, findings)
+        _lift_impossible_limit(layer, findings)
         if layer.kind == "Bidirectional" and origin.has(changes.BACKWARD_PENALTIES_ARE_LOST):
             _spare_backward_half(layer, findings)
         if isinstance(layer, Model) and layer is not model and origin.has(changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST):
@@ -69,6 +71,20 @@ def _spare_impossible_dropout(layer: Layer, findings: Findings) -> None:
         if key != "stddev" and isinstance(rate, int | float) and not 0 <= rate < 1:
             layer.settings[key] = 0.0
             findings.applied("unused-dropout", f"a dropout with the rate {rate} dropped nothing", layer.name)
+
+
+def _lift_impossible_limit(layer: Layer, findings: Findings) -> None:
+    """TensorFlow 1.10 and 1.11 cast a missing limit to NaN. It changed no value, but took the whole gradient."""
+    if layer.kind == "ReLU" and isinstance(limit := layer.settings.get("max_value"), float) and math.isnan(limit):
+        layer.settings["max_value"] = None
+        findings.gap(
+            Problem(
+                "This tf.keras gave each ReLU layer without a `max_value` one of NaN, and so passed no gradient "
+                "through it. The layers before it now train.",
+                "To go on as before, freeze them.",
+                training_only=True,
+            )
+        )
 
 
 def _spare_activities(nested: Model, findings: Findings) -> None:

@@ -40,7 +40,6 @@ def test_old_class_names():
     [
         ("CategoryEncoding", {"max_tokens": 3, "output_mode": "binary"}, {"num_tokens": 3, "output_mode": "multi_hot"}),
         ("Embedding", {"dtype": "int32"}, {}),
-        ("ReLU", {"max_value": float("nan")}, {"max_value": None}),
         (
             "Embedding",
             {"embeddings_initializer": stored("RandomUniform", minval=0, maxval=None)},

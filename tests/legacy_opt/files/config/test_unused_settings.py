@@ -75,3 +75,10 @@ def test_unused_momentum(by, wanted):
     model = sequential([3, 4], shared, *wrappers)
     unused_settings.reset(model, release(by), Findings())
     assert [layer.settings["momentum"] for layer in model.walk() if "momentum" in layer.settings] == wanted
+
+
+@pytest.mark.parametrize(("saved", "wanted", "gaps"), [(float("nan"), None, 1), (None, None, 0), (6.0, 6.0, 0)])
+def test_a_limit_of_nan_is_lifted_and_reported(saved, wanted, gaps):
+    model, findings = sequential([4], stored("ReLU", name="relu", max_value=saved)), Findings()
+    unused_settings.reset(model, release("tf 1.11"), findings)
+    assert (model.layers[1].settings["max_value"], len(findings.gaps)) == (wanted, gaps)
