@@ -462,6 +462,12 @@ SEVERAL_INPUTS_REPEAT_THE_MODEL = Change(
     "gets a mask that a layer had dropped.",
     tensorflow=until(1, 7),
 )
+NESTED_WEIGHT_PENALTIES_DOUBLE = Change(
+    "The penalty on a weight of a nested model counts twice.", tensorflow=Releases((1, 5), (1, 7))
+)
+DISTRIBUTED_ACTIVITY_IS_LOST = Change(
+    "TimeDistributed leaves out the activity penalty of its layer.", tensorflow=until(1, 7)
+)
 NESTED_PENALTIES_REPEAT = Change(
     "The penalties in a nested model or a wrapper are miscounted, if it is called twice or shares a layer.",
     standalone=until(2, 1, 4),

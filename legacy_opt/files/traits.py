@@ -479,6 +479,10 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.STATES_ARE_LOST_IN_TRAINING: lambda traits: any(
         layer.settings.get("stateful") for layer in traits.source.model.walk()
     ),
+    changes.NESTED_WEIGHT_PENALTIES_DOUBLE: lambda traits: penalties.on_nested_weights(traits.source.model),
+    changes.DISTRIBUTED_ACTIVITY_IS_LOST: lambda traits: any(
+        map(penalties.on_activity, traits.layers_of("TimeDistributed"))
+    ),
     changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
     changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
         map(penalties.on_weights, penalties.shared(traits.source.model))

@@ -274,6 +274,16 @@ def transposed_conv_3d_is_plain(k):
     return predict(k, np.ones((1, 2, 2, 2, 1)), k.L.Conv3DTranspose(1, 2)).size == 1
 
 
+def nested_weight_penalties_double(k):
+    penalized = k.L.Dense(1, kernel_initializer="ones", kernel_regularizer=k.keras.regularizers.l1(1.0))
+    return close(evaluate(k, [[0]], [[0]], "mae", model_of(k, (1,), penalized))[0], 2)
+
+
+def distributed_activity_is_lost(k):
+    penalized = k.L.Dense(1, kernel_initializer="ones", activity_regularizer=k.keras.regularizers.l1(1.0))
+    return close(evaluate(k, [[[1]]], [[[1]]], "mae", k.L.TimeDistributed(penalized))[0], 0)
+
+
 def several_inputs_repeat_the_model(k):
     inputs = [k.Input((1,)), k.Input((1,))]
     penalized = k.L.Dense(1, kernel_initializer="ones", kernel_regularizer=k.keras.regularizers.l1(1.0))

@@ -28,6 +28,10 @@ def on_activity(root: Layer) -> bool:
     )
 
 
+def on_nested_weights(outermost: Model) -> bool:
+    return any(on_weights(model) for model in outermost.models() if model is not outermost)
+
+
 def on_nested_activity(outermost: Model) -> bool:
     return any(on_activity(model) for model in outermost.models() if model is not outermost)
 

@@ -70,6 +70,8 @@ def faults(source):
         (changes.TRANSPOSED_CONV_3D_IS_PLAIN, "tf 1.5", "tf 1.6", [VOLUMES], [dense("L2")]),
         (changes.BIDIRECTIONAL_LOSES_ACTIVITY, "keras 2.0.2", "keras 2.0.3", [active_halves("concat")], [both_ways()]),
         (changes.STATES_ARE_LOST_IN_TRAINING, "tf 1.7", "tf 1.9", [stacked(stateful=True)], [stacked()]),
+        (changes.NESTED_WEIGHT_PENALTIES_DOUBLE, "tf 1.6", "tf 1.7", [nested(dense("L1L2"))], [dense("L1L2")]),
+        (changes.DISTRIBUTED_ACTIVITY_IS_LOST, "tf 1.6", "tf 1.15", [EACH_STEP], [ACTIVE]),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
         (
             changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY,
