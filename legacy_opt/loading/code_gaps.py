@@ -6,12 +6,12 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.files import changes, old_faults
-from legacy_opt.files.config import tree, unused_settings
+from legacy_opt.files.config import parallel, tree, unused_settings
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
-from legacy_opt.loading import outside_variables, own_calls
+from legacy_opt.loading import habits, outside_variables, own_calls
 from legacy_opt.loading.user_code import UserCode, is_a_model, is_from_a_library
 
 _PHASES = {"in_train_phase", "in_test_phase", "learning_phase"}
@@ -28,6 +28,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
         *_of_sublayers(source, model),
         *_of_phases_in_objectives(source, code),
         *_of_theano(source, code),
+        *_of_replicas(source, model),
     ]
 
 
@@ -89,3 +90,9 @@ def _of_theano(source: Source, code: UserCode) -> Iterator[Problem]:
             "convolution, and placed windows with `same` padding otherwise.",
             "Adapt your code where that matters, and compare with --data of the old stack.",
         )
+
+
+def _of_replicas(source: Source, model: tf_keras.Model) -> Iterator[Problem]:
+    own = {type(layer) for layer in tf_private.all_layers(model) if not is_from_a_library(type(layer))}
+    if parallel.RULE in source.findings.rules and any(map(habits.adds_losses, own)):
+        yield parallel.REPEATED_PENALTIES

@@ -7,6 +7,13 @@ from legacy_opt.files.expressions import lambdas
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 
+RULE = "parallel-model"
+REPEATED_PENALTIES = Problem(
+    "The parallel model counted some penalties once for each GPU. They now count once.",
+    "To keep their strength, multiply them by the number of GPUs. A sum over the batch needs no change.",
+    training_only=True,
+)
+
 
 def _part_taken(layer: Layer) -> tuple[object, object] | None:
     """Which of how many slices of the batch the layer takes, if it is Keras's own for that."""
@@ -44,7 +51,7 @@ def unwrap(model: Model, origin: Origin, findings: Findings) -> Model:
     if (template := _template_of(model)) is None:
         return model
     template.inbound_nodes = None
-    findings.applied("parallel-model", "the model inside a multi_gpu_model is taken out", template.name)
+    findings.applied(RULE, "the model inside a multi_gpu_model is taken out", template.name)
     layers = list(template.walk())
     if any(layer.kind == "BatchNormalization" for layer in layers):
         findings.note(
@@ -52,14 +59,10 @@ def unwrap(model: Model, origin: Origin, findings: Findings) -> Model:
             "under `tf.distribute`, it sees slices again."
         )
     keys = {key for layer in layers for key, value in layer.settings.items() if key.endswith("regularizer") and value}
-    if ("activity_regularizer" in keys and origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED)) or (
-        keys - {"activity_regularizer"} and origin.has(changes.NESTED_PENALTIES_REPEAT)
+    if (
+        ("activity_regularizer" in keys and origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED))
+        or (keys - {"activity_regularizer"} and origin.has(changes.NESTED_PENALTIES_REPEAT))
+        or any(layer.kind == "AddLoss" for layer in layers)
     ):
-        cause = "The parallel model counted some penalties once for each GPU. They now count once."
-        findings.gap(Problem(cause, "To keep their strength, multiply them by the number of GPUs.", training_only=True))
-    if any(layer.kind == "AddLoss" or layer.needs_code for layer in layers):
-        findings.note(
-            "If a layer of this model adds a loss that is a mean over the batch, the parallel model counted it once "
-            "for each GPU. It now counts once."
-        )
+        findings.gap(REPEATED_PENALTIES)
     return template

@@ -1,12 +1,16 @@
 """What own code computes otherwise than on its release is reported, or repeated."""
 
+import json
+import shutil
 import warnings
 
+import h5py
 import numpy as np
 import pytest
 
 import legacy_opt
 import migration
+from tests.support.cases import Case
 from tests.support.writing import written
 
 CODE = """
@@ -45,6 +49,12 @@ def pooled(x):
 class Pooling(keras.layers.Layer):
     def call(self, x):
         return pooled(x)
+
+
+class AddingALoss(keras.layers.Layer):
+    def call(self, x):
+        self.add_loss(K.mean(x))
+        return 1 * x
 
 
 def by_phase(t, y):
@@ -101,3 +111,15 @@ def test_the_fused_kernel_raises_the_epsilon_of_a_sublayer(tmp_path, keras, epsi
 
 def test_a_sublayer_needs_no_config(tmp_path):
     assert "In your layer" not in problems(tmp_path, "Penalized", None, "2.2.4", arrays=[[[1]]])
+
+
+@pytest.mark.parametrize(("name", "is_reported"), [("AddingALoss", True), ("Gentle", False)])
+def test_a_loss_that_each_gpu_added(tmp_path, name, is_reported):
+    path = shutil.copy(Case("multi-gpu").source, tmp_path / "old.h5")
+    with h5py.File(path, "r+") as file:
+        stored = json.loads(file.attrs["model_config"])
+        stored["config"]["layers"][3]["config"]["layers"].append({"class_name": name, "config": {"name": "own"}})
+        file.attrs["model_config"] = json.dumps(stored)
+    (tmp_path / "own.py").write_text(CODE)
+    report = migration.convert(path, tmp_path / "new.keras", code=[tmp_path / "own.py"], verify=False)
+    assert ("once for each GPU" in " ".join(report.problems)) == is_reported

@@ -28,11 +28,11 @@ def test_slices_that_are_joined_in_another_way_are_a_model_of_their_own():
         assert unwrapped(edit)[0] != "sequential_1"
 
 
-def test_a_custom_layer_gets_a_note_on_its_losses():
-    def replace(layers):
-        layers[3]["config"]["layers"][0]["class_name"] = "Own"
+def test_an_added_loss_counted_for_each_gpu():
+    def add(layers):
+        layers[3]["config"]["layers"].append({"class_name": "AddLoss", "config": {"name": "added"}})
 
-    assert [any("adds a loss" in note for note in unwrapped(*edit)[1].notes) for edit in ((), (replace,))] == [0, 1]
+    assert unwrapped(add, "tf 1.15")[1].gaps == [parallel.REPEATED_PENALTIES]
 
 
 def test_a_penalty_that_counted_for_each_gpu_is_a_gap():
