@@ -139,7 +139,7 @@ class TrainingPlanner:
         operations = [outputs.last_operation(model, ref, self.supplied) for ref in refs]
         return [
             Ending(
-                operation.activation if operation else outputs.final_activation(model, ref),
+                operation.activation if operation else self._activation(ref),
                 masked,
                 None if shape is None else len(shape),
                 outputs.hides_activation(model, ref),
@@ -155,6 +155,15 @@ class TrainingPlanner:
                 refs, operations, masked_outputs, trace_shapes(model).outputs, temporal, strict=True
             )
         ]
+
+    def _activation(self, ref: Ref) -> str | None:
+        """A loss that looked through a Dropout treated an activation there as it did one at the end."""
+        model = self.source.model
+        looks = self.source.origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES)
+        if looks and outputs.passed_on_by(model, ref) == "Dropout":
+            before = outputs.behind_idle_layers(model, ref)
+            ref = ref if outputs.last_operation(model, before, self.supplied) else before
+        return outputs.final_activation(model, ref)
 
     def _is_behind_copy(self, ref: Ref, operation: outputs.LastOperation | None) -> bool:
         origin, model, spec = self.source.origin, self.source.model, self.source.optimizer

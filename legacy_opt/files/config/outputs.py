@@ -50,12 +50,18 @@ def returns_its_input(layer: Layer) -> bool:
 
 def passed_on_by(model: Model, ref: graph.Ref) -> str | None:
     """The kind of the last layer, if that has no effect in evaluation, and a softmax or sigmoid came before."""
-    calls, last = {call.key: call for call in graph.graph_of(model).calls}, _last_layer(model, ref)
+    last = _last_layer(model, ref)
     if last is None or not _is_idle_in_evaluation(last):
         return None
+    return last.kind if final_activation(model, behind_idle_layers(model, ref)) in ("softmax", "sigmoid") else None
+
+
+def behind_idle_layers(model: Model, ref: graph.Ref) -> graph.Ref:
+    """The tensor that `ref` equals in evaluation."""
+    calls = {call.key: call for call in graph.graph_of(model).calls}
     while (call := calls.get(ref.key)) and call.refs and _is_idle_in_evaluation(call.layer):
         ref = call.refs[0]
-    return last.kind if final_activation(model, ref) in ("softmax", "sigmoid") else None
+    return ref
 
 
 def _is_idle_in_evaluation(layer: Layer) -> bool:
