@@ -103,6 +103,7 @@ RECORDED = {
     "DISTRIBUTED_STATISTICS_STAND_STILL": "k206-distributed-statistics k208-distributed-statistics",
     "DISTRIBUTED_MODELS_LOSE_UPDATES": "tf112-distributed-model-statistics tf22-distributed-model-statistics",
     "VARIANCE_KEEPS_EPSILON": "k224-large-epsilon k224-theano-large-epsilon",
+    "RECURRENT_DROPOUT_TAKES_THE_OTHER_RATE": "k212-dropped-state k213-dropped-state",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
 }
 """For each entry that concerns models, cases from both sides. `test_recordings.py` holds both engines to them."""

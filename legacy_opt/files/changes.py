@@ -380,6 +380,12 @@ RNN_DROPOUT_IS_DRAWN_ONCE = Change(
     standalone=ALWAYS,
     tensorflow=until(2, 2),
 )
+RECURRENT_DROPOUT_TAKES_THE_OTHER_RATE = Change(
+    "Where an RNN cell has a `recurrent_dropout`, it drops its state at the rate of `dropout`.",
+    standalone=Releases((2, 0, 9), (2, 1, 3)),
+    tensorflow=Releases((1, 5), (1, 6)),
+    concerns=Subject(layers=("SimpleRNN", "GRU", "LSTM", "SimpleRNNCell", "GRUCell", "LSTMCell")),
+)
 _BATCHNORM = Subject(layers=("BatchNormalization",))
 FROZEN_BATCHNORM_UPDATES = Change(
     "A frozen BatchNormalization still updates its moving statistics.",

@@ -413,6 +413,12 @@ def rnn_dropout_is_drawn_once(k):
     return (steps == steps[0]).all() and not steps.all()
 
 
+def recurrent_dropout_takes_the_other_rate(k):
+    model = compiled(k, (2, 1), [k.L.SimpleRNN(1, activation="linear", recurrent_dropout=0.9999999)])
+    model.set_weights([array([[1]]), array([[1]]), array([0])])
+    return close(model.train_on_batch(np.ones((1, 2, 1)), np.zeros((1, 1))), 2)
+
+
 def _passes_mask(k, layer):
     try:
         return ignores_padding(k, layer, k.L.SimpleRNN(2))

@@ -437,3 +437,17 @@ def distributed_model_statistics(k):
 def large_epsilon(k):
     layer = k.L.BatchNormalization(momentum=0.7, epsilon=0.3, name="statistics")
     return k.chain(k.floats(4, 2), k.L.Dense(2), layer, statistics=layer, randomize=False)
+
+
+@on("k212", "k213")
+def dropped_state(k):
+    """A rate this high drops the whole state, without any randomness."""
+    return k.chain(k.floats(4, 3, 2), k.L.SimpleRNN(2, recurrent_dropout=0.9999999))
+
+
+@on("tf22")
+def dropout_after_softmax_of_steps(k):
+    """On three axes, a softmax is several operations, so the loss finds no logits behind the Dropout."""
+    layers = k.L.Dense(3), k.L.Lambda(lambda x: 40 * x), k.L.Activation("softmax"), k.L.Dropout(1e-9)
+    t = np.eye(3, dtype="float32")[np.arange(8).reshape(4, 2) % 3]
+    return k.chain(k.floats(4, 2, 2), *layers, loss="categorical_crossentropy", t=t, spec=told(k))

@@ -39,6 +39,8 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
             )
         _spare_impossible_dropout(layer, findings)
         _lift_impossible_limit(layer, findings)
+        if origin.has(changes.RECURRENT_DROPOUT_TAKES_THE_OTHER_RATE):
+            _take_the_other_rate(layer, findings)
         if layer.kind == "Bidirectional" and origin.has(changes.BACKWARD_PENALTIES_ARE_LOST):
             _spare_backward_half(layer, findings)
         if isinstance(layer, Model) and layer is not model and origin.has(changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST):
@@ -71,6 +73,13 @@ def _spare_impossible_dropout(layer: Layer, findings: Findings) -> None:
         if key != "stddev" and isinstance(rate, int | float) and not 0 <= rate < 1:
             layer.settings[key] = 0.0
             findings.applied("unused-dropout", f"a dropout with the rate {rate} dropped nothing", layer.name)
+
+
+def _take_the_other_rate(layer: Layer, findings: Findings) -> None:
+    rate, settings = layer.settings.get("dropout", 0.0), layer.settings
+    if layer.record and layer.kind != "ConvLSTM2D" and settings.get("recurrent_dropout", 0) not in (0, rate):
+        settings["recurrent_dropout"] = rate
+        findings.applied("unused-recurrent-rate", "this release dropped the state at the rate of `dropout`", layer.name)
 
 
 def _lift_impossible_limit(layer: Layer, findings: Findings) -> None:

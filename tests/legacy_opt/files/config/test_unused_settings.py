@@ -82,3 +82,9 @@ def test_a_limit_of_nan_is_lifted_and_reported(saved, wanted, gaps):
     model, findings = sequential([4], stored("ReLU", name="relu", max_value=saved)), Findings()
     unused_settings.reset(model, release("tf 1.11"), findings)
     assert (model.layers[1].settings["max_value"], len(findings.gaps)) == (wanted, gaps)
+
+
+def test_unused_recurrent_rate():
+    assert after("LSTM", "keras 2.1.2", "recurrent_dropout", 0.3) == (0, "unused-recurrent-rate")
+    assert after("LSTM", "keras 2.1.3", "recurrent_dropout", 0.3) == (0.3,)
+    assert after("ConvLSTM2D", "keras 2.1.2", "recurrent_dropout", 0.3) == (0.3,)
