@@ -474,6 +474,9 @@ NESTED_WEIGHT_PENALTIES_DOUBLE = Change(
 DISTRIBUTED_ACTIVITY_IS_LOST = Change(
     "TimeDistributed leaves out the activity penalty of its layer.", tensorflow=until(1, 7)
 )
+DEFERRED_MODELS_LOSE_ACTIVITY = Change(
+    "A Sequential without an input shape leaves out the activity penalties of its layers.", tensorflow=until(1, 14)
+)
 NESTED_PENALTIES_REPEAT = Change(
     "The penalties in a nested model or a wrapper are miscounted, if it is called twice or shares a layer.",
     standalone=until(2, 1, 4),

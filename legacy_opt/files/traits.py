@@ -483,6 +483,7 @@ _FINER: dict[Change, Callable[[Traits], bool]] = {
     changes.DISTRIBUTED_ACTIVITY_IS_LOST: lambda traits: any(
         map(penalties.on_activity, traits.layers_of("TimeDistributed"))
     ),
+    changes.DEFERRED_MODELS_LOSE_ACTIVITY: lambda traits: penalties.on_deferred_activity(traits.source.model),
     changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
     changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
         map(penalties.on_weights, penalties.shared(traits.source.model))

@@ -284,6 +284,13 @@ def distributed_activity_is_lost(k):
     return close(evaluate(k, [[[1]]], [[[1]]], "mae", k.L.TimeDistributed(penalized))[0], 0)
 
 
+def deferred_models_lose_activity(k):
+    penalized = k.L.Dense(1, kernel_initializer="ones", activity_regularizer=k.keras.regularizers.l1(1.0))
+    model = k.keras.models.Sequential([penalized])
+    model.compile("sgd", "mae")
+    return close(model.train_on_batch(array([[1]]), array([[1]])), 0)
+
+
 def several_inputs_repeat_the_model(k):
     inputs = [k.Input((1,)), k.Input((1,))]
     penalized = k.L.Dense(1, kernel_initializer="ones", kernel_regularizer=k.keras.regularizers.l1(1.0))

@@ -42,6 +42,7 @@ def make_explicit(model: Model, stored: Mapping[str, WeightShapes], findings: Fi
     if first.kind == "InputLayer":
         _complete(first, model.layers[1:], stored)
         return
+    model.was_deferred = not first.input_shape
     shape = first.input_shape or (tuple(built) if is_shape(built) else None)
     if not shape:
         if any(layer.settings.get("stateful") for layer in model.walk()):

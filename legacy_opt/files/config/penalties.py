@@ -36,6 +36,12 @@ def on_nested_activity(outermost: Model) -> bool:
     return any(on_activity(model) for model in outermost.models() if model is not outermost)
 
 
+def on_deferred_activity(outermost: Model) -> bool:
+    """Whether a Sequential that declared no input has such a penalty."""
+    sequentials = (model for model in outermost.models() if model.is_sequential)
+    return any(on_activity(model) for model in sequentials if model.was_deferred or not model.input_shape)
+
+
 def on_distributed_activity(outermost: Model) -> bool:
     """Whether a model inside a TimeDistributed has such a penalty."""
     wrappers = (layer for layer in outermost.walk() if layer.kind == "TimeDistributed")

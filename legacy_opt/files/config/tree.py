@@ -130,6 +130,7 @@ class Model(Layer):
     Attributes:
         subclass: The name of the user's class, where one had a graph of layers as its body.
         own_steps: The name of the user's class whose `train_step` or `test_step` is to run.
+        was_deferred: Whether it is a Sequential that declared no input, and has been given one.
     """
 
     layers: list[Layer] = field(default_factory=list)
@@ -137,6 +138,7 @@ class Model(Layer):
     output_layers: object = None
     subclass: str | None = None
     own_steps: str | None = None
+    was_deferred: bool = False
 
     @property
     def is_sequential(self) -> bool:

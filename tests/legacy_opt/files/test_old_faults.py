@@ -1,7 +1,7 @@
 import pytest
 
 from legacy_opt.files import changes, old_faults
-from legacy_opt.files.config import spellings, tree
+from legacy_opt.files.config import inputs, spellings, tree
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import NOTHING
@@ -40,7 +40,12 @@ def leaky(alpha):
 
 
 def nested(layer, name="inner"):
-    return stored("Sequential", name=name, layers=[layer])
+    first = stored("InputLayer", name=f"{name}_input", batch_input_shape=[None, 3, 2])
+    return stored("Sequential", name=name, layers=[first, layer])
+
+
+def deferred(layer):
+    return stored("Sequential", name="inner", layers=[layer])
 
 
 def faults(source):
@@ -72,6 +77,7 @@ def faults(source):
         (changes.STATES_ARE_LOST_IN_TRAINING, "tf 1.7", "tf 1.9", [stacked(stateful=True)], [stacked()]),
         (changes.NESTED_WEIGHT_PENALTIES_DOUBLE, "tf 1.6", "tf 1.7", [nested(dense("L1L2"))], [dense("L1L2")]),
         (changes.DISTRIBUTED_ACTIVITY_IS_LOST, "tf 1.6", "tf 1.15", [EACH_STEP], [ACTIVE]),
+        (changes.DEFERRED_MODELS_LOSE_ACTIVITY, "tf 1.13", "tf 1.14", [deferred(ACTIVE)], [nested(ACTIVE)]),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
         (
             changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY,
@@ -283,9 +289,9 @@ def test_a_fixed_batch_is_reported_where_time_distributed_shows_it(by, inner, af
     ("by", "penalty", "is_touched"), [("tf 1.6", "L1L2", 1), ("tf 1.6", None, 0), ("tf 1.7", "L1L2", 0)]
 )
 def test_a_penalty_in_a_model_with_several_inputs_is_reported(by, penalty, is_touched):
-    inputs = [stored("InputLayer", name=name, batch_input_shape=[None, 2]) | {"inbound_nodes": []} for name in "ab"]
+    entries = [stored("InputLayer", name=name, batch_input_shape=[None, 2]) | {"inbound_nodes": []} for name in "ab"]
     last = stored("Dense", name="last", units=2, kernel_regularizer=penalty and stored(penalty))
-    layers = [*inputs, last | {"inbound_nodes": [[["a", 0, 0, {}]]]}]
+    layers = [*entries, last | {"inbound_nodes": [[["a", 0, 0, {}]]]}]
     ends = {"input_layers": [["a", 0, 0], ["b", 0, 0]], "output_layers": [["last", 0, 0], ["b", 0, 0]]}
     model = tree.parse(stored("Model", name="model", layers=layers, **ends))
     assert faults(source_of(model, by)) == [changes.SEVERAL_INPUTS_REPEAT_THE_MODEL] * is_touched
@@ -309,3 +315,13 @@ def test_a_batchnorm_that_was_told_to_infer_is_reported(by, training, is_touched
     ends = {"input_layers": [["x", 0, 0]], "output_layers": [["norm", 0, 0]]}
     model = tree.parse(stored("Model", name="model", layers=layers, **ends))
     assert faults(source_of(model, by)) == [changes.BATCHNORM_TOLD_TO_INFER_DOES_NOT] * is_touched
+
+
+@pytest.mark.parametrize(
+    ("by", "shape", "is_touched"), [("tf 1.13", None, 1), ("tf 1.13", [None, 2], 0), ("tf 1.14", None, 0)]
+)
+def test_an_activity_penalty_in_a_sequential_without_an_input_is_reported(by, shape, is_touched):
+    first = stored("Activation", name="first", activation="relu", batch_input_shape=shape)
+    model = tree.parse(stored("Sequential", name="model", layers=[first, ACTIVE], build_input_shape=[None, 2]))
+    inputs.make_explicit(model, {}, Findings())
+    assert faults(source_of(model, by)) == [changes.DEFERRED_MODELS_LOSE_ACTIVITY] * is_touched
