@@ -94,5 +94,5 @@ def _of_theano(source: Source, code: UserCode) -> Iterator[Problem]:
 
 def _of_replicas(source: Source, model: tf_keras.Model) -> Iterator[Problem]:
     own = {type(layer) for layer in tf_private.all_layers(model) if not is_from_a_library(type(layer))}
-    if parallel.RULE in source.findings.rules and any(map(habits.adds_losses, own)):
+    if "parallel-model" in source.findings.rules and any(map(habits.adds_losses, own)):
         yield parallel.REPEATED_PENALTIES

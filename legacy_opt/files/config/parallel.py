@@ -7,7 +7,6 @@ from legacy_opt.files.expressions import lambdas
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 
-RULE = "parallel-model"
 REPEATED_PENALTIES = Problem(
     "The parallel model counted some penalties once for each GPU. They now count once.",
     "To keep their strength, multiply them by the number of GPUs. A sum over the batch needs no change.",
@@ -51,7 +50,7 @@ def unwrap(model: Model, origin: Origin, findings: Findings) -> Model:
     if (template := _template_of(model)) is None:
         return model
     template.inbound_nodes = None
-    findings.applied(RULE, "the model inside a multi_gpu_model is taken out", template.name)
+    findings.applied("parallel-model", "the model inside a multi_gpu_model is taken out", template.name)
     layers = list(template.walk())
     if any(layer.kind == "BatchNormalization" for layer in layers):
         findings.note(
