@@ -12,10 +12,11 @@ from unittest import mock
 import pytest
 
 from legacy_opt.files import changes, old_faults
+from legacy_opt.files.concerns.touching import touches
+from legacy_opt.files.concerns.traits import Traits
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.supplied import NOTHING
-from legacy_opt.files.traits import Traits
 from legacy_opt.stacks.table import STACKS
 from migration.rules.plan import make_plan
 from tests.recording.boundaries import ENTRIES, stacks_by_entry
@@ -147,7 +148,7 @@ def matters_to(entry, name):
     if entry not in ONLY_IN_LEGACY_OPT:
         return outcome(name)[1] != outcome(name, ENTRIES[entry])[1]
     with opened(name) as source:
-        return Traits(source, NOTHING).are_touched_by(ENTRIES[entry]) and "statistics" in Case(name).spec
+        return touches(ENTRIES[entry], Traits(source, NOTHING)) and "statistics" in Case(name).spec
 
 
 @pytest.mark.parametrize("entry", ENTRIES)

@@ -66,7 +66,7 @@ class Change:
         runtime: For a change in TensorFlow's own functions: the releases that have it, under either Keras.
         standalone_on: For standalone Keras of any release: the releases of TensorFlow on which it has it.
         other_backends: The releases of standalone Keras that have it on Theano and CNTK, if those are others.
-        concerns: The models that it matters to. None leaves that to `doubts`, or else means all.
+        concerns: The models that it matters to. None leaves that to the package `concerns`, or else means all.
     """
 
     what: str

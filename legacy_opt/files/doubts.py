@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from legacy_opt.files import changes, releases
 from legacy_opt.files.changes import Change
+from legacy_opt.files.concerns.touching import touches
+from legacy_opt.files.concerns.traits import Traits
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
-from legacy_opt.files.traits import Traits
 
 _MOST_CHANGES = 3
 
@@ -20,7 +21,7 @@ def find_doubt(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> 
     open_changes = [
         change
         for change in changes.table()
-        if any(rival.has(change) != origin.has(change) for rival in rivals) and traits.are_touched_by(change)
+        if any(rival.has(change) != origin.has(change) for rival in rivals) and touches(change, traits)
     ]
     if not open_changes:
         return None
@@ -49,4 +50,4 @@ def of_layers(source: Source, rival: Origin, supplied: Supplied) -> tuple[Change
 
 def _differences(traits: Traits, rival: Origin) -> tuple[Change, ...]:
     differing = [change for change in changes.table() if rival.has(change) != traits.source.origin.has(change)]
-    return tuple(filter(traits.are_touched_by, differing))
+    return tuple(change for change in differing if touches(change, traits))

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from legacy_opt.files import changes
+from legacy_opt.files.concerns.touching import touches
+from legacy_opt.files.concerns.traits import Traits
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
-from legacy_opt.files.traits import Traits
 
 _IN_PREDICTIONS = (
     changes.STACKED_STATES_ARE_REVERSED,
@@ -57,7 +58,7 @@ NOT_REPEATED = (*_IN_PREDICTIONS, *_IN_TRAINING)
 def find_faults(source: Source, supplied: Supplied) -> Iterator[Problem]:
     traits = Traits(source, supplied)
     for change in NOT_REPEATED:
-        if source.origin.has(change) and traits.are_touched_by(change):
+        if source.origin.has(change) and touches(change, traits):
             yield Problem(
                 f"The release that saved this file made a mistake that is not repeated here: {change.what}",
                 "The model now computes what later releases did. Judge it on your own data.",

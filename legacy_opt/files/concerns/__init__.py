@@ -1,0 +1,1 @@
+"""Says which changes between releases touch a model."""

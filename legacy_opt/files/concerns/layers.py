@@ -1,0 +1,154 @@
+"""Which models the changes to layers, their masks and their states touch."""
+
+from legacy_opt.files import changes
+from legacy_opt.files.concerns.traits import Conditions, Traits, role_of
+from legacy_opt.files.config import distributed, epsilons, graph, lost_masks, never_saved, penalties
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.supplied import short_name
+
+
+def _trains_beside_frozen_batchnorm(traits: Traits) -> bool:
+    weights = traits.source.weights
+    return traits.source.optimizer is not None and any(w.frozen and role_of(w) == "moving_mean" for w in weights)
+
+
+def _hands_on_a_mask_unchanged(traits: Traits) -> bool:
+    return any(
+        layer in traits.transparent
+        or (layer.needs_code and short_name(layer.class_name) in traits.supplied.idle_layers)
+        for layer in traits.masks.reached
+    )
+
+
+def _has_gates_in_custom_layer(traits: Traits) -> bool:
+    """No config holds their activation. `--build` has its own word on defaults, and a traced layer needs none."""
+    layers = traits.source.model.walk()
+    custom = {
+        layer.name for layer in layers if layer.needs_code and not layer.translation and "#" not in layer.class_name
+    }
+    return any(
+        weight.layer in custom
+        and role_of(weight) == "recurrent_kernel"
+        and weight.array.size > weight.array.shape[0] ** 2
+        for weight in traits.source.weights
+        if weight.array.shape
+    )
+
+
+def _starts_masked_from_a_state(traits: Traits) -> bool:
+    masked = [layer for layer in traits.masks.reached if layer.kind == "Bidirectional" or "stateful" in layer.settings]
+    return any(
+        layer in traits.masks.with_state or any(part.settings.get("stateful") for part in layer.walk())
+        for layer in masked
+    )
+
+
+def _has_stacked_cells(layer: Layer) -> bool:
+    return not isinstance(layer, Model) and any(len(part.cells) > 1 for part in layer.walk())
+
+
+def _shows_stacked_states(traits: Traits) -> bool:
+    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
+    return any(
+        len(call.refs) > 1 or any(part.settings.get("return_state") for part in call.layer.walk())
+        for call in calls
+        if _has_stacked_cells(call.layer)
+    )
+
+
+def _masks_stacked_cells(traits: Traits) -> bool:
+    return any(
+        _has_stacked_cells(layer) and not any(part.settings.get("unroll") for part in layer.walk())
+        for layer in traits.masks.reached
+    )
+
+
+def _has_masks_within_steps(traits: Traits) -> bool:
+    return any(distributed.has_inner_masks(layer, traits.masks) for layer in distributed.wrappers(traits.source.model))
+
+
+def _shows_that_steps_ran_apart(traits: Traits) -> bool:
+    model, origin = traits.source.model, traits.source.origin
+    if not (found := distributed.with_a_fixed_batch(model)):
+        return False
+    if distributed.alone_have_a_phase(found, model) and not origin.has(changes.TRAINING_ALWAYS_SETS_THE_PHASE):
+        return True
+    if origin.has(changes.TIME_DISTRIBUTED_TAKES_MASK) and _has_masks_within_steps(traits):
+        return True
+    return any(distributed.normalizing(layer) or penalties.on_activity(layer) for layer in found)
+
+
+def _shows_an_outer_mask(traits: Traits) -> bool:
+    is_tf1 = not traits.source.origin.has(changes.EAGER_EXECUTION)
+    return any(
+        distributed.has_inner_masks(layer, traits.masks)
+        or (is_tf1 and layer.inner["layer"].kind == "BatchNormalization")
+        for layer in distributed.with_a_fixed_batch(traits.source.model)
+    )
+
+
+def _has_a_stateful_bidirectional(traits: Traits) -> bool:
+    return any(part.settings.get("stateful") for layer in traits.layers_of("Bidirectional") for part in layer.children)
+
+
+def _has_a_gru_by_gates(traits: Traits) -> bool:
+    return any(
+        layer.settings.get("implementation") == 1 and layer.settings.get("use_bias", True)
+        for layer in traits.layers_of("GRU")
+        if not layer.has_implementation_zero
+    )
+
+
+def _tells_batchnorm_to_infer(traits: Traits) -> bool:
+    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
+    return any(call.layer.kind == "BatchNormalization" and call.kwargs.get("training") in (0, False) for call in calls)
+
+
+CONDITIONS: Conditions = {
+    changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
+    changes.RNN_DROPOUT_IS_DRAWN_ONCE: lambda traits: any(
+        "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))
+        for layer in traits.source.model.walk()
+    ),
+    changes.MASKED_STEPS_REPEAT_OUTPUT: _starts_masked_from_a_state,
+    changes.KEPT_STATE_OVERRIDES_GIVEN: lambda traits: any(
+        part.settings.get("stateful")
+        for layer in traits.masks.with_state
+        if not isinstance(layer, Model)
+        for part in layer.walk()
+    ),
+    changes.STACKED_STATES_ARE_REVERSED: _shows_stacked_states,
+    changes.STACKED_CELLS_GIVE_FIRST_STATE: _masks_stacked_cells,
+    changes.TIME_DISTRIBUTED_TAKES_MASK: _has_masks_within_steps,
+    changes.BIDIRECTIONAL_HIDES_ITS_STATE: _has_a_stateful_bidirectional,
+    changes.BIDIRECTIONAL_LOSES_STATE_IN_TRAINING: _has_a_stateful_bidirectional,
+    changes.FIXED_BATCHES_RUN_BY_STEPS: _shows_that_steps_ran_apart,
+    changes.FIXED_BATCHES_KEEP_OUTER_MASKS: _shows_an_outer_mask,
+    changes.DISTRIBUTED_STATISTICS_STAND_STILL: lambda traits: any(
+        map(distributed.normalizing, distributed.wrappers(traits.source.model))
+    ),
+    changes.DISTRIBUTED_MODELS_LOSE_UPDATES: lambda traits: any(
+        map(distributed.normalizes_in_a_model, distributed.wrappers(traits.source.model))
+    ),
+    changes.BIDIRECTIONAL_REVERSES_THE_BATCH: lambda traits: any(
+        part.settings.get("time_major") and part.settings.get("return_sequences")
+        for layer in traits.layers_of("Bidirectional")
+        for part in layer.children
+    ),
+    changes.BIDIRECTIONAL_ZEROES_LAST_OUTPUT: lambda traits: any(
+        layer in traits.masks.reached and not layer.inner["layer"].settings.get("return_sequences")
+        for layer in traits.layers_of("Bidirectional")
+    ),
+    changes.LOSES_INVERSION: lambda traits: bool(never_saved.may_invert(traits.source.model)),
+    changes.UNCHANGED_TENSORS_KEEP_MASKS: _hands_on_a_mask_unchanged,
+    changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
+    changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
+    changes.GRU_MIXES_UP_ITS_GATES: _has_a_gru_by_gates,
+    changes.BATCHNORM_TOLD_TO_INFER_DOES_NOT: _tells_batchnorm_to_infer,
+    changes.STATES_ARE_LOST_IN_TRAINING: lambda traits: any(
+        layer.settings.get("stateful") for layer in traits.source.model.walk()
+    ),
+    changes.SIGMOID_GATES: _has_gates_in_custom_layer,
+    changes.NESTED_MODELS_DROP_MASKS: lambda traits: bool(lost_masks.masking_models(traits.source.model)),
+    changes.IDLE_LAYERS_DROP_MASKS: lambda traits: bool(lost_masks.idle_layers(traits.source.model)),
+}

@@ -1,0 +1,137 @@
+"""Which models the changes to losses and metrics touch."""
+
+from legacy_opt.files import changes
+from legacy_opt.files.concerns.traits import Conditions, Traits, loss_class
+from legacy_opt.files.config.outputs import (
+    final_activation,
+    last_operation,
+    output_refs,
+    passed_on_by,
+)
+from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.training.objectives import Objective
+
+_KEEP_LAST_AXIS = ("RootMeanSquaredError", "Accuracy")
+"""The metrics that weigh each value of an output, and not a mean over its last axis."""
+
+
+def _has_indirect_logits(traits: Traits) -> bool:
+    """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation."""
+    model, compiled = traits.source.model, traits.source.objectives
+    if compiled is None:
+        return False
+    for loss, ref, shape in zip(compiled.losses, output_refs(model), trace_shapes(model).outputs, strict=False):
+        if loss is None or loss_class(loss) not in changes.CROSSENTROPIES:
+            continue
+        activation = final_activation(model, ref)
+        if loss_class(loss) == "BinaryCrossentropy":
+            is_direct = activation == "sigmoid"
+        else:
+            is_direct = activation == "softmax" and shape is not None and len(shape) == 2
+        if activation in ("softmax", "sigmoid") and (loss.settings.get("from_logits") or not is_direct):
+            return True
+    return False
+
+
+def _ends_in_bare_operation(traits: Traits) -> bool:
+    model = traits.source.model
+    has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
+    return has_crossentropy and any(last_operation(model, ref, traits.supplied) for ref in output_refs(model))
+
+
+def _smooths_labels(traits: Traits) -> bool:
+    return any(loss.settings.get("label_smoothing") for loss in traits.losses_named("CategoricalCrossentropy"))
+
+
+def _ends_in_dropout(traits: Traits) -> bool:
+    model = traits.source.model
+    has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
+    return has_crossentropy and any(passed_on_by(model, ref) == "Dropout" for ref in output_refs(model))
+
+
+def _measures_after_loss_class(traits: Traits) -> bool:
+    named = traits.objectives & {"accuracy", "acc", "crossentropy", "ce"}
+    return bool(named) and any(loss.arguments is not None for loss in traits.losses_named("BinaryCrossentropy"))
+
+
+def _picks_among_sigmoids(traits: Traits) -> bool:
+    model = traits.source.model
+    has_accuracy = any("acc" in name.lower() for name in traits.objectives)
+    return has_accuracy and any(final_activation(model, ref) == "sigmoid" for ref in output_refs(model))
+
+
+def _weighs_metrics_of_steps(traits: Traits) -> bool:
+    """Weights were repeated along one known axis of a metric's values, and along no other."""
+    compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
+    for metrics, by_step, shape in zip(compiled.weighted_metrics, compiled.temporal, shapes, strict=False):
+        for metric in () if by_step else metrics:
+            axes = shape and (shape[1:] if metric.name in _KEEP_LAST_AXIS else shape[1:-1])
+            if axes is None or len(axes) > 1 or None in axes:
+                return True
+    return False
+
+
+def _weighted_metrics_of_pixels(traits: Traits) -> list[Objective]:
+    pairs = zip(traits.compiled.weighted_metrics, trace_shapes(traits.source.model).outputs, strict=False)
+    return [metric for metrics, shape in pairs if shape is None or len(shape) > 3 for metric in metrics]
+
+
+def _sums_over_pixels(traits: Traits) -> bool:
+    return any(
+        loss and loss.settings.get("reduction") == "sum" and (shape is None or len(shape) > 3)
+        for loss, shape in zip(traits.compiled.losses, trace_shapes(traits.source.model).outputs, strict=False)
+    )
+
+
+def _could_use_logits(traits: Traits) -> bool:
+    """A softmax was one operation, and so showed its logits, only on two axes."""
+    model = traits.source.model
+    endings = zip(output_refs(model), trace_shapes(model).outputs, strict=False)
+    shows_logits = any(
+        final_activation(model, ref) == "sigmoid"
+        or (final_activation(model, ref) == "softmax" and (shape is None or len(shape) == 2))
+        for ref, shape in endings
+    )
+    has_crossentropy = any("crossentropy" in name.lower() for name in traits.objectives)
+    return has_crossentropy and (shows_logits or _ends_in_bare_operation(traits))
+
+
+CONDITIONS: Conditions = {
+    changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
+    changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.ZERO_WEIGHTS_DO_NOT_COUNT: lambda traits: any(traits.compiled.temporal),
+    changes.LOSS_IS_DIVIDED_BY_WEIGHTS: lambda traits: any(traits.compiled.temporal),
+    changes.FIRST_LOSS_CLASSES: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.METRICS_ARE_BATCH_AVERAGES: lambda traits: traits.has_metrics,
+    changes.BINARY_ACCURACY_ROUNDS: lambda traits: traits.has_metrics,
+    changes.LOGS_NAME_FUNCTIONS: lambda traits: traits.has_metrics,
+    changes.LOGS_MARK_WEIGHTED_REPEATS: lambda traits: any(traits.compiled.weighted_metrics),
+    changes.OUTPUT_LOSSES_IGNORE_BATCH_SIZES: lambda traits: len(traits.compiled.losses) > 1,
+    changes.SOFTMAX_LAYER_KEEPS_LOGITS: _ends_in_bare_operation,
+    changes.SOFTMAX_LAYER_IS_ONE_OPERATION: _ends_in_bare_operation,
+    changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS: _ends_in_bare_operation,
+    changes.SMOOTHS_OVER_SECOND_AXIS: _smooths_labels,
+    changes.SMOOTHS_ALONG_GIVEN_AXIS: _smooths_labels,
+    changes.HUBER_IS_AVERAGED: lambda traits: any(
+        loss.settings.get("reduction") == "sum" for loss in traits.losses_named("Huber")
+    ),
+    changes.WEIGHTS_HIDE_LOGITS: lambda traits: traits.is_compiled_for_weights and _could_use_logits(traits),
+    changes.IMAGE_LOSSES_SUM_OVER_SAMPLES: lambda traits: (
+        bool(traits.objectives)
+        and any(shape is None or len(shape) > 3 for shape in trace_shapes(traits.source.model).outputs)
+    ),
+    changes.CROSSENTROPY_LOOKS_THROUGH_COPIES: _ends_in_dropout,
+    changes.ACCURACY_LOOKS_BEHIND_SIGMOID: _picks_among_sigmoids,
+    changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
+    changes.PLAIN_METRICS_IGNORE_MASKS: lambda traits: any(
+        masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)
+    ),
+    changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
+    changes.WEIGHTED_SUMS_AVERAGE_PIXELS: _sums_over_pixels,
+    changes.WEIGHTED_MEANS_SUM_OVER_SAMPLES: lambda traits: any(
+        metric.arguments is None for metric in _weighted_metrics_of_pixels(traits)
+    ),
+    changes.WEIGHTED_MEANS_SUM_OVER_ROWS: lambda traits: any(
+        metric.name in _KEEP_LAST_AXIS for metric in _weighted_metrics_of_pixels(traits)
+    ),
+}
