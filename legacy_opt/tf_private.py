@@ -275,6 +275,10 @@ def is_functional(layer: object) -> bool:
     return bool(getattr(layer, "_is_graph_network", False))
 
 
+def declares_its_input(model: tf_keras.Sequential) -> bool:
+    return bool(model._has_explicit_input_shape)
+
+
 def network_config(model: tf_keras.Model, of_layer: Callable[[tf_keras.layers.Layer], object]) -> dict[str, object]:
     """The config of a functional model, without asking its layers for theirs."""
     return dict(internal_module("engine.functional").get_network_config(model, of_layer))

@@ -103,6 +103,9 @@ RECORDED = {
     "FTRL_SCALES_ITS_SLOT": "tf23-shrinking-ftrl tf25-shrinking-ftrl tf26-shrinking-ftrl",
     "DISTRIBUTED_STATISTICS_STAND_STILL": "k206-distributed-statistics k208-distributed-statistics",
     "DISTRIBUTED_MODELS_LOSE_UPDATES": "tf112-distributed-model-statistics tf22-distributed-model-statistics",
+    "WRAPPED_MODELS_HIDE_THE_PHASE": "k224-dropout-in-a-wrapped-model tf113-dropout-in-a-wrapped-model",
+    "STACKED_CELLS_HIDE_THE_PHASE": "k224-dropout-in-a-first-cell k231-dropout-in-a-first-cell",
+    "DEFERRED_MODELS_HIDE_THE_PHASE": "tf112-dropout-without-an-input-shape k224-dropout-without-an-input-shape",
     "VARIANCE_KEEPS_EPSILON": "k224-large-epsilon k224-theano-large-epsilon",
     "RECURRENT_DROPOUT_TAKES_THE_OTHER_RATE": "k212-dropped-state k213-dropped-state",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",
@@ -161,8 +164,8 @@ def test_the_stacks_next_to_each_boundary_answered_as_the_table_says(entry):
 
 def test_each_entry_that_concerns_models_has_recordings_or_a_reason():
     for_models = {name for name, change in ENTRIES.items() if change.concerns is not changes.NO_MODEL}
-    only_reported = [name for name, change in ENTRIES.items() if change in old_faults.NOT_REPEATED]
-    assert sorted([*RECORDED, *ONLY_OBSERVED, *only_reported]) == sorted(for_models)
+    reported = [name for name, change in ENTRIES.items() if change in old_faults.NOT_REPEATED]
+    assert sorted([*ONLY_OBSERVED, *{*RECORDED, *reported}]) == sorted(for_models)
 
 
 @pytest.mark.parametrize("entry", RECORDED)

@@ -131,6 +131,34 @@ def calls() -> Iterator[Cell]:
         yield Cell(layer.format("L.SimpleRNN(2, stateful=True)"), Form.SEQUENCE, apart=STATEFUL)
 
 
+_HIDING = (
+    "L.TimeDistributed({user})",
+    "L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Dense(4)]))",
+    "L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Activation('linear')]))",
+    "L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Dropout(0.0)]))",
+    "lambda x: L.Dropout(0.0)(L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Dense(4)]))(x))",
+    "Sequential([{user}, L.Dense(4)])",
+    "Sequential([L.Dense(4), {user}])",
+    "around(lambda x: L.Dense(4)({user}(x)))",
+    "lambda x: L.SimpleRNN(4)(x, initial_state={user}(L.SimpleRNN(4)(x)))",
+    "lambda x: L.Bidirectional(L.SimpleRNN(4))(x, initial_state=[{user}(L.SimpleRNN(4)(x))] * 2)",
+)
+_HIDING_RNNS = (
+    "L.RNN([L.SimpleRNNCell(2, {rate}), L.SimpleRNNCell(2)])",
+    "L.RNN([L.SimpleRNNCell(2), L.SimpleRNNCell(2, {rate})])",
+    "lambda x: L.LSTM(2, {rate}, return_state=True)(x)[2]",
+    "lambda x: L.Bidirectional(L.SimpleRNN(2, {rate}, return_state=True))(x)[2]",
+    "lambda x: L.ConvLSTM2D(2, {rate}, kernel_size=1, return_state=True)(L.Reshape((5, 2, 1, 2))(x))[1]",
+)
+
+
+def phases() -> Iterator[Cell]:
+    """One layer that shows its need for the phase gives it to the whole model, so each of these must run alone."""
+    users = f"L.Dropout({_ALL})", "L.BatchNormalization()"
+    yield from (Cell(form.format(user=user), Form.SEQUENCE) for form in _HIDING for user in users)
+    yield from (Cell(form.format(rate=f"dropout={_ALL}"), Form.SEQUENCE) for form in _HIDING_RNNS)
+
+
 _OVER_MASKED_STEPS = (
     "L.TimeDistributed(L.SimpleRNN(4))(L.Masking()({0}))",
     "L.SimpleRNN(4)(L.TimeDistributed(L.SimpleRNN(4))(L.Masking()({0})))",

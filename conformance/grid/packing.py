@@ -109,7 +109,7 @@ def _cells(cells: Sequence[Cell], size: int, scope: Scope, *, masks: bool) -> It
             loops = re.search("RNN|GRU|LSTM", cell.layer) is not None
             groups[cell.apart, cell.trains, loops].append(_column(cell, masked=masked))
     for (apart, trains, loops), columns in groups.items():
-        most = 1 if apart == REFUSED else _LOOPS_IN_A_MODEL if loops else size
+        most = 1 if apart == REFUSED else min(size, _LOOPS_IN_A_MODEL) if loops else size
         settings = replace(_TRAINING if trains else _INFERENCE, fixed_batch=apart == STATEFUL)
         for container in (Container.H5, Container.SAVED_MODEL) if apart in TABLES else (Container.H5,):
             yield from _pack(columns, most, replace(settings, container=container), scope)
@@ -222,6 +222,14 @@ def _fixed_batch(scope: Scope) -> Iterator[Design]:
     return _cells(known_cells(cells, scope.known), _LAYERS_IN_A_MODEL, scope, masks=True)
 
 
+def _phases(scope: Scope) -> Iterator[Design]:
+    cells = [cell for cell in interactions.phases() if leaves_a_trace(cell.layer, scope.origin)]
+    for design in _cells(known_cells(cells, scope.known), 1, scope, masks=False):
+        yield design
+        if "TimeDistributed" in design.outputs[0].label:
+            yield replace(design, fixed_batch=True)
+
+
 def _open_sizes(scope: Scope) -> Iterator[Design]:
     """The layers again, on sequences and images of any size."""
     cells = [
@@ -275,6 +283,7 @@ PARTS: dict[str, Callable[[Scope], Iterator[Design]]] = {
     "operations": _operations,
     "interactions": _interactions,
     "fixed-batch": _fixed_batch,
+    "phases": _phases,
     "open-sizes": _open_sizes,
     "containers": _containers,
     "edges": _edges,

@@ -26,6 +26,9 @@ def leaves_a_trace(source: str, origin: Origin) -> bool:
     # They warned, and saved the call without its tensor.
     if ", mask=L." in source and (origin.tensorflow is None or origin.tensorflow in until(1, 14)):
         return False
+    took_states_apart = origin.tensorflow == (1, 6) or (origin.standalone and origin.keras_version == "2.1.3")
+    if took_states_apart and re.search(r"Bidirectional.*initial_state", source):
+        return False
     return not any(
         re.search(pattern, source) and origin.tensorflow and origin.tensorflow in releases
         for pattern, releases in _UNSAVED.items()

@@ -189,6 +189,24 @@ TRAINING_ALWAYS_SETS_THE_PHASE = Change(
     tensorflow=Releases((1, 13), (2, 2)),
     concerns=NO_MODEL,
 )
+WRAPPED_MODELS_HIDE_THE_PHASE = Change(
+    "A model trains in inference mode if all its dropout, noise and batch normalization lie in a TimeDistributed, "
+    "before the last layer or on a fixed batch, or in a ConvLSTM2D that gives only its states.",
+    standalone=since(2, 1, 3),
+    tensorflow=Releases((1, 6), (1, 13)),
+    other_backends=NEVER,
+)
+STACKED_CELLS_HIDE_THE_PHASE = Change(
+    "A model trains in inference mode if all its dropout lies in stacked RNN cells, before the last of them.",
+    standalone=Releases((2, 1, 3), (2, 3)),
+    tensorflow=Releases((1, 6), (1, 13)),
+    other_backends=NEVER,
+)
+DEFERRED_MODELS_HIDE_THE_PHASE = Change(
+    "A model trains in inference mode if all its dropout, noise and batch normalization lie in a Sequential without "
+    "an input shape, before the last layer.",
+    tensorflow=Releases((1, 11), (1, 13)),
+)
 NORMALIZING_TAKES_AN_AXIS = Change(
     "`K.batch_normalization` takes an axis where it took its epsilon.",
     standalone=since(2, 2),
@@ -298,7 +316,7 @@ TIME_DISTRIBUTED_TAKES_MASK = Change(
 )
 FIXED_BATCHES_RUN_BY_STEPS = Change(
     "With a fixed batch size, TimeDistributed calls its layer for each step apart. Batch statistics are then those of "
-    "one step, masks stay outside, an activity penalty can count twice, and a dropout can stay off.",
+    "one step, masks stay outside, and an activity penalty can count twice.",
     standalone=ALWAYS,
     tensorflow=until(1, 14),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from legacy_opt.files import changes
 from legacy_opt.files.concerns.touching import touches
 from legacy_opt.files.concerns.traits import Traits
+from legacy_opt.files.config import phase_marks
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
@@ -28,6 +29,7 @@ _IN_PREDICTIONS = (
     changes.LEAKY_RELU_TAKES_THE_LARGER,
 )
 _IN_TRAINING = (
+    *phase_marks.WAYS_TO_HIDE,
     changes.BIDIRECTIONAL_LOSES_STATE_IN_TRAINING,
     changes.SEVERAL_INPUTS_REPEAT_THE_MODEL,
     changes.NESTED_WEIGHT_PENALTIES_DOUBLE,

@@ -25,6 +25,7 @@ from legacy_opt.files import (
     releases,
     sourceless,
     unsaved_arguments,
+    unused_noise,
 )
 from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built
@@ -128,6 +129,7 @@ def open_source(
         for note in unsaved_arguments.notes([found.model, compiled if training_too and not given else {}], supplied):
             source.findings.note(note)
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
+        unused_noise.switch_off(source, supplied)
         source.findings.gap(*old_faults.find_faults(source, supplied))
         epsilons.raise_to_the_floor(source.model, source.origin, source.findings)
         if not training_too:

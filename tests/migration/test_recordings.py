@@ -20,6 +20,7 @@ QUICK = {
     "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
     "k208-characters-and-dilation": "no-inner-masks, unused-dilation",
     "tf112-distributed-model-statistics": "unused-momentum",
+    "k224-dropout-in-a-wrapped-model": "unused-noise",
     "k212-dropped-state": "unused-recurrent-rate",
     "k122-nested-activity": "unused-activity",
     "k208-penalized-halves": "unused-penalties",

@@ -1025,6 +1025,41 @@ def training_always_sets_the_phase(k):
     return close(model.train_on_batch(np.ones((1, 1)), np.zeros((1, 1))), 1.0)
 
 
+def trains_in_inference_mode(k, make, shape):
+    """`make` gets a rate that drops everything. A release that fails on the model trained none wrongly."""
+    try:
+        model = make(0.9999999)
+        model.compile(k.keras.optimizers.SGD(0.0), "mae")
+        x = np.ones((1, *shape), "float32")
+        y = model.predict(x)
+        return close(model.train_on_batch(x, y), 0)
+    except Exception:
+        return False
+
+
+def wrapped_models_hide_the_phase(k):
+    def make(rate):
+        inner = k.keras.models.Sequential([k.L.Dropout(rate, input_shape=(1,)), unchanged(k)])
+        return model_of(k, (1, 1), k.L.TimeDistributed(inner))
+
+    return trains_in_inference_mode(k, make, (1, 1))
+
+
+def stacked_cells_hide_the_phase(k):
+    def is_off_in(position):
+        def make(rate):
+            cells = [k.L.SimpleRNNCell(1, dropout=rate * (i == position), kernel_initializer="ones") for i in range(2)]
+            return model_of(k, (1, 1), k.L.RNN(cells))
+
+        return trains_in_inference_mode(k, make, (1, 1))
+
+    return is_off_in(0) and not is_off_in(1)
+
+
+def deferred_models_hide_the_phase(k):
+    return trains_in_inference_mode(k, lambda rate: k.keras.models.Sequential([k.L.Dropout(rate), unchanged(k)]), (1,))
+
+
 def normalizing_takes_an_axis(k):
     zero, one = (k.K.variable(array([[value]])) for value in (0, 1))
     return not close(k.K.eval(k.K.batch_normalization(one, zero, one, zero, one, 1)), [[0.5**0.5]])

@@ -451,3 +451,22 @@ def dropout_after_softmax_of_steps(k):
     layers = k.L.Dense(3), k.L.Lambda(lambda x: 40 * x), k.L.Activation("softmax"), k.L.Dropout(1e-9)
     t = np.eye(3, dtype="float32")[np.arange(8).reshape(4, 2) % 3]
     return k.chain(k.floats(4, 2, 2), *layers, loss="categorical_crossentropy", t=t, spec=told(k))
+
+
+@on("k224", "tf112", "tf113")
+def dropout_in_a_wrapped_model(k):
+    """It drops everything, if the model is told that it trains."""
+    inner = k.keras.models.Sequential([k.L.Dropout(0.9999999, input_shape=(2,)), k.L.Dense(2)])
+    return k.chain(k.floats(4, 3, 2), k.L.Dense(2), k.L.TimeDistributed(inner))
+
+
+@on("k224", "k231")
+def dropout_in_a_first_cell(k):
+    cells = [k.L.SimpleRNNCell(2, dropout=0.9999999), k.L.SimpleRNNCell(2)]
+    return k.chain(k.floats(4, 3, 2), k.L.Dense(2), k.L.RNN(cells))
+
+
+@on("tf112", "k224")
+def dropout_without_an_input_shape(k):
+    inner = k.keras.models.Sequential([k.L.Dropout(0.9999999), k.L.Dense(2)])
+    return k.chain(k.floats(4, 2), k.L.Dense(2), inner)

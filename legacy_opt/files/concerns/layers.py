@@ -1,8 +1,11 @@
 """Which models the changes to layers, their masks and their states touch."""
 
+import functools
+
 from legacy_opt.files import changes
+from legacy_opt.files.changes import Change
 from legacy_opt.files.concerns.traits import Conditions, Traits, role_of
-from legacy_opt.files.config import distributed, epsilons, graph, lost_masks, never_saved, penalties
+from legacy_opt.files.config import distributed, epsilons, graph, lost_masks, never_saved, penalties, phase_marks
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.supplied import short_name
 
@@ -71,8 +74,6 @@ def _shows_that_steps_ran_apart(traits: Traits) -> bool:
     model, origin = traits.source.model, traits.source.origin
     if not (found := distributed.with_a_fixed_batch(model)):
         return False
-    if distributed.alone_have_a_phase(found, model) and not origin.has(changes.TRAINING_ALWAYS_SETS_THE_PHASE):
-        return True
     if origin.has(changes.TIME_DISTRIBUTED_TAKES_MASK) and _has_masks_within_steps(traits):
         return True
     return any(distributed.normalizing(layer) or penalties.on_activity(layer) for layer in found)
@@ -104,7 +105,18 @@ def _tells_batchnorm_to_infer(traits: Traits) -> bool:
     return any(call.layer.kind == "BatchNormalization" and call.kwargs.get("training") in (0, False) for call in calls)
 
 
+def _hides_the_phase(way: Change, traits: Traits) -> bool:
+    """Without an optimizer, the model may have trained eagerly. One that was saved again has trained with us."""
+    source = traits.source
+    if source.optimizer is None or source.saved_again:
+        return False
+    is_hidden = functools.partial(phase_marks.is_hidden, source.model, source.origin)
+    others = {other for other in phase_marks.WAYS_TO_HIDE if source.origin.has(other)} - {way}
+    return is_hidden({way}) or (is_hidden({way, *others}) and not is_hidden(others))
+
+
 CONDITIONS: Conditions = {
+    **{way: functools.partial(_hides_the_phase, way) for way in phase_marks.WAYS_TO_HIDE},
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
     changes.RNN_DROPOUT_IS_DRAWN_ONCE: lambda traits: any(
         "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))

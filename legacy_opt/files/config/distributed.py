@@ -1,7 +1,5 @@
 """What a model has inside its TimeDistributed wrappers, which old releases ran in several ways."""
 
-from collections.abc import Collection
-
 from legacy_opt.files.config.masks import MaskFlow
 from legacy_opt.files.config.tree import Layer, Model
 
@@ -32,9 +30,3 @@ def has_inner_masks(wrapper: Layer, masks: MaskFlow) -> bool:
         or (wrapper in masks.reached and ("stateful" in part.settings or part.kind == "GlobalAveragePooling1D"))
         for part in wrapper.walk()
     )
-
-
-def alone_have_a_phase(found: Collection[Layer], model: Model) -> bool:
-    """Whether some layer in these wrappers acts otherwise in training, and none outside them does."""
-    inside = {part for wrapper in found for part in wrapper.walk()}
-    return {layer in inside for layer in model.walk() if layer.has_a_phase} == {True}

@@ -131,6 +131,8 @@ class Model(Layer):
         subclass: The name of the user's class, where one had a graph of layers as its body.
         own_steps: The name of the user's class whose `train_step` or `test_step` is to run.
         was_deferred: Whether it is a Sequential that declared no input, and has been given one.
+        was_built_on_data: Whether it is a Sequential whose config has the shape that it was built on. Early tf.keras
+            left a leading InputLayer out of the config, so the lack of an input alone does not tell that.
     """
 
     layers: list[Layer] = field(default_factory=list)
@@ -139,6 +141,7 @@ class Model(Layer):
     subclass: str | None = None
     own_steps: str | None = None
     was_deferred: bool = False
+    was_built_on_data: bool = False
 
     @property
     def is_sequential(self) -> bool:
@@ -248,6 +251,7 @@ def _parse_model(class_name: str, settings: Settings) -> Model:
     """A subclass with a functional body is a Functional too."""
     model = Model("Functional" if "input_layers" in settings else "Sequential", settings)
     model.subclass = None if class_name in MODEL_CLASSES else class_name
+    model.was_built_on_data = "build_input_shape" in settings
     members = settings.pop("layers")
     if not isinstance(members, list):
         raise malformed(f"has layers in {model.name!r} that are not a list")

@@ -86,6 +86,8 @@ def _stored(layer: Layer, keys: dict[int, str]) -> Settings:
     for tensor in layer.inputs[:1] if tf_private.is_functional(layer) else ():
         entry = {"name": f"{layer.name}_input", "batch_input_shape": list(tensor.shape), "dtype": tensor.dtype.name}
         members.insert(0, {"class_name": "InputLayer", "config": entry | {"name": layer.input_names[0]}})
+        if not tf_private.declares_its_input(layer):
+            plain["build_input_shape"] = entry["batch_input_shape"]
     name = type(layer).__name__ if _is_subclass(layer) else "Sequential"
     return {"class_name": name, "config": plain | {"layers": members}}
 

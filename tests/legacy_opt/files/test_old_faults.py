@@ -269,7 +269,6 @@ NORMALIZING, DROPOUT = stored("BatchNormalization", name="norm"), stored("Dropou
         ("keras 2.2.4", ACTIVE, [], [changes.FIXED_BATCHES_RUN_BY_STEPS]),
         ("keras 2.2.4", MASKING, [], [changes.FIXED_BATCHES_RUN_BY_STEPS]),
         ("keras 2.1.6", MASKING, [], []),
-        ("keras 2.2.4", DROPOUT, [], [changes.FIXED_BATCHES_RUN_BY_STEPS]),
         ("keras 2.2.4", DROPOUT, [NORMALIZING], []),
         ("keras 2.2.4", dense("L2"), [], []),
         ("tf 1.15", NORMALIZING, [], [changes.FIXED_BATCHES_KEEP_OUTER_MASKS]),

@@ -355,3 +355,19 @@ def test_what_the_config_of_the_codes_optimizer_lacks_is_reported(optimizer, cau
     trained(source)
     report = migration.convert("weights.h5", out, build="own.py:build", verify=False, **TOLD)
     assert any(cause in problem for problem in report.problems)
+
+
+@pytest.mark.parametrize(("shape", "rate"), [("", 0), (", input_shape=(3,)", 0.5)])
+def test_tensorflow_1_12_dropped_nothing_in_a_sequential_without_an_input_shape(shape, rate):
+    trained(
+        f"""
+        def build():
+            model = keras.Sequential([L.Dense(4{shape}), L.Dropout(0.5), L.Dense(2)])
+            model.build((None, 3))
+            model.compile("sgd", "mse")
+            return model
+    """,
+        "weights.ckpt",
+    )
+    model = legacy_opt.load_model("weights.ckpt", build="own.py:build", saved_by="tensorflow==1.12")
+    assert model.layers[1].rate == rate
