@@ -48,6 +48,9 @@ _NORMALIZING = (
 _MASK = "L.Lambda(lambda x: K.greater(x[..., 0], 0))(x)"
 _CALLS = (
     *(f"{layer}(x{phase})" for layer in _NORMALIZING for phase in (", training=True", ", training=False", "")),
+    *(f"{'around(' * depth}L.BatchNormalization(){')' * depth}(x)" for depth in (2, 3)),
+    "frozen(around(frozen(around(L.BatchNormalization()))))(x)",
+    "frozen(Sequential([frozen(Sequential([L.BatchNormalization(input_shape=(5, 4))]))]))(x)",
     "L.Dropout(0.5)(x, training=False)",
     "around(L.Dropout(0.5))(x, training=False)",
     "L.SimpleRNN(4, dropout=0.5)(x, training=False)",

@@ -134,11 +134,9 @@ class Recorder:
 
     def _updates_race(self) -> bool:
         """In a graph, nothing orders two updates of one statistic, or that of an RNN's state and its gradient."""
-        if (
-            self.tf
-            and getattr(self.tf, "executing_eagerly", bool)()
-            and hasattr(self.model.optimizer, "apply_gradients")
-        ):
+        if not self.tf:  # Theano computes all updates from the values before the step.
+            return False
+        if getattr(self.tf, "executing_eagerly", bool)() and hasattr(self.model.optimizer, "apply_gradients"):
             return False
         statistics = [w for w in self.weights if re.search("moving_|running_", str(w.name))]
         return bool(self.model.stateful) or len(self.model.updates) > len(set(map(id, statistics)))

@@ -411,6 +411,16 @@ FROZEN_BATCHNORM_UPDATES = Change(
     tensorflow=until(1, 6),
     concerns=_BATCHNORM,
 )
+FROZEN_MODELS_UPDATE_STATISTICS = Change(
+    "A BatchNormalization in a frozen model still updates its moving statistics, unless it is frozen itself.",
+    tensorflow=Releases((1, 10), (1, 14)),
+)
+DEEP_MODELS_LOSE_UPDATES = Change(
+    "The moving statistics in a model inside a nested model are never updated.", tensorflow=Releases((1, 7), (1, 10))
+)
+FLAG_REACHES_INNER_LAYERS = Change(
+    "Setting a model's `trainable` sets that of every layer in it.", tensorflow=since(1, 14), concerns=NO_MODEL
+)
 STATISTICS_ARE_DEBIASED = Change(
     "Moving statistics average the batches seen so far, with no weight on their initial values.",
     standalone=Releases((2, 1, 3), (2, 3)),

@@ -201,7 +201,8 @@ CHANGED = {
 
 def classes_for(origin: Origin) -> dict[str, type]:
     """What to use in place of tf_keras's own layers, for a model from `origin`."""
-    return ON_ANY_DEVICE | {cls.__name__: cls for cls in (*_SAVING_MORE, *_corrections(origin))}
+    found = *_SAVING_MORE, *_corrections(origin), time_distributed.class_for(origin)
+    return ON_ANY_DEVICE | {cls.__name__: cls for cls in found if cls}
 
 
 def is_uncorrected(layer: layers.Layer, origin: Origin) -> bool:

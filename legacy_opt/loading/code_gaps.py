@@ -34,20 +34,20 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
 
 def _of_sublayers(source: Source, model: tf_keras.Model) -> Iterator[Problem]:
     """History is applied to the layers of a config, and those inside a custom layer are in none."""
-    for own in tf_private.all_layers(model):
-        if is_from_a_library(type(own)) or own is model:
+    own_layers = [own for own in tf_private.all_layers(model) if not is_from_a_library(type(own)) and own is not model]
+    owners = {inner: own for own in own_layers for inner in tf_private.all_layers(own)}
+    for inner, own in owners.items():
+        if (layer := _described(inner)) is None:
             continue
-        for layer in filter(None, map(_described, tf_private.all_layers(own))):
-            alone = tree.Model("Sequential", {}, layers=[layer])
-            where = f"In your layer {own.name!r}"
-            for fault in old_faults.find_faults(Source(source.path, source.origin, alone), NOTHING):
-                yield Problem(f"{where}: {fault.cause}", fault.remedy, training_only=fault.training_only)
-            unused_settings.reset(alone, source.origin, findings := Findings())
-            for rule in findings.rules.values():
-                yield Problem(
-                    f"{where}, {layer.name!r} now applies all its settings, but {rule.reason}.",
-                    "Change that setting in your code to what took effect.",
-                )
+        alone, where = tree.Model("Sequential", {}, layers=[layer]), f"In your layer {own.name!r}"
+        for fault in old_faults.find_faults(Source(source.path, source.origin, alone), NOTHING):
+            yield Problem(f"{where}: {fault.cause}", fault.remedy, training_only=fault.training_only)
+        unused_settings.reset(alone, source.origin, findings := Findings())
+        for rule in findings.rules.values():
+            yield Problem(
+                f"{where}, {layer.name!r} now applies all its settings, but {rule.reason}.",
+                "Change that setting in your code to what took effect.",
+            )
 
 
 def _described(layer: tf_keras.layers.Layer) -> tree.Layer | None:

@@ -25,7 +25,6 @@ from legacy_opt.loading import (
     rnn_dropout,
     scopes,
     theano_windows,
-    time_distributed,
 )
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
@@ -186,8 +185,6 @@ class _ConfigWriter:
         if PADDING_BEFORE in config:
             cls = changed_layers.classes_for(self._origin)[layer.class_name]
             return _as_class(theano_windows.placed_as_on_theano(cls), stored)
-        if layer.kind == "TimeDistributed" and (wrapper := time_distributed.class_for(self._origin)):
-            stored = _as_class(wrapper, stored)
         if layer.kind in _ADDONS_WRAPPERS:
             return _as_class(_ADDONS_WRAPPERS[layer.kind], stored)
         if layer.kind == "TextVectorization" and (steps := list(blockers.foreign_names(layer))):

@@ -11,7 +11,6 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_as
 from legacy_opt.files.config.blockers import find_blockers
-from legacy_opt.files.config.tree import Model
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.reader import open_source
@@ -23,6 +22,7 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import (
     batch_normalization,
     code_gaps,
+    frozen_models,
     frozen_parts,
     layers,
     optimizers,
@@ -35,7 +35,7 @@ from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.own_objectives import as_of
 from legacy_opt.loading.user_code import UserCode
-from legacy_opt.loading.weights import follow, load_weights
+from legacy_opt.loading.weights import load_weights
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.eager import EagerAdapter
 from legacy_opt.paths import PathLike
@@ -112,7 +112,7 @@ def load_source(
         # The budget is for what a file asks for. Code may build other models on its way to this one.
         with nullcontext() if code.built else layers.within_budget(source.weights):
             model = layers.build(source.model, source.origin, code, quiet=quiet)
-        _flag_nested_models(model, source.model, scopes.LayerIndex())
+        frozen_models.flag_as_saved(model, source.model, source.origin, scopes.LayerIndex())
         own_steps.give_steps(model, source.model, code)
         adopt(model, source.origin)
         layers.check_activation_sizes(model)
@@ -155,7 +155,7 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
     if source.state.trained is None:
         loaded.params = model.trainable_weights
     else:
-        _flag_as_trained(model, source.weights, set(source.state.trained))
+        frozen_models.flag_as_trained(model, source, set(source.state.trained))
         loaded.params = [loaded.variables[weight] for weight in source.state.trained]
     optimizer = optimizers.create(spec, source.origin, code)
     uses_get_updates = isinstance(optimizer, Optimizer)
@@ -202,26 +202,6 @@ def _like_outputs(model: tf_keras.Model, values: list[Any]) -> object:
     if len(values) == 1 and isinstance(values[0], list):
         return values[0]
     return dict(zip(sorted(model.output), values, strict=True)) if isinstance(model.output, dict) else values
-
-
-def _flag_nested_models(built: tf_keras.Model, model: Model, index: scopes.LayerIndex) -> None:
-    """tf_keras drops a model's own flag, which kept even its trainable layers from training."""
-    for layer in model.layers:
-        if isinstance(layer, Model) and isinstance(nested := index.find(built, layer.name), tf_keras.Model):
-            _flag_nested_models(nested, layer, index)
-            if layer.is_flagged_frozen and nested.trainable_weights:
-                tf_private.set_trainable_alone(nested, False)
-
-
-def _flag_as_trained(model: tf_keras.Model, weights: list[Weight], trained: set[Weight]) -> None:
-    """Make the flags say what the optimizer was really training."""
-    index = scopes.LayerIndex()
-    for weight in weights:
-        if weight.learnable and (weight in trained) == weight.frozen:
-            way = [follow(model, address, index) for address in weight.address.ancestors]
-            holders = [step for step in way if isinstance(step, tf_keras.layers.Layer)]
-            for layer in holders if weight in trained else holders[-1:]:
-                tf_private.set_trainable_alone(layer, weight in trained)
 
 
 def _resolve(objective: Objective, code: UserCode, origin: Origin) -> Any:

@@ -15,7 +15,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.reader import read_stamped_config
-from legacy_opt.loading import layers, losses, old_metrics, parts
+from legacy_opt.loading import frozen_models, layers, losses, old_metrics, parts
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.optimizers import by_name, clip_as
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
@@ -42,6 +42,17 @@ class OldModel(OldWeighting):
     output_names: Any
     trainable_weights: Any
     predict: Any
+
+    @property
+    def trainable(self) -> bool:
+        return bool(super().trainable)  # type: ignore[misc]
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        if self.origin.has(changes.FLAG_REACHES_INNER_LAYERS):
+            tf_keras.layers.Layer.trainable.fset(self, value)
+        else:
+            frozen_models.set_own_flag(self, value, self.origin)
 
     def get_config(self) -> dict[str, Any]:
         with parts.as_a_whole():

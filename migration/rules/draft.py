@@ -25,6 +25,7 @@ class Draft:
         takes_state: Whether it gets several tensors, such as an initial state.
         has_few_axes: Whether all its inputs are known to have at most three axes.
         frozen_by_holder: Whether its own flag says trainable, inside a model or wrapper that is flagged frozen.
+        in_a_frozen_model: For a BatchNormalization, likewise, where only the optimizer may show that flag.
         sizes: The number of values in each of the layer's own weights, by role.
         stock: Whether only stock classes are allowed.
         factors: What the weights of each role are to be multiplied by, for each equal part of their last axis.
@@ -40,6 +41,7 @@ class Draft:
     takes_state: bool = False
     has_few_axes: bool = False
     frozen_by_holder: bool = False
+    in_a_frozen_model: bool = False
     module: str = "keras.layers"
     name: str = ""
     sizes: dict[str, int] = field(default_factory=dict)

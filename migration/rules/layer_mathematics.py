@@ -115,7 +115,10 @@ def _frozen_uses_batch(draft: Draft) -> bool:
             "In training, frozen BatchNormalization layers now use their moving statistics; they used the batch's."
         )
         return False
-    updates = {"frozen_updates": True} if infers or draft.origin.has(changes.FROZEN_BATCHNORM_UPDATES) else {}
+    is_updated = draft.origin.has(changes.FROZEN_BATCHNORM_UPDATES) or (
+        draft.in_a_frozen_model and draft.origin.has(changes.FROZEN_MODELS_UPDATE_STATISTICS)
+    )
+    updates = {"frozen_updates": True} if infers or is_updated else {}
     return draft.become(COMPAT, "BatchNormalization", frozen_uses_batch=True, **updates)
 
 

@@ -4,7 +4,7 @@ import copy
 import re
 from collections import defaultdict
 
-from legacy_opt.files import changes
+from legacy_opt.files import changes, frozen_statistics
 from legacy_opt.files.config import blockers, functions, graph, outputs
 from legacy_opt.files.config.floats import getting_floats
 from legacy_opt.files.config.graph import Ref
@@ -70,6 +70,7 @@ class ModelPlanner:
         for weight in source.weights:
             self._sizes[weight.address.parent][str(weight.address.role)] = weight.array.size
         self._flagged = {weight.address.parent for weight in source.weights if weight.frozen}
+        self._in_frozen_models = frozen_statistics.in_frozen_models(source)
         self._wholly_frozen = _wholly_frozen(source)
         self._was_trained = _layers_that_trained(source)
 
@@ -130,6 +131,7 @@ class ModelPlanner:
         draft.sizes, draft.stock = self._sizes[address], self._stock
         draft.takes_state, draft.has_few_axes = layer in self.masks.with_state, self._few_axes.get(layer, False)
         draft.frozen_by_holder = address in self._flagged and layer.settings.get("trainable") is True
+        draft.in_a_frozen_model = address in self._in_frozen_models
         apply_rules(draft, layer.name, stock=self._stock)
         return draft.recipe()
 

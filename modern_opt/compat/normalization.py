@@ -16,7 +16,7 @@ class BatchNormalization(keras.layers.BatchNormalization):
     Args:
         frozen_uses_batch: As on TensorFlow 1, a frozen layer still normalizes by
             the batch during training. Its moving statistics stay as they are.
-        frozen_updates: As before Keras 2.1.3, they follow the batches even then.
+        frozen_updates: As in some early releases, they follow the batches even then.
     """
 
     def __init__(self, frozen_uses_batch: bool = False, frozen_updates: bool = False, **kwargs: Any) -> None:

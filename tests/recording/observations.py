@@ -379,6 +379,29 @@ def frozen_batchnorm_updates(k):
     return _after_a_step(k, _BATCH, trainable=False)[2][-2][0] != 0
 
 
+def _updates_when_nested(k, depth, trainable):
+    layer = nested = k.L.BatchNormalization()
+    for _ in range(depth):
+        nested = model_of(k, (1,), nested)
+    nested.trainable = trainable
+    compiled(k, (1,), [unchanged(k), nested]).train_on_batch(_BATCH, 0 * _BATCH)
+    return k.K.get_value(layer.moving_mean)[0] != 0
+
+
+def frozen_models_update_statistics(k):
+    return _updates_when_nested(k, 1, False) and not frozen_batchnorm_updates(k)
+
+
+def deep_models_lose_updates(k):
+    return not _updates_when_nested(k, 2, True)
+
+
+def flag_reaches_inner_layers(k):
+    model = model_of(k, (1,), unchanged(k))
+    model.trainable = False
+    return not model.layers[-1].trainable
+
+
 def statistics_are_debiased(k):
     return close(_after_a_step(k, _BATCH)[2][-2][0], _BATCH.mean())
 

@@ -470,3 +470,22 @@ def dropout_in_a_first_cell(k):
 def dropout_without_an_input_shape(k):
     inner = k.keras.models.Sequential([k.L.Dropout(0.9999999), k.L.Dense(2)])
     return k.chain(k.floats(4, 2), k.L.Dense(2), inner)
+
+
+def _in_a_model(k, layer):
+    inputs = k.Input((2,))
+    return k.keras.models.Model(inputs, layer(inputs))
+
+
+@on("k208", "k224", "tf113")
+def statistics_in_a_frozen_base(k):
+    layer = k.L.BatchNormalization(momentum=0.7, name="statistics")
+    base = _in_a_model(k, layer)
+    base.trainable = False
+    return k.chain(k.floats(4, 2), base, k.L.Dense(3), statistics=layer)
+
+
+@on("tf19", "tf112")
+def twice_nested_statistics(k):
+    layer = k.L.BatchNormalization(momentum=0.7, name="statistics")
+    return k.chain(k.floats(4, 2), _in_a_model(k, _in_a_model(k, layer)), statistics=layer, spec=told(k))

@@ -2,7 +2,7 @@
 
 import functools
 
-from legacy_opt.files import changes
+from legacy_opt.files import changes, frozen_statistics
 from legacy_opt.files.changes import Change
 from legacy_opt.files.concerns.traits import Conditions, Traits, role_of
 from legacy_opt.files.config import distributed, epsilons, graph, lost_masks, never_saved, penalties, phase_marks
@@ -117,6 +117,12 @@ def _hides_the_phase(way: Change, traits: Traits) -> bool:
 
 CONDITIONS: Conditions = {
     **{way: functools.partial(_hides_the_phase, way) for way in phase_marks.WAYS_TO_HIDE},
+    changes.FROZEN_MODELS_UPDATE_STATISTICS: lambda traits: (
+        traits.source.optimizer is not None and bool(frozen_statistics.in_frozen_models(traits.source))
+    ),
+    changes.DEEP_MODELS_LOSE_UPDATES: lambda traits: any(
+        map(distributed.normalizing, traits.source.model.twice_nested())
+    ),
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
     changes.RNN_DROPOUT_IS_DRAWN_ONCE: lambda traits: any(
         "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))

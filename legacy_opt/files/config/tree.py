@@ -162,6 +162,11 @@ class Model(Layer):
         inputs = [layer for layer in self.layers if layer.kind == "InputLayer"]
         return inputs[0].input_shape if len(inputs) == 1 else None
 
+    def twice_nested(self) -> list["Model"]:
+        """The models inside its own nested models."""
+        nested = [layer for layer in self.layers if isinstance(layer, Model)]
+        return [layer for model in nested for layer in model.layers if isinstance(layer, Model)]
+
     def to_config(self, of_child: Callable[[Layer], Settings] | None = None) -> Settings:
         stored = super().to_config(of_child)
         stored["config"]["layers"] = [of_child(layer) if of_child else layer.to_config() for layer in self.layers]

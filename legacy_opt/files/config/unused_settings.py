@@ -45,12 +45,12 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
             _spare_backward_half(layer, findings)
         if isinstance(layer, Model) and layer is not model and origin.has(changes.NESTED_ACTIVITY_PENALTIES_ARE_LOST):
             _spare_activities(layer, findings)
-    _hold_distributed_statistics(model, origin, findings)
+    _hold_statistics(model, origin, findings)
 
 
-def _hold_distributed_statistics(model: Model, origin: Origin, findings: Findings) -> None:
-    """A layer that the model also uses outside such a wrapper was updated there."""
-    holders: list[Layer] = []
+def _hold_statistics(model: Model, origin: Origin, findings: Findings) -> None:
+    """A layer that the model also uses outside such a holder was updated there."""
+    holders: list[Layer] = [*model.twice_nested()] if origin.has(changes.DEEP_MODELS_LOSE_UPDATES) else []
     for wrapper in distributed.wrappers(model):
         if origin.has(changes.DISTRIBUTED_STATISTICS_STAND_STILL):
             holders.append(wrapper)
@@ -62,7 +62,7 @@ def _hold_distributed_statistics(model: Model, origin: Origin, findings: Finding
         if layer.settings.get("momentum") != 1 and layer.name not in outside:
             layer.settings["momentum"] = 1.0
             findings.applied(
-                "unused-momentum", "this release never updated moving statistics in a TimeDistributed", layer.name
+                "unused-momentum", "this release never updated the moving statistics of so nested a layer", layer.name
             )
 
 

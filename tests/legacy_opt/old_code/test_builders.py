@@ -371,3 +371,15 @@ def test_tensorflow_1_12_dropped_nothing_in_a_sequential_without_an_input_shape(
     )
     model = legacy_opt.load_model("weights.ckpt", build="own.py:build", saved_by="tensorflow==1.12")
     assert model.layers[1].rate == rate
+
+
+@pytest.mark.parametrize(("by", "count"), [("tensorflow==1.13", 2), ("tensorflow==1.14", 4)])
+def test_unfreezing_a_model_reaches_its_layers_from_tensorflow_1_14(by, count):
+    source = """
+        def build():
+            base = keras.Sequential([L.Dense(4, input_shape=(3,), trainable=False), L.Dense(2)])
+            base.trainable = True
+            return keras.Sequential([base])
+    """
+    trained(source, "weights.ckpt")
+    assert len(legacy_opt.load_model("weights.ckpt", build="own.py:build", saved_by=by).trainable_weights) == count
