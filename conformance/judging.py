@@ -182,7 +182,7 @@ class _Trial:
                     raise
                 return Result.DECLARED, [first_line(error), *said]
         wrong = [str(found) for found in mismatches(self.recording, numbers, trains=True)]
-        if hides_statistics(repr(self.recording.design)):
+        if hides_statistics(self.recording.design, self.origin):
             wrong = _until_the_last_step(wrong)
         if not wrong:
             return Result.RIGHT, said

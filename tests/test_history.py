@@ -108,6 +108,7 @@ RECORDED = {
     "DEFERRED_MODELS_HIDE_THE_PHASE": "tf112-dropout-without-an-input-shape k224-dropout-without-an-input-shape",
     "FROZEN_MODELS_UPDATE_STATISTICS": "tf113-statistics-in-a-frozen-base k224-statistics-in-a-frozen-base",
     "DEEP_MODELS_LOSE_UPDATES": "tf19-twice-nested-statistics tf112-twice-nested-statistics",
+    "ONLY_IMPLEMENTATION_0_DROPS_INPUTS": "k202-dropped-inputs k203-dropped-inputs",
     "VARIANCE_KEEPS_EPSILON": "k224-large-epsilon k224-theano-large-epsilon",
     "RECURRENT_DROPOUT_TAKES_THE_OTHER_RATE": "k212-dropped-state k213-dropped-state",
     "CLIPS_VALUES_FIRST": "tf24-sgd-clipnorm-clipvalue tf23-clip-order",

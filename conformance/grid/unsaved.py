@@ -5,6 +5,7 @@ The file is then the same as without the argument, so no reader can be right for
 
 import re
 
+from conformance.design import Design
 from legacy_opt.files.changes import Releases, since, until
 from legacy_opt.files.origin import Origin
 
@@ -17,9 +18,14 @@ _UNSAVED = {
 }
 
 
-def hides_statistics(source: str) -> bool:
-    """Without the fused kernel, the moving variance lacks a correction. No release saved `fused`."""
-    return "fused=False" in source
+def hides_statistics(design: Design, origin: Origin) -> bool:
+    """Without the fused kernel, the moving variance lacks a correction. No release saved `fused`.
+
+    Nor does a file tell the device. Standalone Keras fused images with the channels first on a GPU, which we assume.
+    """
+    source = repr(design)
+    has_images = "Form.IMAGE" in source
+    return "fused=False" in source or (origin.standalone and has_images and "BatchNormalization(axis=1" in source)
 
 
 def leaves_a_trace(source: str, origin: Origin) -> bool:

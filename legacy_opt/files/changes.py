@@ -160,6 +160,12 @@ TIED_MAXIMA_EACH_GET_THE_GRADIENT = Change(
         operations=("K.max", "K.min", "K.theano.max", "K.theano.min"),
     ),
 )
+REPEATS_JUMBLE_OPEN_AXES = Change(
+    "Along a negative axis whose size the model leaves open, `K.repeat_elements` can put values in a wrong order.",
+    standalone=since(2, 0, 7),
+    tensorflow=ALWAYS,
+    other_backends=NEVER,
+)
 REVERSE_SKIPS_NEGATIVE_AXES = Change("`K.reverse` does nothing along a negative axis.", other_backends=ALWAYS)
 EXTREMES_OF_NO_AXIS_TAKE_ALL = Change("With `axis=[]`, `K.max` and `K.min` reduce every axis.", other_backends=ALWAYS)
 POOLING_IS_OFF_CENTRE = Change(
@@ -397,6 +403,11 @@ RNN_DROPOUT_IS_DRAWN_ONCE = Change(
     "An RNN cell draws its dropout once for a sequence, and in `implementation=2` once for all gates.",
     standalone=ALWAYS,
     tensorflow=until(2, 2),
+)
+ONLY_IMPLEMENTATION_0_DROPS_INPUTS = Change(
+    "An RNN with `implementation` 1 or 2 does not apply its `dropout`.",
+    standalone=Releases((2, 0), (2, 0, 3)),
+    concerns=Subject(layers=("SimpleRNN", "GRU", "LSTM")),
 )
 RECURRENT_DROPOUT_TAKES_THE_OTHER_RATE = Change(
     "Where an RNN cell has a `recurrent_dropout`, it drops its state at the rate of `dropout`.",

@@ -21,6 +21,7 @@ QUICK = {
     "k208-characters-and-dilation": "no-inner-masks, unused-dilation",
     "tf112-distributed-model-statistics": "unused-momentum",
     "k224-dropout-in-a-wrapped-model": "unused-noise",
+    "k202-dropped-inputs": "unused-input-dropout",
     "k212-dropped-state": "unused-recurrent-rate",
     "k122-nested-activity": "unused-activity",
     "k208-penalized-halves": "unused-penalties",

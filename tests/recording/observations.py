@@ -1079,6 +1079,13 @@ def stacked_cells_hide_the_phase(k):
     return is_off_in(0) and not is_off_in(1)
 
 
+def only_implementation_0_drops_inputs(k):
+    def make(rate):
+        return model_of(k, (1, 1), k.L.LSTM(1, dropout=rate, implementation=2, kernel_initializer="ones"))
+
+    return trains_in_inference_mode(k, make, (1, 1))
+
+
 def deferred_models_hide_the_phase(k):
     return trains_in_inference_mode(k, lambda rate: k.keras.models.Sequential([k.L.Dropout(rate), unchanged(k)]), (1,))
 
@@ -1131,6 +1138,14 @@ def shared_weights_step_twice(k):
 
 def extremes_of_no_axis_take_all(k):
     return all(k.K.eval(find(k.K.variable([1.0, 2.0]), [])).ndim == 0 for find in (k.K.max, k.K.min))
+
+
+def repeats_jumble_open_axes(k):
+    try:
+        model = model_of(k, (None,), k.L.Lambda(lambda x: k.K.repeat_elements(x, 2, -1), output_shape=(None,)))
+    except ValueError:  # It took no open axis at all.
+        return False
+    return not close(model.predict(array([[1, 2]])), [[1, 1, 2, 2]])
 
 
 def reverse_skips_negative_axes(k):

@@ -489,3 +489,12 @@ def statistics_in_a_frozen_base(k):
 def twice_nested_statistics(k):
     layer = k.L.BatchNormalization(momentum=0.7, name="statistics")
     return k.chain(k.floats(4, 2), _in_a_model(k, _in_a_model(k, layer)), statistics=layer, spec=told(k))
+
+
+@on("k202", "k203")
+def dropped_inputs(k):
+    """The first drops everything in both releases, and the second only in the later one."""
+    branches = [k.L.SimpleRNN(2, dropout=0.9999999, implementation=number) for number in (0, 1)]
+    inputs = k.Input((3, 2))
+    model = k.keras.models.Model(inputs, k.L.add([branch(inputs) for branch in branches]))
+    return k.finish(model, k.floats(4, 3, 2))

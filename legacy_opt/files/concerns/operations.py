@@ -1,9 +1,12 @@
-"""Which models the changes to single operations, as Lambda layers call them touch."""
+"""Which models the changes to the operations of Lambda layers touch."""
+
+import re
 
 from legacy_opt.files import changes
 from legacy_opt.files.concerns.traits import Conditions, Traits
 from legacy_opt.files.config import functions
 from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.expressions.nodes import ordered
 from legacy_opt.files.supplied import short_name
 
 
@@ -58,6 +61,21 @@ def _reverses_a_negative_axis(traits: Traits) -> bool:
     return any(isinstance(axis, int) and axis < 0 for axis in axes)
 
 
+def _repeats_an_open_axis(traits: Traits) -> bool:
+    """Only the shape of a Lambda's input is known, so this passes over tensors that were given a new axis."""
+    if "K.repeat_elements" not in traits.operations:
+        return False
+    arriving = trace_shapes(traits.source.model).arriving
+    for layer, result in functions.written_expressions(traits.source.model, traits.supplied).items():
+        shape = arriving.get(layer) or ()
+        for node in (node for node in ordered(result) if node.op == "K.repeat_elements"):
+            axis = node.kwargs.get("axis", node.args[-1] if node.args else None)
+            is_open = isinstance(axis, int) and -len(shape) <= axis < 0 and shape[axis] is None
+            if is_open and not any(re.search("expand_dims|reshape|getitem", each.op) for each in ordered(node)):
+                return True
+    return False
+
+
 def _has_steep_leaky_relu(traits: Traits) -> bool:
     functions_used, slopes = ["tf.nn.leaky_relu"], []
     if traits.source.origin.has(changes.RELU_CALLS_LEAKY_RELU):
@@ -84,6 +102,7 @@ CONDITIONS: Conditions = {
     changes.POOLING_IS_OFF_CENTRE: lambda traits: any(
         node.op == "K.pool2d" and "same" in [*node.args, *node.kwargs.values()] for node in traits.nodes
     ),
+    changes.REPEATS_JUMBLE_OPEN_AXES: _repeats_an_open_axis,
     changes.REVERSE_SKIPS_NEGATIVE_AXES: _reverses_a_negative_axis,
     changes.EXTREMES_OF_NO_AXIS_TAKE_ALL: lambda traits: any(
         node.op.endswith((".max", ".min")) and [] in [*node.args, *node.kwargs.values()] for node in traits.nodes

@@ -116,7 +116,7 @@ def _rename_keys(layer: Layer) -> None:
         settings["copies"] = []
     if kind in ("GRU", "GRUCell"):
         settings.setdefault("reset_after", False)
-    if kind in ("LSTM", "GRU") and settings.get("implementation") == 0:
+    if kind in ("SimpleRNN", "LSTM", "GRU") and settings.get("implementation") == 0:
         settings["implementation"], layer.has_implementation_zero = 1, True
 
 

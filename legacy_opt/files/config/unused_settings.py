@@ -39,6 +39,8 @@ def reset(model: Model, origin: Origin, findings: Findings) -> None:
             )
         _spare_impossible_dropout(layer, findings)
         _lift_impossible_limit(layer, findings)
+        if origin.has(changes.ONLY_IMPLEMENTATION_0_DROPS_INPUTS):
+            _spare_inputs(layer, findings)
         if origin.has(changes.RECURRENT_DROPOUT_TAKES_THE_OTHER_RATE):
             _take_the_other_rate(layer, findings)
         if layer.kind == "Bidirectional" and origin.has(changes.BACKWARD_PENALTIES_ARE_LOST):
@@ -73,6 +75,16 @@ def _spare_impossible_dropout(layer: Layer, findings: Findings) -> None:
         if key != "stddev" and isinstance(rate, int | float) and not 0 <= rate < 1:
             layer.settings[key] = 0.0
             findings.applied("unused-dropout", f"a dropout with the rate {rate} dropped nothing", layer.name)
+
+
+def _spare_inputs(layer: Layer, findings: Findings) -> None:
+    if (
+        layer.kind in ("SimpleRNN", "GRU", "LSTM")
+        and layer.settings.get("dropout")
+        and not layer.has_implementation_zero
+    ):
+        layer.settings["dropout"] = 0.0
+        findings.applied("unused-input-dropout", "this release dropped inputs only in `implementation` 0", layer.name)
 
 
 def _take_the_other_rate(layer: Layer, findings: Findings) -> None:

@@ -324,3 +324,18 @@ def test_an_activity_penalty_in_a_sequential_without_an_input_is_reported(by, sh
     model = tree.parse(stored("Sequential", name="model", layers=[first, ACTIVE], build_input_shape=[None, 2]))
     inputs.make_explicit(model, {}, Findings())
     assert faults(source_of(model, by)) == [changes.DEFERRED_MODELS_LOSE_ACTIVITY] * is_touched
+
+
+@pytest.mark.parametrize(
+    ("by", "source", "is_touched"),
+    [
+        ("keras 2.2.4", "K.repeat_elements(2 * x, 2, -2)", True),
+        ("keras 2.2.4", "K.repeat_elements(x, 2, axis=-1)", False),
+        ("keras 2.2.4", "K.repeat_elements(x, 2, 1)", False),
+        ("keras 2.2.4", "K.repeat_elements(K.expand_dims(x), 2, -2)", False),
+        ("keras 2.0.6", "K.repeat_elements(x, 2, -2)", False),
+    ],
+)
+def test_repeating_along_an_open_negative_axis_is_reported(by, source, is_touched):
+    model = sequential([None, 3], stored("Lambda", **lambda_config(f"lambda x: {source}")))
+    assert faults(source_of(model, by)) == [changes.REPEATS_JUMBLE_OPEN_AXES] * is_touched

@@ -88,3 +88,8 @@ def test_unused_recurrent_rate():
     assert after("LSTM", "keras 2.1.2", "recurrent_dropout", 0.3) == (0, "unused-recurrent-rate")
     assert after("LSTM", "keras 2.1.3", "recurrent_dropout", 0.3) == (0.3,)
     assert after("ConvLSTM2D", "keras 2.1.2", "recurrent_dropout", 0.3) == (0.3,)
+
+
+def test_unused_input_dropout():
+    assert after("LSTM", "keras 2.0.2", "dropout", 0.5) == (0, "unused-input-dropout")
+    assert after("LSTM", "keras 2.0.3", "dropout", 0.5) == (0.5,)
