@@ -25,6 +25,15 @@ _OPEN = (
     "L.TimeDistributed(L.Dense(4), {}) | L.Bidirectional(L.SimpleRNN(2), {}) | L.RNN(L.SimpleRNNCell(4), {}) | "
     "L.BatchNormalization({}) | L.LayerNormalization({}) | L.PReLU({}) | L.Activation('tanh', {}) | L.Flatten({})"
 )
+_DEEP_HOLDERS = (
+    "around(around(L.Dense(4, {})))",
+    "Sequential([Sequential([L.Dense(4, input_shape=(5, 4), {})])])",
+    "frozen(around(around(L.Dense(4, {}))))",
+    "around(L.TimeDistributed(L.Dense(4, {})))",
+    "around(around(L.SimpleRNN(4, return_sequences=True, {})))",
+    "around(L.Bidirectional(L.SimpleRNN(2, return_sequences=True, {})))",
+    "L.TimeDistributed(Sequential([Sequential([L.Dense(4, input_dim=4, {})])]))",
+)
 _TWO_USES = (
     "layer(L.Dense(4)(layer(x)))",
     "L.add([L.TimeDistributed(layer)(x), L.TimeDistributed(layer)(L.Dense(4)(x))])",
@@ -120,6 +129,8 @@ def _distributed() -> Iterator[Cell]:
 def wrapped_and_shared() -> Iterator[Cell]:
     yield from _distributed()
     yield from (Cell(holder.format(setting), Form.SEQUENCE) for holder in _HOLDERS for setting in _SETTINGS)
+    for holder in _DEEP_HOLDERS:
+        yield from (Cell(holder.format(setting), Form.SEQUENCE, apart="deep") for setting in _SETTINGS[:4])
     for setting in ("trainable=False", "dtype='float64'"):
         yield from (Cell(layer.format(setting), Form.SEQUENCE, apart=setting) for layer in _OPEN.split(" | "))
     for layer in _SHARED:

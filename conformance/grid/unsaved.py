@@ -21,11 +21,12 @@ _UNSAVED = {
 def hides_statistics(design: Design, origin: Origin) -> bool:
     """Without the fused kernel, the moving variance lacks a correction. No release saved `fused`.
 
-    Nor does a file tell the device. Standalone Keras fused images with the channels first on a GPU, which we assume.
+    Standalone Keras fused images on TensorFlow 1 alone, and those with the channels first only on a GPU. No file
+    tells either, and we assume both.
     """
     source = repr(design)
-    has_images = "Form.IMAGE" in source
-    return "fused=False" in source or (origin.standalone and has_images and "BatchNormalization(axis=1" in source)
+    was_unfused = origin.runs_on >= (2, 0) or re.search(r"BatchNormalization\([^\"]*axis=1", source) is not None
+    return "fused=False" in source or (origin.standalone and "Form.IMAGE" in source and was_unfused)
 
 
 def leaves_a_trace(source: str, origin: Origin) -> bool:

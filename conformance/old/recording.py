@@ -133,9 +133,10 @@ class Recorder:
         return numbers
 
     def _updates_race(self) -> bool:
-        """In a graph, nothing orders two updates of one statistic, or that of an RNN's state and its gradient."""
-        if not self.tf:  # Theano computes all updates from the values before the step.
-            return False
+        """In a graph, nothing orders two updates of one statistic, or that of an RNN's state and its gradient.
+
+        Theano kept only one of the two, which `legacy_opt` does not repeat.
+        """
         if getattr(self.tf, "executing_eagerly", bool)() and hasattr(self.model.optimizer, "apply_gradients"):
             return False
         statistics = [w for w in self.weights if re.search("moving_|running_", str(w.name))]

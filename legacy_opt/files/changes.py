@@ -516,6 +516,12 @@ DISTRIBUTED_ACTIVITY_IS_LOST = Change(
 DEFERRED_MODELS_LOSE_ACTIVITY = Change(
     "A Sequential without an input shape leaves out the activity penalties of its layers.", tensorflow=until(1, 14)
 )
+DEEP_MODELS_LOSE_ACTIVITY = Change(
+    "A model inside a nested model leaves out its activity penalties.", tensorflow=Releases((1, 7), (1, 10))
+)
+DEEP_SEQUENTIALS_LOSE_ACTIVITY = Change(
+    "A Sequential inside a nested model leaves out its activity penalties.", tensorflow=Releases((1, 11), (1, 14))
+)
 NESTED_PENALTIES_REPEAT = Change(
     "The penalties in a nested model or a wrapper are miscounted, if it is called twice or shares a layer.",
     standalone=until(2, 1, 4),

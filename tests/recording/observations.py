@@ -291,6 +291,21 @@ def deferred_models_lose_activity(k):
     return close(model.train_on_batch(array([[1]]), array([[1]])), 0)
 
 
+def _loses_deep_activity(k, make):
+    layer = k.L.Dense(1, kernel_initializer="ones", activity_regularizer=k.keras.regularizers.l1(1.0), input_dim=1)
+    return close(evaluate(k, [[1]], [[1]], "mae", model_of(k, (1,), make(layer)))[0], 0)
+
+
+def deep_models_lose_activity(k):
+    return _loses_deep_activity(k, lambda layer: model_of(k, (1,), layer))
+
+
+def deep_sequentials_lose_activity(k):
+    return _loses_deep_activity(k, lambda layer: k.keras.models.Sequential([layer])) and not deep_models_lose_activity(
+        k
+    )
+
+
 def several_inputs_repeat_the_model(k):
     inputs = [k.Input((1,)), k.Input((1,))]
     penalized = k.L.Dense(1, kernel_initializer="ones", kernel_regularizer=k.keras.regularizers.l1(1.0))

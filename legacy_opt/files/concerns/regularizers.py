@@ -31,6 +31,14 @@ CONDITIONS: Conditions = {
         map(penalties.on_activity, traits.layers_of("TimeDistributed"))
     ),
     changes.DEFERRED_MODELS_LOSE_ACTIVITY: lambda traits: penalties.on_deferred_activity(traits.source.model),
+    changes.DEEP_MODELS_LOSE_ACTIVITY: lambda traits: any(
+        map(penalties.on_activity, traits.source.model.twice_nested())
+    ),
+    changes.DEEP_SEQUENTIALS_LOSE_ACTIVITY: lambda traits: any(
+        inner.is_sequential and penalties.on_activity(inner)
+        for nested in traits.source.model.twice_nested()
+        for inner in nested.models()
+    ),
     changes.NESTED_PENALTIES_REPEAT: lambda traits: penalties.reached_twice(traits.source.model),
     changes.SHARED_PENALTIES_REPEAT: lambda traits: any(
         map(penalties.on_weights, penalties.shared(traits.source.model))

@@ -77,6 +77,14 @@ def faults(source):
         (changes.STATES_ARE_LOST_IN_TRAINING, "tf 1.7", "tf 1.9", [stacked(stateful=True)], [stacked()]),
         (changes.NESTED_WEIGHT_PENALTIES_DOUBLE, "tf 1.6", "tf 1.7", [nested(dense("L1L2"))], [dense("L1L2")]),
         (changes.DISTRIBUTED_ACTIVITY_IS_LOST, "tf 1.6", "tf 1.15", [EACH_STEP], [ACTIVE]),
+        (changes.DEEP_MODELS_LOSE_ACTIVITY, "tf 1.9", "tf 1.10", [nested(nested(ACTIVE), "outer")], [nested(ACTIVE)]),
+        (
+            changes.DEEP_SEQUENTIALS_LOSE_ACTIVITY,
+            "tf 1.13",
+            "tf 1.14",
+            [nested(nested(ACTIVE), "outer")],
+            [nested(ACTIVE)],
+        ),
         (changes.DEFERRED_MODELS_LOSE_ACTIVITY, "tf 1.13", "tf 1.14", [deferred(ACTIVE)], [nested(ACTIVE)]),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
         (
