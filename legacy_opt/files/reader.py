@@ -18,6 +18,7 @@ from legacy_opt.files import (
     changes,
     damaged_lambdas,
     doubts,
+    frozen_statistics,
     idle_layers,
     later_names,
     old_faults,
@@ -130,7 +131,7 @@ def open_source(
             source.findings.note(note)
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
         unused_noise.switch_off(source, supplied)
-        source.findings.gap(*old_faults.find_faults(source, supplied))
+        source.findings.gap(*old_faults.find_faults(source, supplied), *frozen_statistics.gaps(source))
         epsilons.raise_to_the_floor(source.model, source.origin, source.findings)
         if not training_too:
             source.findings.gaps = [gap for gap in source.findings.gaps if not gap.training_only]
