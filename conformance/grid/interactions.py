@@ -33,6 +33,7 @@ _DEEP_HOLDERS = (
     "around(around(L.SimpleRNN(4, return_sequences=True, {})))",
     "around(L.Bidirectional(L.SimpleRNN(2, return_sequences=True, {})))",
     "L.TimeDistributed(Sequential([Sequential([L.Dense(4, input_dim=4, {})])]))",
+    "Sequential([L.SimpleRNN(4, return_sequences=True, {})])",
 )
 _TWO_USES = (
     "layer(L.Dense(4)(layer(x)))",

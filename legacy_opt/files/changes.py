@@ -346,6 +346,10 @@ DISTRIBUTED_MODELS_UPDATE_ONCE = Change(
 NESTED_MODELS_DROP_MASKS = Change(
     "A model inside another passes no mask on to the layers after it.", tensorflow=Releases((1, 11), (1, 14))
 )
+DEFERRED_MODELS_GET_NO_MASK = Change(
+    "A nested Sequential without an input shape does not give a mask to its first layer.",
+    tensorflow=Releases((1, 14), (2, 3)),
+)
 IDLE_LAYERS_DROP_MASKS = Change(
     "A layer that returns its very input, such as a linear Activation, passes no mask on.",
     tensorflow=until(1, 14),

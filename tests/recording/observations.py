@@ -306,6 +306,11 @@ def deep_sequentials_lose_activity(k):
     )
 
 
+def deferred_models_get_no_mask(k):
+    inner = k.keras.models.Sequential([k.L.SimpleRNN(1, activation="linear", bias_initializer="ones")])
+    return predict(k, [[[0]]], k.L.Masking(), inner)[0, 0] != 0
+
+
 def several_inputs_repeat_the_model(k):
     inputs = [k.Input((1,)), k.Input((1,))]
     penalized = k.L.Dense(1, kernel_initializer="ones", kernel_regularizer=k.keras.regularizers.l1(1.0))

@@ -9,6 +9,8 @@ from legacy_opt.files.config import distributed, epsilons, graph, lost_masks, ne
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.supplied import short_name
 
+_TAKE_A_MASK = ("Bidirectional", "TimeDistributed", "GlobalAveragePooling1D", "Lambda")
+
 
 def _trains_beside_frozen_batchnorm(traits: Traits) -> bool:
     weights = traits.source.weights
@@ -105,6 +107,17 @@ def _tells_batchnorm_to_infer(traits: Traits) -> bool:
     return any(call.layer.kind == "BatchNormalization" and call.kwargs.get("training") in (0, False) for call in calls)
 
 
+def _masks_a_deferred_model(traits: Traits) -> bool:
+    """A first layer whose `call` has no `mask` found the mask on its input."""
+    sequentials = [model for model in traits.source.model.models() if model.is_sequential and not model.input_shape]
+    return any(
+        first.record is None or "stateful" in first.settings or first.kind in _TAKE_A_MASK
+        for model in sequentials
+        for first in model.layers[:1]
+        if first in traits.masks.reached or model in traits.masks.reached
+    )
+
+
 def _hides_the_phase(way: Change, traits: Traits) -> bool:
     """Without an optimizer, the model may have trained eagerly. One that was saved again has trained with us."""
     source = traits.source
@@ -123,6 +136,7 @@ CONDITIONS: Conditions = {
     changes.DEEP_MODELS_LOSE_UPDATES: lambda traits: any(
         map(distributed.normalizing, traits.source.model.twice_nested())
     ),
+    changes.DEFERRED_MODELS_GET_NO_MASK: _masks_a_deferred_model,
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
     changes.RNN_DROPOUT_IS_DRAWN_ONCE: lambda traits: any(
         "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))

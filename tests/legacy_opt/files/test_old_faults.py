@@ -85,6 +85,13 @@ def faults(source):
             [nested(nested(ACTIVE), "outer")],
             [nested(ACTIVE)],
         ),
+        (
+            changes.DEFERRED_MODELS_GET_NO_MASK,
+            "tf 2.2",
+            "tf 2.3",
+            [MASKING, deferred(both_ways())],
+            [MASKING, deferred(dense("L2"))],
+        ),
         (changes.DEFERRED_MODELS_LOSE_ACTIVITY, "tf 1.13", "tf 1.14", [deferred(ACTIVE)], [nested(ACTIVE)]),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
         (
