@@ -350,6 +350,11 @@ DEFERRED_MODELS_GET_NO_MASK = Change(
     "A nested Sequential without an input shape does not give a mask to its first layer.",
     tensorflow=Releases((1, 14), (2, 3)),
 )
+DEFERRED_POOLING_IGNORES_MASKS = Change(
+    "In a Sequential without an input shape, GlobalAveragePooling1D counts masked steps. Elsewhere it rejects a mask.",
+    tensorflow=Releases((1, 11), (1, 13)),
+    concerns=Subject(masked_layers=("GlobalAveragePooling1D",)),
+)
 IDLE_LAYERS_DROP_MASKS = Change(
     "A layer that returns its very input, such as a linear Activation, passes no mask on.",
     tensorflow=until(1, 14),

@@ -311,6 +311,14 @@ def deferred_models_get_no_mask(k):
     return predict(k, [[[0]]], k.L.Masking(), inner)[0, 0] != 0
 
 
+def deferred_pooling_ignores_masks(k):
+    inner = k.keras.models.Sequential([k.L.Masking(), k.L.GlobalAveragePooling1D()])
+    try:
+        return close(predict(k, [[[2], [0]]], inner), [[1]])
+    except TypeError:  # It rejects the mask.
+        return False
+
+
 def several_inputs_repeat_the_model(k):
     inputs = [k.Input((1,)), k.Input((1,))]
     penalized = k.L.Dense(1, kernel_initializer="ones", kernel_regularizer=k.keras.regularizers.l1(1.0))

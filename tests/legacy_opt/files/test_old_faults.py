@@ -13,6 +13,7 @@ from tests.support.rules import sequential, source_of, stored
 MASKING = stored("Masking", name="mask")
 ACTIVE = stored("Dense", name="dense", units=2, activity_regularizer=stored("L1L2"))
 VOLUMES = stored("Conv3DTranspose", name="volumes", filters=2, kernel_size=[1, 1, 1])
+POOLING = stored("GlobalAveragePooling1D", name="pooling")
 EACH_STEP = stored("TimeDistributed", name="each", layer=ACTIVE)
 
 
@@ -91,6 +92,13 @@ def faults(source):
             "tf 2.3",
             [MASKING, deferred(both_ways())],
             [MASKING, deferred(dense("L2"))],
+        ),
+        (
+            changes.DEFERRED_POOLING_IGNORES_MASKS,
+            "tf 1.12",
+            "tf 1.13",
+            [MASKING, deferred(POOLING)],
+            [deferred(POOLING)],
         ),
         (changes.DEFERRED_MODELS_LOSE_ACTIVITY, "tf 1.13", "tf 1.14", [deferred(ACTIVE)], [nested(ACTIVE)]),
         (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
