@@ -80,7 +80,11 @@ def _folded_time(draft: Draft) -> bool:
         and not (isinstance(part, Recipe) and isinstance(part.config.get("layer"), ModelRecipe))
         for part in named_in(inner)
     )
-    return (draft.masked or not is_plain) and draft.become(COMPAT, "TimeDistributed")
+    # Where the statistics ignored masks, the layer inside has our class by now.
+    normalizes = any(part.is_stock and part.name == "BatchNormalization" for part in named_in(inner))
+    is_told = draft.masked and normalizes and draft.origin.has(changes.BATCH_STATISTICS_TAKE_MASK)
+    options = {"step_masks": True} if is_told else {}
+    return (draft.masked or not is_plain) and draft.become(COMPAT, "TimeDistributed", **options)
 
 
 def _no_inner_masks(draft: Draft) -> bool:

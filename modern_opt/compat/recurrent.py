@@ -19,14 +19,18 @@ class TimeDistributed(keras.layers.Wrapper):
 
     Args:
         inner_masks: Give `layer` the mask, and pass on one that it makes. Keras did neither before 2.2.
+        step_masks: Also give it a mask of whole steps, for the statistics of a BatchNormalization.
     """
 
-    def __init__(self, layer: keras.Layer, inner_masks: bool = True, **kwargs: object) -> None:
+    def __init__(
+        self, layer: keras.Layer, inner_masks: bool = True, step_masks: bool = False, **kwargs: object
+    ) -> None:
         super().__init__(layer, **kwargs)
-        self.inner_masks = inner_masks
+        self.inner_masks, self.step_masks = inner_masks, step_masks
 
     def get_config(self) -> dict[str, object]:
-        return super().get_config() | ({} if self.inner_masks else {"inner_masks": False})
+        config: dict[str, object] = super().get_config() | ({} if self.inner_masks else {"inner_masks": False})
+        return config | ({"step_masks": True} if self.step_masks else {})
 
     def build(self, input_shape: Any) -> None:
         super().build((None, *input_shape[2:]))
@@ -37,7 +41,11 @@ class TimeDistributed(keras.layers.Wrapper):
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None) -> Tensor:
         options = {} if training is None else {"training": training}
-        if self.inner_masks and mask is not None and len(mask.shape) > 2 and _reads_masks(self.layer):
+        if (
+            self.inner_masks
+            and mask is not None
+            and (self.step_masks or (len(mask.shape) > 2 and _reads_masks(self.layer)))
+        ):
             options["mask"] = _fold(mask)
         return _unfold(self.layer(_fold(inputs), **options), inputs)
 

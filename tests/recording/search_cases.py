@@ -498,3 +498,10 @@ def dropped_inputs(k):
     inputs = k.Input((3, 2))
     model = k.keras.models.Model(inputs, k.L.add([branch(inputs) for branch in branches]))
     return k.finish(model, k.floats(4, 3, 2))
+
+
+@on("tf215")
+def masked_distributed_statistics(k):
+    x = k.floats(4, 3, 2)
+    x[:2, 1:] = 0
+    return k.chain(x, k.L.Masking(), k.L.Dense(2), k.L.TimeDistributed(k.L.BatchNormalization()))
