@@ -55,6 +55,7 @@ _NORMALIZING = (
     "around(lambda x: L.BatchNormalization()(x, training=False))",
     "Sequential([around(L.BatchNormalization())])",
 )
+_ALL = 0.9999999
 _MASK = "L.Lambda(lambda x: K.greater(x[..., 0], 0))(x)"
 _CALLS = (
     *(f"{layer}(x{phase})" for layer in _NORMALIZING for phase in (", training=True", ", training=False", "")),
@@ -64,6 +65,8 @@ _CALLS = (
     "L.Dropout(0.5)(x, training=False)",
     "around(L.Dropout(0.5))(x, training=False)",
     "L.SimpleRNN(4, dropout=0.5)(x, training=False)",
+    f"L.RNN([L.SimpleRNNCell(2), L.SimpleRNNCell(2, dropout={_ALL})])(x, training=True)",
+    f"L.TimeDistributed(Sequential([L.Dropout({_ALL}, input_shape=(4,))]))(x, training=True)",
     *(
         f"{layer}(x, mask={_MASK})"
         for layer in (
@@ -85,7 +88,6 @@ _CALLS = (
     f"(lambda layer: frozen(around(layer))(around(layer)(x)))(L.Dense(4, {_PENALTY}))",
 )
 """The arguments of a call, and layers that are called in more places than one."""
-_ALL = 0.9999999
 _DROPPING = (
     *(f"L.{name}({_ALL})" for name in ("Dropout", "SpatialDropout1D", "AlphaDropout")),
     *(f"{outer}(L.Dropout({_ALL}))" for outer in ("frozen", "around", "L.TimeDistributed")),

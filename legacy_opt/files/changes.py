@@ -213,6 +213,17 @@ DEFERRED_MODELS_HIDE_THE_PHASE = Change(
     "an input shape, before the last layer.",
     tensorflow=Releases((1, 11), (1, 13)),
 )
+WRAPPED_MODELS_IGNORE_TRAINING = Change(
+    "The `training` of a call does not reach a model inside a TimeDistributed.",
+    standalone=since(2, 0, 6),
+    tensorflow=Releases((1, 6), (1, 8)),
+)
+STACKED_CELLS_IGNORE_TRAINING = Change(
+    "The `training` of a call does not reach stacked RNN cells.",
+    standalone=since(2, 0, 9),
+    tensorflow=Releases((1, 5), (2, 1)),
+    other_backends=NEVER,
+)
 NORMALIZING_TAKES_AN_AXIS = Change(
     "`K.batch_normalization` takes an axis where it took its epsilon.",
     standalone=since(2, 2),

@@ -1114,6 +1114,26 @@ def only_implementation_0_drops_inputs(k):
     return trains_in_inference_mode(k, make, (1, 1))
 
 
+def _ignores_training(k, make):
+    """The layer from `make` gives 0 if it drops. A release that fails on the call ignored nothing."""
+    try:
+        inputs = k.Input((1, 1))
+        model = k.keras.models.Model(inputs, make(0.9999999)(inputs, training=True))
+        return model.predict(np.ones((1, 1, 1))).any()
+    except Exception:
+        return False
+
+
+def wrapped_models_ignore_training(k):
+    return _ignores_training(
+        k, lambda rate: k.L.TimeDistributed(k.keras.models.Sequential([k.L.Dropout(rate, input_shape=(1,))]))
+    )
+
+
+def stacked_cells_ignore_training(k):
+    return _ignores_training(k, lambda rate: k.L.RNN([k.L.SimpleRNNCell(1, dropout=rate) for _ in range(2)]))
+
+
 def deferred_models_hide_the_phase(k):
     return trains_in_inference_mode(k, lambda rate: k.keras.models.Sequential([k.L.Dropout(rate), unchanged(k)]), (1,))
 

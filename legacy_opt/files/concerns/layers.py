@@ -118,6 +118,13 @@ def _masks_a_deferred_model(traits: Traits) -> bool:
     )
 
 
+def _parts_told_their_phase(traits: Traits) -> list[Layer]:
+    """All that lies in a layer which is called with `training=`, and has a phase somewhere in it."""
+    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
+    told = [part for call in calls if call.kwargs.get("training") is not None for part in call.layer.walk()]
+    return [part for part in told if any(inner.has_a_phase for inner in part.walk())]
+
+
 def _hides_the_phase(way: Change, traits: Traits) -> bool:
     """Without an optimizer, the model may have trained eagerly. One that was saved again has trained with us."""
     source = traits.source
@@ -137,6 +144,10 @@ CONDITIONS: Conditions = {
         map(distributed.normalizing, traits.source.model.twice_nested())
     ),
     changes.DEFERRED_MODELS_GET_NO_MASK: _masks_a_deferred_model,
+    changes.WRAPPED_MODELS_IGNORE_TRAINING: lambda traits: any(
+        isinstance(part, Model) for part in _parts_told_their_phase(traits)
+    ),
+    changes.STACKED_CELLS_IGNORE_TRAINING: lambda traits: any(part.cells for part in _parts_told_their_phase(traits)),
     changes.FROZEN_BATCHNORM_INFERS: _trains_beside_frozen_batchnorm,
     changes.RNN_DROPOUT_IS_DRAWN_ONCE: lambda traits: any(
         "recurrent_dropout" in layer.settings and (layer.settings["recurrent_dropout"] or layer.settings.get("dropout"))

@@ -17,8 +17,8 @@ POOLING = stored("GlobalAveragePooling1D", name="pooling")
 EACH_STEP = stored("TimeDistributed", name="each", layer=ACTIVE)
 
 
-def stacked(**settings):
-    cells = [stored("SimpleRNNCell", name=name, units=2) for name in "ab"]
+def stacked(rate=0.0, **settings):
+    cells = [stored("SimpleRNNCell", name=name, units=2, dropout=rate) for name in "ab"]
     return stored("RNN", name="rnn", cell=stored("StackedRNNCells", name="cells", cells=cells), **settings)
 
 
@@ -362,3 +362,24 @@ def test_an_activity_penalty_in_a_sequential_without_an_input_is_reported(by, sh
 def test_repeating_along_an_open_negative_axis_is_reported(by, source, is_touched):
     model = sequential([None, 3], stored("Lambda", **lambda_config(f"lambda x: {source}")))
     assert faults(source_of(model, by)) == [changes.REPEATS_JUMBLE_OPEN_AXES] * is_touched
+
+
+@pytest.mark.parametrize(
+    ("layer", "change"),
+    [
+        (stored("TimeDistributed", name="each", layer=nested(DROPOUT)), changes.WRAPPED_MODELS_IGNORE_TRAINING),
+        (stored("TimeDistributed", name="each", layer=DROPOUT), None),
+        (stacked(rate=0.5), changes.STACKED_CELLS_IGNORE_TRAINING),
+        (stacked(), None),
+    ],
+)
+def test_a_phase_that_did_not_reach_its_layer_is_reported(layer, change):
+    def model(**arguments):
+        entry = stored("InputLayer", name="x", batch_input_shape=[None, 4, 3, 2]) | {"inbound_nodes": []}
+        layers = [entry, layer | {"inbound_nodes": [[["x", 0, 0, arguments]]]}]
+        ends = {"input_layers": [["x", 0, 0]], "output_layers": [[layer["config"]["name"], 0, 0]]}
+        return tree.parse(stored("Model", name="model", layers=layers, **ends))
+
+    assert faults(source_of(model(training=False), "keras 2.2.4")) == ([change] if change else [])
+    assert faults(source_of(model(), "keras 2.2.4")) == []
+    assert faults(source_of(model(training=False), "tf 2.4")) == []
