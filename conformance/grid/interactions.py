@@ -104,6 +104,7 @@ _DROPPING = (
             "L.SimpleRNN({})", "L.GRU({}, implementation=1)", "L.GRU({}, reset_after=False, implementation=1)",
             "L.LSTM({})", "L.Bidirectional(L.SimpleRNN({}))", "L.RNN([L.SimpleRNNCell({}), L.SimpleRNNCell(2)])",
             "lambda x: L.ConvLSTM2D({}, kernel_size=1)(L.TimeDistributed(L.Reshape((2, 1, 2)))(x))",
+            "lambda x: L.Bidirectional(L.ConvLSTM2D({}, kernel_size=1))(L.TimeDistributed(L.Reshape((2, 1, 2)))(x))",
         )
     ),
 )  # fmt: skip

@@ -26,7 +26,7 @@ def _normalizing(model: tf_keras.layers.Layer) -> list[tf_keras.layers.Layer]:
     return [layer for layer in tf_private.all_layers(model) if isinstance(layer, tf_keras.layers.BatchNormalization)]
 
 
-def set_own_flag(model: tf_keras.Model, trainable: bool, origin: Origin) -> None:
+def set_own_flag(model: tf_keras.layers.Layer, trainable: bool, origin: Origin) -> None:
     """In tf_keras, only a layer's own flag stops its statistics. Most graph-mode releases went by the model's too."""
     tf_private.set_trainable_alone(model, trainable)
     if origin.has(changes.EAGER_EXECUTION) or _keeps_updating(origin):
@@ -47,6 +47,8 @@ def flag_as_saved(built: tf_keras.Model, model: Model, origin: Origin, index: sc
             flag_as_saved(nested, layer, origin, index)
             if layer.is_flagged_frozen and nested.trainable_weights:
                 set_own_flag(nested, False, origin)
+        elif layer.kind == "TimeDistributed" and layer.is_flagged_frozen and (wrapper := index.find(built, layer.name)):
+            set_own_flag(wrapper, False, origin)
 
 
 def flag_as_trained(model: tf_keras.Model, source: Source, trained: set[Weight]) -> None:

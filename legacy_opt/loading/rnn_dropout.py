@@ -90,9 +90,11 @@ def drawn_once(made: tf_keras.layers.Layer, layer: Layer, origin: Origin) -> tf_
     for part in tf_private.all_layers(made):
         if not origin.has(changes.EAGER_EXECUTION):  # That path came with it, and has one mask for all gates.
             tf_private.avoid_cudnn(part)
+        if isinstance(part, _ResetsCell | _DrawsOnce):  # A wrapper's layer has been here already.
+            continue
         if hasattr(part, "cell") and type(part).__name__.startswith("ConvLSTM"):
             object.__setattr__(part, "__class__", _mixed(_ResetsCell, part.__class__))
-        elif not hasattr(part, "cell") and hasattr(part, "reset_dropout_mask") and not isinstance(part, _DrawsOnce):
+        elif not hasattr(part, "cell") and hasattr(part, "reset_dropout_mask"):
             drops_state = type(part).__name__.removesuffix("Cell") in fused & {"LSTM", "GRU"} and part.recurrent_dropout
             if drops_state:
                 part.implementation = 2

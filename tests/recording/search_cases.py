@@ -505,3 +505,16 @@ def masked_distributed_statistics(k):
     x = k.floats(4, 3, 2)
     x[:2, 1:] = 0
     return k.chain(x, k.L.Masking(), k.L.Dense(2), k.L.TimeDistributed(k.L.BatchNormalization()))
+
+
+@on("k224")
+def frozen_base_on_each_step(k):
+    layer = k.L.BatchNormalization(momentum=0.7, name="statistics")
+    each_step = k.L.TimeDistributed(_in_a_model(k, layer))
+    each_step.trainable = False
+    return k.chain(k.floats(4, 3, 2), each_step, k.L.Dense(3), statistics=layer)
+
+
+@on("k224")
+def dropout_in_two_convolutional_directions(k):
+    return k.chain(k.floats(4, 3, 2, 2, 1), k.L.Bidirectional(k.L.ConvLSTM2D(2, 1, dropout=0.9999999)))
