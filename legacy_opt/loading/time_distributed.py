@@ -4,6 +4,7 @@ import functools
 from contextlib import nullcontext
 
 import tensorflow as tf
+import tf_keras
 from tf_keras import layers
 
 from legacy_opt import tf_private
@@ -37,6 +38,8 @@ class _TakingMasks(layers.TimeDistributed):
         # Standalone Keras remembered the result of the first run, but only for a call without a mask.
         ran_once = origin.has(changes.DISTRIBUTED_MODELS_UPDATE_ONCE) and (mask is None or not origin.standalone)
         was_skipped = inputs.shape[0] and _differs_on_fixed_batches(origin)
+        if was_skipped and not (self.layer.supports_masking or isinstance(self.layer, tf_keras.Model)):
+            return mask  # Such a layer would reject it, but was never asked.
         with tf_private.inferring() if ran_once or was_skipped else nullcontext():
             return super().compute_mask(inputs, mask)
 

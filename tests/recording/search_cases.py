@@ -518,3 +518,11 @@ def frozen_base_on_each_step(k):
 @on("k224")
 def dropout_in_two_convolutional_directions(k):
     return k.chain(k.floats(4, 3, 2, 2, 1), k.L.Bidirectional(k.L.ConvLSTM2D(2, 1, dropout=0.9999999)))
+
+
+@on("k224")
+def masked_frames_of_a_fixed_batch(k):
+    x, inputs = k.floats(4, 3, 2), k.L.Input(batch_shape=(4, 3, 2))
+    x[:2, 1:] = 0
+    frames = k.L.TimeDistributed(k.L.Reshape((2,)))(k.L.Masking()(inputs))
+    return k.finish(k.keras.models.Model(inputs, k.L.SimpleRNN(2)(frames)), x)
