@@ -165,6 +165,9 @@ class _ConfigWriter:
             return _Deferred(lambda: TranslatedLayer(layer)).in_place_of(stored)
         if layer.is_whole_model:
             return _Deferred(lambda: self._subclassed_model(layer)).in_place_of(stored)
+        if layer.class_name == "Sequential" and layer.inbound_nodes:
+            # Built ahead, it would count a call of its own, and tf_keras would wait forever for the one that is named.
+            stored["config"].pop("build_input_shape", None)
         if layer.record is None:
             stored = _mended(stored, layer.name, self._origin) if self._needs_mending(layer) else stored
             is_from_a_graph = layer.needs_code and not self._origin.has(changes.EAGER_EXECUTION)

@@ -526,3 +526,10 @@ def masked_frames_of_a_fixed_batch(k):
     x[:2, 1:] = 0
     frames = k.L.TimeDistributed(k.L.Reshape((2,)))(k.L.Masking()(inputs))
     return k.finish(k.keras.models.Model(inputs, k.L.SimpleRNN(2)(frames)), x)
+
+
+@on("tf22")
+def nested_without_an_input_shape(k):
+    inputs = k.Input((2,))
+    outputs = k.L.Dense(2)(k.keras.models.Sequential([k.L.Dense(3, activation="tanh")])(inputs))
+    return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 2))
