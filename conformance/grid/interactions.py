@@ -149,11 +149,19 @@ def calls() -> Iterator[Cell]:
         yield Cell(layer.format("L.SimpleRNN(2, stateful=True)"), Form.SEQUENCE, apart=STATEFUL)
 
 
+_MAY_BE_IDLE = (
+    "L.Activation('linear')",
+    "L.Dropout(0.0)",
+    "L.GaussianDropout(0.0)",
+    "L.Lambda(lambda x: x)",
+    "L.Lambda(lambda x: K.cast(x, 'float32'))",
+    "L.Flatten()",
+    "Sequential([L.Activation('linear', input_shape=(4,))])",
+)
 _HIDING = (
     "L.TimeDistributed({user})",
     "L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Dense(4)]))",
-    "L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Activation('linear')]))",
-    "L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Dropout(0.0)]))",
+    *(f"L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {{user}}, {last}]))" for last in _MAY_BE_IDLE),
     "lambda x: L.Dropout(0.0)(L.TimeDistributed(Sequential([L.Dense(4, input_dim=4), {user}, L.Dense(4)]))(x))",
     "Sequential([{user}, L.Dense(4)])",
     "Sequential([L.Dense(4), {user}])",

@@ -5,7 +5,7 @@ import functools
 from legacy_opt.files import changes, frozen_statistics
 from legacy_opt.files.changes import Change
 from legacy_opt.files.concerns.traits import Conditions, Traits, role_of
-from legacy_opt.files.config import distributed, epsilons, graph, lost_masks, never_saved, penalties, phase_marks
+from legacy_opt.files.config import distributed, epsilons, lost_masks, never_saved, penalties, phase_marks
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.supplied import short_name
 
@@ -53,10 +53,9 @@ def _has_stacked_cells(layer: Layer) -> bool:
 
 
 def _shows_stacked_states(traits: Traits) -> bool:
-    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
     return any(
         len(call.refs) > 1 or any(part.settings.get("return_state") for part in call.layer.walk())
-        for call in calls
+        for call in traits.calls
         if _has_stacked_cells(call.layer)
     )
 
@@ -69,7 +68,7 @@ def _masks_stacked_cells(traits: Traits) -> bool:
 
 
 def _has_masks_within_steps(traits: Traits) -> bool:
-    return any(distributed.has_inner_masks(layer, traits.masks) for layer in distributed.wrappers(traits.source.model))
+    return any(distributed.has_inner_masks(layer, traits.masks) for layer in traits.layers_of("TimeDistributed"))
 
 
 def _shows_that_steps_ran_apart(traits: Traits) -> bool:
@@ -103,8 +102,9 @@ def _has_a_gru_by_gates(traits: Traits) -> bool:
 
 
 def _tells_batchnorm_to_infer(traits: Traits) -> bool:
-    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
-    return any(call.layer.kind == "BatchNormalization" and call.kwargs.get("training") in (0, False) for call in calls)
+    return any(
+        call.layer.kind == "BatchNormalization" and call.kwargs.get("training") in (0, False) for call in traits.calls
+    )
 
 
 def _masks_a_deferred_model(traits: Traits) -> bool:
@@ -120,8 +120,7 @@ def _masks_a_deferred_model(traits: Traits) -> bool:
 
 def _parts_told_their_phase(traits: Traits) -> list[Layer]:
     """All that lies in a layer which is called with `training=`, and has a phase somewhere in it."""
-    calls = [call for model in traits.source.model.models() for call in graph.graph_of(model).calls]
-    told = [part for call in calls if call.kwargs.get("training") is not None for part in call.layer.walk()]
+    told = [part for call in traits.calls if call.kwargs.get("training") is not None for part in call.layer.walk()]
     return [part for part in told if any(inner.has_a_phase for inner in part.walk())]
 
 
@@ -130,7 +129,9 @@ def _hides_the_phase(way: Change, traits: Traits) -> bool:
     source = traits.source
     if source.optimizer is None or source.saved_again:
         return False
-    is_hidden = functools.partial(phase_marks.is_hidden, source.model, source.origin)
+    is_hidden = functools.partial(
+        phase_marks.is_hidden, source.model, source.origin, traits.transparent - traits.unknown_lambdas
+    )
     others = {other for other in phase_marks.WAYS_TO_HIDE if source.origin.has(other)} - {way}
     return is_hidden({way}) or (is_hidden({way, *others}) and not is_hidden(others))
 
@@ -168,10 +169,10 @@ CONDITIONS: Conditions = {
     changes.FIXED_BATCHES_RUN_BY_STEPS: _shows_that_steps_ran_apart,
     changes.FIXED_BATCHES_KEEP_OUTER_MASKS: _shows_an_outer_mask,
     changes.DISTRIBUTED_STATISTICS_STAND_STILL: lambda traits: any(
-        map(distributed.normalizing, distributed.wrappers(traits.source.model))
+        map(distributed.normalizing, traits.layers_of("TimeDistributed"))
     ),
     changes.DISTRIBUTED_MODELS_LOSE_UPDATES: lambda traits: any(
-        map(distributed.normalizes_in_a_model, distributed.wrappers(traits.source.model))
+        map(distributed.normalizes_in_a_model, traits.layers_of("TimeDistributed"))
     ),
     changes.BIDIRECTIONAL_REVERSES_THE_BATCH: lambda traits: any(
         part.settings.get("time_major") and part.settings.get("return_sequences")

@@ -66,7 +66,7 @@ def _repeats_an_open_axis(traits: Traits) -> bool:
     if "K.repeat_elements" not in traits.operations:
         return False
     arriving = trace_shapes(traits.source.model).arriving
-    for layer, result in functions.written_expressions(traits.source.model, traits.supplied).items():
+    for layer, result in traits.expressions.items():
         shape = arriving.get(layer) or ()
         for node in (node for node in ordered(result) if node.op == "K.repeat_elements"):
             axis = node.kwargs.get("axis", node.args[-1] if node.args else None)

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable
 
 from legacy_opt.files.changes import Change
-from legacy_opt.files.config import catalog, functions
+from legacy_opt.files.config import catalog, functions, graph
 from legacy_opt.files.config.masks import MaskFlow, trace_masks
 from legacy_opt.files.config.tree import Layer
-from legacy_opt.files.expressions.nodes import Node
+from legacy_opt.files.expressions.nodes import Node, ordered
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import Objective, Objectives
@@ -42,8 +42,21 @@ class Traits:
         return functions.returning_their_input(self.source.model, self.supplied)
 
     @functools.cached_property
+    def calls(self) -> list[graph.Call]:
+        return graph.calls_within(self.source.model)
+
+    @functools.cached_property
+    def expressions(self) -> dict[Layer, object]:
+        return functions.written_expressions(self.source.model, self.supplied)
+
+    @property
+    def unknown_lambdas(self) -> set[Layer]:
+        return set(self.layers_of("Lambda")) - self.expressions.keys()
+
+    @functools.cached_property
     def nodes(self) -> list[Node]:
-        return functions.nodes_used(self.source.model, self.supplied)
+        """The operations in the model's Lambda layers."""
+        return [node for result in self.expressions.values() for node in ordered(result)]
 
     @property
     def operations(self) -> set[str]:

@@ -83,11 +83,6 @@ def written_expressions(model: Model, supplied: Supplied) -> dict[Layer, object]
     return found
 
 
-def nodes_used(model: Model, supplied: Supplied) -> list[Node]:
-    """The operations in the model's Lambda layers."""
-    return [node for result in written_expressions(model, supplied).values() for node in ordered(result)]
-
-
 def returning_their_input(model: Model, supplied: Supplied) -> set[Layer]:
     """The layers that may return the very tensor that they got. A function that the user supplies might."""
     written = written_expressions(model, supplied)

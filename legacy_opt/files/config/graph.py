@@ -86,6 +86,11 @@ def graph_of(model: Model) -> Graph:
     return _chain(layers) if model.is_sequential else _network(model, layers)
 
 
+def calls_within(root: Layer) -> list[Call]:
+    """Those of `root`, and of every model inside it."""
+    return [call for model in root.models() for call in graph_of(model).calls]
+
+
 def refuse_overwritten_calls(root: Model) -> None:
     """Late tf.keras gave a layer that several models use one config, with its calls in only one of them."""
     models = [model for model in root.models() if not model.is_sequential]

@@ -8,7 +8,6 @@ from collections import Counter
 from legacy_opt.files import changes
 from legacy_opt.files.config import graph
 from legacy_opt.files.config.masks import trace_masks
-from legacy_opt.files.config.outputs import returns_its_input
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
@@ -19,12 +18,7 @@ _JUDGE = "Here the mask goes on, as in later releases. Compare with your old pre
 def idle_layers(model: Model) -> list[Layer]:
     """Those that a mask can reach, and that return their very input."""
     reached = trace_masks(model).reached
-    return [layer for layer in model.layers if layer in reached and _is_idle(layer)]
-
-
-def _is_idle(layer: Layer) -> bool:
-    is_noise = layer.kind in ("GaussianDropout", "AlphaDropout")
-    return returns_its_input(layer) or (is_noise and not layer.settings.get("rate"))
+    return [layer for layer in model.layers if layer in reached and layer.returns_its_input]
 
 
 def masking_models(model: Model) -> list[Layer]:

@@ -25,7 +25,7 @@ def _lacking(model: Model, key: str, *kinds: str) -> list[Layer]:
 def _report_causality(model: Model, findings: Findings) -> None:
     """TensorFlow 1.14 saved no argument of these layers. From 2.10, `causal` is deprecated, and lost on any loading."""
     lacking = _lacking(model, "causal", "Attention", "AdditiveAttention")
-    calls = [call for part in model.models() for call in graph.graph_of(part).calls if call.layer in lacking]
+    calls = [call for call in graph.calls_within(model) if call.layer in lacking]
     if layer := next((call.layer for call in calls if not call.kwargs.get("use_causal_mask")), None):
         cause = f"This tf.keras did not save `causal` of layer {layer.name!r}. It is taken to be false, the default."
         if "use_scale" in layer.settings:

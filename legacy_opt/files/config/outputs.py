@@ -10,7 +10,7 @@ from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 from legacy_opt.files.supplied import Supplied
 
-_MAY_HAND_ON = ("Lambda", "Identity", "Layer", "ActivityRegularization", "Dropout", "GaussianNoise", "GaussianDropout")
+_MAY_HAND_ON = ("Lambda", "Identity", "Layer", "Dropout", "GaussianNoise", "GaussianDropout")
 
 
 def output_refs(model: Model) -> list[graph.Ref]:
@@ -38,14 +38,9 @@ def logged_output_names(model: Model) -> list[str]:
 def behind_identities(model: Model, ref: graph.Ref) -> graph.Ref:
     """Where an output was made, if the layers since then returned their very input."""
     calls = {call.key: call for call in graph.graph_of(model).calls}
-    while (call := calls.get(ref.key)) and call.refs and returns_its_input(call.layer):
+    while (call := calls.get(ref.key)) and call.refs and call.layer.returns_its_input:
         ref = call.refs[0]
     return ref
-
-
-def returns_its_input(layer: Layer) -> bool:
-    is_linear = layer.kind == "Activation" and layer.settings.get("activation") == "linear"
-    return is_linear or layer.kind == "ActivityRegularization"
 
 
 def passed_on_by(model: Model, ref: graph.Ref) -> str | None:
@@ -65,7 +60,7 @@ def behind_idle_layers(model: Model, ref: graph.Ref) -> graph.Ref:
 
 
 def _is_idle_in_evaluation(layer: Layer) -> bool:
-    return returns_its_input(layer) or layer.kind in ("Dropout", "GaussianNoise", "GaussianDropout")
+    return layer.returns_its_input or layer.kind in ("Dropout", "GaussianNoise", "GaussianDropout")
 
 
 def final_activation(model: Model, ref: graph.Ref) -> str | None:
@@ -129,8 +124,7 @@ def hides_activation(model: Model, ref: graph.Ref) -> bool:
     layer = _last_layer(model, ref)
     if layer is None or layer.record is None or layer.family is Family.OPERATION:
         return True
-    is_identity = layer.kind == "Activation" and layer.settings.get("activation") == "linear"
-    return is_identity or layer.kind in _MAY_HAND_ON
+    return layer.returns_its_input or layer.kind in _MAY_HAND_ON
 
 
 def last_code(model: Model, ref: graph.Ref, supplied: Supplied) -> Layer | None:

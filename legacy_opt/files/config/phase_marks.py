@@ -21,10 +21,13 @@ WAYS_TO_HIDE = (
 )
 
 
-def is_hidden(model: Model, origin: Origin, ways: Collection[Change]) -> bool:
-    """Whether some of Keras's layers need the phase, and no output shows that if a release has these `ways`."""
+def is_hidden(model: Model, origin: Origin, transparent: Collection[Layer], ways: Collection[Change]) -> bool:
+    """Whether some of Keras's layers need the phase, and no output shows that if a release has these `ways`.
+
+    `transparent` are the functions that are known to return their input.
+    """
     has_loops = changes.WRAPPED_MODELS_HIDE_THE_PHASE in ways and bool(distributed.with_a_fixed_batch(model))
-    marks, all_marks = _Marks(origin, ways, has_loops), _Marks(origin, (), has_loops=False)
+    marks, all_marks = _Marks(origin, transparent, ways, has_loops), _Marks(origin, transparent, (), has_loops=False)
     has_a_phase = any(layer.has_a_phase for layer in model.walk())
     return has_a_phase and any(all_marks.as_built(model)) and not any(marks.as_built(model))
 
@@ -32,6 +35,7 @@ def is_hidden(model: Model, origin: Origin, ways: Collection[Change]) -> bool:
 @dataclass(frozen=True)
 class _Marks:
     origin: Origin
+    transparent: Collection[Layer]
     ways: Collection[Change]
     has_loops: bool
     """Whether TimeDistributed runs its layer in a loop, which no mark leaves."""
@@ -50,9 +54,16 @@ class _Marks:
 
         for call in network.calls:
             shows_its_own = are_handed_on and isinstance(call.layer, Model) and any(self.as_built(call.layer))
-            if shows_its_own or ((are_handed_on or _returns_its_input(call.layer)) and any(map(is_marked, call.refs))):
+            hands_on = are_handed_on or self._is_idle(call.layer)
+            if shows_its_own or (hands_on and any(map(is_marked, call.refs))):
                 fed_a_mark.add(call.key)
         return [is_marked(ref) for ref in refs_in(network.outputs)]
+
+    def _is_idle(self, layer: Layer) -> bool:
+        """The mark is on the tensor, so it passes a layer that returns its input."""
+        if isinstance(layer, Model):
+            return all(map(self._is_idle, layer.leaves()))
+        return layer.returns_its_input or layer in self.transparent or (_is_dropout(layer) and not layer.has_a_phase)
 
     def _by_call(self, call: Call, index: int) -> bool:
         return call.kwargs.get("training") is None and self._by_layer(call.layer, index)
@@ -78,9 +89,3 @@ class _Marks:
 
 def _is_dropout(layer: Layer) -> bool:
     return (layer.kind or "").startswith(("Dropout", "SpatialDropout"))
-
-
-def _returns_its_input(layer: Layer) -> bool:
-    is_linear = layer.kind == "Activation" and layer.settings.get("activation") == "linear"
-    is_idle = layer.record is not None and "rate" in layer.record.noise and not layer.has_a_phase
-    return is_linear or is_idle or layer.kind == "ActivityRegularization"

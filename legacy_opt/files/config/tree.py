@@ -85,6 +85,13 @@ class Layer:
         return is_noisy or self.kind == "BatchNormalization"
 
     @property
+    def returns_its_input(self) -> bool:
+        """Whether it gave back the very tensor that it got, in every release. `functions` tells that of a Lambda."""
+        is_linear = self.kind == "Activation" and self.settings.get("activation") == "linear"
+        is_quiet = self.kind in ("GaussianDropout", "AlphaDropout") and not self.has_a_phase
+        return is_linear or is_quiet or self.kind == "ActivityRegularization"
+
+    @property
     def is_flagged_frozen(self) -> bool:
         return self.settings.get("trainable") is False
 

@@ -4,6 +4,7 @@ import pytest
 
 from legacy_opt.files import changes, old_faults, unused_noise
 from legacy_opt.files.supplied import NOTHING
+from tests.support.bytecode import lambda_config
 from tests.support.rules import sequential, source_of, stored
 
 DROPOUT = stored("Dropout", name="drop", rate=0.5)
@@ -11,6 +12,8 @@ IDLE = stored("Dropout", name="idle", rate=0.0)
 DENSE = stored("Dense", name="dense", units=2)
 LINEAR = stored("Activation", name="linear", activation="linear")
 NORMALIZING = stored("BatchNormalization", name="norm", axis=-1)
+UNCHANGED = stored("Lambda", **lambda_config("lambda x: x"))
+DOUBLED = stored("Lambda", **lambda_config("lambda x: x * 2"))
 
 
 def each_step(layer):
@@ -52,6 +55,9 @@ OFF, ON = (False, ["unused-noise"], []), (True, [], [])
         ("tf 1.13", [wrapped(DROPOUT, DENSE)], ON),
         ("keras 2.2.4", [wrapped(DENSE, DROPOUT)], ON),
         ("keras 2.2.4", [wrapped(DROPOUT, LINEAR)], ON),
+        ("keras 2.2.4", [wrapped(DROPOUT, UNCHANGED)], ON),
+        ("keras 2.2.4", [wrapped(DROPOUT, DOUBLED)], OFF),
+        ("keras 2.2.4", [wrapped(DROPOUT, stored("Sequential", name="last", layers=[LINEAR]))], ON),
         ("keras 2.2.4", [wrapped(DROPOUT, DENSE), DROPOUT], ON),
         ("keras 2.2.4", [wrapped(DROPOUT, DENSE), IDLE], OFF),
         ("tf 1.12", [wrapped(DROPOUT, DENSE), IDLE], ON),
