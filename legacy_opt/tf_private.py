@@ -128,6 +128,11 @@ def phase_of_this_call() -> AbstractContextManager[None]:
     return keras_backend.deprecated_internal_learning_phase_scope(int(training)) if is_known else nullcontext()
 
 
+def take_inputs_as_given(model: tf_keras.Model) -> None:
+    """It no longer casts them, nor adds or removes an axis."""
+    model._conform_to_reference_input = lambda tensor, ref_input: tensor
+
+
 def inferring() -> AbstractContextManager[None]:
     """Inside, a layer that is not told its phase does not train."""
     call = current_call()

@@ -1,6 +1,7 @@
 """Every use of a private Keras 3 name in this package."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -27,6 +28,23 @@ def last_outputs(layer: Any) -> list[Any]:
 
 def _functional(model: Any) -> Any:
     return getattr(model, "_functional", model)
+
+
+@contextmanager
+def showing_inputs(model: keras.Model, show: Callable[[object], None]) -> Iterator[None]:
+    """Inside, `show` gets the inputs of each call, before the model checks them."""
+    checking = _functional(model) or model  # A Sequential has none until it is built.
+    check = checking._assert_input_compatibility
+
+    def show_and_check(inputs: object) -> None:
+        show(inputs)
+        check(inputs)
+
+    vars(checking)["_assert_input_compatibility"] = show_and_check
+    try:
+        yield
+    finally:
+        del vars(checking)["_assert_input_compatibility"]
 
 
 def input_structure(model: Any) -> Any:

@@ -185,6 +185,29 @@ def phases() -> Iterator[Cell]:
     yield from (Cell(form.format(rate=f"dropout={_ALL}"), Form.SEQUENCE) for form in _HIDING_RNNS)
 
 
+_SUM = "L.Lambda(lambda x: K.sum(x, -1, keepdims=True))"
+_ON_OTHER_INPUTS = (
+    "around(L.Conv1D(2, 2), (9, 4))",
+    "around(around(L.GRU(2), (7, 4)), (7, 4))",
+    "around(L.Dense(2), (4,))",
+    "around(L.Lambda(lambda x: 2 * x), dtype='int32')",
+    "Sequential([L.Dense(2, input_dim=4), L.Activation('softmax')])",
+    "Sequential([L.TimeDistributed(L.Dense(2), input_shape=(9, 4))])",
+    f"lambda x: around({_SUM}, (5,))(L.Dense(1)(x))",
+    f"lambda x: around({_SUM}, (20, 1))(L.Flatten()(x))",
+    *(
+        f"lambda x, model={model}: L.add([model(x), model(L.Lambda(lambda x: x[:, 1:])(x))])"
+        for model in ("around(L.GRU(2))", "Sequential([L.GRU(2, input_shape=(5, 4))])", "Sequential([L.GRU(2)])")
+    ),
+)
+
+
+def on_other_inputs() -> Iterator[Cell]:
+    """Nested models that are called on something else than they declare."""
+    yield from (Cell(source, Form.SEQUENCE) for source in _ON_OTHER_INPUTS)
+    yield Cell("around(L.Conv1D(2, 2), (9, 4))", Form.SEQUENCE, Values.OPEN, apart="open")
+
+
 _OVER_MASKED_STEPS = (
     "L.TimeDistributed(L.SimpleRNN(4))(L.Masking()({0}))",
     "L.SimpleRNN(4)(L.TimeDistributed(L.SimpleRNN(4))(L.Masking()({0})))",

@@ -230,6 +230,11 @@ def _phases(scope: Scope) -> Iterator[Design]:
             yield replace(design, fixed_batch=True)
 
 
+def _nested_inputs(scope: Scope) -> Iterator[Design]:
+    cells = known_cells(list(interactions.on_other_inputs()), scope.known)
+    return _cells(cells, _LAYERS_IN_A_MODEL, scope, masks=True)
+
+
 def _open_sizes(scope: Scope) -> Iterator[Design]:
     """The layers again, on sequences and images of any size."""
     cells = [
@@ -284,6 +289,7 @@ PARTS: dict[str, Callable[[Scope], Iterator[Design]]] = {
     "interactions": _interactions,
     "fixed-batch": _fixed_batch,
     "phases": _phases,
+    "nested-inputs": _nested_inputs,
     "open-sizes": _open_sizes,
     "containers": _containers,
     "edges": _edges,

@@ -36,9 +36,9 @@ def names_for(keras: ModuleType, tf: Optional[ModuleType]) -> Names:
     names.update(R=keras.regularizers, C=keras.constraints, M=keras.metrics, Model=keras.models.Model)
     names.update(P=getattr(getattr(layers, "experimental", None), "preprocessing", layers))
 
-    def around(function: "Callable[[Layer], object]") -> "Layer":
-        """A model of one call on a sequence."""
-        inputs = layers.Input(SHAPES["sequence"])
+    def around(function: "Callable[[Layer], object]", shape: Shape = SHAPES["sequence"], **more: str) -> "Layer":
+        """A model of one call."""
+        inputs = layers.Input(shape, **more)
         return keras.models.Model(inputs, function(inputs))
 
     names.update(around=around, frozen=_frozen)

@@ -357,6 +357,16 @@ DISTRIBUTED_MODELS_UPDATE_ONCE = Change(
 NESTED_MODELS_DROP_MASKS = Change(
     "A model inside another passes no mask on to the layers after it.", tensorflow=Releases((1, 11), (1, 14))
 )
+MODELS_TAKE_ANY_SHAPE = Change(
+    "A model can be called on another shape than it declares.", ALWAYS, until(2, 4), concerns=NO_MODEL
+)
+SEQUENTIALS_TAKE_ANY_SHAPE = Change(
+    "A Sequential can be called on any shape that its first layer takes.", ALWAYS, until(2, 7), concerns=NO_MODEL
+)
+MODELS_CONFORM_INPUTS = Change(
+    "A nested model casts an input to the dtype that it declares, and adds or removes a last axis of size 1.",
+    tensorflow=since(2, 2),
+)
 DEFERRED_MODELS_GET_NO_MASK = Change(
     "A nested Sequential without an input shape does not give a mask to its first layer.",
     tensorflow=Releases((1, 14), (2, 3)),

@@ -15,12 +15,13 @@ from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import PADDING_BEFORE, is_random_in_training
-from legacy_opt.files.config.tree import Layer
+from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import (
     changed_layers,
     dropped_layers,
+    model_inputs,
     own_calls,
     rnn_dropout,
     scopes,
@@ -74,6 +75,10 @@ def _as_class(cls: type[tf_keras.layers.Layer], stored: Settings) -> Settings:
             return _deserialize(stored)
 
     return _Deferred(make).in_place_of(stored)
+
+
+def _as_nested(stored: Settings, origin: Origin) -> Settings:
+    return _Deferred(lambda: model_inputs.as_nested(_deserialize(stored), origin)).in_place_of(stored)
 
 
 def _without_masks(stored: Settings) -> Settings:
@@ -141,12 +146,15 @@ class _SequentialFromConfig:
 class _ConfigWriter:
     """Writes the config from which tf_keras builds what `origin` would have built."""
 
-    def __init__(self, origin: Origin, code: UserCode, quiet: bool) -> None:
+    def __init__(self, root: Layer, origin: Origin, code: UserCode, quiet: bool) -> None:
+        self._root = root
         self._origin, self._code, self._supplied, self._quiet = origin, code, code.supplied, quiet
         self._shared: dict[int, tf_keras.layers.Layer] = {}
 
     def write(self, layer: Layer) -> Settings:
         stored = self._unshared(layer)
+        if isinstance(layer, Model) and layer is not self._root:
+            stored = _as_nested(stored, self._origin)
         if layer.ends_masks:
             stored = _without_masks(stored)
         if (shared_id := layer.shared_id) is None:
@@ -258,7 +266,7 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
             foreign.layer.settings[foreign.key] = "zeros"
     scopes.make_names_legal(root)
     with tf_keras.utils.custom_object_scope(objects), running_release.running_as(origin):
-        built = _deserialize(_ConfigWriter(origin, code, quiet).write(root))
+        built = _deserialize(_ConfigWriter(root, origin, code, quiet).write(root))
     for layer in tf_private.all_layers(built):
         if not is_from_a_library(type(layer)):
             layer.call = running_release.bound_to(origin, own_calls.in_its_phase(layer.call, origin))

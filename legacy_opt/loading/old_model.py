@@ -15,7 +15,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.reader import read_stamped_config
-from legacy_opt.loading import frozen_models, layers, losses, old_metrics, parts
+from legacy_opt.loading import frozen_models, layers, losses, model_inputs, old_metrics, parts
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.optimizers import by_name, clip_as
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
@@ -53,6 +53,14 @@ class OldModel(OldWeighting):
             tf_keras.layers.Layer.trainable.fset(self, value)
         else:
             frozen_models.set_own_flag(self, value, self.origin)
+
+    @property
+    def input_spec(self) -> object:
+        return model_inputs.specs_of_then(self, super().input_spec, self.origin)  # type: ignore[misc]
+
+    @input_spec.setter
+    def input_spec(self, value: object) -> None:
+        super(OldModel, type(self)).input_spec.fset(self, value)  # type: ignore[misc]
 
     def get_config(self) -> dict[str, Any]:
         with parts.as_a_whole():

@@ -9,6 +9,7 @@ from legacy_opt.files.weights.weight import Weight
 from migration import keras_private
 from migration.building import state, weights
 from migration.building.allocation import allocation_for
+from migration.building.nested_inputs import NestedInputs
 from migration.building.objectives import compile_arguments
 from migration.building.objects import ObjectBuilder
 from migration.rules import inexact
@@ -53,8 +54,13 @@ def build(source: Source, plan: Plan) -> keras.Model:
 
 
 def _with_weights(source: Source, plan: Plan, constant_loss: float) -> tuple[keras.Model, Variables]:
-    with allocation_for([weight.array.size for weight in source.weights]) as allocation:
-        model = ObjectBuilder(on_layer=allocation.guard).model(plan.model, constant_loss)
+    nested = NestedInputs()
+
+    def attempt() -> keras.Model:
+        with allocation_for([weight.array.size for weight in source.weights]) as allocation:
+            return ObjectBuilder(on_layer=allocation.guard, nested=nested).model(plan.model, constant_loss)
+
+    model = nested.settle(attempt)
     for layer in model.layers:
         for tensor in keras_private.last_outputs(layer):
             size = limits.count_values(tensor.shape[1:])

@@ -3,6 +3,7 @@
 import importlib
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -11,6 +12,7 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.graph import CallKey, Ref, Structure, map_refs, refs_in
 from legacy_opt.files.config.tree import malformed
 from legacy_opt.files.weights.weight import Weight
+from migration.building.nested_inputs import NestedInputs
 from migration.rules.recipe import Function, ModelRecipe, Named, Recipe, WeightKey
 from modern_opt import compat
 
@@ -21,12 +23,16 @@ class ObjectBuilder:
     Args:
         paths: For each weight that trains, the end of its new path that is no other's.
         on_layer: Gets each layer before it is built.
+        nested: Tells the inputs of nested models, and watches what they are called on.
     """
 
     def __init__(
-        self, paths: Mapping[Weight, str] | None = None, on_layer: Callable[[keras.Layer], None] | None = None
+        self,
+        paths: Mapping[Weight, str] | None = None,
+        on_layer: Callable[[keras.Layer], None] | None = None,
+        nested: NestedInputs | None = None,
     ) -> None:
-        self._paths, self._on_layer = paths or {}, on_layer
+        self._paths, self._on_layer, self._nested = paths or {}, on_layer, nested
         self._made: dict[Recipe | ModelRecipe, object] = {}
 
     def make(self, value: object) -> Any:
@@ -43,7 +49,7 @@ class ObjectBuilder:
         if not isinstance(value, Recipe | ModelRecipe):
             return value
         if value not in self._made:
-            self._made[value] = self.model(value) if isinstance(value, ModelRecipe) else self._object(value)
+            self._made[value] = self._nested_model(value) if isinstance(value, ModelRecipe) else self._object(value)
         return self._made[value]
 
     def _applies(self, value: object) -> bool:
@@ -64,6 +70,13 @@ class ObjectBuilder:
         if self._on_layer and isinstance(made, keras.Layer):
             self._on_layer(made)
         return made
+
+    def _nested_model(self, recipe: ModelRecipe) -> keras.Model:
+        if self._nested is None:
+            return self.model(recipe)
+        model = self.model(replace(recipe, input_layers=self._nested.declared(recipe)))
+        self._nested.watch(recipe, model)
+        return model
 
     def model(self, recipe: ModelRecipe, constant_loss: float = 0.0) -> keras.Model:
         inputs = {old: keras.Input(**layer._asdict()) for old, layer in recipe.input_layers.items()}

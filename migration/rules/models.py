@@ -102,6 +102,7 @@ class ModelPlanner:
             recipe = self._model(layer, name or layer.name, address, frozen)
             # On TensorFlow, `base.trainable = True` does nothing to a model whose own flag is True already.
             recipe.trainable = not frozen and address not in self._wholly_frozen
+            recipe.conforms_inputs = self._source.origin.has(changes.MODELS_CONFORM_INPUTS)
             return recipe
         if frozen:
             self.frozen.append(layer)

@@ -311,6 +311,25 @@ def deferred_models_get_no_mask(k):
     return predict(k, [[[0]]], k.L.Masking(), inner)[0, 0] != 0
 
 
+def _takes_another_length(k, model):
+    try:
+        return close(predict(k, [[[1], [2]]], model), [[[1], [2]]])
+    except ValueError:
+        return False
+
+
+def models_take_any_shape(k):
+    return _takes_another_length(k, model_of(k, (3, 1), k.L.Activation("relu")))
+
+
+def sequentials_take_any_shape(k):
+    return _takes_another_length(k, k.keras.models.Sequential([k.L.Activation("relu", input_shape=(3, 1))]))
+
+
+def models_conform_inputs(k):
+    return predict(k, [[[1], [2]]], model_of(k, (2,), k.L.Activation("relu"))).ndim == 2
+
+
 def deferred_pooling_ignores_masks(k):
     inner = k.keras.models.Sequential([k.L.Masking(), k.L.GlobalAveragePooling1D()])
     try:

@@ -533,3 +533,26 @@ def nested_without_an_input_shape(k):
     inputs = k.Input((2,))
     outputs = k.L.Dense(2)(k.keras.models.Sequential([k.L.Dense(3, activation="tanh")])(inputs))
     return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 2))
+
+
+def _declaring(k, shape, layer):
+    inputs = k.Input(shape)
+    return k.keras.models.Model(inputs, layer(inputs))
+
+
+@on("k224", "tf23")
+def base_on_another_size(k):
+    """A base that was made for 8 x 8 gets 6 x 6 from a Lambda, and one encoder takes two lengths."""
+    L, inputs = k.L, k.Input((3, 3, 2))
+    larger = L.Lambda(lambda x: tf.tile(x, [1, 2, 2, 1]))(inputs)
+    steps = L.Reshape((5, 10))(_declaring(k, (8, 8, 2), L.Conv2D(2, 2))(larger))
+    encoder = k.keras.models.Sequential([L.GRU(2, input_shape=(5, 10))])
+    outputs = L.subtract([encoder(steps), encoder(L.Cropping1D(1)(steps))])
+    return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 3, 3, 2))
+
+
+@on("tf21", "tf22")
+def nested_with_an_axis_too_many(k):
+    """The later release removes the axis, and so takes the softmax over the steps."""
+    inner = _declaring(k, (3,), k.L.Softmax())
+    return k.chain(k.floats(4, 3, 2), k.L.Dense(1), inner, k.L.Flatten(), k.L.Dense(2), spec=told(k))

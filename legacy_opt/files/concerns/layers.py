@@ -6,6 +6,9 @@ from legacy_opt.files import changes, frozen_statistics
 from legacy_opt.files.changes import Change
 from legacy_opt.files.concerns.traits import Conditions, Traits, role_of
 from legacy_opt.files.config import distributed, epsilons, lost_masks, never_saved, penalties, phase_marks
+from legacy_opt.files.config.floats import getting_floats
+from legacy_opt.files.config.functions import dtype_of
+from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.supplied import short_name
 
@@ -124,6 +127,17 @@ def _parts_told_their_phase(traits: Traits) -> list[Layer]:
     return [part for part in told if any(inner.has_a_phase for inner in part.walk())]
 
 
+def _gives_a_model_another_kind_of_input(traits: Traits) -> bool:
+    outermost = traits.source.model
+    arriving, floats = trace_shapes(outermost).arriving, getting_floats(outermost)
+    return any(
+        len(arriving.get(model) or model.input_shape) != len(model.input_shape)
+        or (model in floats and any("int" in dtype_of(layer) for layer in model.layers if layer.kind == "InputLayer"))
+        for model in outermost.models()
+        if model.input_shape
+    )
+
+
 def _hides_the_phase(way: Change, traits: Traits) -> bool:
     """Without an optimizer, the model may have trained eagerly. One that was saved again has trained with us."""
     source = traits.source
@@ -144,6 +158,7 @@ CONDITIONS: Conditions = {
     changes.DEEP_MODELS_LOSE_UPDATES: lambda traits: any(
         map(distributed.normalizing, traits.source.model.twice_nested())
     ),
+    changes.MODELS_CONFORM_INPUTS: _gives_a_model_another_kind_of_input,
     changes.DEFERRED_MODELS_GET_NO_MASK: _masks_a_deferred_model,
     changes.WRAPPED_MODELS_IGNORE_TRAINING: lambda traits: any(
         isinstance(part, Model) for part in _parts_told_their_phase(traits)

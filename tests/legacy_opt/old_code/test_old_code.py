@@ -108,3 +108,22 @@ def test_early_stopping_restores_only_when_it_stops(tmp_path, patience, weight):
     stopping = old.callbacks.EarlyStopping("loss", patience=patience, restore_best_weights=True)
     model.fit(np.ones((1, 1)), np.zeros((1, 1)), epochs=3, verbose=0, callbacks=[stopping])
     assert model.get_weights()[0].item() == weight
+
+
+@pytest.mark.parametrize(("era", "by_model", "by_sequential"), [("2.3", True, True), ("2.6", False, True)])
+def test_a_model_takes_other_lengths_where_its_release_did(tmp_path, era, by_model, by_sequential):
+    source = """
+        import numpy as np
+        from tensorflow import keras
+
+        def takes_two_steps(model):
+            try:
+                return model.predict(np.ones((1, 2, 1))).shape == (1, 2, 1)
+            except ValueError:
+                return False
+
+        inputs = keras.Input((3, 1))
+        model = keras.Model(inputs, keras.layers.ReLU()(inputs))
+        found = takes_two_steps(model), takes_two_steps(keras.Sequential([keras.layers.ReLU(input_shape=(3, 1))]))
+    """
+    assert imported(tmp_path, source, era=f"tf-{era}").found == (by_model, by_sequential)
