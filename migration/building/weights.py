@@ -55,10 +55,19 @@ def _attribute(layer: object, old_name: str) -> object:
     return getattr(layer, "kernel" if is_only_kernel else old_name.lstrip("_"), None)
 
 
+def _build_activation(layer: object, slopes: Weight) -> None:
+    """Keras 3 leaves a PReLU that serves as an activation unbuilt until it runs on data."""
+    layer = layer.layer if isinstance(layer, compat.Shared) else layer
+    if isinstance(layer, keras.Layer) and not layer.built:
+        layer.build((None, *slopes.array.shape))
+
+
 def bind(model: keras.Model, recipe: ModelRecipe, weights: Sequence[Weight]) -> dict[Weight, keras.Variable]:
     """Every stored weight has a variable of its shape, and every variable has a stored weight."""
     finder, variables = _Finder(model, recipe), {}
     for weight in weights:
+        if weight.address.steps[-2:] == ("activation", "alpha"):
+            _build_activation(finder.find(weight.address.parent), weight)
         variable = finder.find(weight.address)
         if not isinstance(variable, keras.Variable):
             raise mismatch(f"the Keras 3 model has no place for {weight.label}")

@@ -5,7 +5,7 @@ from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.tree import arguments_of
 from migration.rules import ecosystem
 from migration.rules.draft import Draft, NotConvertibleError, Rule
-from migration.rules.recipe import HOSTED, Function, Recipe
+from migration.rules.recipe import HOSTED, Function, Recipe, named_in
 
 _ACTIVATION_NAMES = {"log_softmax_v2": "log_softmax", "softmax_v2": "softmax", "swish": "silu", **ecosystem.ACTIVATIONS}
 
@@ -27,7 +27,7 @@ def _parts(draft: Draft) -> bool:
         return False
     for key, value in list(draft.config.items()):
         part, name = catalog.part_of(key), catalog.object_name(value)
-        if part is None or value is None:
+        if part is None or value is None or isinstance(value, Recipe):  # An inner layer has had its rules.
             continue
         is_own = name in (
             catalog.ACTIVATION_LAYERS if part is Part.ACTIVATION and isinstance(value, dict) else catalog.PARTS[part]
@@ -46,4 +46,11 @@ def _parts(draft: Draft) -> bool:
     return False
 
 
-RULES = (Rule("parts", None, _parts),)
+def _slopes_in_two_directions(draft: Draft) -> bool:
+    halves = [half for key in ("layer", "backward_layer") if isinstance(half := draft.config.get(key), Recipe)]
+    if any(named.name == "PReLU" for named in named_in(halves)):
+        raise NotConvertibleError("has a PReLU as its activation, whose slopes Keras 3 loses when it loads the model")
+    return False
+
+
+RULES = (Rule("parts", None, _parts), Rule("slopes-in-two-directions", ["Bidirectional"], _slopes_in_two_directions))

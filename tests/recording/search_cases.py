@@ -556,3 +556,20 @@ def nested_with_an_axis_too_many(k):
     """The later release removes the axis, and so takes the softmax over the steps."""
     inner = _declaring(k, (3,), k.L.Softmax())
     return k.chain(k.floats(4, 3, 2), k.L.Dense(1), inner, k.L.Flatten(), k.L.Dense(2), spec=told(k))
+
+
+def _with_slopes_as_activations(k, **options):
+    L, shared = k.L, k.L.PReLU("ones")
+    layers = [L.Conv1D(2, 2, activation=L.PReLU(shared_axes=[1])), L.GRU(3, activation=L.PReLU())]
+    layers += [L.Dense(2, activation=shared), L.Dense(2, activation=shared)]
+    return k.chain(k.floats(4, 3, 2), *layers, optimizer=k.keras.optimizers.Adam(0.05), **options)
+
+
+@on("tf24")
+def slopes_as_activations(k):
+    return _with_slopes_as_activations(k)
+
+
+@on("tf215")
+def slopes_as_activations_in_an_archive(k):
+    return _with_slopes_as_activations(k, container="model.keras")

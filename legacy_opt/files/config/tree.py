@@ -235,6 +235,8 @@ def _parse(stored: object, name_of_a_list: str) -> Layer:
     settings = dict(config)
     if "name" in stored:  # Keras 2.0 could rename a layer without its config.
         settings["name"] = stored["name"]
+    if "trainable" in settings:  # Old releases took any value, such as 0.
+        settings["trainable"] = bool(settings["trainable"])
     if not isinstance(settings.get("name"), str | None):
         raise malformed(f"has a {class_name} whose name is {settings['name']!r}")
     if "layers" in settings and (class_name == "Sequential" or "input_layers" in settings):
@@ -253,6 +255,9 @@ def _parse_layer(class_name: str, settings: Settings) -> Layer:
     for key in _INNER_KEYS:
         if _is_layer(settings.get(key)):
             layer.inner[key] = _parse(settings.pop(key), "sequential")
+    activation = settings.get("activation")
+    if isinstance(activation, dict) and activation.get("class_name") == "PReLU":  # The one with weights.
+        layer.inner["activation"] = _parse(settings.pop("activation"), "sequential")
     cells = settings.get("cells")
     if isinstance(cells, list) and cells and all(map(_is_layer, cells)):
         layer.cells = [_parse(cell, "sequential") for cell in settings.pop("cells")]

@@ -95,8 +95,11 @@ def _walk(at: WeightOwner[Node], tree: NodeTree[Node]) -> Iterator[WeightOwner[N
         yield replace(part, roles=roles, node=at.node if part.node is None and name == "cell" else part.node)
     if not layer.record.sublayers and (roles or layer.family is Family.LOOKUP):
         yield replace(at, roles=roles)
+    holder = at
+    if "cell" in layer.record.sublayers and (node := _attribute(at, layer, "cell", tree).node) is not None:
+        holder = replace(at, node=node)  # It has the activation.
     for name, inner in inner_attributes(layer).items():
-        yield from _walk(_attribute(at, inner, name, tree), tree)
+        yield from _walk(_attribute(holder, inner, name, tree), tree)
     cells = _attribute(at, layer, "cells", tree)
     for index, cell in enumerate(layer.cells):
         node = None if cells.node is None else tree.item(cells.node, index, layer.cells)

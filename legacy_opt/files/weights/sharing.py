@@ -55,6 +55,8 @@ def tie(model: Model, weights: list[Weight]) -> list[Weight]:
                 visit(member, address.child(member.name))
         elif layer.kind == "TimeDistributed":
             visit(layer.inner["layer"], address.child("layer"))
+        elif "activation" in layer.inner:
+            visit(layer.inner["activation"], address.child("activation"))
 
     visit(model, Address())
     for owner in owners(model):

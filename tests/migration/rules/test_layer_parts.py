@@ -1,6 +1,7 @@
 import pytest
 
 from legacy_opt.files.supplied import Supplied
+from migration.rules.recipe import Recipe
 from tests.support.rules import after, refusal_of, rewritten, stored
 
 HOSTED = "migration.custom_code.hosted"
@@ -39,3 +40,8 @@ def test_an_unknown_initializer_is_dropped_with_a_note():
 
 def test_a_radial_constraint_is_refused():
     assert "RadialConstraint" in refusal_of("Conv2D", {"kernel_constraint": stored("RadialConstraint")})
+
+
+def test_slopes_in_two_directions():
+    half = Recipe("keras.layers", "GRU", {"activation": Recipe("keras.layers", "PReLU", {})})
+    assert "PReLU" in refusal_of("Bidirectional", {"layer": half})

@@ -55,3 +55,9 @@ def test_old_class_names():
 )
 def test_a_mere_spelling_is_not_reported(kind, before, wanted):
     assert after(stored(kind, **before)) == (stored(kind, **wanted),)
+
+
+@pytest.mark.parametrize(("flag", "is_frozen"), [(0, True), (None, True), (1, False), ("False", False)])
+def test_any_value_served_as_the_trainable_flag(flag, is_frozen):
+    layer = tree.parse({"class_name": "Dense", "config": {"units": 1, "trainable": flag}})
+    assert layer.settings["trainable"] is not is_frozen
