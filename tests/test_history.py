@@ -85,6 +85,7 @@ RECORDED = {
     "ACCURACY_FOLLOWS_TARGETS": "tf22-logged-weights tf21-logged-weights",
     "COSINE_METRIC_IS_POSITIVE": "k231-logged-weights k224-logged-weights",
     "LOGS_NAME_FUNCTIONS": "k224-logged-regression k231-logged-regression tf21-logged-regression",
+    "LOGS_KEEP_CLASS_NAMES": "tf21-logged-classes-and-losses tf22-logged-classes-and-losses",
     "LOGS_MARK_WEIGHTED_REPEATS": "tf22-logged-weights tf21-logged-weights",
     "CLIPNORM_IS_PER_TENSOR": "tf112-clipped-tensors tf14-global-clipnorm",
     "CLIP_BY_NORM_KEEPS_ROWS": "tf113-clipped-table tf112-clipped-table",

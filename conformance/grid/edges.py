@@ -12,6 +12,7 @@ _ELEMENTWISE = (
     "Softmax(0) | Softmax(-2) | PReLU(shared_axes=2) | PReLU(shared_axes=[-1]) | Dropout(1.0) | Dropout(0) | "
     "GaussianDropout(1.0) | AlphaDropout(1.0) | SpatialDropout1D(0) | Activation(None) | Masking(-1) | Masking(1e-9) | "
     "Masking(np.nan) | Masking(None) | ActivityRegularization(-0.01, -0.01) | Dense(1, activation='softmax') | "
+    "Dense(4, activation=L.PReLU()) | Dense(4, activation=L.LeakyReLU(0.1)) | Dense(4, trainable=0) | "
     "Dense(4.0) | Dense(4, kernel_regularizer='l1') | Dense(4, kernel_regularizer='l2') | "
     "Dense(4, kernel_regularizer='l1_l2') | Dense(4, kernel_regularizer=R.l2(-0.1)) | "
     "Dense(4, kernel_regularizer=R.l1_l2(0.1)) | Dense(4, kernel_constraint=C.MaxNorm(0)) | "
@@ -171,6 +172,9 @@ def metrics() -> Iterator[Objective]:
     unbounded = "accuracy | binary_accuracy | BinaryAccuracy(threshold=0) | BinaryCrossentropy(from_logits=True)"
     yield from each(unbounded, Values.BINARY, LINEAR, ("L.Dense(1)",))
     yield from each("accuracy | binary_accuracy | categorical_accuracy", Values.POSITIVE, SIGMOID, ("L.Dense(1)",))
+    yield from each("AUC | Precision | KLDivergence | CosineSimilarity", Values.BINARY, SIGMOID)
+    losses = "Huber(0.1) | MeanSquaredError('sum') | BinaryCrossentropy(name='plain')"
+    yield from objectives_of("keras.losses", losses, Values.BINARY, SIGMOID)
     tied = ("L.Dense(4)", "L.Lambda(lambda x: 0.1 + K.relu(x - 0.5))")
     ranking = "accuracy | TopKCategoricalAccuracy(1) | TopKCategoricalAccuracy(2) | categorical_accuracy"
     yield from each(ranking, Values.ONE_HOT, tied)

@@ -779,6 +779,10 @@ LOGS_NAME_FUNCTIONS = Change(
     standalone=until(2, 3),
     tensorflow=until(2, 0),
 )
+LOGS_KEEP_CLASS_NAMES = Change(
+    "A metric that is given by the name of its class is logged so: as `AUC`, and not as `auc`.",
+    tensorflow=Releases((2, 0), (2, 2)),
+)
 LOGS_MARK_WEIGHTED_REPEATS = Change(
     "A weighted metric whose name is taken is logged with `weighted_` before it, and not with `_1` after it.",
     tensorflow=since(2, 2),

@@ -25,6 +25,7 @@ from legacy_opt.loading import (
     frozen_models,
     frozen_parts,
     layers,
+    losses,
     optimizers,
     own_steps,
     parts,
@@ -216,6 +217,9 @@ def _metrics(saved: list[list[Objective]], code: UserCode, origin: Origin) -> li
     def rebuild(metric: Objective) -> object:
         if code.supplied.has(metric.name):
             return _resolve(metric, code, origin)
+        if metric.is_a_loss_object:
+            loss = losses.as_metric(metric.to_config(), origin)
+            return tf_keras.metrics.MeanMetricWrapper(loss, metric.settings.get("name"))
         if metric.arguments is not None:
             return tf_keras.metrics.deserialize(metric.to_config(), use_legacy_format=True)
         if metric.wrapper is not None:

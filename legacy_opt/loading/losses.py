@@ -45,6 +45,22 @@ class Corrected(tf_keras.losses.Loss):
 Corrected.__name__ = "legacy_opt>Corrected"  # What an H5 file calls it.
 
 
+class _BlindToMasks(Corrected):
+    def __call__(self, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> tf.Tensor:
+        with tf_private.hiding_mask(y_pred):
+            return super().__call__(y_true, y_pred, sample_weight)
+
+
+_BlindToMasks.__name__ = Corrected.__name__
+
+
+def as_metric(stored: object, origin: Origin) -> tf_keras.losses.Loss:
+    """A loss object among the metrics. The releases that counted masked steps gave a loss no mask, but weights."""
+    loss = as_object(stored)
+    cls = _BlindToMasks if origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) else Corrected
+    return cls(loss, old_formula(loss, origin) or loss.call, loss.reduction, loss.name)
+
+
 def without_logits(formula: Formula) -> Formula:
     return lambda y_true, y_pred: formula(y_true, y_pred + 0.0)
 

@@ -9,7 +9,7 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
-from legacy_opt.files.training.logs import LogNames
+from legacy_opt.files.training.logs import LogNames, name_of_object, names_a_class
 from legacy_opt.loading import losses
 from legacy_opt.loading.losses import Formula
 
@@ -121,8 +121,8 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
     if isinstance(metric, dict) or (isinstance(metric, str) and metric not in catalog.METRICS):
         metric = tf_keras.metrics.get(metric)
         builtin = losses.builtin_name(metric)
-    elif builtin and builtin[0].isupper() and isinstance(metric, str) and builtin not in catalog.LOSS_ALIASES:
-        metric = tf_keras.metrics.get(metric)
+    elif isinstance(metric, str) and names_a_class(metric):
+        metric = tf_keras.metrics.get({"class_name": metric, "config": {"name": name_of_object(metric, origin)}})
     if isinstance(metric, tf_keras.metrics.Metric):
         label = names.add(metric.name, is_alias=False, weighted=weighted)
         if builtin and (formula := _of_object(metric, origin)):

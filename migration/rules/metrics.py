@@ -74,6 +74,8 @@ class MetricRewriter:
         name = catalog.LOSS_ALIASES.get(metric.name, metric.name)
         if is_own:
             return self._own(metric, label)
+        if metric.is_a_loss_object:
+            return self._loss_object(replace(metric, wrapper=None), label)
         if is_object or name[0].isupper():
             return self._object(metric, label, weighted)
         if name == "accuracy" and metric.wrapper:
@@ -108,6 +110,17 @@ class MetricRewriter:
         if metric.arguments is None and (self._batch_divisor or self.ending.masked):
             return self._mean_of(losses.own_loss(metric, self.origin, self.ending), label)
         return Recipe(HOSTED, "OldMetric", {"saved": metric.to_config(), "origin": self.origin.stamp(), "name": label})
+
+    def _loss_object(self, loss: Objective, label: str) -> Recipe:
+        stock = losses.stock_loss(loss)
+        old = losses.old_formula(stock, self.origin, self.ending)
+        formula = old.recipe if old else stock
+        if stock.config.get("reduction") == "none":
+            exact = self._mean_of(formula, label)
+        else:
+            hides_mask = self.ending.masked and self.origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS)
+            exact = Recipe(COMPAT, "MeanBatchLoss", {"loss": formula, "hides_mask": hides_mask, "name": label})
+        return self._unless_stock(exact, Recipe("keras.metrics", "MeanMetricWrapper", {"fn": stock, "name": label}))
 
     def _object(self, metric: Objective, label: str, weighted: bool) -> Recipe:
         stock = Recipe("keras.metrics", metric.name, metric.settings | {"name": label})

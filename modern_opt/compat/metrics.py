@@ -1,6 +1,7 @@
 """Metrics whose mathematics Keras 3 changed."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Self
 
 import keras
@@ -123,6 +124,41 @@ class MaskedMetric(keras.metrics.Metric):
     @classmethod
     def from_config(cls, config: dict[str, object]) -> Self:
         return cls(**config | {"metric": keras.saving.deserialize_keras_object(config["metric"])})  # type: ignore[arg-type]
+
+
+@register
+class MeanBatchLoss(keras.metrics.Mean):
+    """The mean of what `loss` makes of each batch, as when a loss object was among the metrics.
+
+    Sample weights do not enter a batch's loss. With the mask, they say how much each batch counts.
+
+    Args:
+        loss: One that reduces a batch to a number.
+        hides_mask: Whether the loss takes in the masked steps too, as to TensorFlow 2.10.
+    """
+
+    def __init__(
+        self, loss: keras.losses.Loss, hides_mask: bool = False, name: str = "mean_batch_loss", dtype: str | None = None
+    ) -> None:
+        super().__init__(name=name, dtype=dtype)
+        self.loss = loss
+        self.hides_mask = hides_mask
+        set_direction(self, "down")
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
+        mask, weights = _floats(mask_of(y_pred), self.dtype), _floats(sample_weight, self.dtype)
+        count = ops.sum(product(ops.ones((), self.dtype), mask, weights))
+        with hiding_mask(y_pred) if self.hides_mask else nullcontext():
+            value = self.loss(y_true, y_pred)
+        super().update_state(ops.reshape(value, (1,)), ops.reshape(count, (1,)))
+
+    def get_config(self) -> dict[str, object]:
+        loss = keras.saving.serialize_keras_object(self.loss)
+        return {**super().get_config(), "loss": loss, "hides_mask": self.hides_mask}
+
+    @classmethod
+    def from_config(cls, config: dict[str, object]) -> Self:
+        return cls(**config | {"loss": keras.saving.deserialize_keras_object(config["loss"])})  # type: ignore[arg-type]
 
 
 @register

@@ -118,3 +118,16 @@ def logged_loss_class(k):
     stored = {"class_name": "BinaryCrossentropy", "config": {"from_logits": False}}
     made = compiled(k, dense(k, 3, "sigmoid"), k.floats(7, 3), one_hot(k), loss, metrics=["accuracy"])
     return dict(made, spec={"hint": {"loss": stored}} if k.stack == "tf113" else {})
+
+
+@on("tf21", "tf22", "tf215")
+def logged_classes_and_losses(k):
+    """Metrics by the names of their classes, and loss objects as metrics, on a masked output."""
+    losses = k.keras.losses
+    metrics = ["RootMeanSquaredError", "KLDivergence", losses.Huber(0.1), losses.MeanSquaredError("sum", "summed")]
+    model = k.keras.models.Sequential([k.L.Masking(input_shape=(3, 2)), k.L.Dense(2, activation="softmax")])
+    x = k.floats(7, 3, 2)
+    x[::2, 2:] = 0
+    optimizers = k.keras.optimizers.legacy if k.stack == "tf215" else k.keras.optimizers  # These run in a graph too.
+    model.compile(optimizers.SGD(0.05), "mae", metrics=metrics)
+    return {"model": model, "x": x, "t": abs(k.floats(7, 3, 2)), "fit": {}}

@@ -803,6 +803,10 @@ def logs_name_functions(k):
     return {"acc", "mean_absolute_error"} <= set(_history(k, [[1]], metrics=["accuracy", "mae"]))
 
 
+def logs_keep_class_names(k):
+    return "Poisson" in _history(k, [[1]], metrics=["Poisson"])
+
+
 def logs_mark_weighted_repeats(k):
     return "weighted_mae" in _history(k, [[1]], metrics=["mae"], weighted_metrics=["mae"])
 

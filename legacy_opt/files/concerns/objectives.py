@@ -9,6 +9,7 @@ from legacy_opt.files.config.outputs import (
     passed_on_by,
 )
 from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.training.logs import names_a_class
 from legacy_opt.files.training.objectives import Objective
 
 _KEEP_LAST_AXIS = ("RootMeanSquaredError", "Accuracy")
@@ -105,6 +106,9 @@ CONDITIONS: Conditions = {
     changes.METRICS_ARE_BATCH_AVERAGES: lambda traits: traits.has_metrics,
     changes.BINARY_ACCURACY_ROUNDS: lambda traits: traits.has_metrics,
     changes.LOGS_NAME_FUNCTIONS: lambda traits: traits.has_metrics,
+    changes.LOGS_KEEP_CLASS_NAMES: lambda traits: any(
+        metric.arguments is None and names_a_class(metric.name) for metric in traits.compiled.all_metrics
+    ),
     changes.LOGS_MARK_WEIGHTED_REPEATS: lambda traits: any(traits.compiled.weighted_metrics),
     changes.OUTPUT_LOSSES_IGNORE_BATCH_SIZES: lambda traits: len(traits.compiled.losses) > 1,
     changes.SOFTMAX_LAYER_KEEPS_LOGITS: _ends_in_bare_operation,

@@ -1,5 +1,7 @@
 """The names under which a release logged metrics, and by which a callback's `monitor` finds them."""
 
+import re
+
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
@@ -13,6 +15,18 @@ _FUNCTION_NAMES = {
     "crossentropy": "ce",
 }
 _WEIGHTED = "weighted_"
+_OBJECT_NAMES = {"AUC": "auc", "KLDivergence": "kullback_leibler_divergence", "LogCoshError": "logcosh"}
+
+
+def names_a_class(metric: str) -> bool:
+    return metric[:1].isupper() and metric in catalog.METRICS and metric not in catalog.LOSS_ALIASES
+
+
+def name_of_object(class_name: str, origin: Origin) -> str:
+    """Of a metric that `compile` got by the name of its class."""
+    if origin.has(changes.LOGS_KEEP_CLASS_NAMES):
+        return class_name
+    return _OBJECT_NAMES.get(class_name) or re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
 
 
 class LogNames:
@@ -24,6 +38,8 @@ class LogNames:
 
     def add(self, name: str, *, is_alias: bool, weighted: bool) -> str:
         """`is_alias` says that `name` stands for a built-in function, and is not that of an object or the user's."""
+        if is_alias and names_a_class(name):
+            name, is_alias = name_of_object(name, self._origin), False
         if self._origin.has(changes.LOGS_NAME_FUNCTIONS):
             name = _FUNCTION_NAMES.get(name, name) if is_alias else name
             if weighted and not name.startswith(_WEIGHTED):  # An object was saved with it.

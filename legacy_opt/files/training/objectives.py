@@ -50,6 +50,11 @@ class Objective:
         settings = (self.arguments or {}) | (self.wrapper or {})
         return {key: value for key, value in settings.items() if key != "fn"}
 
+    @property
+    def is_a_loss_object(self) -> bool:
+        """Many a loss has a metric of the same name, but only the loss has a `reduction`."""
+        return self.name in catalog.LOSSES | catalog.ADDONS_LOSSES and "reduction" in (self.arguments or {})
+
     def without_prefix(self, prefix: str) -> "Objective":
         """Training put the output's name before that of a metric object, which was then saved so."""
 
@@ -134,7 +139,8 @@ def _lost_its_arguments(metric: Objective, supplied: Supplied) -> bool:
 def is_available(metric: Objective, supplied: Supplied) -> bool:
     if metric.name in changes.AT_A_TARGET and _lost_its_arguments(metric, supplied):
         return False
-    return metric.name in catalog.METRICS | catalog.ADDONS_METRICS or supplied.has(metric.name)
+    is_built_in = metric.name in catalog.METRICS | catalog.ADDONS_METRICS or metric.is_a_loss_object
+    return is_built_in or supplied.has(metric.name)
 
 
 def _metric_gap(metric: Objective, supplied: Supplied) -> Problem | None:
