@@ -1,7 +1,8 @@
-"""What a SavedModel holds of stock layers beyond their configs: the penalties that applied, and the states of RNNs."""
+"""What a SavedModel holds of stock layers beyond their configs: the penalties and calls, and the states of RNNs."""
 
 from collections import Counter
 
+from legacy_opt.files import repeated_layers
 from legacy_opt.files.containers.saved_model import SavedVariables
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.graphs.saved_layers import SavedLayers
@@ -15,6 +16,7 @@ def read(source: Source, store: SavedVariables) -> None:
     stock = {node: weight for node, weight in store.bound.items() if weight.learnable is not None}
     if saved.has_traces(0):
         _compare_penalties(source, saved.penalized_variables(), stock)
+        source.findings.gap(*repeated_layers.traced(source.model, store.find_model(source.model), store, saved))
     for node in store.graph.paths:
         states = saved.states_of(node)
         if any(state.read().any() for state in states) and (own := store.graph.below(node) & stock.keys()):

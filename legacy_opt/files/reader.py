@@ -24,6 +24,7 @@ from legacy_opt.files import (
     old_faults,
     pruning,
     releases,
+    repeated_layers,
     sourceless,
     unsaved_arguments,
     unused_noise,
@@ -112,6 +113,8 @@ def open_source(
         with as_damaged_file(weights or path):
             if isinstance(found.weights, SavedVariables):
                 beyond_config.read(source, found.weights)
+            elif not built:
+                source.findings.notes += repeated_layers.suspected(source.model)
             further = built.whole.optimizers if built and built.whole else {}
             of_further = found.weights.states_of(further) if isinstance(found.weights, Checkpoint) else {}
             state = found.weights.optimizer_state()

@@ -1,6 +1,7 @@
 """Translates a layer of a SavedModel from the functions that Keras traced when it saved it."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from legacy_opt.files.graphs.signatures import LayerCall, Spec, specs_in, struct
 from legacy_opt.files.weights.array import Array
 
 _CALL = "call_and_return_all_conditional_losses"
+_OF_A_LAYER = re.compile(r"__inference_(.+)_layer_call_and_return_conditional_losses_\d+$")
 _TESTS = ("Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual")
 
 
@@ -81,6 +83,15 @@ class SavedLayers:
     def has_traces(self, layer: int) -> bool:
         """A preprocessing layer has none of its own. Those of the model around it hold its operations."""
         return self._part(layer, _CALL) is not None
+
+    def calls_by(self, model: int) -> Counter[str]:
+        """How often a model called each layer, by the name in that layer's function. Only some traces keep them."""
+        function, most = self._part(model, _CALL), Counter[str]()
+        for name in [] if function is None else self._concrete_names(function):
+            operations = self._graph.function(name).operations.values()
+            called = (str(operation.attribute("f")) for operation in operations if "PartitionedCall" in operation.type)
+            most |= Counter(found[1] for found in map(_OF_A_LAYER.match, called) if found)
+        return most
 
     def shows_masks(self) -> bool:
         """Whether any layer made a mask. Its own functions do not tell, as `compute_mask` ran outside them."""

@@ -73,14 +73,25 @@ def _is_subclass(layer: Layer) -> bool:
     return own_layers.has_graph(layer) and not is_from_a_library(type(layer))
 
 
+def _graph_of(model: tf_keras.Model) -> tf_keras.Model | None:
+    """None for a Sequential that its list of layers describes. That list has a repeated layer only once."""
+    if not isinstance(model, tf_keras.Sequential):
+        return model
+    if not tf_private.is_functional(model):
+        return None
+    graph = tf_keras.Model(model.inputs, model.outputs, name=model.name)
+    members = tf_private.network_config(graph, lambda _: {})["layers"]
+    return graph if isinstance(members, list) and any(len(found["inbound_nodes"]) > 1 for found in members) else None
+
+
 def _stored(layer: Layer, keys: dict[int, str]) -> Settings:
     plain = {"name": layer.name, "trainable": layer.trainable}
     if id(layer) in keys:
         return {"class_name": keys[id(layer)], "config": plain}
     if not own_layers.has_graph(layer):
         return own_layers.stored_form(layer)
-    if not isinstance(layer, tf_keras.Sequential):
-        config = tf_private.network_config(layer, lambda inner: _stored(inner, keys))
+    if (graph := _graph_of(layer)) is not None:
+        config = tf_private.network_config(graph, lambda inner: _stored(inner, keys))
         return {"class_name": type(layer).__name__ if _is_subclass(layer) else "Functional", "config": config | plain}
     members = [_stored(inner, keys) for inner in layer.layers]
     for tensor in layer.inputs[:1] if tf_private.is_functional(layer) else ():

@@ -383,3 +383,15 @@ def test_unfreezing_a_model_reaches_its_layers_from_tensorflow_1_14(by, count):
     """
     trained(source, "weights.ckpt")
     assert len(legacy_opt.load_model("weights.ckpt", build="own.py:build", saved_by=by).trainable_weights) == count
+
+
+@pytest.mark.parametrize("returned", ["model", "keras.Sequential([L.Dense(3, input_shape=(3,)), model])"])
+@pytest.mark.parametrize("repeated", ["L.LeakyReLU(0.1)", "L.Dense(2, 'tanh')"])
+def test_a_layer_that_a_sequential_has_twice_is_called_twice(repeated, returned):
+    source = f"""
+        def build():
+            twice = {repeated}
+            model = keras.Sequential([L.Dense(2, input_shape=(3,)), twice, L.Dense(2), twice])
+            return {returned}
+    """
+    assert_converts("own.py:build", trained(source))
