@@ -5,6 +5,7 @@ error there is a bug of ours, and not a fault of the file.
 """
 
 import copy
+import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -206,6 +207,7 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     layouts.apply(model, weights, written_by, source.findings)
     source.listed_weights = sharing.tie(model, weights)
     source.weights = list(dict.fromkeys(source.listed_weights))
+    source.findings.gap(*itertools.islice(sharing.untied(source.weights), 1))
     if written_by.has(changes.SHARED_PENALTIES_REPEAT):
         sharing.repeat_penalties(model, weights, source.listed_weights, source.findings)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)

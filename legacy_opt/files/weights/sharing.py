@@ -1,6 +1,8 @@
 """Layers that several models of one file share. The config repeats them as if they were apart."""
 
+import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from legacy_opt.files.config.tree import Layer, Model, arguments_of
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.weights.address import Address
 from legacy_opt.files.weights.owners import owners
-from legacy_opt.files.weights.weight import Weight, mismatch
+from legacy_opt.files.weights.weight import Weight, mismatch, trainable_by_flags
 
 
 def _same(first: list[Weight], second: list[Weight]) -> bool:
@@ -63,6 +65,27 @@ def tie(model: Model, weights: list[Weight]) -> list[Weight]:
         if owner.roles and not below[owner.address] and not any(map(owner.address.is_within, repeats)):
             raise mismatch(f"the file has no weights for layer {owner.name!r}")
     return [originals.get(weight, weight) for weight in weights]
+
+
+def untied(weights: list[Weight]) -> Iterator[Problem]:
+    """A gap for each variable that still has several places, as that of a cell in two RNNs does.
+
+    Variables of one name may be different ones, but then their values differ, unless all are still at a constant.
+    """
+    namesakes: dict[tuple[str, tuple[int, ...]], list[Weight]] = defaultdict(list)
+    for weight in trainable_by_flags(weights):
+        namesakes[weight.name, weight.array.shape].append(weight)
+    for found in (found for found in namesakes.values() if len(found) > 1):
+        first_with: dict[bytes, Weight] = {}
+        for weight in found:
+            values = weight.array.read()
+            first = first_with.setdefault(hashlib.sha256(values.tobytes()).digest(), weight)
+            if first is not weight and (values != values.flat[:1]).any():
+                yield Problem(
+                    f"{first.label} and {weight.label} were one variable. No config says so, and now they train apart.",
+                    "Give the model from your code, with --build FILE.py:NAME.",
+                    training_only=True,
+                )
 
 
 def repeat_penalties(model: Model, stored: list[Weight], tied: list[Weight], findings: Findings) -> None:

@@ -62,7 +62,8 @@ def describe(made: Made, origin: Origin, stored_inputs: Sequence[InputSpec]) -> 
         own = {number: leaf for number, leaf in enumerate(own_layers.leaves(model), 1) if sorter.is_own(leaf)}
         keys = {id(leaf): key_of(leaf, number) for number, leaf in own.items()}
         config = _stored(model, keys)
-        if own_layers.stand_alone(list(own.values()), model) and not own_layers.reaches_across_layers(model):
+        is_entangled = own_layers.reaches_across_layers(model) or own_layers.ties_variables(model)
+        if not is_entangled and own_layers.stand_alone(list(own.values()), model):
             classes = {key_of(leaf, number): type(leaf) for number, leaf in own.items()}
             classes |= {type(part).__name__: type(part) for part in tf_private.all_layers(model) if _is_subclass(part)}
             return Description(config, classes, sorter.constants)

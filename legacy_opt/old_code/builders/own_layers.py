@@ -142,6 +142,23 @@ def stand_alone(own: list[Layer], model: tf_keras.Model) -> bool:
     return all(holders[id(weight)] == 1 for layer in own for weight in layer.weights) and all(map(_reads_only_own, own))
 
 
+def ties_variables(model: tf_keras.Model) -> bool:
+    """Whether different layers use one variable, as RNNs with one cell do. A config only repeats whole layers."""
+    holders: Counter[int] = Counter()
+    for layer in _unwrapped(model).values():
+        cells = getattr(getattr(layer, "cell", None), "cells", [layer])
+        holders.update(id(weight) for part in cells for weight in part.weights)
+    return any(count > 1 for count in holders.values())
+
+
+def _unwrapped(layer: Layer) -> dict[int, Layer]:
+    if isinstance(layer, tf_keras.layers.TimeDistributed):
+        return _unwrapped(layer.layer)
+    if not has_graph(layer):
+        return {id(layer): layer}
+    return {key: found for inner in layer.layers for key, found in _unwrapped(inner).items()}
+
+
 def _reads_only_own(layer: Layer) -> bool:
     if not layer.inbound_nodes:  # The model has not been built.
         return True
