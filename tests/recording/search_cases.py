@@ -573,3 +573,12 @@ def slopes_as_activations(k):
 @on("tf215")
 def slopes_as_activations_in_an_archive(k):
     return _with_slopes_as_activations(k, container="model.keras")
+
+
+@on("k224", "tf24")
+def library_functions_in_lambdas(k):
+    L = k.L
+    layers = [L.Lambda(tf.nn.local_response_normalization), L.Lambda(tf.abs), L.Lambda(tf.nn.softmax)]
+    layers += [L.Lambda(k.keras.activations.relu, arguments={"max_value": 0.4})]
+    layers += [L.Lambda(tf.image.resize, arguments={"size": (3, 5)}), L.Lambda(tf.reduce_mean, arguments={"axis": 1})]
+    return k.chain(k.floats(4, 2, 2, 2), L.Dense(3), *layers)

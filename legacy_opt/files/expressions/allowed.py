@@ -112,6 +112,10 @@ def constant(name: str) -> tuple[bool, Any]:
     return name in _CONSTANTS, _CONSTANTS.get(name)
 
 
+def has(name: str) -> bool:
+    return _SYNONYMS.get(name, name) in FUNCTIONS
+
+
 def call(name: str, args: list[Any], kwargs: dict[str, Any], *, tf1: bool) -> Any:
     """The node for a call of the function that the old code knew as `name`."""
     if name in _CONSTANT_CALLS:

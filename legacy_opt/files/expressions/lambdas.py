@@ -2,21 +2,16 @@
 
 import base64
 import binascii
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from legacy_opt.files.expressions import allowed, backslashes, nodes, opcodes
+from legacy_opt.files.expressions import allowed, backslashes, library_functions, nodes, opcodes
 from legacy_opt.files.expressions.decompile import Machine, Unavailable
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 from legacy_opt.files.expressions.unmarshal import Code, unmarshal
 
 _FROM_KERAS = ("mask", "training")
 _STAR_ARGUMENTS = 0x0C
-_KERAS_BACKEND = re.compile(
-    r"(^|[\\/])(tf_)?keras[\\/](src[\\/])?(backend[\\/]tensorflow_backend|backend|activations)\.py$"
-)
-_KERAS_MODULE = re.compile(r"(tensorflow(_core)?\.python\.|tf_)?keras\.(src\.)?(backend|activations)")
 
 
 class Recovered(NamedTuple):
@@ -51,7 +46,7 @@ def doubts(config: dict[str, object]) -> list[str]:
         code = stored_code(text)
     except UntranslatableError:  # That blocks the conversion, and is reported there.
         return []
-    if backslashes.BACKSLASH in _marshalled(text) or _KERAS_BACKEND.search(code.filename):
+    if backslashes.BACKSLASH in _marshalled(text) or library_functions.is_from_a_library(code):
         return []
     if backslashes.is_from_unix(code.filename) and not (code.was_repaired or opcodes.was_repaired(code)):
         return []
@@ -91,12 +86,13 @@ def _follow(config: dict[str, Any], tf1: bool, known_globals: Mapping[str, Any])
     x = Node("input", [])
     if config.get("function_type") == "function":
         # Keras stored only the name of a callable object, such as a `tf.function`, and looked for it in user code.
-        if not _KERAS_MODULE.fullmatch(str(config.get("module"))):
+        if not library_functions.KERAS_MODULE.fullmatch(str(config.get("module"))):
             raise UntranslatableError(f"is your own `{text}`, of which the file holds only the name")
         return allowed.call(f"K.{text}", [x], arguments, tf1=tf1), "x"
     code = stored_code(text)
-    if _KERAS_BACKEND.search(code.filename):  # Lambda(K.mean) stored Keras's own code.
-        return allowed.call(f"K.{code.name}", [x], arguments, tf1=tf1), "x"
+    if library_functions.is_from_a_library(code):
+        name = library_functions.public_name(code, closure or (), config.get("module"))
+        return allowed.call(name, [x], arguments, tf1=tf1), "x"
     parameters = code.varnames[: code.argcount + code.kwonly]
     if not code.argcount or (code.flags & _STAR_ARGUMENTS and arguments.keys() - set(parameters)):
         raise UntranslatableError("takes its arguments through `*` or `**`")
