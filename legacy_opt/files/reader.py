@@ -172,7 +172,7 @@ def _read_architecture(
     findings.notes += found.notes
     if isinstance(found.weights, FlatWeights) and not supplied.has(pruning.WRAPPER):
         pruning.strip(model, found.weights, findings)
-    spellings.modernize(model, findings)
+    spellings.modernize(model, findings, supplied)
     origins = stamps[:1] or writers
     recognition.recognize(model, supplied, origins)
     theano_windows.mark(model, writers[0])
@@ -258,7 +258,7 @@ def _read_further_optimizers(
 
 
 def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:
-    source.findings.gap(*later_names.stand_ins(source, origins, supplied))
+    source.findings.gap(*later_names.stand_ins(source, origins, supplied), *later_names.foreign_losses(source))
     for note in later_names.shadowed(source, origins, supplied):
         source.findings.note(note)
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied))

@@ -4,7 +4,8 @@ from legacy_opt.files.config import catalog
 from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.layers import Family, names_in
 from legacy_opt.files.config.tree import Layer, arguments_of
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Option, Problem
+from legacy_opt.files.supplied import NOTHING, Supplied
 
 LAID_OUT = "laid_out"
 """The stamp on a CuDNNLSTM that `legacy_opt` saved. Its kernels have the layout of a plain LSTM."""
@@ -47,7 +48,7 @@ _LEFTOVER_KEYS = {
 }  # fmt: skip
 
 
-def modernize(root: Layer, findings: Findings) -> None:
+def modernize(root: Layer, findings: Findings, supplied: Supplied = NOTHING) -> None:
     """Rewrite the tree in place. Changes that a user would notice are reported as rules."""
     for layer in root.walk():
         if _merge_by_mode(layer):
@@ -58,7 +59,7 @@ def modernize(root: Layer, findings: Findings) -> None:
             findings.applied("old-class-names", "classes were renamed")
         if layer.record:
             _rename_keys(layer)
-            _respell_parts(layer)
+            _respell_parts(layer, findings, supplied)
 
 
 def _merge_by_mode(layer: Layer) -> bool:
@@ -120,7 +121,7 @@ def _rename_keys(layer: Layer) -> None:
         settings["implementation"], layer.has_implementation_zero = 1, True
 
 
-def _respell_parts(layer: Layer) -> None:
+def _respell_parts(layer: Layer, findings: Findings, supplied: Supplied) -> None:
     """The names and arguments of initializers, regularizers and constraints varied."""
     for key, value in layer.settings.items():
         part = catalog.part_of(key)
@@ -130,6 +131,10 @@ def _respell_parts(layer: Layer) -> None:
         name = _SHORT_PARTS.get(name, name).removesuffix("V2")
         if name not in catalog.PARTS[part]:
             continue
+        if isinstance(value, str) and part is not Part.INITIALIZER:  # Keras made an object of such a name at once.
+            if supplied.has(value):
+                continue
+            findings.gap(_named_like_keras_own(layer, key, value))
         arguments = {argument: item for argument, item in arguments_of(value).items() if argument != "dtype"}
         if name == "VarianceScaling" and arguments.get("distribution") == "normal":
             arguments["distribution"] = "truncated_normal"
@@ -138,3 +143,13 @@ def _respell_parts(layer: Layer) -> None:
         elif name.startswith(("Glorot", "He", "Lecun")):
             arguments = {"seed": arguments.get("seed")}
         layer.settings[key] = {"class_name": name, "config": arguments}
+
+
+def _named_like_keras_own(layer: Layer, key: str, function: str) -> Problem:
+    return Problem(
+        f"The `{key}` of {layer.name!r} was a function called `{function}`, such as `tf.contrib.layers` made, and the "
+        "file holds only its name. That of Keras stands in for it, with the default factor or limit.",
+        f"Supply it as `def {function}(weights)` with --code, or give the model with --build.",
+        (Option.CODE,),
+        training_only=True,
+    )

@@ -2,6 +2,7 @@ import pytest
 
 from legacy_opt.files.config import spellings, tree
 from legacy_opt.files.findings import Findings
+from legacy_opt.files.supplied import Supplied
 from tests.support.rules import stored
 
 
@@ -61,3 +62,14 @@ def test_a_mere_spelling_is_not_reported(kind, before, wanted):
 def test_any_value_served_as_the_trainable_flag(flag, is_frozen):
     layer = tree.parse({"class_name": "Dense", "config": {"units": 1, "trainable": flag}})
     assert layer.settings["trainable"] is not is_frozen
+
+
+@pytest.mark.parametrize(("key", "name"), [("kernel_regularizer", "l2"), ("bias_constraint", "max_norm")])
+def test_a_bare_name_was_a_function_and_not_that_of_keras(key, name):
+    def read(supplied):
+        layer, findings = tree.parse({"class_name": "Dense", "config": {"units": 1, key: name}}), Findings()
+        spellings.modernize(layer, findings, supplied)
+        return layer.settings[key], [gap.remedy for gap in findings.gaps]
+
+    assert f"def {name}(weights)" in read(Supplied([]))[1][0]
+    assert read(Supplied([name])) == (name, [])
