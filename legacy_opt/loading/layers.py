@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 import tf_keras
 
@@ -203,6 +204,7 @@ class _ConfigWriter:
             return _Deferred(lambda: tf_keras.layers.TextVectorization(**config | own)).in_place_of(stored)
         if layer.kind == "MultiHeadAttention":  # Early releases did not save these.
             config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
+            stored["inbound_nodes"] = _with_constant_masks(layer.inbound_nodes)
         elif layer.kind in ("SlicingOpLambda", "TFOpLambda"):
             stored["inbound_nodes"] = _as_objects(layer.inbound_nodes)
         elif layer.kind == "InputLayer":
@@ -234,6 +236,16 @@ class _ConfigWriter:
         model = self._code.instantiate(layer.class_name, arguments)
         tf_private.rename_layer(model, layer.name)
         return model
+
+
+def _with_constant_masks(value: object) -> object:
+    """An array for `attention_mask` was stored as a list. A tensor's reference starts with the name of its layer."""
+    match value:
+        case list():
+            return [_with_constant_masks(item) for item in value]
+        case {"attention_mask": [list(), *_] as mask, **others}:
+            return others | {"attention_mask": np.array(mask, "float32")}
+    return value
 
 
 def _as_objects(value: object) -> object:

@@ -582,3 +582,18 @@ def library_functions_in_lambdas(k):
     layers += [L.Lambda(k.keras.activations.relu, arguments={"max_value": 0.4})]
     layers += [L.Lambda(tf.image.resize, arguments={"size": (3, 5)}), L.Lambda(tf.reduce_mean, arguments={"axis": 1})]
     return k.chain(k.floats(4, 2, 2, 2), L.Dense(3), *layers)
+
+
+@on("tf23", "tf215")
+def more_losses_than_outputs(k):
+    """A metric among the losses, and the weights of classes as those of losses."""
+    model = k.keras.models.Sequential([k.L.Dense(2, input_shape=(3,))])
+    model.compile(k.keras.optimizers.SGD(0.1), ["mse", "mae"], loss_weights=[0.3, 2, 4])
+    return {"model": model, "x": k.floats(4, 3), "t": k.floats(4, 2)}
+
+
+@on("tf24", "tf210")
+def constant_attention_mask(k):
+    inputs = k.Input((3, 2))
+    outputs = k.L.MultiHeadAttention(1, 2)(inputs, inputs, attention_mask=np.tril(np.ones((1, 3, 3))))
+    return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 3, 2))

@@ -96,8 +96,8 @@ class Objectives:
                 cause = f"The model has {count} outputs, but {len(value)} losses or loss weights."
                 return cls([], misfit=Problem(cause, "Give one for each with --loss.", (Option.LOSS,)))
         return cls(
-            [None if stored is None else Objective.parse(stored) for stored in _per_output(loss, model)],
-            None if weights is None else [_factor(weight) for weight in _per_output(weights, model)],
+            [None if stored is None else Objective.parse(stored) for stored in per_output(loss, model)],
+            None if weights is None else [_factor(weight) for weight in per_output(weights, model)],
             _metrics_per_output(compiled.get("metrics"), model),
             _metrics_per_output(compiled.get("weighted_metrics"), model),
             _is_by_name(loss),
@@ -168,7 +168,7 @@ def _is_by_name(value: object) -> bool:
     return isinstance(value, dict) and "class_name" not in value
 
 
-def _per_output(value: object, model: Model) -> list[object]:
+def per_output(value: object, model: Model) -> list[object]:
     """A value for each output, from one for all, a list or a dictionary."""
     if isinstance(value, dict) and _is_by_name(value):
         pairs = zip(output_names(model), output_refs(model), strict=True)
@@ -177,14 +177,14 @@ def _per_output(value: object, model: Model) -> list[object]:
 
 
 def _temporal(modes: object, model: Model) -> list[bool]:
-    found = _per_output(modes, model)
+    found = per_output(modes, model)
     return [found[index : index + 1] == ["temporal"] for index in range(len(output_refs(model)))]
 
 
 def _metrics_per_output(value: object, model: Model) -> list[list[Objective]]:
     count = len(output_refs(model))
     is_nested = isinstance(value, list) and len(value) == count and any(isinstance(item, list) for item in value)
-    found = _per_output(value, model) if is_nested or _is_by_name(value) else [value] * count
+    found = per_output(value, model) if is_nested or _is_by_name(value) else [value] * count
     lists = [items if isinstance(items, list) else [items] for items in found]
     parsed = [[Objective.parse(item) for item in items if item is not None] for items in lists]
     if count == 1:

@@ -13,7 +13,7 @@ from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training import bert, slots
-from legacy_opt.files.training.objectives import LossArgument, Objectives
+from legacy_opt.files.training.objectives import LossArgument, Objectives, per_output
 from legacy_opt.files.training.optimizer_spec import EXAMPLE, OptimizerSpec, check_types, describe_optimizer
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.state import COUNTER, OptimizerState
@@ -141,6 +141,24 @@ def unsaved_loss_arguments(compiled: Settings) -> Iterator[Problem]:
                         (Option.LOSS,),
                     )
                     return
+
+
+def as_paired(compiled: Settings, model: Model, findings: Findings) -> Settings:
+    """From TensorFlow 2.2, lists of losses and their weights could have any length, and the shortest counted.
+
+    Earlier releases rejected that, so only call this with a config that was saved with this very model.
+    """
+    lists = {key: value for key in ("loss", "loss_weights") if isinstance(value := compiled.get(key), list)}
+    count = len(outputs.output_refs(model))
+    if all(len(value) == count for value in lists.values()):
+        return compiled
+    used = min(count, *map(len, lists.values()))
+    findings.note(
+        f"The model has {count} outputs, and was compiled with another number of losses or loss weights. "
+        f"As before, only the first {used} of each count."
+    )
+    lists["loss"] = per_output(compiled.get("loss"), model)
+    return compiled | {key: value[:used] + [None] * (count - used) for key, value in lists.items()}
 
 
 def read_objectives(

@@ -25,7 +25,7 @@ def after(metric, *arguments, weighted=False, **options):
         ("mae", "MeanAbsoluteError", {"name": "mae"}),
         ("logcosh", "LogCoshError", {"name": "logcosh"}),
         ("top_k_categorical_accuracy", "TopKCategoricalAccuracy", {"name": "top_k_categorical_accuracy"}),
-        ("AUC", "AUC", {"name": "AUC"}),
+        ("AUC", "AUC", {"name": "auc"}),
         (stored("Recall", name="found", top_k=2), "Recall", {"name": "found", "top_k": 2}),
         (stored("MeanMetricWrapper", name="mse", fn="mean_squared_error"), "MeanSquaredError", {"name": "mse"}),
     ],
