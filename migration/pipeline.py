@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from legacy_opt.errors import IncompleteWarning, MigrationError
+from legacy_opt.files import wrong_shapes
 from legacy_opt.files.config.graph import longest_chain
 from legacy_opt.files.containers.contents import AlreadyKeras3Error
 from legacy_opt.files.refusal import refusal
@@ -76,6 +77,7 @@ def _build(source: Source, plan: Plan) -> "keras.Model":
 
     model = build(source, plan)
     _add_what_tracing_shows(plan, model)
+    _add_what_shapes_show(source, plan, lambda: model)
     _note_repeated_paths(plan, model)
     return model
 
@@ -88,6 +90,14 @@ def _note_repeated_paths(plan: Plan, model: "keras.Model") -> None:
             "and trains wrongly. There, first run: "
             "model.zero_grad = lambda: [setattr(w.value, 'grad', None) for w in model.weights]"
         )
+
+
+def _add_what_shapes_show(source: Source, plan: Plan, model: Callable[[], "keras.Model"]) -> None:
+    def shape_of(old_name: str) -> tuple[int | None, ...] | None:
+        outputs = [layer.output for layer in model().layers if layer.name == plan.model.names[old_name]]
+        return getattr(outputs[0], "shape", None) if outputs else None
+
+    plan.findings.gap(*wrong_shapes.gaps(source, shape_of))
 
 
 def _add_what_tracing_shows(plan: Plan, model: "keras.Model") -> None:
@@ -179,6 +189,7 @@ def verify(path: PathLike, converted: PathLike, options: Options) -> Report:
         with helper_for(source, options, compiles=plan.compiles) as helper, _keras(), size.sparing_memory(source):
             if plan.lifts:
                 _add_what_tracing_shows(plan, keras3_file.load(target))
+            _add_what_shapes_show(source, plan, functools.cache(lambda: keras3_file.load(target)))
             report = describe(source, plan)
             _check(report, source, plan, target, options, helper)
     report.output = target

@@ -33,6 +33,7 @@ from legacy_opt.files import (
 from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import (
+    declared_shapes,
     epsilons,
     functions,
     graph,
@@ -213,6 +214,8 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     if written_by.has(changes.SHARED_PENALTIES_REPEAT):
         sharing.repeat_penalties(model, weights, source.listed_weights, source.findings)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)
+    if source.origin.standalone:
+        declared_shapes.mark(model)
     fitting.check_shapes(model, source.weights)
     source.findings.gap(*fitting.first_calls_to_come(source.weights))
 

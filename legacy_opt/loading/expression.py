@@ -16,6 +16,7 @@ from legacy_opt import old_functions, tf_private
 from legacy_opt.errors import first_line
 from legacy_opt.files import limits
 from legacy_opt.files.config.functions import arguments_of
+from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.expressions import allowed
 
 fixed_draw: ContextVar[float | None] = ContextVar("fixed_draw", default=None)
@@ -154,11 +155,20 @@ def _call_with(function: Callable[..., Any], inputs: Any, arguments: dict[str, o
     return function(inputs, **arguments | {key: np.array(value) for key, value in numbers.items()})
 
 
+def _with_sizes(output: object, sizes: Shape | None) -> object:
+    if not (sizes and isinstance(output, tf.Tensor) and output.shape.rank in (None, len(sizes))):
+        return output
+    inferred = [None] * len(sizes) if output.shape.rank is None else output.shape.as_list()
+    filled = [size if own is None else own for own, size in zip(inferred, sizes, strict=True)]
+    return output if output.shape.rank is not None and filled == inferred else tf.ensure_shape(output, filled)
+
+
 class Lambda(tf_keras.layers.Layer):
     """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved.
 
     With `keeps_masks`, an input that the function returns as it is keeps its mask.
     With `keeps_logits`, `K.softmax` and `K.sigmoid` in an expression leave their logits on its result.
+    `known_sizes` stand in for those of the result that TensorFlow cannot infer.
     """
 
     def __init__(
@@ -169,13 +179,14 @@ class Lambda(tf_keras.layers.Layer):
         *,
         keeps_masks: bool = False,
         keeps_logits: bool = True,
+        known_sizes: Shape | None = None,
     ) -> None:
         super().__init__(
             **{key: saved[key] for key in ("name", "trainable", "dtype", "batch_input_shape") if key in saved}
         )
         self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
         self._keeps_masks, self._keeps_logits = keeps_masks, keeps_logits
-        self._returns_its_input = False
+        self._returns_its_input, self._known_sizes = False, json.dumps(known_sizes)
 
     @tf_private.without_autograph
     def call(self, inputs: Any) -> Any:
@@ -183,6 +194,7 @@ class Lambda(tf_keras.layers.Layer):
             outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array))
         else:
             outputs = evaluate(self._steps or "", inputs, self._draw)
+        outputs = _with_sizes(outputs, json.loads(self._known_sizes))
         self._returns_its_input = self._keeps_masks and outputs is inputs
         given = {id(x) for x in tf.nest.flatten(inputs)}
         if self._keeps_masks and given.issuperset(map(id, tf.nest.flatten(outputs))):

@@ -224,10 +224,12 @@ class _ConfigWriter:
         keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)
         if name := functions.supplied_function(layer, self._supplied):
             function = running_release.bound_to(self._origin, self._code.find(name))
-            return Lambda(layer.settings, function=function, keeps_masks=keeps_masks)
+            return Lambda(layer.settings, function=function, keeps_masks=keeps_masks, known_sizes=layer.known_sizes)
         steps = functions.recover_lambda(layer, self._origin, self._supplied).steps
         keeps_logits = self._origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS)
-        return Lambda(layer.settings, steps, keeps_masks=keeps_masks, keeps_logits=keeps_logits)
+        return Lambda(
+            layer.settings, steps, keeps_masks=keeps_masks, keeps_logits=keeps_logits, known_sizes=layer.known_sizes
+        )
 
     def _subclassed_model(self, layer: Layer) -> tf_keras.Model:
         """A subclassed model saved its arguments only if it had a `get_config`."""

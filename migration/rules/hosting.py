@@ -8,6 +8,7 @@ from legacy_opt.files.findings import Findings
 from legacy_opt.files.supplied import Supplied
 
 # Keys of the stored form, beside a layer's class name and config. Released files have them.
+_SIZES = "known_sizes"
 _WHOLE_MODEL = "is_the_whole_model"
 _SHARED = "shared_object_id"
 HOSTED_LAYER, LIFTED_OPTIMIZER, TRANSLATED = "hosted-layer", "lifted-optimizer", "translated"
@@ -40,7 +41,7 @@ def needs_host(layer: Layer) -> bool:
 
 def to_stored(layer: Layer) -> Settings:
     stored = _write(layer)
-    return {key: stored[key] for key in ("class_name", "config", _WHOLE_MODEL) if key in stored}
+    return {key: stored[key] for key in ("class_name", "config", _WHOLE_MODEL, _SIZES) if key in stored}
 
 
 def _write(layer: Layer) -> Settings:
@@ -51,6 +52,8 @@ def _write(layer: Layer) -> Settings:
         stored[_WHOLE_MODEL] = True
     if layer.shared_id is not None:
         stored[_SHARED] = layer.shared_id
+    if layer.known_sizes:
+        stored[_SIZES] = list(layer.known_sizes)
     return stored
 
 
@@ -63,6 +66,7 @@ def from_stored(stored: Settings, supplied: Supplied) -> Layer:
 
 def _read_marks(layer: Layer, stored: Settings) -> None:
     layer.is_whole_model, layer.shared_id = bool(stored.get(_WHOLE_MODEL)), stored.get(_SHARED)
+    layer.known_sizes = tuple(stored[_SIZES]) if _SIZES in stored else None
     if layer.kind == "CuDNNLSTM":
         layer.settings.pop(spellings.LAID_OUT, None)
     config = tree.arguments_of(stored)

@@ -143,6 +143,8 @@ class ModelPlanner:
         recipe = expressions.for_lambda(
             recovered.result, recovered.source, base | dtype, masked=masked, gets_floats=layer in self._floats
         )
+        if layer.known_sizes and not recipe.is_stock:
+            recipe.config["known_sizes"] = list(layer.known_sizes)
         self._mask_planner.keep(layer, recipe, recovered.result)
         self._keep_logits(recipe, recovered.result)
         return recipe

@@ -59,6 +59,7 @@ class Expression(keras.layers.Layer):
         masks_from: For an expression that returns its inputs as they are, whose mask each output
             keeps: None for that of the only input, or a place in a list of inputs.
         keep_logits: For one that ends in a softmax or sigmoid, let a cross-entropy go back to its logits.
+        known_sizes: The sizes of the result to build the next layers for, where they cannot be inferred.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Expression(keras.layers.Layer):
         source: str = "",
         masks_from: Sequence[int | None] = (),
         keep_logits: bool = False,
+        known_sizes: Sequence[int | None] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -74,6 +76,7 @@ class Expression(keras.layers.Layer):
         self.source = source
         self.masks_from = tuple(masks_from)
         self.keep_logits = keep_logits
+        self.known_sizes = tuple(known_sizes)
         self.fixed_noise = False
         names = {name for name, _, _ in json.loads(steps)["steps"]}
         if unknown := names - {"input", *OPERATIONS, *RANDOM_OPERATIONS}:
@@ -101,6 +104,13 @@ class Expression(keras.layers.Layer):
         result = _decode(program["result"], results)
         return result if self.keep_logits else _as_output(result)
 
+    def compute_output_spec(self, *args: object, **kwargs: object) -> object:
+        spec = super().compute_output_spec(*args, **kwargs)
+        if not isinstance(spec, keras.KerasTensor) or len(spec.shape) != len(self.known_sizes):
+            return spec
+        shape = [size if own is None else own for own, size in zip(spec.shape, self.known_sizes, strict=True)]
+        return keras.KerasTensor(shape, spec.dtype)
+
     def compute_mask(self, inputs: Any, previous_mask: Any) -> list[Tensor | None] | None:
         if not self.masks_from or previous_mask is None:
             return None
@@ -115,7 +125,8 @@ class Expression(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         masks = {"masks_from": self.masks_from} if self.masks_from else {}
         logits = {"keep_logits": True} if self.keep_logits else {}
-        return {**super().get_config(), "steps": self.steps, "source": self.source, **masks, **logits}
+        sizes = {"known_sizes": self.known_sizes} if self.known_sizes else {}
+        return {**super().get_config(), "steps": self.steps, "source": self.source, **masks, **logits, **sizes}
 
 
 def _decode(value: Any, results: list[Any]) -> Any:

@@ -597,3 +597,12 @@ def constant_attention_mask(k):
     inputs = k.Input((3, 2))
     outputs = k.L.MultiHeadAttention(1, 2)(inputs, inputs, attention_mask=np.tril(np.ones((1, 3, 3))))
     return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 3, 2))
+
+
+@on("k122", "k224")
+def sizes_that_only_a_lambda_declares(k):
+    """TensorFlow cannot infer them. One is a tuple, and one a function of the input's shape."""
+    L = k.L
+    folded = L.Lambda(lambda x: tf.reshape(x, (tf.shape(x)[0], 3, -1)), output_shape=lambda s: (s[0], 3, s[2] * 2))
+    flat = L.Lambda(lambda x: tf.reshape(x, (tf.shape(x)[0], -1)), output_shape=(6,))
+    return k.chain(k.floats(4, 6, 2), folded, L.Dense(2), flat, L.Dense(3))

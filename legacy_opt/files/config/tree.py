@@ -30,6 +30,8 @@ class Layer:
         has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
         has_implementation_zero: Whether it is an RNN that was saved with that, which later became 1.
         ends_masks: Whether its release lost the mask of its outputs, though its class passes one on.
+        declared_shape: For a Lambda of standalone Keras, what its `output_shape` comes to.
+        known_sizes: Those sizes of `declared_shape` that stand in for the ones that its function leaves open.
         global_data_format: For a Lambda, what `K.image_data_format()` is taken to have been.
         translation: For a layer of a SavedModel whose code is missing, the JSON of its traced functions.
         why_untranslated: What kept it from having one. It completes the sentence "The layer ...".
@@ -47,6 +49,8 @@ class Layer:
     has_cudnn_layout: bool = False
     has_implementation_zero: bool = False
     ends_masks: bool = False
+    declared_shape: Shape | None = None
+    known_sizes: Shape | None = None
     global_data_format: str = "channels_last"
     translation: str | None = None
     why_untranslated: str | None = None
