@@ -1,6 +1,6 @@
-"""Lambdas whose `output_shape` is wrong, where that changed what standalone Keras computed."""
+"""Layers that declare a wrong output shape, where that changed what standalone Keras computed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from legacy_opt.files.config import catalog, graph, layer_shapes
 from legacy_opt.files.config.layer_shapes import Shape
@@ -12,15 +12,22 @@ from legacy_opt.files.training.objectives import Objectives
 _KEEP_THE_RANK = ("Activation", "BatchNormalization", "Dense", "Dropout")
 
 
-def gaps(source: Source, shape_of: Callable[[str], Shape | None]) -> Iterator[Problem]:
-    """Only a built model tells the `shape_of` the output of a layer, by the layer's old name."""
+def gaps(
+    source: Source, shape_of: Callable[[str], Shape | None], declared: Mapping[Layer, Shape] | None = None
+) -> Iterator[Problem]:
+    """Only a built model tells the `shape_of` the output of a layer, by the layer's old name.
+
+    `declared` are the shapes to judge, if not those of the Lambdas.
+    """
+    if declared is None:
+        declared = {layer: layer.declared_shape for layer in source.model.layers if layer.declared_shape}
     network = graph.graph_of(source.model)
-    true = {layer: shape for layer in source.model.layers if layer.declared_shape and (shape := shape_of(layer.name))}
+    true = {layer: shape for layer in declared if (shape := shape_of(layer.name))}
     with_wrong_rank: dict[graph.CallKey, Layer] = {}
     for call in network.calls:
         layer, causes = call.layer, [with_wrong_rank[ref.key] for ref in call.refs if ref.key in with_wrong_rank]
         broadcasts = layer.record is not None and layer.record.output is layer_shapes.broadcast
-        if layer in true and len(true[layer]) != len(layer.declared_shape or ()):
+        if layer in true and len(true[layer]) != len(declared[layer]):
             with_wrong_rank[call.key] = layer
         elif causes and (len(causes) < len(call.refs) if broadcasts else layer.kind == "Dense" and true[causes[0]][2:]):
             yield _believed(causes[0], f"when it shaped the result of {layer.name!r}", training_only=False)
@@ -32,15 +39,15 @@ def gaps(source: Source, shape_of: Callable[[str], Shape | None]) -> Iterator[Pr
         if ref.key in with_wrong_rank and loss and loss.name in catalog.LOSSES:
             when = "when it shaped the targets, and so may have held each sample against every target"
             yield _believed(with_wrong_rank[ref.key], when, training_only=True)
-        elif last and last.declared_shape and last in true:
+        elif last and last in true:
             has_accuracy = any(metric.name in ("acc", "accuracy") for metric in metrics)
-            if has_accuracy and (last.declared_shape[-1] == 1) != (true[last][-1] == 1):
+            if has_accuracy and (declared[last][-1] == 1) != (true[last][-1] == 1):
                 yield _believed(last, "when it chose the kind of `accuracy`", training_only=True)
 
 
 def _believed(layer: Layer, when: str, *, training_only: bool) -> Problem:
     return Problem(
-        f"The `output_shape` of Lambda layer {layer.name!r} is not that of its result. Old Keras believed it {when}. "
+        f"The output shape that layer {layer.name!r} declares is not its true one. Old Keras believed it {when}. "
         "Now the true shape counts.",
         "Compare with your old predictions and losses, with --reference auto.",
         training_only=training_only,

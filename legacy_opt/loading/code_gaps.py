@@ -1,17 +1,18 @@
 """What the user's code computed on its old release, and may not here. Both sides of the check would miss it."""
 
+import functools
 from collections.abc import Iterator
 
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files import changes, old_faults
+from legacy_opt.files import changes, old_faults, wrong_shapes
 from legacy_opt.files.config import parallel, tree, unused_settings
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
-from legacy_opt.loading import habits, outside_variables, own_calls
+from legacy_opt.loading import declared_sizes, habits, outside_variables, own_calls
 from legacy_opt.loading.user_code import UserCode, is_a_model, is_from_a_library
 
 _PHASES = {"in_train_phase", "in_test_phase", "learning_phase"}
@@ -22,9 +23,11 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
     """Call this once `model` is built."""
     if not code.objects:
         return []
+    true_shape = functools.partial(declared_sizes.true_shape, model)
     return [
         *outside_variables.gaps(source, code, model),
         *own_calls.gaps(source, model),
+        *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
         *_of_sublayers(source, model),
         *_of_phases_in_objectives(source, code),
         *_of_theano(source, code),

@@ -18,6 +18,7 @@ from legacy_opt.files import limits
 from legacy_opt.files.config.functions import arguments_of
 from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.expressions import allowed
+from legacy_opt.loading.declared_sizes import with_sizes
 
 fixed_draw: ContextVar[float | None] = ContextVar("fixed_draw", default=None)
 """While set, layers that are built take this value for every standard random draw."""
@@ -155,14 +156,6 @@ def _call_with(function: Callable[..., Any], inputs: Any, arguments: dict[str, o
     return function(inputs, **arguments | {key: np.array(value) for key, value in numbers.items()})
 
 
-def _with_sizes(output: object, sizes: Shape | None) -> object:
-    if not (sizes and isinstance(output, tf.Tensor) and output.shape.rank in (None, len(sizes))):
-        return output
-    inferred = [None] * len(sizes) if output.shape.rank is None else output.shape.as_list()
-    filled = [size if own is None else own for own, size in zip(inferred, sizes, strict=True)]
-    return output if output.shape.rank is not None and filled == inferred else tf.ensure_shape(output, filled)
-
-
 class Lambda(tf_keras.layers.Layer):
     """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved.
 
@@ -194,7 +187,7 @@ class Lambda(tf_keras.layers.Layer):
             outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array))
         else:
             outputs = evaluate(self._steps or "", inputs, self._draw)
-        outputs = _with_sizes(outputs, json.loads(self._known_sizes))
+        outputs = with_sizes(outputs, json.loads(self._known_sizes))
         self._returns_its_input = self._keeps_masks and outputs is inputs
         given = {id(x) for x in tf.nest.flatten(inputs)}
         if self._keeps_masks and given.issuperset(map(id, tf.nest.flatten(outputs))):

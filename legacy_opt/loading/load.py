@@ -13,7 +13,6 @@ from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_as
 from legacy_opt.files import wrong_shapes
 from legacy_opt.files.config.blockers import find_blockers
-from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.reader import open_source
@@ -25,6 +24,7 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading import (
     batch_normalization,
     code_gaps,
+    declared_sizes,
     frozen_models,
     frozen_parts,
     layers,
@@ -92,7 +92,7 @@ def open_model(
         supplied=code.supplied,
     ) as source:
         loaded = load_source(source, code, compile=compile)
-        loaded.gaps += wrong_shapes.gaps(source, functools.partial(_output_shape, loaded.model))
+        loaded.gaps += wrong_shapes.gaps(source, functools.partial(declared_sizes.true_shape, loaded.model))
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
             loaded.gaps += code_gaps.find(source, code, loaded.model)
@@ -100,12 +100,6 @@ def open_model(
         if compile or not gap.training_only:
             warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
     return loaded.model
-
-
-def _output_shape(model: tf_keras.Model, name: str) -> Shape | None:
-    layer = scopes.LayerIndex().find(model, name)
-    output = layer.get_output_at(0) if layer else None
-    return tuple(output.shape) if output is not None and tf.is_tensor(output) and output.shape.rank else None
 
 
 def load_source(

@@ -13,7 +13,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
-from legacy_opt.loading import habits
+from legacy_opt.loading import declared_sizes, habits
 from legacy_opt.loading.user_code import is_from_a_library
 
 _MARK = "_uses_learning_phase"
@@ -54,6 +54,8 @@ def call_as_in_a_graph(layer: layers.Layer, origin: Origin, *, is_told_the_phase
             outputs = tf_private.with_autograph(original)(*args, **kwargs)
         if any(getattr(y, _MARK, False) for y in tf.nest.flatten(outputs)):
             _shows_its_use[layer] = True
+        if origin.standalone and args:
+            outputs = declared_sizes.as_declared(layer, args[0], outputs)
         # A copy has no mask, so `compute_mask` decides.
         given = {id(x) for x in tf.nest.flatten(args) if tf.is_tensor(x)}
         if given.isdisjoint(map(id, tf.nest.flatten(outputs))):
