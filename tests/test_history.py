@@ -161,7 +161,7 @@ def matters_to(entry, name):
 
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_the_stacks_next_to_each_boundary_answered_as_the_table_says(entry):
-    """If a stack is missing, write the entry's function in `observations.py`, and make the observations again."""
+    """If a stack is missing, write the entry's function in `observations`, and record them again."""
     wanted = {stack: STACKS[stack].origin.has(ENTRIES[entry]) for stack in stacks_by_entry()[entry]}
     assert set(wanted.values()) == {True, False}
     assert OBSERVED.get(entry) == wanted

@@ -4,8 +4,9 @@ The file is then the same as without the argument, so no reader can be right for
 """
 
 import re
+from collections.abc import Sequence
 
-from conformance.design import Design
+from conformance.design import Design, Form, Step
 from legacy_opt.files.changes import Releases, since, until
 from legacy_opt.files.origin import Origin
 
@@ -22,11 +23,17 @@ def hides_statistics(design: Design, origin: Origin) -> bool:
     """Without the fused kernel, the moving variance lacks a correction. No release saved `fused`.
 
     Standalone Keras fused images on TensorFlow 1 alone, and those with the channels first only on a GPU. No file
-    tells either, and we assume both.
+    tells either, and we assume both. A design does not say which layer gets an image, so any image in it counts.
     """
-    source = repr(design)
-    was_unfused = origin.runs_on >= (2, 0) or re.search(r"BatchNormalization\([^\"]*axis=1", source) is not None
-    return "fused=False" in source or (origin.standalone and "Form.IMAGE" in source and was_unfused)
+    normalizing = [step.layer for step in _all_steps(design.steps) if "BatchNormalization" in step.layer]
+    forms = {found.form for found in design.inputs} | {step.takes for step in _all_steps(design.steps)}
+    was_unfused = any(origin.runs_on >= (2, 0) or "axis=1" in layer for layer in normalizing)
+    has_fused_off = any("fused=False" in layer for layer in normalizing)
+    return has_fused_off or (origin.standalone and Form.IMAGE in forms and was_unfused)
+
+
+def _all_steps(steps: Sequence[Step]) -> list[Step]:
+    return [found for step in steps for found in (step, *_all_steps(step.inner))]
 
 
 def leaves_a_trace(source: str, origin: Origin) -> bool:

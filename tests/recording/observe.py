@@ -16,5 +16,5 @@ if __name__ == "__main__":
     for entry in sys.argv[2:]:
         if "theano" not in stack:
             keras.backend.clear_session()
-        answers[entry] = bool(getattr(observations, entry.lower())(Kit(keras, tf, stack, np.random.RandomState(0))))
+        answers[entry] = bool(observations.of_entry(entry)(Kit(keras, tf, stack, np.random.RandomState(0))))
     print("\n" + json.dumps(answers))

@@ -1,0 +1,12 @@
+"""For each entry in the table of history, a function of its name that asks a real stack whether it has it.
+
+Each answers from what the stack computes, and never from its version. `observe.py` runs them.
+"""
+
+from . import files, functions, layers, objectives, optimizers, penalties
+
+
+def of_entry(entry):
+    topics = files, functions, layers, objectives, optimizers, penalties
+    (found,) = {vars(topic)[entry.lower()] for topic in topics if entry.lower() in vars(topic)}
+    return found
