@@ -41,6 +41,7 @@ _ALONG_STEPS = (
     "GRU(2, implementation=0) | RNN([L.GRUCell(2)])"
 )
 _ON_IMAGES = (
+    "Conv1D(2, 2) | Conv1D(2, 2, padding='causal') | "
     "Conv2D(4, (5, 6)) | Conv2D(4, 7, padding='same') | Conv2D(4, 2, strides=3, padding='same') | "
     "Conv2D(4, 3, strides=(1, 2), padding='same') | Conv2D(4, 1, strides=(3, 2), padding='same') | "
     "Conv2D(3, 1, activation='softmax', data_format='channels_first') | Conv2DTranspose(2, 1) | "

@@ -1,6 +1,7 @@
 """Calls that Keras 3 spells differently, or that become several."""
 
 from legacy_opt.files.config.graph import Call, Ref
+from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.config.layers import PADDING_BEFORE, Family
 from legacy_opt.files.config.theano_windows import window_of
 from legacy_opt.files.config.tree import Layer
@@ -35,6 +36,26 @@ def steps_for(
     if isinstance(step.inputs, list):
         step = step._replace(inputs=step.inputs[0], kwargs=step.kwargs | {"initial_state": step.inputs[1:]})
     return _batch_major(call, step, name, findings)
+
+
+def with_one_batch_axis(
+    call: Call, steps: list[Step], arriving: Shape | None, name: str, findings: Findings
+) -> list[Step]:
+    """`steps`, on the further batch axes of a convolution folded into the first. Their sizes must be known."""
+    if call.layer.kind not in ("Conv1D", "Conv2D", "Conv3D") or arriving is None:
+        return steps
+    kept = len(window_of(call.layer)) + 1
+    further = [size for size in arriving[1:-kept] if size]
+    if not further or len(further) != len(arriving[1:-kept]):
+        return steps
+    findings.applied("folded-batch", "a convolution's further batch axes are folded into the first", call.layer.name)
+    own, prefix = Ref(*call.key, 0), f"{name}_call_{call.number}"
+    return [
+        Step(call.key, expressions.with_leading_axes(f"{prefix}_folded", [-1], kept), steps[0].inputs, {}),
+        steps[0]._replace(inputs=own),
+        *steps[1:],
+        Step(call.key, expressions.with_leading_axes(f"{prefix}_unfolded", [-1, *further], kept), own, {}),
+    ]
 
 
 def _batch_major(call: Call, step: Step, name: str, findings: Findings) -> list[Step]:

@@ -90,6 +90,14 @@ def swap_time_and_batch(name: str, rank: int = 3) -> Recipe:
     return for_lambda(result, nodes.to_source(result), {"name": name}, masked=False)
 
 
+def with_leading_axes(name: str, leading: Sequence[int], kept: int) -> Recipe:
+    """Reshapes to `leading`, and then the last `kept` axes as they are."""
+    x = Node("input", [])
+    sizes = [Node("getitem", [Node("tf.shape", [x]), axis]) for axis in range(-kept, 0)]
+    result = Node("tf.reshape", [x, [*leading, *sizes]])
+    return for_lambda(result, nodes.to_source(result), {"name": name}, masked=False)
+
+
 class OpTranslator:
     """Turns the op layers of one model into expressions.
 

@@ -62,7 +62,7 @@ class ModelPlanner:
         self._stock, self._trains = stock, trains
         self._mask_planner = MaskPlanner(source, supplied, findings)
         self.masks = self._mask_planner.flow
-        self._few_axes, self._floats = trace_shapes(source.model).with_few_axes, getting_floats(source.model)
+        self._shapes, self._floats = trace_shapes(source.model), getting_floats(source.model)
         self.frozen: list[Layer] = []
         self._shared: dict[int, LayerRecipe] = {}
         self._kernels = {w.address.parent: w.array.shape for w in source.weights if w.address.role == "kernel"}
@@ -130,7 +130,10 @@ class ModelPlanner:
         config = layer.settings | base | self._inner_layers(layer, address, frozen)
         draft = Draft(layer.class_name, config, origin, self._supplied, self._findings, masked, self._trains)
         draft.sizes, draft.stock = self._sizes[address], self._stock
-        draft.takes_state, draft.has_few_axes = layer in self.masks.with_state, self._few_axes.get(layer, False)
+        draft.takes_state, draft.has_few_axes = (
+            layer in self.masks.with_state,
+            self._shapes.with_few_axes.get(layer, False),
+        )
         draft.frozen_by_holder = address in self._flagged and layer.settings.get("trainable") is True
         draft.in_a_frozen_model = address in self._in_frozen_models
         apply_rules(draft, layer.name, stock=self._stock)
@@ -194,7 +197,9 @@ class ModelPlanner:
                     recipe.layers[old] = self._layer(call.layer, recipe.names[old], address.child(old), frozen)
                 kernel = self._kernels.get(address.child(old)) if self._trains else None
                 going_on = self._mask_planner.drop_before(recipe, call)
-                recipe.steps += calls.steps_for(going_on, recipe.layers[old], recipe.names[old], kernel, self._findings)
+                steps = calls.steps_for(going_on, recipe.layers[old], recipe.names[old], kernel, self._findings)
+                arriving = self._shapes.arriving.get(call.layer)
+                recipe.steps += calls.with_one_batch_axis(call, steps, arriving, recipe.names[old], self._findings)
                 self._mask_planner.drop_after(recipe, call)
         phases.contain(recipe, network, self._findings, is_nested=model is not self._source.model)
         return recipe

@@ -606,3 +606,9 @@ def sizes_that_only_a_lambda_declares(k):
     folded = L.Lambda(lambda x: tf.reshape(x, (tf.shape(x)[0], 3, -1)), output_shape=lambda s: (s[0], 3, s[2] * 2))
     flat = L.Lambda(lambda x: tf.reshape(x, (tf.shape(x)[0], -1)), output_shape=(6,))
     return k.chain(k.floats(4, 6, 2), folded, L.Dense(2), flat, L.Dense(3))
+
+
+@on("tf210")
+def convolutions_with_further_batch_axes(k):
+    layers = [k.L.Conv2D(2, 2, activation="tanh"), k.L.Conv1D(3, 2, padding="causal"), k.L.Conv2D(2, 1, 2)]
+    return k.chain(k.floats(4, 2, 4, 4, 2), *layers, k.L.Flatten(), k.L.Dense(2))

@@ -255,6 +255,9 @@ def windowed(rank: int) -> OutputRule:
     """For a convolution or a pooling."""
 
     def output(settings: Settings, inputs: Sequence[Shape | None]) -> Shape | None:
+        if (x := inputs[0]) and len(x) > rank + 2:  # From TensorFlow 2.3, a convolution took further batch axes.
+            folded = output(settings, [x[-rank - 2 :]])
+            return folded and (*x[: -rank - 1], *folded[1:])
         sizes, channels = _split(settings, inputs[0], rank)
         is_pooling = "kernel_size" not in settings
         windows = _per_axis(settings.get("pool_size", 2) if is_pooling else settings["kernel_size"], rank)

@@ -45,3 +45,10 @@ def test_shifted_pooling():
     (pooling,), rules = steps([8, 3], layer)
     wanted = {"name": "p", "trainable": True, "mode": "max", "pool_size": [2], "strides": [2], "padding_before": [1]}
     assert (pooling.name, pooling.config, rules) == ("ShiftedPooling", wanted, ["shifted-pooling"])
+
+
+def test_folded_batch():
+    convolution = stored("Conv1D", name="c", filters=2, kernel_size=[2])
+    layers, rules = steps([5, 8, 3], convolution)
+    assert ([layer.name for layer in layers], rules) == (["Expression", "Conv1D", "Expression"], ["folded-batch"])
+    assert steps([8, 3], convolution)[1] == steps([None, 8, 3], convolution)[1] == []
