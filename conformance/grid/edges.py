@@ -13,7 +13,7 @@ _ELEMENTWISE = (
     "GaussianDropout(1.0) | AlphaDropout(1.0) | SpatialDropout1D(0) | Activation(None) | Masking(-1) | Masking(1e-9) | "
     "Masking(np.nan) | Masking(None) | ActivityRegularization(-0.01, -0.01) | Dense(1, activation='softmax') | "
     "Dense(4, activation=L.PReLU()) | Dense(4, activation=L.LeakyReLU(0.1)) | Dense(4, trainable=0) | "
-    "Dense(4.0) | Dense(4, kernel_regularizer='l1') | Dense(4, kernel_regularizer='l2') | "
+    "LeakyReLU(-1) | Dense(4.0) | Dense(4, kernel_regularizer='l1') | Dense(4, kernel_regularizer='l2') | "
     "Dense(4, kernel_regularizer='l1_l2') | Dense(4, kernel_regularizer=R.l2(-0.1)) | "
     "Dense(4, kernel_regularizer=R.l1_l2(0.1)) | Dense(4, kernel_constraint=C.MaxNorm(0)) | "
     "Dense(4, kernel_constraint=C.MaxNorm(0.5, None)) | Dense(4, kernel_constraint=C.UnitNorm(-1)) | "

@@ -105,6 +105,24 @@ def _negative_slope(draft: Draft) -> bool:
     return True
 
 
+def _beyond_range(draft: Draft) -> bool:
+    if draft.kind == "GaussianNoise":
+        return draft.config["stddev"] > 1 and draft.become(COMPAT, "StrongGaussianNoise")
+    return draft.config["negative_slope"] < 0 and draft.become(COMPAT, "ReflectingReLU")
+
+
+def _whole_turns(draft: Draft) -> bool:
+    """A factor such as 30 was often meant as degrees. It is in turns, and whole ones give every angle."""
+    factor = draft.config["factor"]
+    lower, upper = factor if isinstance(factor, list) else (-factor, factor)
+    if max(abs(lower), abs(upper)) <= 1:
+        return False
+    if upper == lower or (upper - lower) % 1:
+        raise NotConvertibleError("turns by more than a circle, and Keras 3 takes a `factor` from -1 to 1")
+    draft.config["factor"] = 0.5
+    return True
+
+
 def _thresholded_relu(draft: Draft) -> bool:
     return draft.become("keras.layers", "ReLU", threshold=draft.config.pop("theta", 1.0))
 
@@ -172,6 +190,8 @@ RULES = (
     Rule("opposite-direction", ["Bidirectional"], _opposite_direction),
     Rule("one-axis", ["BatchNormalization"], _one_axis),
     Rule("negative-slope", ["LeakyReLU"], _negative_slope),
+    Rule("beyond-range", ["GaussianNoise", "LeakyReLU"], _beyond_range, "Keras 3's class refuses this value"),
+    Rule("whole-turns", ["RandomRotation"], _whole_turns, "a factor of several turns became one, with the same angles"),
     Rule("sparse-embedding", ["Embedding"], _sparse_embedding),
     Rule(
         "attention-shapes",

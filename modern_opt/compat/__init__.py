@@ -61,6 +61,7 @@ from modern_opt.compat.regularizers import SumOverBatch
 from modern_opt.compat.shared import Shared
 from modern_opt.compat.side_outputs import SideOutputs
 from modern_opt.compat.ties import TiedGlobalMaxPooling, TiedMaxPooling
+from modern_opt.compat.unbounded import ReflectingReLU, StrongGaussianNoise
 from modern_opt.compat.upsampling import CornerUpSampling2D
 
 __all__ = [
@@ -108,10 +109,12 @@ __all__ = [
     "PlainHinge",
     "RandomContrast",
     "RandomCrop",
+    "ReflectingReLU",
     "Shared",
     "ShiftedPooling",
     "SideOutputs",
     "SmoothedLabels",
+    "StrongGaussianNoise",
     "SumOverBatch",
     "SumOverLastAxis",
     "SumOverSamples",

@@ -33,7 +33,7 @@ CONVERTED = """
     tf210-masks-through-rnns tf21-masks-through-plain-layers tf24-crop-and-contrast
     k224-logged-regression k224-logged-temporal-weights k231-logged-softmax-as-logits tf21-logged-masked-precision
     tf210-logged-two-heads tf21-losses-after-layers tf113-last-output-and-dilation tf22-logged-masked-metrics
-    tf215-logged-classes-and-losses
+    tf215-logged-classes-and-losses tf210-values-beyond-the-ranges-of-keras-3
     tf112-loss-of-images tf210-own-train-step
     tf210-tfa-layers tf210-tfa-saved-layers tf210-tfa-losses tf210-logged-tfa-metrics tf210-tfa-yogi
     tf210-feature-columns application-layers tf215-scaled-residual tf210-bert-of-hugging-face

@@ -152,3 +152,15 @@ def test_opposite_direction():
         return [half[1]["go_backwards"] for half in after("Bidirectional", {"layer": inner})[1].values()]
 
     assert (halves(True), halves(False)) == ([True, False], [False])
+
+
+def test_beyond_range():
+    assert after("GaussianNoise", {"stddev": 5.0})[:2] == ("modern_opt.compat.StrongGaussianNoise", {"stddev": 5.0})
+    assert after("GaussianNoise", {"stddev": 1.0})[0] == "keras.layers.GaussianNoise"
+    assert after("LeakyReLU", {"alpha": -1})[:2] == ("modern_opt.compat.ReflectingReLU", {"negative_slope": -1})
+
+
+def test_whole_turns():
+    for factor, wanted in [(30, 0.5), ([-2, 3], 0.5), (1.0, 1.0), ([0.1, 0.2], [0.1, 0.2])]:
+        assert after("RandomRotation", {"factor": factor})[1] == {"factor": wanted}
+    assert "more than a circle" in refusal_of("RandomRotation", {"factor": 1.2})
