@@ -190,7 +190,7 @@ _ON_OTHER_INPUTS = (
     "around(L.Conv1D(2, 2), (9, 4))",
     "around(around(L.GRU(2), (7, 4)), (7, 4))",
     "around(L.Dense(2), (4,))",
-    "around(L.Lambda(lambda x: 2 * x), dtype='int32')",
+    "lambda x: L.add([x, around(L.Lambda(lambda x: K.cast(2 * x, 'float32')), dtype='int32')(x)])",
     "Sequential([L.Dense(2, input_dim=4), L.Activation('softmax')])",
     "Sequential([L.TimeDistributed(L.Dense(2), input_shape=(9, 4))])",
     f"lambda x: around({_SUM}, (5,))(L.Dense(1)(x))",

@@ -73,10 +73,10 @@ def _keeps_whole_numbers(result: object) -> bool:
 def for_lambda(result: object, source: str, base: Settings, *, masked: bool, gets_floats: bool = True) -> Recipe:
     """The stock Rescaling where that is all the function does. It would pass a mask on, and return floats."""
     _require_translation(result)
+    if "int" in str(base.get("dtype")):  # Early tf.keras saved that of the first input. Keras 3 would cast all to it.
+        base = base | {"dtype": "float32"}
     affine = None if masked or len(nodes.ordered(result)) > 4 else _affine(result)
     if affine and affine != (1.0, 0.0) and (gets_floats or not _keeps_whole_numbers(result)):
-        if "int" in str(base.get("dtype")):  # Early tf.keras saved that of the input.
-            base = base | {"dtype": "float32"}
         return Recipe("keras.layers", "Rescaling", base | {"scale": affine[0], "offset": affine[1]})
     return Recipe(COMPAT, "Expression", base | {"steps": nodes.to_steps(result), "source": source})
 

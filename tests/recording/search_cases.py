@@ -612,3 +612,17 @@ def sizes_that_only_a_lambda_declares(k):
 def convolutions_with_further_batch_axes(k):
     layers = [k.L.Conv2D(2, 2, activation="tanh"), k.L.Conv1D(3, 2, padding="causal"), k.L.Conv2D(2, 1, 2)]
     return k.chain(k.floats(4, 2, 4, 4, 2), *layers, k.L.Flatten(), k.L.Dense(2))
+
+
+@on("tf210")
+def values_beyond_the_ranges_of_keras_3(k):
+    layers = [k.L.RandomRotation(30), k.L.GaussianNoise(5.0), k.L.Dense(2), k.L.LeakyReLU(-0.5)]
+    return k.chain(k.floats(4, 2, 2, 3), *layers, loss=None)
+
+
+@on("tf113")
+def lambda_on_tokens_and_floats(k):
+    """The Lambda is saved with the dtype of its first input."""
+    tokens = k.L.Input((5,), dtype="int32")
+    scaled = k.L.Lambda(lambda x: tf.cast(x[0], "float32")[..., None] * x[1])([tokens, k.L.Embedding(5, 2)(tokens)])
+    return k.finish(k.keras.models.Model(tokens, scaled), k.tokens(), spec=told(k))
