@@ -127,7 +127,7 @@ def open_source(
                 source.bare_addons = bare_addons.add_prefixes(compiled, writers[0], supplied)
             elif not given:
                 source.findings.gap(*bare_addons.gaps(compiled, writers[0], supplied))
-            if loss is None and not (built or select or weights):
+            if source.origin.has(changes.EAGER_EXECUTION) and not (loss or built or select or weights):
                 compiled = settings.as_paired(compiled, source.model, source.findings)
             _read_training(source, compiled, given, loss, writers[0])
             if source.optimizer and source.optimizer.is_among(supplied.optimizers):

@@ -53,5 +53,5 @@ def of_own_layers(source: Source, model: Model) -> dict[Layer, Shape]:
     return {
         layer: shape
         for layer, own in built.items()
-        if source.origin.standalone and own and (shape := declared_by(own, own.get_input_at(0)))
+        if source.origin.standalone and own and own.inbound_nodes and (shape := declared_by(own, own.get_input_at(0)))
     }

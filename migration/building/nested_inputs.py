@@ -55,6 +55,8 @@ class NestedInputs:
 
     def _fit(self, recipe: ModelRecipe, inputs: object) -> None:
         for ref, tensor in zip(refs_in(recipe.inputs), keras.tree.flatten(inputs), strict=False):
+            if not isinstance(tensor, keras.KerasTensor):  # A constant, or a wrapper's trace.
+                continue
             key = recipe, ref.layer
             # A Sequential without an input takes that of its first call.
             as_given = InputRecipe(f"{recipe.name}_input", (None, *tensor.shape[1:]), tensor.dtype, tensor.sparse)

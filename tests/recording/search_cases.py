@@ -626,3 +626,12 @@ def lambda_on_tokens_and_floats(k):
     tokens = k.L.Input((5,), dtype="int32")
     scaled = k.L.Lambda(lambda x: tf.cast(x[0], "float32")[..., None] * x[1])([tokens, k.L.Embedding(5, 2)(tokens)])
     return k.finish(k.keras.models.Model(tokens, scaled), k.tokens(), spec=told(k))
+
+
+@on("tf210")
+def fewer_losses_than_outputs(k):
+    """Only the first output has one."""
+    inputs = k.Input((3,))
+    model = k.keras.models.Model(inputs, [k.L.Dense(2)(inputs), k.L.Dense(2)(inputs)])
+    model.compile(k.keras.optimizers.SGD(0.1), ["mse"])
+    return {"model": model, "x": k.floats(4, 3), "t": [k.floats(4, 2), k.floats(4, 2)]}

@@ -57,6 +57,9 @@ def modernize(root: Layer, findings: Findings, supplied: Supplied = NOTHING) -> 
             findings.applied("keras1-leftover-layers", "Highway and MaxoutDense had Keras 1 arguments")
         if _rename_class(layer):
             findings.applied("old-class-names", "classes were renamed")
+        flag = layer.settings.get("trainable", True)
+        if type(flag) is int or not (isinstance(flag, bool) or layer.needs_code):  # Old releases took any value.
+            layer.settings["trainable"] = bool(flag)
         if layer.record:
             _rename_keys(layer)
             _respell_parts(layer, findings, supplied)

@@ -239,8 +239,6 @@ def _parse(stored: object, name_of_a_list: str) -> Layer:
     settings = dict(config)
     if "name" in stored:  # Keras 2.0 could rename a layer without its config.
         settings["name"] = stored["name"]
-    if "trainable" in settings:  # Old releases took any value, such as 0.
-        settings["trainable"] = bool(settings["trainable"])
     if not isinstance(settings.get("name"), str | None):
         raise malformed(f"has a {class_name} whose name is {settings['name']!r}")
     if "layers" in settings and (class_name == "Sequential" or "input_layers" in settings):

@@ -148,17 +148,21 @@ def as_paired(compiled: Settings, model: Model, findings: Findings) -> Settings:
 
     Earlier releases rejected that, so only call this with a config that was saved with this very model.
     """
-    lists = {key: value for key in ("loss", "loss_weights") if isinstance(value := compiled.get(key), list)}
+    lists = {key: _flat(compiled[key]) for key in ("loss", "loss_weights") if isinstance(compiled.get(key), list)}
     count = len(outputs.output_refs(model))
-    if all(len(value) == count for value in lists.values()):
-        return compiled
+    if all(len(value) == count for value in lists.values()) or not all(lists.values()):
+        return compiled | lists
     used = min(count, *map(len, lists.values()))
     findings.note(
         f"The model has {count} outputs, and was compiled with another number of losses or loss weights. "
         f"As before, only the first {used} of each count."
     )
-    lists["loss"] = per_output(compiled.get("loss"), model)
+    lists["loss"] = per_output((compiled | lists).get("loss"), model)
     return compiled | {key: value[:used] + [None] * (count - used) for key, value in lists.items()}
+
+
+def _flat(value: object) -> list[object]:
+    return [leaf for item in value for leaf in _flat(item)] if isinstance(value, list) else [value]
 
 
 def read_objectives(

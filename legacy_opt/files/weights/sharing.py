@@ -71,16 +71,17 @@ def untied(weights: list[Weight]) -> Iterator[Problem]:
     """A gap for each variable that still has several places, as that of a cell in two RNNs does.
 
     Variables of one name may be different ones, but then their values differ, unless all are still at a constant.
+    Custom layers may each hold the same table, so one of the two must be in a stock layer.
     """
     namesakes: dict[tuple[str, tuple[int, ...]], list[Weight]] = defaultdict(list)
     for weight in trainable_by_flags(weights):
         namesakes[weight.name, weight.array.shape].append(weight)
-    for found in (found for found in namesakes.values() if len(found) > 1):
+    for found in (found for found in namesakes.values() if len(found) > 1 and any(w.learnable for w in found)):
         first_with: dict[bytes, Weight] = {}
         for weight in found:
             values = weight.array.read()
             first = first_with.setdefault(hashlib.sha256(values.tobytes()).digest(), weight)
-            if first is not weight and (values != values.flat[:1]).any():
+            if first is not weight and (first.learnable or weight.learnable) and (values != values.flat[:1]).any():
                 yield Problem(
                     f"{first.label} and {weight.label} were one variable. No config says so, and now they train apart.",
                     "Give the model from your code, with --build FILE.py:NAME.",

@@ -61,7 +61,14 @@ def test_a_mere_spelling_is_not_reported(kind, before, wanted):
 @pytest.mark.parametrize(("flag", "is_frozen"), [(0, True), (None, True), (1, False), ("False", False)])
 def test_any_value_served_as_the_trainable_flag(flag, is_frozen):
     layer = tree.parse({"class_name": "Dense", "config": {"units": 1, "trainable": flag}})
+    spellings.modernize(layer, Findings())
     assert layer.settings["trainable"] is not is_frozen
+
+
+def test_a_custom_layer_keeps_its_own_meaning_of_trainable():
+    layer = tree.parse({"class_name": "Mine", "config": {"trainable": "adapters"}})
+    spellings.modernize(layer, Findings())
+    assert layer.settings["trainable"] == "adapters"
 
 
 @pytest.mark.parametrize(("key", "name"), [("kernel_regularizer", "l2"), ("bias_constraint", "max_norm")])
