@@ -22,6 +22,7 @@ from legacy_opt.files import (
     frozen_statistics,
     idle_layers,
     later_names,
+    loop_variables,
     old_faults,
     pruning,
     releases,
@@ -266,7 +267,7 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
     source.findings.gap(*later_names.stand_ins(source, origins, supplied), *later_names.foreign_losses(source))
     for note in later_names.shadowed(source, origins, supplied):
         source.findings.note(note)
-    source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied))
+    source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, supplied))
     if others := doubts.distinct_rivals(source, source.other_parts, supplied):
         cause = (
             f"The model joins parts from {source.origin} and {others[0]}, which differ for it. "

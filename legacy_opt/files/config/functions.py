@@ -72,7 +72,7 @@ def expression_of(call: Call, leaf: Callable[[Ref], Node]) -> Node:
     )
 
 
-def written_expressions(model: Model, supplied: Supplied) -> dict[Layer, object]:
+def written_expressions(model: Layer, supplied: Supplied) -> dict[Layer, object]:
     """What each Lambda layer computes, under the names that its author wrote."""
     found: dict[Layer, object] = {}
     for layer in model.walk():

@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from legacy_opt.files.expressions import allowed, backslashes, library_functions, nodes, opcodes
@@ -64,6 +64,14 @@ def function_name(config: dict[str, Any]) -> str | None:
     except UntranslatableError:
         return None
     return name if name.isidentifier() else None
+
+
+def reads_outside_values(config: dict[str, object], known_globals: Collection[str]) -> bool:
+    """Whether a function that can be recovered has a closure, `arguments` or one of those globals."""
+    text, _, closure = _stored(config)
+    if config.get("function_type") == "function" or library_functions.is_from_a_library(code := stored_code(text)):
+        return False
+    return bool(closure or config.get("arguments") or set(code.names) & set(known_globals))
 
 
 def recover(config: dict[str, Any], *, tf1: bool, known_globals: Mapping[str, Any] | None = None) -> Recovered:
