@@ -28,7 +28,7 @@ from legacy_opt.loading import (
     frozen_models,
     frozen_parts,
     layers,
-    losses,
+    old_metrics,
     optimizers,
     own_steps,
     parts,
@@ -222,8 +222,7 @@ def _metrics(saved: list[list[Objective]], code: UserCode, origin: Origin) -> li
         if code.supplied.has(metric.name):
             return _resolve(metric, code, origin)
         if metric.is_a_loss_object:
-            loss = losses.as_metric(metric.to_config(), origin)
-            return tf_keras.metrics.MeanMetricWrapper(loss, metric.settings.get("name"))
+            return old_metrics.of_a_loss(metric, origin)
         if metric.arguments is not None:
             return tf_keras.metrics.deserialize(metric.to_config(), use_legacy_format=True)
         if metric.wrapper is not None:

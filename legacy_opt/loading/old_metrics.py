@@ -10,6 +10,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.logs import LogNames, name_of_object, names_a_class
+from legacy_opt.files.training.objectives import Objective
 from legacy_opt.loading import losses
 from legacy_opt.loading.losses import Formula
 
@@ -142,6 +143,20 @@ def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: 
         formula = function_of(str(builtin), origin)
     label = names.add(given, is_alias=builtin is not None, weighted=weighted)
     return Corrected(metric, formula, label, origin.has(changes.METRICS_ARE_BATCH_AVERAGES))
+
+
+def of_a_loss(stored: Objective, origin: Origin) -> tf_keras.metrics.Metric:
+    """Most losses give one number for a batch, and in a graph tf_keras then takes only one weight."""
+    loss = losses.as_metric(stored.to_config(), origin)
+    metric = tf_keras.metrics.MeanMetricWrapper(loss, stored.settings.get("name"))
+    update = metric.update_state
+
+    def update_state(y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> object:
+        return update(y_true, y_pred, None if sample_weight is None else tf.reduce_sum(sample_weight))
+
+    if loss.reduction != tf_keras.losses.Reduction.NONE and not tf.executing_eagerly():
+        vars(metric)["update_state"] = update_state
+    return metric
 
 
 def _with_a_weight_for_each_value(metric: tf_keras.metrics.Metric) -> tf_keras.metrics.Metric:
