@@ -33,8 +33,8 @@ def gaps(source: Source, supplied: Supplied) -> Iterator[Problem]:
                     f"{len(others) + 1} Lambda layers, from {first.name!r} to {others[-1].name!r}, compute the same on "
                     "the same tensor. If they read the variable of a loop, each had its own value in training, and "
                     "Keras saved only the last.",
-                    "Supply each under its layer's name with --code, with its own value, as in "
-                    f"`def {functions.identifier(first.name)}(x)`.",
+                    "Give the model from your code with --build, or supply each function with --code under its "
+                    f"layer's name, as in `def {functions.identifier(first.name)}(x)`.",
                     (Option.CODE,),
                 )
 

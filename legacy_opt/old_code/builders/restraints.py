@@ -23,6 +23,7 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.backend import K
 from legacy_opt.loading.old_model import OldModel
+from legacy_opt.old_code.builders import loop_values
 from legacy_opt.settings import kept
 
 v1 = tf.compat.v1
@@ -83,6 +84,7 @@ def restrained(watcher: Watcher, script: str) -> Iterator[None]:
         *((*place, lambda *args, **kwargs: None) for place in _OF_THE_PROCESS),
         (OldModel, "compile", compiling),
         (tf_private.internal_module("utils.data_utils"), "get_file", _without_pretrained_weights()),
+        (tf_keras.layers.Lambda, "call", loop_values.keeping_them()),
         (sys, "argv", [script]),
     ]
     with ExitStack() as stack:

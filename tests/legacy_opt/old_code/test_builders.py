@@ -395,3 +395,22 @@ def test_a_layer_that_a_sequential_has_twice_is_called_twice(repeated, returned)
             return {returned}
     """
     assert_converts("own.py:build", trained(source))
+
+
+LOOP = """
+    inputs = x = keras.Input((3,))
+    for scale in (2, 3, 5):
+        x = L.Lambda(lambda x: x * scale)(x)
+    model = keras.Model(inputs, L.Dense(1, kernel_initializer="ones")(x))
+"""
+
+
+@pytest.mark.parametrize(("by", "factor"), [("tensorflow==1.15", 2 * 3 * 5), ("tensorflow==2.1", 5**3)])
+@pytest.mark.parametrize("source", [LOOP, f"def model():{LOOP}    return model"], ids=["global", "closure"])
+def test_a_lambda_keeps_the_value_of_its_loop_where_a_graph_did(source, by, factor):
+    names = {"keras": tf_keras, "L": tf_keras.layers}
+    exec(textwrap.dedent(LOOP), names)
+    names["model"].save_weights("ckpt")
+    write(source)
+    converted = migration.load_model("ckpt", build="own.py:model", saved_by=by)
+    np.testing.assert_allclose(converted(X), factor * X.sum(1, keepdims=True), 1e-5)
