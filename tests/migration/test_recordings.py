@@ -38,7 +38,7 @@ QUICK = {
     "k224-masked-start": "recurrent-mask, state-before-first-step",
     "k224-hinge-on-zeros": "plain-hinge",
     "k224-image-layers": "subsample-first",
-    "tf210-values-beyond-the-ranges-of-keras-3": "beyond-range whole-turns",
+    "tf210-values-beyond-the-ranges-of-keras-3": "beyond-range, whole-turns",
     "tf210-convolutions-with-further-batch-axes": "folded-batch",
     "k224-logged-weights": "mean-over-nonzero-weights, old-metric",
     "k224-logged-two-heads": "old-names",
