@@ -5,7 +5,6 @@ error there is a bug of ours, and not a fault of the file.
 """
 
 import copy
-import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -211,12 +210,12 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     layouts.apply(model, weights, written_by, source.findings)
     source.listed_weights = sharing.tie(model, weights)
     source.weights = list(dict.fromkeys(source.listed_weights))
-    source.findings.gap(*itertools.islice(sharing.untied(source.weights), 1))
+    source.findings.gap(*sharing.untied(source.weights))
     if written_by.has(changes.SHARED_PENALTIES_REPEAT):
         sharing.repeat_penalties(model, weights, source.listed_weights, source.findings)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)
     if source.origin.standalone:
-        declared_shapes.mark(model)
+        declared_shapes.mark(model, with_weights=fitting.shapes_by_layer(weights))
     fitting.check_shapes(model, source.weights)
     source.findings.gap(*fitting.first_calls_to_come(source.weights))
 

@@ -9,7 +9,7 @@ from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.source import Source
 from legacy_opt.loading import scopes
-from legacy_opt.loading.user_code import is_from_a_library
+from legacy_opt.loading.user_code import own_member
 
 _DECLARING = ("compute_output_shape", "get_output_shape_for")
 
@@ -25,8 +25,7 @@ def with_sizes(output: object, sizes: Shape | None) -> object:
 
 def declared_by(layer: layers.Layer, inputs: object) -> Shape | None:
     """What the user's `compute_output_shape` says of a single output, without the size of the batch."""
-    own = [base for base in type(layer).__mro__ if not is_from_a_library(base)]
-    name = next((name for name in _DECLARING if any(name in vars(base) for base in own)), None)
+    name = next((name for name in _DECLARING if own_member(type(layer), name)), None)
     if name is None or not all(tf.is_tensor(x) and x.shape for x in tf.nest.flatten(inputs)):
         return None
     shapes = tf.nest.map_structure(lambda x: tuple(x.shape.as_list()), inputs)

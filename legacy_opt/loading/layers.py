@@ -115,7 +115,12 @@ def _mended(stored: Settings, name: str, origin: Origin) -> Settings:
 def _called_as_in_a_graph(stored: Settings, layer: Layer, origin: Origin) -> Settings:
     def make() -> tf_keras.layers.Layer:
         built = _deserialize(stored)
-        own_calls.call_as_in_a_graph(built, origin, is_told_the_phase=_names_the_phase(layer.inbound_nodes))
+        own_calls.call_as_in_a_graph(
+            built,
+            origin,
+            is_told_the_phase=_names_the_phase(layer.inbound_nodes),
+            is_believed=origin.standalone and not layer.ignores_declared_sizes,
+        )
         return built
 
     return _Deferred(make).in_place_of(stored)

@@ -38,8 +38,11 @@ def asking_for_the_phase(function: Callable[..., object], *, marks: bool) -> Cal
     return call
 
 
-def call_as_in_a_graph(layer: layers.Layer, origin: Origin, *, is_told_the_phase: bool) -> None:
-    """`is_told_the_phase` is for a layer that its model calls with `training=`. Any other asked `K` for that."""
+def call_as_in_a_graph(layer: layers.Layer, origin: Origin, *, is_told_the_phase: bool, is_believed: bool) -> None:
+    """`is_told_the_phase` is for a layer that its model calls with `training=`. Any other asked `K` for that.
+
+    With `is_believed`, its `compute_output_shape` gives the sizes that cannot be inferred.
+    """
     original = layer.call
     takes_mask = "mask" in inspect.signature(original).parameters or origin.has(changes.KEYWORDS_TAKE_THE_MASK)
 
@@ -54,7 +57,7 @@ def call_as_in_a_graph(layer: layers.Layer, origin: Origin, *, is_told_the_phase
             outputs = tf_private.with_autograph(original)(*args, **kwargs)
         if any(getattr(y, _MARK, False) for y in tf.nest.flatten(outputs)):
             _shows_its_use[layer] = True
-        if origin.standalone and args:
+        if is_believed and args:
             outputs = declared_sizes.as_declared(layer, args[0], outputs)
         # A copy has no mask, so `compute_mask` decides.
         given = {id(x) for x in tf.nest.flatten(args) if tf.is_tensor(x)}

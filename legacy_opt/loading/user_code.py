@@ -77,26 +77,24 @@ class UserCode:
             ) from error
 
 
+def own_member(cls: type, name: str) -> object:
+    """What the user's class, or a base class of the user's, defines under `name`. Else None."""
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base) and not is_from_a_library(base)), None)
+
+
 def has_own_dunder_call(cls: type) -> bool:
-    own = (base for base in cls.__mro__ if not is_from_a_library(base))
-    return issubclass(cls, tf_keras.losses.Loss) and any("__call__" in vars(base) for base in own)
+    return issubclass(cls, tf_keras.losses.Loss) and own_member(cls, "__call__") is not None
 
 
 def own_methods(cls: type) -> tuple[str, ...]:
     """The methods of a model that the user's class, or a base class of the user's, replaces."""
-    own = [base for base in cls.__mro__ if not is_from_a_library(base)]
-    return tuple(
-        name
-        for name in (*SETTING_UP, *PREDICTING_METHODS, *TRAINING_METHODS)
-        if any(name in vars(base) for base in own)
-    )
+    return tuple(name for name in (*SETTING_UP, *PREDICTING_METHODS, *TRAINING_METHODS) if own_member(cls, name))
 
 
 def defaults_of(cls: type) -> dict[str, object]:
     """Those of the constructor that the user wrote, unless their own `from_config` may fill them."""
-    own = [vars(base) for base in cls.__mro__ if not is_from_a_library(base)]
-    constructor = next((members["__init__"] for members in own if "__init__" in members), None)
-    if not inspect.isfunction(constructor) or any("from_config" in members for members in own):
+    constructor = own_member(cls, "__init__")
+    if not inspect.isfunction(constructor) or own_member(cls, "from_config"):
         return {}
     return {
         name: parameter.default

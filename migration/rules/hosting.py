@@ -9,6 +9,7 @@ from legacy_opt.files.supplied import Supplied
 
 # Keys of the stored form, beside a layer's class name and config. Released files have them.
 _SIZES = "known_sizes"
+_NO_SIZES = "ignores_declared_sizes"
 _WHOLE_MODEL = "is_the_whole_model"
 _SHARED = "shared_object_id"
 HOSTED_LAYER, LIFTED_OPTIMIZER, TRANSLATED = "hosted-layer", "lifted-optimizer", "translated"
@@ -41,7 +42,7 @@ def needs_host(layer: Layer) -> bool:
 
 def to_stored(layer: Layer) -> Settings:
     stored = _write(layer)
-    return {key: stored[key] for key in ("class_name", "config", _WHOLE_MODEL, _SIZES) if key in stored}
+    return {key: stored[key] for key in ("class_name", "config", _WHOLE_MODEL, _SIZES, _NO_SIZES) if key in stored}
 
 
 def _write(layer: Layer) -> Settings:
@@ -54,6 +55,8 @@ def _write(layer: Layer) -> Settings:
         stored[_SHARED] = layer.shared_id
     if layer.known_sizes:
         stored[_SIZES] = list(layer.known_sizes)
+    if layer.ignores_declared_sizes:
+        stored[_NO_SIZES] = True
     return stored
 
 
@@ -67,6 +70,7 @@ def from_stored(stored: Settings, supplied: Supplied) -> Layer:
 def _read_marks(layer: Layer, stored: Settings) -> None:
     layer.is_whole_model, layer.shared_id = bool(stored.get(_WHOLE_MODEL)), stored.get(_SHARED)
     layer.known_sizes = tuple(stored[_SIZES]) if _SIZES in stored else None
+    layer.ignores_declared_sizes = _NO_SIZES in stored
     if layer.kind == "CuDNNLSTM":
         layer.settings.pop(spellings.LAID_OUT, None)
     config = tree.arguments_of(stored)

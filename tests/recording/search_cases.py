@@ -635,3 +635,15 @@ def fewer_losses_than_outputs(k):
     model = k.keras.models.Model(inputs, [k.L.Dense(2)(inputs), k.L.Dense(2)(inputs)])
     model.compile(k.keras.optimizers.SGD(0.1), ["mse"])
     return {"model": model, "x": k.floats(4, 3), "t": [k.floats(4, 2), k.floats(4, 2)]}
+
+
+@on("k224")
+def length_that_a_lambda_declares_wrongly(k):
+    """The model takes any length, and no weight depends on the wrong one. The last needs a declared size."""
+    inputs = k.Input((None, 2))
+    steps = k.L.Dense(3)(inputs)
+    shares = k.L.Lambda(lambda x: tf.nn.softmax(tf.reduce_sum(x, -1)), output_shape=(5,))(steps)
+    pooled = k.L.Lambda(lambda x: tf.reduce_sum(x[0] * x[1][..., None], 1), output_shape=(3,))([steps, shares])
+    flat = k.L.Lambda(lambda x: tf.reshape(x[:, :2], (tf.shape(x)[0], -1)), output_shape=(6,))(steps)
+    joined = k.L.concatenate([pooled, k.L.Activation("tanh")(flat)])
+    return k.finish(k.keras.models.Model(inputs, k.L.Dense(2)(joined)), k.floats(4, 7, 2))

@@ -1,7 +1,9 @@
-"""The `output_shape` of a Lambda. Standalone Keras believed it, and built the next layers for it."""
+"""The shapes that Lambdas and custom layers declare. Standalone Keras built the next layers for those."""
 
 import operator
+from collections.abc import Collection
 
+from legacy_opt.files.config import graph
 from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.config.tree import Layer, Model, is_shape
@@ -11,16 +13,38 @@ from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 _ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 
 
-def mark(root: Model) -> None:
-    """Set `declared_shape` and `known_sizes`. Call this once the model has its input."""
-    declaring = [layer for layer in root.walk() if layer.kind == "Lambda" and layer.settings.get("output_shape")]
-    arriving = trace_shapes(root).arriving if declaring else {}
-    flattens = any(layer.kind == "Flatten" for layer in root.walk())
-    for layer in declaring:
+def mark(root: Model, with_weights: Collection[str]) -> None:
+    """Set `declared_shape`, `known_sizes` and `ignores_declared_sizes`. Call this once the model has its input.
+
+    `with_weights` names the layers of `root` that have any.
+    """
+    # Where an input has any length, a declared one was often wrong, and did no harm unless a weight depended on it.
+    if any(None in (layer.input_shape or ())[1:] for layer in root.layers if layer.kind == "InputLayer"):
+        for layer in set(filter(_declares, root.layers)) - _built_upon(root, with_weights):
+            layer.ignores_declared_sizes = True
+    lambda_layers = [layer for layer in root.walk() if layer.kind == "Lambda" and _declares(layer)]
+    if not lambda_layers:
+        return
+    arriving, flattens = trace_shapes(root).arriving, any(layer.kind == "Flatten" for layer in root.walk())
+    for layer in lambda_layers:
         layer.declared_shape = shape = _declared(layer, arriving.get(layer))
-        if shape and len(shape) > 1:
-            # A wrong size did no harm on an axis that no weight depends on.
+        if shape and len(shape) > 1 and not layer.ignores_declared_sizes:
+            # Without a Flatten, a weight depends on the last axis alone.
             layer.known_sizes = (None, *shape[1:]) if flattens else (*[None] * (len(shape) - 1), shape[-1])
+
+
+def _declares(layer: Layer) -> bool:
+    return layer.needs_code or (layer.kind == "Lambda" and bool(layer.settings.get("output_shape")))
+
+
+def _built_upon(root: Model, with_weights: Collection[str]) -> set[Layer]:
+    """The layers whose output reaches one with weights, before another has declared a shape of its own."""
+    network = graph.graph_of(root)
+    needed: set[graph.CallKey] = set()
+    for call in reversed(network.calls):
+        if call.layer.name in with_weights or (call.key in needed and not _declares(call.layer)):
+            needed.update(ref.key for ref in call.refs)
+    return {call.layer for call in network.calls if call.key in needed}
 
 
 def _declared(layer: Layer, arriving: Shape | None) -> Shape | None:

@@ -32,6 +32,7 @@ class Layer:
         ends_masks: Whether its release lost the mask of its outputs, though its class passes one on.
         declared_shape: For a Lambda of standalone Keras, what its `output_shape` comes to.
         known_sizes: Those sizes of `declared_shape` that stand in for the ones that its function leaves open.
+        ignores_declared_sizes: Whether the sizes that it declares may be wrong, since no weight depends on them.
         global_data_format: For a Lambda, what `K.image_data_format()` is taken to have been.
         translation: For a layer of a SavedModel whose code is missing, the JSON of its traced functions.
         why_untranslated: What kept it from having one. It completes the sentence "The layer ...".
@@ -51,6 +52,7 @@ class Layer:
     ends_masks: bool = False
     declared_shape: Shape | None = None
     known_sizes: Shape | None = None
+    ignores_declared_sizes: bool = False
     global_data_format: str = "channels_last"
     translation: str | None = None
     why_untranslated: str | None = None

@@ -68,7 +68,7 @@ def tie(model: Model, weights: list[Weight]) -> list[Weight]:
 
 
 def untied(weights: list[Weight]) -> Iterator[Problem]:
-    """A gap for each variable that still has several places, as that of a cell in two RNNs does.
+    """A gap for the first variable that still has several places, as that of a cell in two RNNs does.
 
     Variables of one name may be different ones, but then their values differ, unless all are still at a constant.
     Custom layers may each hold the same table, so one of the two must be in a stock layer.
@@ -87,6 +87,7 @@ def untied(weights: list[Weight]) -> Iterator[Problem]:
                     "Give the model from your code, with --build FILE.py:NAME.",
                     training_only=True,
                 )
+                return
 
 
 def repeat_penalties(model: Model, stored: list[Weight], tied: list[Weight], findings: Findings) -> None:

@@ -16,7 +16,7 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
-from legacy_opt.loading.user_code import is_constant, is_from_a_library
+from legacy_opt.loading.user_code import is_constant, is_from_a_library, own_member
 
 _MODULES = ("keras", "tf_keras", "tensorflow", "legacy_opt", "numpy", "math")
 _OPERATIONS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstanceProperty", "ClassMethod")
@@ -24,9 +24,8 @@ _OPERATIONS = ("TFOpLambda", "SlicingOpLambda", "InstanceMethod", "InstancePrope
 
 def has_graph(layer: Layer) -> bool:
     """Whether it is a model that does just what its graph of layers says."""
-    own = [base for base in type(layer).__mro__ if not is_from_a_library(base)]
     is_network = isinstance(layer, tf_keras.Sequential) or tf_private.is_functional(layer)
-    return is_network and not any("call" in vars(base) for base in (*own, layer))
+    return is_network and "call" not in vars(layer) and not own_member(type(layer), "call")
 
 
 def leaves(model: tf_keras.Model) -> Iterator[Layer]:

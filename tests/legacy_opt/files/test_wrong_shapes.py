@@ -19,7 +19,7 @@ def causes(declared, true, *later, loss="mse"):
     ends = {"input_layers": [["x", 0, 0]], "output_layers": [[layers[-1]["name"], 0, 0]]}
     source = source_of(tree.parse(stored("Model", layers=layers, **ends)), "keras 2.2.4")
     source.objectives = Objectives.parse({"loss": loss, "metrics": ["accuracy"] * (loss != "own")}, source.model)
-    declared_shapes.mark(source.model)
+    declared_shapes.mark(source.model, with_weights=["dense"])
     return " ".join(gap.cause for gap in wrong_shapes.gaps(source, {"custom": true}.get))
 
 

@@ -29,10 +29,10 @@ class Mine(tf_keras.layers.Layer):
         return tf.reshape(x, (-1, 8))
 
 
-def files(folder, result, shape):
-    """A model of Keras 2.2.4 that sums what the user's layer gives."""
+def files(folder, result, shape, model=None):
+    """A model of Keras 2.2.4. The usual one sums what the user's layer gives."""
     summing = tf_keras.layers.Dense(1, kernel_initializer="ones")
-    model = tf_keras.Sequential([Mine(input_shape=(2, 4)), summing])
+    model = model or tf_keras.Sequential([Mine(input_shape=(2, 4)), summing])
     model.save_weights(folder / "weights.h5")
     (folder / "model.json").write_text(json.dumps(json.loads(model.to_json()) | {"keras_version": "2.2.4"}))
     (folder / "own.py").write_text(CODE.format(result, shape))
@@ -50,3 +50,10 @@ def test_a_wrong_rank_before_a_dense_layer_is_a_gap(tmp_path, load):
     options = files(tmp_path, "K.reshape(x, (-1, 1, 8))", "shape[0], 8")
     with pytest.warns(legacy_opt.IncompleteWarning, match="is not its true one"):
         load(tmp_path / "model.json", **options)
+
+
+@pytest.mark.parametrize("load", [legacy_opt.load_model, migration.load_model])
+def test_a_wrong_length_does_no_harm_where_no_weight_depends_on_it(tmp_path, load):
+    model = tf_keras.Sequential([tf_keras.layers.Dense(1, kernel_initializer="ones", input_shape=(None, 4)), Mine()])
+    options = files(tmp_path, "K.sum(x, -1)", "shape[0], 5", model)
+    np.testing.assert_allclose(load(tmp_path / "model.json", **options).predict_on_batch(X), [[6, 22], [38, 54]])
