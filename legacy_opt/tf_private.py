@@ -373,6 +373,12 @@ def assign_all(pairs: Sequence[tuple[tf.Variable, Any]]) -> None:
         variable._keras_initialized = True
 
 
+def keep_single_lists(layer: tf_keras.layers.Layer) -> tf_keras.layers.Layer:
+    """Have a model that is built from its config call `layer` on a list of one tensor, and not on that tensor."""
+    layer._preserve_input_structure_in_config = True
+    return layer
+
+
 def continue_from(model: tf_keras.Sequential, tensor: Any) -> None:
     """Have the next `add` take `tensor`, and with it all layers between the input and there."""
     vars(model)["outputs"] = [tensor]

@@ -33,6 +33,7 @@ RECORDED = {
     "TIED_MAXIMA_EACH_GET_THE_GRADIENT": "k224-tied-maxima k224-theano-tied-maxima",
     "AVERAGE_COUNTS_PADDING": "k208-theano-placed-windows k224-theano-placed-windows",
     "SHARED_PENALTIES_REPEAT": "tf112-penalty-in-two-holders tf21-penalty-in-two-holders tf22-penalty-in-two-holders",
+    "DICTIONARIES_GO_BY_NAME": "tf20-nested-on-a-dictionary tf21-nested-on-a-dictionary",
     "MODELS_CONFORM_INPUTS": "tf21-nested-with-an-axis-too-many tf22-nested-with-an-axis-too-many",
     "HALF_PIXEL_UPSAMPLING": "tf115-k-resize-bilinear k224-upsampling-bilinear",
     "SEPARABLE_CONV_DILATES": "k220-characters-and-dilation k208-characters-and-dilation",

@@ -367,6 +367,10 @@ MODELS_CONFORM_INPUTS = Change(
     "A nested model casts an input to the dtype that it declares, and adds or removes a last axis of size 1.",
     tensorflow=since(2, 2),
 )
+DICTIONARIES_GO_BY_NAME = Change(
+    "A nested model with a list of inputs takes a dictionary by their names, and not in the order of its keys.",
+    tensorflow=since(2, 1),
+)
 DEFERRED_MODELS_GET_NO_MASK = Change(
     "A nested Sequential without an input shape does not give a mask to its first layer.",
     tensorflow=Releases((1, 14), (2, 3)),

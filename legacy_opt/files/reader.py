@@ -26,6 +26,7 @@ from legacy_opt.files import (
     pruning,
     releases,
     repeated_layers,
+    single_lists,
     sourceless,
     unsaved_arguments,
     unused_noise,
@@ -40,6 +41,7 @@ from legacy_opt.files.config import (
     inputs,
     keras1,
     lost_masks,
+    nested_calls,
     never_saved,
     parallel,
     recognition,
@@ -184,6 +186,7 @@ def _read_architecture(
     for part in model.models():
         graph.renumber(part)
         graph.graph_of(part)
+    nested_calls.list_arguments(model, origins[0])
     model = parallel.unwrap(model, origins[0], findings)
     lost_masks.mark(model, origins[0], findings)
     never_saved.fill_in(model, origins[0], findings)
@@ -267,6 +270,7 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
     for note in later_names.shadowed(source, origins, supplied):
         source.findings.note(note)
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, supplied))
+    source.findings.gap(*single_lists.gaps(source, supplied))
     if others := doubts.distinct_rivals(source, source.other_parts, supplied):
         cause = (
             f"The model joins parts from {source.origin} and {others[0]}, which differ for it. "

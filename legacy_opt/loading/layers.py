@@ -15,7 +15,7 @@ from legacy_opt import addons, running_release, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.layers import PADDING_BEFORE, is_random_in_training
+from legacy_opt.files.config.layers import PADDING_BEFORE, Family, is_random_in_training
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.weight import Weight
@@ -212,6 +212,8 @@ class _ConfigWriter:
             stored["inbound_nodes"] = _with_constant_masks(layer.inbound_nodes)
         elif layer.kind in ("SlicingOpLambda", "TFOpLambda"):
             stored["inbound_nodes"] = _as_objects(layer.inbound_nodes)
+        elif layer.family is Family.MERGE:
+            return _Deferred(lambda: tf_private.keep_single_lists(_deserialize(stored))).in_place_of(stored)
         elif layer.kind == "InputLayer":
             config.pop("optional", None)
         elif self._origin.has(changes.RNN_DROPOUT_IS_DRAWN_ONCE) and not self._quiet and rnn_dropout.is_in(layer):

@@ -13,7 +13,7 @@ from legacy_opt.files.config.graph import CallKey, Ref, Structure, map_refs, ref
 from legacy_opt.files.config.tree import malformed
 from legacy_opt.files.weights.weight import Weight
 from migration.building.nested_inputs import NestedInputs
-from migration.rules.recipe import Function, ModelRecipe, Named, Recipe, WeightKey
+from migration.rules.recipe import Function, LayerRecipe, ModelRecipe, Named, Recipe, WeightKey
 from modern_opt import compat
 
 
@@ -87,6 +87,18 @@ class ObjectBuilder:
             layers.append(compat.SideOutputs([], constant_loss, name="frozen_penalties"))
         return keras.Sequential(layers, trainable=recipe.trainable, name=recipe.name)
 
+    def _called_on(self, recipe: LayerRecipe, given: Structure) -> keras.Layer:
+        """Keras 3 cannot build a Sequential on several tensors, so such a one becomes a functional model."""
+        is_first_on_several = isinstance(given, list) and recipe not in self._made
+        if is_first_on_several and isinstance(recipe, ModelRecipe) and recipe.is_sequential and not recipe.input_layers:
+            inputs = outputs = keras.tree.map_structure(
+                lambda x: keras.Input(batch_shape=x.shape, dtype=x.dtype), given
+            )
+            for step in recipe.steps:
+                outputs = self.make(step.layer)(outputs)
+            self._made[recipe] = keras.Model(inputs, outputs, name=recipe.name, trainable=recipe.trainable)
+        return self.make(recipe)
+
     def _functional(
         self, recipe: ModelRecipe, inputs: dict[str, keras.KerasTensor], constant_loss: float
     ) -> keras.Model:
@@ -98,8 +110,9 @@ class ObjectBuilder:
             return tensors[ref.key][ref.index]
 
         for step in recipe.steps:
-            layer = self.make(step.layer)
-            results = keras.tree.flatten(layer(map_refs(tensor_of, step.inputs), **map_refs(tensor_of, step.kwargs)))
+            given = map_refs(tensor_of, step.inputs)
+            layer = self._called_on(step.layer, given)
+            results = keras.tree.flatten(layer(given, **map_refs(tensor_of, step.kwargs)))
             tensors[step.key] = results + tensors[step.key][1:] if step.first_output_only else results
         outputs = map_refs(tensor_of, recipe.outputs)
         if recipe.side_outputs or constant_loss:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import keras
+import numpy as np
 
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.source import Source
@@ -11,8 +12,8 @@ from migration import keras_private
 from modern_opt import compat
 
 
-def _noise(config: Settings, keys: tuple[str, ...]) -> dict[str, float]:
-    return {key: round(float(config[key]), 6) for key in keys if config.get(key)}
+def _noise(config: Settings, keys: tuple[str, ...]) -> dict[str, float | list[float]]:
+    return {key: np.round(config[key], 6).tolist() for key in keys if config.get(key)}
 
 
 def noise_differences(source: Source, model: keras.Model) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Calls that Keras 3 spells differently, or that become several."""
 
-from legacy_opt.files.config.graph import Call, Ref
+from legacy_opt.files.config.graph import Call, Ref, Structure, map_refs, refs_in
 from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.config.layers import PADDING_BEFORE, Family
 from legacy_opt.files.config.theano_windows import window_of
@@ -16,7 +16,9 @@ def steps_for(
     """The steps for one call of a layer with the new `name`. `kernel` is its kernel's shape, if the model trains."""
     old = call.layer
     step = Step(call.key, layer, call.inputs, {key: value for key, value in call.kwargs.items() if value is not None})
-    if isinstance(layer, ModelRecipe) or layer.module == HOSTED:
+    if isinstance(layer, ModelRecipe):
+        return [step._replace(inputs=_as_declared(step.inputs, layer))]
+    if layer.module == HOSTED:
         return [step]
     if old.kind == "Activation" and layer.factors:
         rescaling = Recipe(
@@ -36,6 +38,15 @@ def steps_for(
     if isinstance(step.inputs, list):
         step = step._replace(inputs=step.inputs[0], kwargs=step.kwargs | {"initial_state": step.inputs[1:]})
     return _batch_major(call, step, name, findings)
+
+
+def _as_declared(given: Structure, model: ModelRecipe) -> Structure:
+    """Old Keras paired the flattened tensors with a model's flattened inputs, and early releases ignored the rest."""
+    tensors, places = refs_in(given), refs_in(model.inputs)
+    if model.is_sequential or len(tensors) < len(places):
+        return given
+    packed = map_refs(dict(zip(places, tensors, strict=False)).get, model.inputs)
+    return tensors[0] if packed == tensors[:1] else packed
 
 
 def with_one_batch_axis(

@@ -107,8 +107,19 @@ def _negative_slope(draft: Draft) -> bool:
 
 def _beyond_range(draft: Draft) -> bool:
     if draft.kind == "GaussianNoise":
-        return draft.config["stddev"] > 1 and draft.become(COMPAT, "StrongGaussianNoise")
+        stddev = draft.config["stddev"]
+        return (isinstance(stddev, list) or stddev > 1) and draft.become(COMPAT, "StrongGaussianNoise")
     return draft.config["negative_slope"] < 0 and draft.become(COMPAT, "ReflectingReLU")
+
+
+def _statistics_without_leading_axes(draft: Draft) -> bool:
+    """A mean such as `x.mean(0, keepdims=True)` was broadcast. Keras 3 takes no more axes than it normalizes."""
+    axis = draft.config.get("axis", -1)
+    rank, changed = 0 if axis is None else np.size(axis), False
+    for key in ("mean", "variance"):
+        while isinstance(values := draft.config.get(key), list) and len(values) == 1 and np.ndim(values) > rank:
+            draft.config[key], changed = values[0], True
+    return changed
 
 
 def _whole_turns(draft: Draft) -> bool:
@@ -192,6 +203,7 @@ RULES = (
     Rule("negative-slope", ["LeakyReLU"], _negative_slope),
     Rule("beyond-range", ["GaussianNoise", "LeakyReLU"], _beyond_range, "Keras 3's class refuses this value"),
     Rule("whole-turns", ["RandomRotation"], _whole_turns, "a factor of several turns became one, with the same angles"),
+    Rule("statistics-without-leading-axes", ["Normalization"], _statistics_without_leading_axes),
     Rule("sparse-embedding", ["Embedding"], _sparse_embedding),
     Rule(
         "attention-shapes",

@@ -5,7 +5,7 @@ from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.tree import arguments_of
 from migration.rules import ecosystem
 from migration.rules.draft import Draft, NotConvertibleError, Rule
-from migration.rules.recipe import HOSTED, Function, Recipe, named_in
+from migration.rules.recipe import COMPAT, HOSTED, Function, Recipe, named_in
 
 _ACTIVATION_NAMES = {"log_softmax_v2": "log_softmax", "softmax_v2": "softmax", "swish": "silu", **ecosystem.ACTIVATIONS}
 
@@ -17,6 +17,8 @@ def _activation(value: object) -> str | Function | Recipe:
     config = {key: item for key, item in arguments_of(value).items() if key not in ("name", "dtype", "trainable")}
     if name == "LeakyReLU":
         config["negative_slope"] = config.pop("alpha", 0.3)
+        if config["negative_slope"] < 0:
+            return Recipe(COMPAT, "ReflectingReLU", config)
     if name == "ThresholdedReLU":
         return Recipe("keras.layers", "ReLU", {"threshold": config.get("theta", 1.0)})
     return Recipe("keras.layers", name, config)

@@ -130,10 +130,8 @@ class ModelPlanner:
         config = layer.settings | base | self._inner_layers(layer, address, frozen)
         draft = Draft(layer.class_name, config, origin, self._supplied, self._findings, masked, self._trains)
         draft.sizes, draft.stock = self._sizes[address], self._stock
-        draft.takes_state, draft.has_few_axes = (
-            layer in self.masks.with_state,
-            self._shapes.with_few_axes.get(layer, False),
-        )
+        draft.takes_state = layer in self.masks.with_state
+        draft.has_few_axes = self._shapes.with_few_axes.get(layer, False)
         draft.frozen_by_holder = address in self._flagged and layer.settings.get("trainable") is True
         draft.in_a_frozen_model = address in self._in_frozen_models
         apply_rules(draft, layer.name, stock=self._stock)

@@ -1,17 +1,27 @@
 """Layers that compute as Keras 3's do, and take the values which only its constructors refuse."""
 
+from collections.abc import Sequence
+
 import keras
+from keras import ops
 
 from modern_opt.compat.registry import register
+from modern_opt.core.types import Tensor
 
 
 @register
 class StrongGaussianNoise(keras.layers.GaussianNoise):
-    """Noise with a `stddev` above 1, as for pixels from 0 to 255."""
+    """Noise with a `stddev` above 1, as for pixels from 0 to 255, or with one for each feature."""
 
-    def __init__(self, stddev: float, seed: int | None = None, **kwargs: object) -> None:
-        super().__init__(min(stddev, 1.0), seed, **kwargs)
+    def __init__(self, stddev: float | Sequence[float], seed: int | None = None, **kwargs: object) -> None:
+        super().__init__(1.0, seed, **kwargs)
         self.stddev = stddev
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        if not training:
+            return inputs
+        noise = keras.random.normal(ops.shape(inputs), dtype=self.compute_dtype, seed=self.seed_generator)
+        return inputs + noise * ops.convert_to_tensor(self.stddev, self.compute_dtype)
 
 
 @register

@@ -159,6 +159,9 @@ CONDITIONS: Conditions = {
         map(distributed.normalizing, traits.source.model.twice_nested())
     ),
     changes.MODELS_CONFORM_INPUTS: _gives_a_model_another_kind_of_input,
+    changes.DICTIONARIES_GO_BY_NAME: lambda traits: any(
+        model.takes_names_out_of_order for model in traits.source.model.models()
+    ),
     changes.DEFERRED_MODELS_GET_NO_MASK: _masks_a_deferred_model,
     changes.WRAPPED_MODELS_IGNORE_TRAINING: lambda traits: any(
         isinstance(part, Model) for part in _parts_told_their_phase(traits)

@@ -196,7 +196,8 @@ def _network(model: Model, layers: dict[str, Layer]) -> Graph:
         for number, node in enumerate(layer.inbound_nodes or ()):
             kwargs: dict[str, Structure] = {}
             arguments = _resolve(node, layers, kwargs)
-            if isinstance(arguments, list) and len(arguments) == 1 and layer.kind != "TFOpLambda":
+            keeps_a_list = layer.kind == "TFOpLambda" or layer.family is Family.MERGE
+            if isinstance(arguments, list) and len(arguments) == 1 and not keeps_a_list:
                 arguments = arguments[0]
             call = calls[layer.name, number] = Call(layer, number, arguments, kwargs)
             if layer.kind == "InputLayer" or not (call.refs or layer.family is Family.OPERATION):

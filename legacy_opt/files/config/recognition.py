@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layers import PADDING_BEFORE, RECORDS
@@ -22,6 +23,10 @@ def _is_int(value: object) -> bool:
 
 def _is_whole(value: object) -> bool:
     return _is_int(value) or (type(value) is float and value.is_integer())
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float)
 
 
 def _is_count(value: object) -> bool:
@@ -48,7 +53,7 @@ def _is_part(value: object) -> bool:
 
 _COUNT = _Type("a positive whole number", _is_count)
 _SIZES = _Type("one or more positive whole numbers", _one_or_a_list(_is_count))
-_NUMBER = _Type("a number", _optional(lambda value: isinstance(value, int | float)))
+_NUMBER = _Type("a number", _optional(_is_number))
 _TEXT = _Type("a name", lambda value: isinstance(value, str | None))
 _PART = _Type("a name or a config", _is_part)
 _NOTHING = _Type("a layer", lambda value: value is None)  # `tree` has taken the well-formed ones out.
@@ -56,10 +61,11 @@ _TYPES = {
     **dict.fromkeys(("units", "output_dim", "num_heads", "key_dim", "pieces", "depth_multiplier", "n"), _COUNT),
     **dict.fromkeys(("filters", "input_dim", "num_tokens"), _Type(_COUNT.description, _optional(_is_count))),
     **dict.fromkeys(("kernel_size", "pool_size", "dilation_rate"), _SIZES),
-    **dict.fromkeys(("rate", "stddev", "dropout", "recurrent_dropout"), _NUMBER),
+    **dict.fromkeys(("rate", "dropout", "recurrent_dropout"), _NUMBER),
     **dict.fromkeys(("dtype", "data_format", "output_mode", "metric_name"), _TEXT),
     **dict.fromkeys(("layer", "backward_layer", "cell", "cells"), _NOTHING),
     "strides": _Type(_SIZES.description, _optional(_SIZES.fits)),
+    "stddev": _Type("one or more numbers", _optional(_one_or_a_list(_is_number))),
     "groups": _Type("a whole number", _optional(_is_whole)),
     "axis": _Type("an axis", _optional(lambda value: _is_int(value) or _list_of(_is_int)(value))),
     PADDING_BEFORE: _Type("a list of sizes", _list_of(_is_int)),
@@ -88,7 +94,7 @@ def why_not_keras_own(layer: Layer) -> str | None:
 
 
 def recognize(root: Layer, supplied: Supplied, origins: Sequence[Origin] = ()) -> None:
-    """Mark the layers that only share a name with a class of Keras. Refuse settings that Keras never wrote.
+    """Mark the layers that only share a name with a class of Keras. Refuse settings of the wrong type.
 
     `origins` are the releases that could have written the file. A class that none of them had is the user's.
     """
@@ -106,7 +112,10 @@ def _check_types(layer: Layer) -> None:
     for key, value in layer.settings.items():
         wanted = _PART if catalog.part_of(key) else _TYPES.get(key)
         if wanted and not wanted.fits(value):
-            raise malformed(f"gives {layer.name!r} `{key}={value!r:.40}`, where {wanted.description} belongs")
+            raise MigrationError(  # Old Keras checked few arguments, so it may well have written this.
+                f"The architecture gives {layer.name!r} `{key}={value!r:.40}`, where {wanted.description} belongs.",
+                "Save the architecture as JSON, correct that setting, and pass this file as --weights.",
+            )
     if layer.kind == "BatchNormalization" and layer.settings.get("axis", -1) in (None, []):
         raise malformed(f"gives {layer.name!r} no axis")
     if layer.kind == "Bidirectional" and any(isinstance(inner, Model) for inner in layer.children):

@@ -26,6 +26,7 @@ _KEYS = {
     "Discretization": {"bins": "bin_boundaries"},
     "InputLayer": {"input_dtype": "dtype"},
 }
+_WHOLE_NUMBERS = {"units", "filters", "output_dim", "n", "axis", "kernel_size", "pool_size", "strides", "dilation_rate"}
 _OUTPUT_MODES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 _SHORT_PARTS = {
     "Zero": "Zeros", "One": "Ones", "Uniform": "RandomUniform", "Normal": "RandomNormal",
@@ -108,6 +109,8 @@ def _rename_keys(layer: Layer) -> None:
     for old, new in _KEYS.get(kind, {}).items():
         if old in settings:
             settings[new] = settings.pop(old)
+    for key in _WHOLE_NUMBERS & settings.keys():
+        settings[key] = _as_numbers(settings[key])
     if str(settings.get("output_mode")) in _OUTPUT_MODES:
         settings["output_mode"] = _OUTPUT_MODES[settings["output_mode"]]
     if layer.family is Family.LOOKUP and settings.get("max_tokens") is None:
@@ -122,6 +125,13 @@ def _rename_keys(layer: Layer) -> None:
         settings.setdefault("reset_after", False)
     if kind in ("SimpleRNN", "LSTM", "GRU") and settings.get("implementation") == 0:
         settings["implementation"], layer.has_implementation_zero = 1, True
+
+
+def _as_numbers(value: object) -> object:
+    """`True` served as 1, as in `BatchNormalization(True)`."""
+    if isinstance(value, list):
+        return [_as_numbers(item) for item in value]
+    return int(value) if isinstance(value, bool) else value
 
 
 def _respell_parts(layer: Layer, findings: Findings, supplied: Supplied) -> None:

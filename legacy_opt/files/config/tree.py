@@ -146,6 +146,7 @@ class Model(Layer):
         was_deferred: Whether it is a Sequential that declared no input, and has been given one.
         was_built_on_data: Whether it is a Sequential whose config has the shape that it was built on. Early tf.keras
             left a leading InputLayer out of the config, so the lack of an input alone does not tell that.
+        takes_names_out_of_order: Whether it was called on a dictionary whose sorted keys are not its inputs in order.
     """
 
     layers: list[Layer] = field(default_factory=list)
@@ -155,6 +156,7 @@ class Model(Layer):
     own_steps: str | None = None
     was_deferred: bool = False
     was_built_on_data: bool = False
+    takes_names_out_of_order: bool = False
 
     @property
     def is_sequential(self) -> bool:

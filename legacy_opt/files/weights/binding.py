@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.config.layers import STATISTICS
+from legacy_opt.files.config.layers import STATISTICS, Family
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.weights import layouts, side_by_side, vocabularies
 from legacy_opt.files.weights.address import NthWeight
@@ -206,6 +206,14 @@ def _trainable_first(place: Place) -> bool:
 def _split_by_position(name: str, found: list[Owner], arrays: list[Array]) -> list[list[Array]]:
     """Releases listed weights in three orders. A nested model's own `trainable` flag was often not saved."""
     places = [(owner, role) for owner in found for role in owner.roles or ()]
+    cells = [
+        owner.layer.settings for owner in found if owner.layer.family is Family.CELL and owner.address.role != "cell"
+    ]
+    if len(places) > len(arrays) and any(cells.count(cell) > 1 for cell in cells):
+        raise MigrationError(
+            f"Layer {name!r} has fewer arrays than its cells need. It seems to stack one cell, as in `[cell] * 2`.",
+            "Give the model from your code, with --build FILE.py:NAME.",
+        )
     if len(places) != len(arrays) or any(owner.roles is None for owner in found):
         raise _wrong_count(name, len(places), arrays)
     orders = [sorted(places, key=_trainable_first), sorted(places, key=lambda place: place[1] in STATISTICS), places]

@@ -164,3 +164,9 @@ def test_whole_turns():
     for factor, wanted in [(30, 0.5), ([-2, 3], 0.5), (1.0, 1.0), ([0.1, 0.2], [0.1, 0.2])]:
         assert after("RandomRotation", {"factor": factor})[1] == {"factor": wanted}
     assert "more than a circle" in refusal_of("RandomRotation", {"factor": 1.2})
+
+
+def test_statistics_without_leading_axes():
+    given = {"axis": [-1], "mean": [[[1, 2]]], "variance": [3]}
+    assert after("Normalization", given)[1] == given | {"mean": [1, 2]}
+    assert after("Normalization", {"axis": None, "mean": [[1]], "variance": [3]})[1]["variance"] == 3

@@ -176,6 +176,16 @@ def models_conform_inputs(k):
     return predict(k, [[[1], [2]]], model_of(k, (2,), k.L.Activation("relu"))).ndim == 2
 
 
+def dictionaries_go_by_name(k):
+    first, second, x = k.Input((1,), name="b"), k.Input((1,), name="a"), k.Input((1,))
+    inner = k.keras.models.Model([first, second], k.L.Lambda(lambda pair: pair[0] - pair[1])([first, second]))
+    try:
+        y = inner({"a": x, "b": k.L.Lambda(lambda x: 3 * x)(x)})
+    except (AttributeError, TypeError, ValueError):  # It takes no dictionary.
+        return False
+    return close(k.keras.models.Model(x, y).predict(array([[1]])), [[2]])
+
+
 def deferred_pooling_ignores_masks(k):
     inner = k.keras.models.Sequential([k.L.Masking(), k.L.GlobalAveragePooling1D()])
     try:
