@@ -252,6 +252,10 @@ LEAKY_RELU_TAKES_THE_LARGER = Change(
     "A leaky ReLU gives the larger of x and alpha times x, which swaps its two sides if alpha is above 1.",
     runtime=until(1, 15),
 )
+OP_LAYERS_SAVE_ONE_VALUE = Change(
+    "An operation between layers goes on reading a weight or drawing noise, and is saved with one value of that.",
+    tensorflow=Releases(since=(1, 14), until=(2, 0)),
+)
 RELU_CALLS_LEAKY_RELU = Change(
     "`K.relu` with a slope calls `tf.nn.leaky_relu`.",
     standalone=since(2, 1, 3),

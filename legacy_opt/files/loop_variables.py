@@ -5,7 +5,7 @@ A graph took the value that the variable had at each call. The file holds its la
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import functions, graph
@@ -13,13 +13,14 @@ from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.expressions import allowed, lambdas
 from legacy_opt.files.expressions.nodes import ordered
 from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 
 
-def gaps(source: Source, supplied: Supplied) -> Iterator[Problem]:
+def gaps(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:
     """Only repeats on one tensor tell. On different tensors, a loop's variable looks like a constant."""
-    if source.origin.has(changes.EAGER_EXECUTION) or source.saved_again:
+    if all(origin.has(changes.EAGER_EXECUTION) for origin in origins) or source.saved_again:
         return
     for model in source.model.models():
         alike: dict[object, dict[Layer, None]] = defaultdict(dict)

@@ -187,6 +187,8 @@ def _read_architecture(
         graph.renumber(part)
         graph.graph_of(part)
     nested_calls.list_arguments(model, origins[0])
+    if not built:
+        findings.gap(*nested_calls.numbered_outputs(model))
     model = parallel.unwrap(model, origins[0], findings)
     lost_masks.mark(model, origins[0], findings)
     never_saved.fill_in(model, origins[0], findings)
@@ -269,7 +271,7 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
     source.findings.gap(*later_names.stand_ins(source, origins, supplied), *later_names.foreign_losses(source))
     for note in later_names.shadowed(source, origins, supplied):
         source.findings.note(note)
-    source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, supplied))
+    source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, origins, supplied))
     source.findings.gap(*single_lists.gaps(source, supplied))
     if others := doubts.distinct_rivals(source, source.other_parts, supplied):
         cause = (

@@ -14,6 +14,7 @@ import tf_keras
 from legacy_opt import addons, running_release, tf_private
 from legacy_opt.files import changes, limits
 from legacy_opt.files.config import blockers, functions
+from legacy_opt.files.config.graph import TENSOR_KEYWORDS
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import PADDING_BEFORE, Family, is_random_in_training
 from legacy_opt.files.config.tree import Layer, Model
@@ -207,9 +208,10 @@ class _ConfigWriter:
         if layer.kind == "TextVectorization" and (steps := list(blockers.foreign_names(layer))):
             own = {step.key: self._code.find(step.name) for step in steps}  # Its `from_config` takes no function.
             return _Deferred(lambda: tf_keras.layers.TextVectorization(**config | own)).in_place_of(stored)
+        if layer.inbound_nodes and layer.family is not Family.OPERATION:
+            stored["inbound_nodes"] = _with_arrays(layer.inbound_nodes)
         if layer.kind == "MultiHeadAttention":  # Early releases did not save these.
             config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
-            stored["inbound_nodes"] = _with_constant_masks(layer.inbound_nodes)
         elif layer.kind in ("SlicingOpLambda", "TFOpLambda"):
             stored["inbound_nodes"] = _as_objects(layer.inbound_nodes)
         elif layer.family is Family.MERGE:
@@ -247,14 +249,15 @@ class _ConfigWriter:
         return model
 
 
-def _with_constant_masks(value: object) -> object:
-    """An array for `attention_mask` was stored as a list. A tensor's reference starts with the name of its layer."""
-    match value:
-        case list():
-            return [_with_constant_masks(item) for item in value]
-        case {"attention_mask": [list(), *_] as mask, **others}:
-            return others | {"attention_mask": np.array(mask, "float32")}
-    return value
+def _with_arrays(value: object) -> object:
+    """An array under a keyword was stored as a list. A tensor's reference starts with the name of its layer."""
+    if isinstance(value, list):
+        return [_with_arrays(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    lists = {key: np.array(value[key], object) for key in TENSOR_KEYWORDS if isinstance(value.get(key), list)}
+    numbers = [key for key, items in lists.items() if all(isinstance(item, int | float) for item in items.flat)]
+    return value | {key: np.array(value[key], "bool" if key == "mask" else "float32") for key in numbers}
 
 
 def _as_objects(value: object) -> object:

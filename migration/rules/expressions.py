@@ -90,6 +90,11 @@ def swap_time_and_batch(name: str, rank: int = 3) -> Recipe:
     return for_lambda(result, nodes.to_source(result), {"name": name}, masked=False)
 
 
+def constant(name: str, values: object, dtype: str) -> Recipe:
+    result = Node("tf.constant", [values], {"dtype": dtype})
+    return for_lambda(result, "a constant", {"name": name}, masked=False)
+
+
 def with_leading_axes(name: str, leading: Sequence[int], kept: int) -> Recipe:
     """Reshapes to `leading`, and then the last `kept` axes as they are."""
     x = Node("input", [])

@@ -17,7 +17,7 @@ from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.weights.address import Address
-from migration.rules import calls, expressions, hosting, phases
+from migration.rules import calls, constants, expressions, hosting, phases
 from migration.rules.draft import Draft
 from migration.rules.layers import apply_rules
 from migration.rules.mask_edges import MaskPlanner
@@ -194,7 +194,8 @@ class ModelPlanner:
                 if old not in recipe.layers:
                     recipe.layers[old] = self._layer(call.layer, recipe.names[old], address.child(old), frozen)
                 kernel = self._kernels.get(address.child(old)) if self._trains else None
-                going_on = self._mask_planner.drop_before(recipe, call)
+                made, going_on = constants.as_layers(self._mask_planner.drop_before(recipe, call), recipe.names[old])
+                recipe.steps += made
                 steps = calls.steps_for(going_on, recipe.layers[old], recipe.names[old], kernel, self._findings)
                 arriving = self._shapes.arriving.get(call.layer)
                 recipe.steps += calls.with_one_batch_axis(call, steps, arriving, recipe.names[old], self._findings)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
-from keras import ops
+from keras import ops, tree
 
 from modern_opt.compat.registry import register
 from modern_opt.core.types import Tensor
@@ -33,23 +33,29 @@ class TimeDistributed(keras.layers.Wrapper):
         return config | ({"step_masks": True} if self.step_masks else {})
 
     def build(self, input_shape: Any) -> None:
-        super().build((None, *input_shape[2:]))
+        super().build(tree.map_shape_structure(_of_one_step, input_shape))
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        inner = self.layer.compute_output_spec(keras.KerasTensor((None, *input_shape[2:]), self.compute_dtype))
-        return (*input_shape[:2], *inner.shape[1:])
+        specs = tree.map_shape_structure(lambda shape: keras.KerasTensor(shape, self.compute_dtype), input_shape)
+        steps = tree.map_structure(lambda spec: keras.KerasTensor(_of_one_step(spec.shape), spec.dtype), specs)
+        leading = tree.flatten(specs)[0].shape[:2]
+        return tree.map_structure(lambda spec: (*leading, *spec.shape[1:]), self.layer.compute_output_spec(steps))
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None) -> Tensor:
         options = {} if training is None else {"training": training}
         if (
             self.inner_masks
             and mask is not None
+            and not tree.is_nested(inputs)
             and (self.step_masks or (len(mask.shape) > 2 and _reads_masks(self.layer)))
         ):
             options["mask"] = _fold(mask)
-        return _unfold(self.layer(_fold(inputs), **options), inputs)
+        outputs = self.layer(tree.map_structure(_fold, inputs), **options)
+        return tree.map_structure(lambda output: _unfold(output, tree.flatten(inputs)[0]), outputs)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:
+        if tree.is_nested(inputs):  # Keras 2 failed on a mask beside several inputs.
+            return None
         if not self.inner_masks:
             return previous_mask
         if isinstance(self.layer, keras.layers.Embedding | keras.layers.Masking):
@@ -70,6 +76,10 @@ def _keeps_steps(layer: Any) -> bool:
     if not layer.supports_masking:
         return False
     return bool(getattr(layer, "return_sequences", not isinstance(layer, keras.layers.GlobalAveragePooling1D)))
+
+
+def _of_one_step(shape: Sequence[int | None]) -> tuple[int | None, ...]:
+    return None, *shape[2:]
 
 
 def _fold(x: Tensor) -> Tensor:

@@ -157,3 +157,24 @@ def arguments_of_other_types(k):
         k.L.Dense(True, k.L.LeakyReLU(-0.5)),
     ]
     return k.chain(k.floats(4, 3, 2), *layers, loss=None)
+
+
+@on("tf210")
+def constants_among_inputs(k):
+    def join(a, b):
+        moved = k.L.Add()([tf.constant(k.floats(1, 3)), k.L.Multiply()([a, k.floats(1, 3)])])
+        return k.L.Lambda(lambda x: x[0] * x[1] + x[2])([moved, 0.5, b])
+
+    return _on_two_inputs(k, join)
+
+
+@on("tf210")
+def several_tensors_on_each_step(k):
+    first, second = k.Input((1,)), k.Input((1,))
+    inner = k.keras.Model([first, second], k.L.subtract([k.L.Dense(1)(first), second]))
+
+    def join(*vectors):
+        steps = [k.L.Reshape((3, 1))(vector) for vector in vectors]
+        return k.L.TimeDistributed(k.L.Subtract())([k.L.TimeDistributed(inner)(steps), steps[0]])
+
+    return _on_two_inputs(k, join)

@@ -6,8 +6,11 @@ from legacy_opt.files import changes
 from legacy_opt.files.concerns.traits import Conditions, Traits
 from legacy_opt.files.config import functions
 from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.expressions.nodes import ordered
 from legacy_opt.files.supplied import short_name
+
+_CONSTANT = re.compile(r"(.*/)?(Const|ones|zeros|range|Cast|Sqrt|eye/diag)(_\d+)?")
 
 
 def _uses_a_function_of_both_versions(traits: Traits) -> bool:
@@ -92,7 +95,18 @@ def _has_steep_leaky_relu(traits: Traits) -> bool:
     return any(isinstance(slope, int | float) and slope > 1 for slope in slopes)
 
 
+def _has_a_computed_constant(layer: Layer) -> bool:
+    """The name tells. That of a plain argument starts with its operation's, as `mul/y` does."""
+    match layer.kind, layer.settings:
+        case "TensorFlowOpLayer", {"node_def": {"name": own, "input": list(inputs)}, "constants": dict(constants)}:
+            names = [str(name) for index, name in enumerate(inputs) if str(index) in constants]
+            plain = [name for name in names if name.startswith(f"{own}/") or _CONSTANT.fullmatch(name)]
+            return plain != names or any("ReadVariableOp" in name for name in names)
+    return False
+
+
 CONDITIONS: Conditions = {
+    changes.OP_LAYERS_SAVE_ONE_VALUE: lambda traits: any(map(_has_a_computed_constant, traits.source.model.walk())),
     changes.HALF_PIXEL_UPSAMPLING: _upsamples_bilinearly,
     changes.BATCH_DOT_CONTRACTS: _has_ambiguous_product,
     changes.STANDARDIZATION_KEEPS_DTYPE: _standardizes_whole_numbers,

@@ -11,6 +11,8 @@ from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model, malformed
 
 _CONSTANT = "_CONSTANT_VALUE"
+TENSOR_KEYWORDS = ("attention_mask", "key", "mask", "value")
+"""The keywords of Keras's own layers under which a list of numbers stands for one tensor."""
 
 CallKey = tuple[str, int]
 """A layer's name, and the number of one of its calls."""
@@ -209,6 +211,11 @@ def _network(model: Model, layers: dict[str, Layer]) -> Graph:
     given = {ref.key for ref in refs_in(inputs)}
     needs = {key: {ref.key for ref in call.refs} - given for key, call in calls.items()}
     for name, _ in set().union(*needs.values(), {ref.key for ref in refs_in(outputs)}) - given - calls.keys():
+        if layers[name].family is Family.OPERATION:  # TensorFlow 1.14 and 1.15 wrote this.
+            raise MigrationError(
+                f"Layer {name!r} is an operation on constants alone, whose call Keras did not save.",
+                "The weights are whole. Give the architecture from your code, with --build FILE.py:NAME.",
+            )
         raise malformed(f"uses an output of {name!r} that is never computed")
     for (name, number), needed in needs.items():
         if number:

@@ -41,6 +41,8 @@ def _through_model(model: Model, inputs: Sequence[Shape | None], flow: ShapeFlow
         shapes[ref] = given if declared is None or (given and _is_case_of(given, declared)) else declared
     for call in network.calls:
         arriving = [shapes.get(ref) for ref in graph.refs_in(call.inputs)] or [None]
+        if isinstance(call.inputs, list):  # A constant among them has a shape too.
+            arriving += [None for item in call.inputs if not graph.refs_in(item)]
         for index, shape in enumerate(_through_layer(call.layer, arriving, flow)):
             shapes[graph.Ref(*call.key, index)] = shape
     outputs = [shapes.get(ref) for ref in graph.refs_in(network.outputs)]

@@ -92,9 +92,9 @@ def _stored(layer: Layer, keys: dict[int, str]) -> Settings:
     if not own_layers.has_graph(layer):
         return own_layers.stored_form(layer)
     if (graph := _graph_of(layer)) is not None:
-        config = tf_private.network_config(graph, lambda inner: _stored(inner, keys))
+        config = tf_private.network_config(graph, lambda inner: _nested(inner, keys))
         return {"class_name": type(layer).__name__ if _is_subclass(layer) else "Functional", "config": config | plain}
-    members = [_stored(inner, keys) for inner in layer.layers]
+    members = [_nested(inner, keys) for inner in layer.layers]
     for tensor in layer.inputs[:1] if tf_private.is_functional(layer) else ():
         entry = {"name": f"{layer.name}_input", "batch_input_shape": list(tensor.shape), "dtype": tensor.dtype.name}
         members.insert(0, {"class_name": "InputLayer", "config": entry | {"name": layer.input_names[0]}})
@@ -102,6 +102,15 @@ def _stored(layer: Layer, keys: dict[int, str]) -> Settings:
             plain["build_input_shape"] = entry["batch_input_shape"]
     name = type(layer).__name__ if _is_subclass(layer) else "Sequential"
     return {"class_name": name, "config": plain | {"layers": members}}
+
+
+def _nested(layer: Layer, keys: dict[int, str]) -> Settings:
+    """Keys that are numbers would become text, which sorts otherwise. Only the order of the outputs counts here."""
+    stored = _stored(layer, keys)
+    match stored["config"]:
+        case {"output_layers": dict(outputs)} as config if not all(isinstance(key, str) for key in outputs):
+            config["output_layers"] = [outputs[key] for key in sorted(outputs)]
+    return stored
 
 
 def _specs_of(sample: object, *, with_targets: bool = False) -> object:

@@ -36,6 +36,11 @@ def dense(regularizer):
     return stored("Dense", name="dense", units=2, kernel_regularizer=stored(regularizer))
 
 
+def product_with(name):
+    node = {"name": "MatMul", "op": "MatMul", "input": ["x", name]}
+    return stored("TensorFlowOpLayer", name="product", node_def=node, constants={"1": [[1.0]]})
+
+
 def leaky(alpha):
     return stored("LeakyReLU", name="leaky", alpha=alpha)
 
@@ -125,6 +130,10 @@ def faults(source):
             "tf 2.2",
             [stored("TimeDistributed", name="each", layer=nested(ACTIVE))],
             [EACH_STEP],
+        ),
+        *(
+            (changes.OP_LAYERS_SAVE_ONE_VALUE, "tf 1.15", "tf 2.0", [product_with(computed)], [product_with(plain)])
+            for computed, plain in [("MatMul/ReadVariableOp", "MatMul/b"), ("transpose", "Const_1")]
         ),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.14", "tf 1.15", [leaky(1.5)], [leaky(0.5)]),
         (changes.LEAKY_RELU_TAKES_THE_LARGER, "tf 1.12", "tf 1.11", [leaky(1.5)], [leaky(1.0)]),

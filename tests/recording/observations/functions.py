@@ -6,6 +6,18 @@ from kit import tf
 from .asking import array, close, compiled, masked, model_of, predict, trains_in_inference_mode, unchanged
 
 
+def op_layers_save_one_value(k):
+    x, dense = k.Input((1,)), unchanged(k)
+    try:
+        model = k.keras.models.Model(x, tf.matmul(dense(x), dense.kernel))
+        model.get_config()
+    except (AttributeError, ValueError):  # It has no op layers.
+        return False
+    model.compile("sgd", "mae")  # Without this, TensorFlow 2.0 predicts in a graph.
+    dense.set_weights([array([[3]])])
+    return close(model.predict(array([[1]])), [[9]])
+
+
 def switch_broadcasts(k):
     x = np.zeros((2, 2))
     return close(predict(k, x, k.L.Lambda(lambda x: k.K.switch(tf.constant([True, False]), x, x + 1)))[0], [0, 1])

@@ -38,6 +38,12 @@ def test_a_cell_in_two_rnns_is_reported(tmp_path):
     assert "were one variable" in gap
 
 
+def test_one_cell_twice_in_a_stack_asks_for_the_code(tmp_path, out):
+    saved(tmp_path, ONE_STACK)
+    with pytest.raises(migration.MigrationError, match=r"(?s)stack one cell.*--build"):
+        migration.convert(tmp_path / "model.h5", out)
+
+
 def test_namesakes_with_other_values_are_apart(tmp_path):
     inputs = tf_keras.Input((2,))
     towers = [tf_keras.Sequential([tf_keras.layers.Dense(2, input_dim=2, name="dense")]) for _ in range(2)]
