@@ -286,7 +286,12 @@ def declares_its_input(model: tf_keras.Sequential) -> bool:
 
 def network_config(model: tf_keras.Model, of_layer: Callable[[tf_keras.layers.Layer], object]) -> dict[str, object]:
     """The config of a functional model, without asking its layers for theirs."""
-    return dict(internal_module("engine.functional").get_network_config(model, of_layer))
+    functional = internal_module("engine.functional")
+    # The model knows its calls by the names that its layers had when it was made, and code may have renamed them.
+    calls = [(node.layer, node) for nodes in model._nodes_by_depth.values() for node in nodes]
+    keys = {functional._make_node_key(layer.name, layer.inbound_nodes.index(node)) for layer, node in calls}
+    vars(model)["_network_nodes"] = keys
+    return dict(functional.get_network_config(model, of_layer))
 
 
 def rename(variable: tf.Variable, name: str) -> None:

@@ -56,9 +56,9 @@ def library_functions_in_lambdas(k):
 
 @on("tf23", "tf215")
 def more_losses_than_outputs(k):
-    """A metric among the losses, and the weights of classes as those of losses."""
+    """A metric among the losses."""
     model = k.keras.models.Sequential([k.L.Dense(2, input_shape=(3,))])
-    model.compile(k.keras.optimizers.SGD(0.1), ["mse", "mae"], loss_weights=[0.3, 2, 4])
+    model.compile(k.keras.optimizers.SGD(0.1), ["mse", "mae"], loss_weights=[0.3])
     return {"model": model, "x": k.floats(4, 3), "t": k.floats(4, 2)}
 
 

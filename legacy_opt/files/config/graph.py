@@ -159,6 +159,13 @@ def renumber(model: Model) -> None:
                 reference[1] += shift
 
 
+def _disconnected(fault: str) -> MigrationError:
+    return MigrationError(
+        f"The architecture {fault}. Keras saved that if layers of a finished model were renamed or popped.",
+        "If so, the weights are whole. Give the architecture from your code, with --build FILE.py:NAME.",
+    )
+
+
 def _resolve(value: Structure, layers: dict[str, Layer], kwargs: dict[str, Structure]) -> Structure:
     """`value` with a `Ref` for each stored reference. The keywords that those carry are added to `kwargs`."""
     if isinstance(value, dict):
@@ -173,7 +180,7 @@ def _resolve(value: Structure, layers: dict[str, Layer], kwargs: dict[str, Struc
     if name == _CONSTANT:
         return index
     if name not in layers:
-        raise malformed(f"refers to a layer {name!r} that it does not have")
+        raise _disconnected(f"refers to a layer {name!r} that it does not have")
     if type(index) is not int or index < 0 or index >= _most_outputs(layers[name]):
         raise malformed(f"refers to an output {index!r} that {name!r} does not have")
     return Ref(name, number - _first_call_number(layers[name]), index)
@@ -188,7 +195,7 @@ def _most_outputs(layer: Layer) -> float:
 def _end(stored: object, layers: dict[str, Layer]) -> Structure:
     end = _resolve(stored, layers, {})
     if not refs_in(end) or len(refs_in(end)) != len(list(_leaves(end))):
-        raise malformed("does not name its inputs and outputs")
+        raise _disconnected("does not name its inputs and outputs")
     return [end] if isinstance(end, Ref) else end
 
 
@@ -216,7 +223,7 @@ def _network(model: Model, layers: dict[str, Layer]) -> Graph:
                 f"Layer {name!r} is an operation on constants alone, whose call Keras did not save.",
                 "The weights are whole. Give the architecture from your code, with --build FILE.py:NAME.",
             )
-        raise malformed(f"uses an output of {name!r} that is never computed")
+        raise _disconnected(f"uses an output of {name!r} that is never computed")
     for (name, number), needed in needs.items():
         if number:
             needed.add((name, number - 1))

@@ -77,6 +77,7 @@ class Objectives:
         losses_by_name: Whether the losses were a dictionary, as the targets then are.
         temporal: Whether an output takes a sample weight for each step. Releases from 2.2 on needed no telling.
         misfit: Why the lists are empty, if the losses do not fit the outputs.
+        unknown_names: Those in a dictionary of losses that no output has.
     """
 
     losses: list[Objective | None]
@@ -86,6 +87,7 @@ class Objectives:
     losses_by_name: bool = False
     temporal: list[bool] = field(default_factory=list)
     misfit: Problem | None = None
+    unknown_names: list[str] = field(default_factory=list)
 
     @classmethod
     def parse(cls, compiled: Settings, model: Model) -> "Objectives":
@@ -102,6 +104,7 @@ class Objectives:
             _metrics_per_output(compiled.get("weighted_metrics"), model),
             _is_by_name(loss),
             _temporal(compiled.get("sample_weight_mode"), model),
+            unknown_names=_unknown_names(loss, model),
         )
 
     @property
@@ -114,6 +117,12 @@ class Objectives:
             if loss.name not in catalog.LOSSES | catalog.ADDONS_LOSSES and not supplied.has(loss.name):
                 remedy = "Pass its source with --code, or name another with --loss."
                 return Problem(f"The loss {loss.name!r} is not one of Keras's own.", remedy, (Option.CODE,))
+        if self.unknown_names and None in self.losses:
+            cause = (
+                f"The model has a loss for {self.unknown_names[0]!r}, but its outputs are "
+                f"{', '.join(output_names(model))}. Keras saved that if they were renamed in the finished model."
+            )
+            return Problem(cause, "Give one for each with --loss.", (Option.LOSS,))
         adds_losses = any(layer.kind == "AddLoss" for layer in model.layers)
         if any(self.losses) or adds_losses or any(layer.needs_code for layer in model.walk()):
             return None
@@ -166,6 +175,11 @@ def _factor(weight: object) -> float:
 
 def _is_by_name(value: object) -> bool:
     return isinstance(value, dict) and "class_name" not in value
+
+
+def _unknown_names(value: object, model: Model) -> list[str]:
+    known = {*output_names(model), *(ref.layer for ref in output_refs(model))}
+    return [name for name in value if name not in known] if isinstance(value, dict) and _is_by_name(value) else []
 
 
 def per_output(value: object, model: Model) -> list[object]:

@@ -143,6 +143,14 @@ def unsaved_loss_arguments(compiled: Settings) -> Iterator[Problem]:
                     return
 
 
+_LIST_OR_ARRAY = Problem(
+    "The `loss_weights` are not one for each output, and are taken as a list. If they were a NumPy array, such as "
+    "the weights of classes, each loss was multiplied by their sum.",
+    "If so, compile again with `model.optimizer`, `model.loss` and that sum for each output.",
+    training_only=True,
+)
+
+
 def as_paired(compiled: Settings, model: Model, findings: Findings) -> Settings:
     """From TensorFlow 2.2, lists of losses and their weights could have any length, and the shortest counted.
 
@@ -157,6 +165,8 @@ def as_paired(compiled: Settings, model: Model, findings: Findings) -> Settings:
         f"The model has {count} outputs, and was compiled with another number of losses or loss weights. "
         f"As before, only the first {used} of each count."
     )
+    if len(lists.get("loss_weights", range(count))) != count:
+        findings.gap(_LIST_OR_ARRAY)
     lists["loss"] = per_output((compiled | lists).get("loss"), model)
     return compiled | {key: value[:used] + [None] * (count - used) for key, value in lists.items()}
 

@@ -85,6 +85,8 @@ def restrained(watcher: Watcher, script: str) -> Iterator[None]:
         (OldModel, "compile", compiling),
         (tf_private.internal_module("utils.data_utils"), "get_file", _without_pretrained_weights()),
         (tf_keras.layers.Lambda, "call", loop_values.keeping_them()),
+        # Standalone Keras let code assign a name.
+        (tf_keras.layers.Layer, "name", tf_keras.layers.Layer.name.setter(tf_private.rename_layer)),
         (sys, "argv", [script]),
     ]
     with ExitStack() as stack:

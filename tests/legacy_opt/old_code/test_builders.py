@@ -414,3 +414,22 @@ def test_a_lambda_keeps_the_value_of_its_loop_where_a_graph_did(source, by, fact
     write(source)
     converted = migration.load_model("ckpt", build="own.py:model", saved_by=by)
     np.testing.assert_allclose(converted(X), factor * X.sum(1, keepdims=True), 1e-5)
+
+
+def test_code_may_rename_the_layers_of_a_finished_model():
+    """Keras then saved an architecture without calls."""
+    source = """
+        def build():
+            inputs = keras.Input((3,))
+            model = keras.Model(inputs, L.Dense(1, kernel_initializer="ones")(inputs))
+            for layer in model.layers:
+                layer.{} = "first_" + layer.name
+            return model
+    """
+    names = {"keras": tf_keras, "L": tf_keras.layers}
+    exec(textwrap.dedent(source.format("_name")), names)
+    names["build"]().save("model.h5")
+    with pytest.raises(migration.MigrationError, match=r"(?s)renamed.*--build"):
+        migration.load_model("model.h5")
+    write(source.format("name"))
+    np.testing.assert_allclose(migration.load_model("model.h5", build="own.py:build")(X), X.sum(1, keepdims=True), 1e-5)
