@@ -5,6 +5,7 @@ import textwrap
 import zipfile
 from pathlib import Path
 
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -427,8 +428,12 @@ def test_code_may_rename_the_layers_of_a_finished_model():
             return model
     """
     names = {"keras": tf_keras, "L": tf_keras.layers}
-    exec(textwrap.dedent(source.format("_name")), names)
+    exec(textwrap.dedent(source.format("unused")), names)
     names["build"]().save("model.h5")
+    with h5py.File("model.h5", "r+") as file:  # As Keras 2.2.4 wrote it.
+        config = json.loads(file.attrs["model_config"])
+        config["config"] |= {"input_layers": [], "output_layers": []}
+        file.attrs["model_config"] = json.dumps(config)
     with pytest.raises(migration.MigrationError, match=r"(?s)renamed.*--build"):
         migration.load_model("model.h5")
     write(source.format("name"))
