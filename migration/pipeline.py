@@ -97,7 +97,7 @@ def _add_what_shapes_show(source: Source, plan: Plan, model: Callable[[], "keras
         outputs = [layer.output for layer in model().layers if layer.name == plan.model.names[old_name]]
         return getattr(outputs[0], "shape", None) if outputs else None
 
-    plan.findings.gap(*wrong_shapes.gaps(source, shape_of))
+    plan.findings.gap(*wrong_shapes.of_lambdas(source, shape_of))
 
 
 def _add_what_tracing_shows(plan: Plan, model: "keras.Model") -> None:

@@ -18,7 +18,7 @@ def lost_bytes(source: Source, supplied: Supplied) -> Iterator[Problem]:
         if layer.kind != "Lambda" or layer.is_custom or functions.supplied_function(layer, supplied):
             continue
         if found := lambdas.doubts(layer.settings):
-            function = lambdas.function_name(layer.settings) or functions.identifier(layer.name)
+            function = functions.name_to_supply(layer)
             yield Problem(
                 f"If the file was saved on Windows, Keras may have damaged the function of Lambda layer "
                 f"{layer.name!r}: {'; '.join(found)}. It is taken as stored.",

@@ -5,14 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
-from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 
 _KERAS_OWN = {*catalog.METRICS, *catalog.LOSSES, *(name for names in catalog.PARTS.values() for name in names)}
-_CHOOSE_A_MEASURE = ("BinaryCrossentropy", "SparseCategoricalCrossentropy")
 _SHORT_FORMS = re.compile("acc|accuracy|ce|crossentropy|bce|kld|mae|mape|mse|msle", re.IGNORECASE)
 """A metric's wrapper saved the name of its function, and Keras exported no function that is called so."""
 
@@ -59,24 +57,4 @@ def stand_ins(source: Source, origins: Sequence[Origin], supplied: Supplied) -> 
                 "Pass its source with --code.",
                 (Option.CODE,),
                 training_only,
-            )
-
-
-def foreign_losses(source: Source) -> Iterator[Problem]:
-    """Standalone Keras chose its `accuracy` by the class of the loss, and knew none of tf.keras's, which say "auto"."""
-    compiled = source.objectives
-    if compiled is None or not source.origin.standalone or source.saved_again:
-        return
-    shapes = trace_shapes(source.model).outputs
-    for loss, plain, weighted, shape in zip(
-        compiled.losses, compiled.metrics, compiled.weighted_metrics, shapes, strict=False
-    ):
-        is_foreign = loss and loss.name in _CHOOSE_A_MEASURE and loss.settings.get("reduction") == "auto"
-        is_one_value = shape and shape[-1] == 1
-        if is_foreign and not is_one_value and any(metric.name in ("acc", "accuracy") for metric in plain + weighted):
-            yield Problem(
-                "The loss was an object of tf.keras, which this Keras did not recognise. On an output of several "
-                "values, its `accuracy` compared the places of the largest. It now fits the loss.",
-                "The weights train as before. Do not compare the new accuracy with the old.",
-                training_only=True,
             )

@@ -18,6 +18,7 @@ from legacy_opt.files import (
     changes,
     damaged_lambdas,
     doubts,
+    foreign_losses,
     frozen_statistics,
     idle_layers,
     later_names,
@@ -268,7 +269,7 @@ def _read_further_optimizers(
 
 
 def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:
-    source.findings.gap(*later_names.stand_ins(source, origins, supplied), *later_names.foreign_losses(source))
+    source.findings.gap(*later_names.stand_ins(source, origins, supplied), *foreign_losses.gaps(source))
     for note in later_names.shadowed(source, origins, supplied):
         source.findings.note(note)
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, origins, supplied))

@@ -11,28 +11,30 @@ from legacy_opt.files.training.objectives import Objectives
 
 _KEEP_THE_RANK = ("Activation", "BatchNormalization", "Dense", "Dropout")
 
+ShapeOf = Callable[[str], Shape | None]
+"""The true shape of a layer's output, by the layer's old name. Only a built model tells it."""
 
-def gaps(
-    source: Source, shape_of: Callable[[str], Shape | None], declared: Mapping[Layer, Shape] | None = None
-) -> Iterator[Problem]:
-    """Only a built model tells the `shape_of` the output of a layer, by the layer's old name.
 
-    `declared` are the shapes to judge, if not those of the Lambdas.
-    """
-    if declared is None:
-        declared = {layer: layer.declared_shape for layer in source.model.layers if layer.declared_shape}
+def of_lambdas(source: Source, shape_of: ShapeOf) -> Iterator[Problem]:
+    declared = {layer: layer.declared_shape for layer in source.model.layers if layer.declared_shape}
+    return gaps(source, shape_of, declared)
+
+
+def gaps(source: Source, shape_of: ShapeOf, declared: Mapping[Layer, Shape]) -> Iterator[Problem]:
     network = graph.graph_of(source.model)
     true = {layer: shape for layer in declared if (shape := shape_of(layer.name))}
     with_wrong_rank: dict[graph.CallKey, Layer] = {}
     for call in network.calls:
-        layer, causes = call.layer, [with_wrong_rank[ref.key] for ref in call.refs if ref.key in with_wrong_rank]
-        broadcasts = layer.record is not None and layer.record.output is layer_shapes.broadcast
+        layer = call.layer
         if layer in true and len(true[layer]) != len(declared[layer]):
             with_wrong_rank[call.key] = layer
-        elif causes and (len(causes) < len(call.refs) if broadcasts else layer.kind == "Dense" and true[causes[0]][2:]):
-            yield _believed(causes[0], f"when it shaped the result of {layer.name!r}", training_only=False)
-        elif causes and (broadcasts or layer.kind in _KEEP_THE_RANK):
-            with_wrong_rank[call.key] = causes[0]
+        elif causes := [with_wrong_rank[ref.key] for ref in call.refs if ref.key in with_wrong_rank]:
+            broadcasts = layer.record is not None and layer.record.output is layer_shapes.broadcast
+            joins_other_ranks = broadcasts and len(causes) < len(call.refs)
+            if joins_other_ranks or (layer.kind == "Dense" and len(true[causes[0]]) > 2):
+                yield _believed(causes[0], f"when it shaped the result of {layer.name!r}", training_only=False)
+            elif broadcasts or layer.kind in _KEEP_THE_RANK:
+                with_wrong_rank[call.key] = causes[0]
     compiled = source.objectives or Objectives([])
     for ref, loss, metrics in zip(graph.refs_in(network.outputs), compiled.losses, compiled.metrics, strict=False):
         last = network.layers.get(ref.layer)

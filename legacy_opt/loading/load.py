@@ -92,7 +92,7 @@ def open_model(
         supplied=code.supplied,
     ) as source:
         loaded = load_source(source, code, compile=compile)
-        loaded.gaps += wrong_shapes.gaps(source, functools.partial(declared_sizes.true_shape, loaded.model))
+        loaded.gaps += wrong_shapes.of_lambdas(source, functools.partial(declared_sizes.true_shape, loaded.model))
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
             loaded.gaps += code_gaps.find(source, code, loaded.model)

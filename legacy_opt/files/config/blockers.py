@@ -9,7 +9,6 @@ from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.recognition import why_not_keras_own
 from legacy_opt.files.config.tree import Layer, Model
-from legacy_opt.files.expressions import lambdas, library_functions
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
@@ -110,9 +109,7 @@ def _untranslatable_lambda(layer: Layer, origin: Origin, supplied: Supplied) -> 
 
 
 def lambda_problem(layer: Layer, error: UntranslatableError) -> Problem:
-    function = lambdas.function_name(layer.settings)
-    if function is None or function in library_functions.WRAPPERS:
-        function = functions.identifier(layer.name)
+    function = functions.name_to_supply(layer)
     return Problem(
         f"The function of Lambda layer {layer.name!r} {error}. Supply it as `def {function}(x)`.", needs=_CODE
     )

@@ -8,7 +8,7 @@ from legacy_opt.files.config.graph import Call, Ref, map_refs
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.config.unwrapping import is_array
-from legacy_opt.files.expressions import history, lambdas, op_layers
+from legacy_opt.files.expressions import history, lambdas, library_functions, op_layers
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError, ordered, to_steps
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
@@ -21,6 +21,12 @@ def identifier(name: str) -> str:
     if plain == "lambda":
         return "lambda_"
     return plain if plain.isidentifier() else f"_{plain}"
+
+
+def name_to_supply(layer: Layer) -> str:
+    """The name to ask the user for a Lambda's function under. That of a library's decorator would fit several."""
+    name = lambdas.function_name(layer.settings)
+    return identifier(layer.name) if name is None or name in library_functions.WRAPPERS else name
 
 
 def supplied_function(layer: Layer, supplied: Supplied) -> str | None:

@@ -66,19 +66,3 @@ def test_a_class_that_legacy_opt_wrote_when_it_saved_again_is_not_the_users(tmp_
     with legacy_opt.graph_mode():
         legacy_opt.load_model(Case("k122-convolutions").source).save(tmp_path / "again.h5")
     assert migration.inspect(tmp_path / "again.h5").gaps == []
-
-
-@pytest.mark.parametrize(
-    ("by", "reduction", "units", "count"),
-    [
-        ("keras 2.3.1", "auto", 2, 1),
-        ("keras 2.3.1", "auto", 1, 0),
-        ("keras 2.3.1", "sum_over_batch_size", 2, 0),
-        ("tf 2.1", "auto", 2, 0),
-    ],
-)
-def test_standalone_keras_chose_no_accuracy_by_a_loss_of_tf_keras(by, reduction, units, count):
-    source = source_of(sequential([3], stored("Dense", name="head", units=units)), by)
-    compiled = {"loss": stored("BinaryCrossentropy", reduction=reduction), "metrics": ["accuracy"]}
-    source.objectives = Objectives.parse(compiled, source.model)
-    assert len(list(later_names.foreign_losses(source))) == count

@@ -20,7 +20,7 @@ def causes(declared, true, *later, loss="mse"):
     source = source_of(tree.parse(stored("Model", layers=layers, **ends)), "keras 2.2.4")
     source.objectives = Objectives.parse({"loss": loss, "metrics": ["accuracy"] * (loss != "own")}, source.model)
     declared_shapes.mark(source.model, with_weights=["dense"])
-    return " ".join(gap.cause for gap in wrong_shapes.gaps(source, {"custom": true}.get))
+    return " ".join(gap.cause for gap in wrong_shapes.of_lambdas(source, {"custom": true}.get))
 
 
 ADD, DENSE = called(stored("Add", name="add"), "x", "custom"), called(stored("Dense", name="dense", units=2), "custom")
