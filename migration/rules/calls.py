@@ -43,7 +43,7 @@ def steps_for(
 def _as_declared(given: Structure, model: ModelRecipe) -> Structure:
     """Old Keras paired the flattened tensors with a model's flattened inputs, and early releases ignored the rest."""
     tensors, places = refs_in(given), refs_in(model.inputs)
-    if model.is_sequential or len(tensors) < len(places):
+    if model.is_sequential or isinstance(given, dict) or len(tensors) < len(places):
         return given
     packed = map_refs(dict(zip(places, tensors, strict=False)).get, model.inputs)
     return tensors[0] if packed == tensors[:1] else packed

@@ -11,20 +11,23 @@ from legacy_opt.files.origin import Origin
 
 
 def list_arguments(root: Model, origin: Origin) -> None:
-    """Rewrite each such call as a list, in the order of the model's inputs."""
+    """Rewrite each call on a dictionary as one on a list, in the order of the model's inputs."""
     for model in root.models():
-        for number, node in enumerate(model.inbound_nodes or ()):
-            if isinstance(node, dict) and not model.is_sequential and model.inbound_nodes:
-                model.inbound_nodes[number] = [node[key] for key in _keys_in_order(model, sorted(node), origin)]
+        if model.inbound_nodes and not model.is_sequential:
+            model.inbound_nodes = [_as_a_list(node, model, origin) for node in model.inbound_nodes]
 
 
-def _keys_in_order(model: Model, keys: list[str], origin: Origin) -> list[str]:
-    inputs = graph.graph_of(model).inputs
+def _as_a_list(node: object, model: Model, origin: Origin) -> object:
+    if not isinstance(node, dict):
+        return node
+    inputs, keys = graph.graph_of(model).inputs, sorted(node)
     names = sorted(inputs) if isinstance(inputs, dict) else [ref.layer for ref in graph.refs_in(inputs)]
-    if not set(names) <= set(keys):
-        return keys
-    model.takes_names_out_of_order |= names != keys[: len(names)]
-    return names if origin.has(changes.DICTIONARIES_GO_BY_NAME) else keys
+    has_names = set(names) <= set(keys)
+    model.takes_names_out_of_order |= has_names and names != keys[: len(names)]
+    if not (has_names and origin.has(changes.DICTIONARIES_GO_BY_NAME)):
+        return [node[key] for key in keys]
+    # Further keys stay, since they may be all that holds a layer in the model.
+    return [node[name] for name in names] if len(names) == len(keys) else node
 
 
 def numbered_outputs(root: Model) -> Iterator[Problem]:
