@@ -13,9 +13,9 @@ import tf_keras
 
 from legacy_opt import addons, running_release, tf_private
 from legacy_opt.files import changes, limits
-from legacy_opt.files.config import blockers, functions
+from legacy_opt.files.config import blockers, functions, inputs
 from legacy_opt.files.config.graph import TENSOR_KEYWORDS
-from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.layer_shapes import Settings, Shape
 from legacy_opt.files.config.layers import PADDING_BEFORE, Family, is_random_in_training
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.origin import Origin
@@ -183,6 +183,9 @@ class _ConfigWriter:
         if layer.class_name == "Sequential" and layer.inbound_nodes:
             # Built ahead, it would count a call of its own, and tf_keras would wait forever for the one that is named.
             stored["config"].pop("build_input_shape", None)
+        if isinstance(layer, Model) and (shape := _shape_in_own_code(layer)):
+            # Without its input, it would count no call of its own, and tf_keras would wait forever too.
+            stored["config"]["layers"].insert(0, inputs.input_before(layer.layers[0], shape).to_config())
         if layer.record is None:
             stored = _mended(stored, layer.name, self._origin) if self._needs_mending(layer) else stored
             is_from_a_graph = layer.needs_code and not self._origin.has(changes.EAGER_EXECUTION)
@@ -247,6 +250,12 @@ class _ConfigWriter:
         model = self._code.instantiate(layer.class_name, arguments)
         tf_private.rename_layer(model, layer.name)
         return model
+
+
+def _shape_in_own_code(model: Model) -> Shape | None:
+    """The input shape of a Sequential, if a custom layer declares it. That may be made anew without its shape."""
+    first = next((layer for layer in model.walk() if not isinstance(layer, Model)), None)
+    return model.input_shape if model.is_sequential and first and first.needs_code else None
 
 
 def _with_arrays(value: object) -> object:

@@ -106,3 +106,18 @@ def sourceless_mask_for_attention(k):
     tokens = k.Input((5,), dtype="int32")
     h = _own_table(k)(tokens)
     return k.finish(k.keras.Model(tokens, k.L.MultiHeadAttention(1, 2)(h, h)), k.tokens(), loss=None, **_SAVED)
+
+
+@on("tf20")
+def sourceless_first_layer(k):
+    """Only the custom layer's config has the input shape of its Sequential."""
+
+    class Twice(k.L.Layer):
+        def call(self, x):
+            return 2 * x
+
+        def get_config(self):
+            return super().get_config()
+
+    inner = k.keras.Sequential([Twice(input_shape=(3,)), k.L.Dense(2)])
+    return k.chain(k.floats(4, 3), k.L.Dense(3), inner, spec={"hint": {"saved_by": "tensorflow==2.0"}}, **_SAVED)

@@ -23,6 +23,10 @@ def input_layer(name: str, spec: InputSpec) -> Layer:
     return Layer("InputLayer", {"name": name, "batch_input_shape": list(spec.shape), "dtype": spec.dtype})
 
 
+def input_before(first: Layer, shape: Shape) -> Layer:
+    return input_layer(f"{first.name}_input", InputSpec(shape, _input_dtype(first)))
+
+
 def around_subclass(subclass: Layer, inputs: Sequence[InputSpec]) -> Model:
     """A subclassed model has no graph of layers, so it becomes the one custom layer of a Sequential."""
     subclass.settings = {"name": "model"} | subclass.settings
@@ -49,7 +53,7 @@ def make_explicit(model: Model, stored: Mapping[str, WeightShapes], findings: Fi
             raise _no_shape(" It has a stateful RNN, which needs the batch size too.")
         shape = _shape_from_weights(model.layers, stored)
         findings.note(f"The file stores no input shape; {shape} follows from the first weights.")
-    model.layers.insert(0, input_layer(f"{first.name}_input", InputSpec(shape, _input_dtype(first))))
+    model.layers.insert(0, input_before(first, shape))
     _complete(model.layers[0], model.layers[1:], stored)
 
 
