@@ -19,6 +19,7 @@ from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.optimizer_spec import MAY_BE_SCHEDULES, OptimizerSpec, clips_each_tensor
 from legacy_opt.files.training.optimizers import RECORDS, Generation
+from legacy_opt.files.training.slots import is_idle
 from legacy_opt.files.training.state import COUNTER, PRODUCT, OptimizerState
 from legacy_opt.files.weights.weight import Weight
 from legacy_opt.loading.user_code import UserCode
@@ -192,7 +193,8 @@ def restore(
         tf_private.create_slots(inner, params)
         if state.listed:
             restore_listed(inner, state)
-        values += [(_slot(inner, variables[weight], name), array.read()) for weight, name, array in state.slots]
+        kept = [slot for slot in state.slots if not _is_left_over(slot.name, spec)]
+        values += [(_slot(inner, variables[weight], name), array.read()) for weight, name, array in kept]
     core = getattr(inner, "inner_optimizer", inner)
     if (product := tf_private.momentum_product(core)) is not None:
         values.append((product, _momentum_product(spec.core, state, len(params))))
@@ -218,6 +220,11 @@ def _restore_tf_train(
                 f"The file lacks `{name}` of {type(optimizer).__name__}.", "Check the class in --optimizer."
             )
     K.batch_set_value(values)
+
+
+def _is_left_over(name: str, spec: OptimizerSpec) -> bool:
+    """Whether it is the slot of a momentum that was set to zero. An SGD that is made with none has no such slot."""
+    return name == "momentum" and not spec.unknown and is_idle(name, spec)
 
 
 def _slot(optimizer: Any, variable: tf.Variable, name: str) -> tf.Variable:
