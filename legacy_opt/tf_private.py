@@ -27,7 +27,7 @@ from tensorflow.python.ops import (
     resource_variable_ops,
 )
 from tf_keras.src import backend as keras_backend
-from tf_keras.src.engine import base_layer, base_layer_utils, base_layer_v1, training_v1
+from tf_keras.src.engine import base_layer, base_layer_utils, base_layer_v1, functional, training_v1
 from tf_keras.src.layers.core import tf_op_layer
 from tf_keras.src.optimizers import optimizer_v1
 from tf_keras.src.saving import object_registration
@@ -382,6 +382,11 @@ def keep_single_lists(layer: tf_keras.layers.Layer) -> tf_keras.layers.Layer:
     """Have a model that is built from its config call `layer` on a list of one tensor, and not on that tensor."""
     layer._preserve_input_structure_in_config = True
     return layer
+
+
+def first_call_number(layer: tf_keras.layers.Layer) -> int:
+    """The number by which the config of a model must refer to its first call of `layer`."""
+    return int(functional._should_skip_first_node(layer))
 
 
 def continue_from(model: tf_keras.Sequential, tensor: Any) -> None:

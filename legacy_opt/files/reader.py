@@ -36,6 +36,7 @@ from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import (
     declared_shapes,
+    empty_models,
     epsilons,
     functions,
     graph,
@@ -191,6 +192,7 @@ def _read_architecture(
     if not built:
         findings.gap(*nested_calls.numbered_outputs(model))
     model = parallel.unwrap(model, origins[0], findings)
+    empty_models.fill(model, origins[0], findings)
     lost_masks.mark(model, origins[0], findings)
     never_saved.fill_in(model, origins[0], findings)
     functions.infer_data_format(model, supplied, findings)
@@ -220,6 +222,7 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
     if written_by.has(changes.SHARED_PENALTIES_REPEAT):
         sharing.repeat_penalties(model, weights, source.listed_weights, source.findings)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)
+    fitting.infer_adapted_inputs(model, weights)
     if source.origin.standalone:
         declared_shapes.mark(model, with_weights=fitting.shapes_by_layer(weights))
     fitting.check_shapes(model, source.weights)

@@ -13,9 +13,8 @@ import tf_keras
 
 from legacy_opt import addons, running_release, tf_private
 from legacy_opt.files import changes, limits
-from legacy_opt.files.config import blockers, functions, inputs
-from legacy_opt.files.config.graph import TENSOR_KEYWORDS
-from legacy_opt.files.config.layer_shapes import Settings, Shape
+from legacy_opt.files.config import blockers, functions, graph
+from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import PADDING_BEFORE, Family, is_random_in_training
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.origin import Origin
@@ -81,6 +80,27 @@ def _as_class(cls: type[tf_keras.layers.Layer], stored: Settings) -> Settings:
 
 def _as_nested(stored: Settings, origin: Origin) -> Settings:
     return _Deferred(lambda: model_inputs.as_nested(_deserialize(stored), origin)).in_place_of(stored)
+
+
+def _with_calls_as_counted(stored: Settings) -> Settings:
+    """A functional model with a Sequential in it.
+
+    tf_keras numbers the calls of a Sequential from 0 or from 1, as only the finished object tells, and waits
+    forever for a call of any other number.
+    """
+
+    def make() -> tf_keras.layers.Layer:
+        config = copy.deepcopy(stored["config"])
+        made = {each["name"]: _deserialize(each) for each in config["layers"]}
+        sequentials = [name for name, layer in made.items() if isinstance(layer, tf_keras.Sequential)]
+        uses = [config["output_layers"], [each["inbound_nodes"] for each in config["layers"]]]
+        graph.count_calls_from({name: tf_private.first_call_number(made[name]) for name in sequentials}, uses)
+        config["layers"] = [
+            _Deferred(functools.partial(made.__getitem__, each["name"])).in_place_of(each) for each in config["layers"]
+        ]
+        return _deserialize(stored | {"config": config})
+
+    return _Deferred(make).in_place_of(stored)
 
 
 def _without_masks(stored: Settings) -> Settings:
@@ -181,11 +201,9 @@ class _ConfigWriter:
         if layer.is_whole_model:
             return _Deferred(lambda: self._subclassed_model(layer)).in_place_of(stored)
         if layer.class_name == "Sequential" and layer.inbound_nodes:
-            # Built ahead, it would count a call of its own, and tf_keras would wait forever for the one that is named.
-            stored["config"].pop("build_input_shape", None)
-        if isinstance(layer, Model) and (shape := _shape_in_own_code(layer)):
-            # Without its input, it would count no call of its own, and tf_keras would wait forever too.
-            stored["config"]["layers"].insert(0, inputs.input_before(layer.layers[0], shape).to_config())
+            stored["config"].pop("build_input_shape", None)  # Its calls build it, on what it really gets.
+        if isinstance(layer, Model) and not layer.is_sequential and layer.sequentials:
+            return _with_calls_as_counted(stored)
         if layer.record is None:
             stored = _mended(stored, layer.name, self._origin) if self._needs_mending(layer) else stored
             is_from_a_graph = layer.needs_code and not self._origin.has(changes.EAGER_EXECUTION)
@@ -213,6 +231,8 @@ class _ConfigWriter:
             return _Deferred(lambda: tf_keras.layers.TextVectorization(**config | own)).in_place_of(stored)
         if layer.inbound_nodes and layer.family is not Family.OPERATION:
             stored["inbound_nodes"] = _with_arrays(layer.inbound_nodes)
+            if functions.dtype_of(layer) == "float64":
+                _widen_constants(stored["inbound_nodes"])
         if layer.kind == "MultiHeadAttention":  # Early releases did not save these.
             config.update({key: config.get(key) for key in ("query_shape", "key_shape", "value_shape")})
         elif layer.kind in ("SlicingOpLambda", "TFOpLambda"):
@@ -252,21 +272,22 @@ class _ConfigWriter:
         return model
 
 
-def _shape_in_own_code(model: Model) -> Shape | None:
-    """The input shape of a Sequential, if a custom layer declares it. That may be made anew without its shape."""
-    first = next((layer for layer in model.walk() if not isinstance(layer, Model)), None)
-    return model.input_shape if model.is_sequential and first and first.needs_code else None
-
-
 def _with_arrays(value: object) -> object:
     """An array under a keyword was stored as a list. A tensor's reference starts with the name of its layer."""
     if isinstance(value, list):
         return [_with_arrays(item) for item in value]
     if not isinstance(value, dict):
         return value
-    lists = {key: np.array(value[key], object) for key in TENSOR_KEYWORDS if isinstance(value.get(key), list)}
+    lists = {key: np.array(value[key], object) for key in graph.TENSOR_KEYWORDS if isinstance(value.get(key), list)}
     numbers = [key for key, items in lists.items() if all(isinstance(item, int | float) for item in items.flat)]
     return value | {key: np.array(value[key], "bool" if key == "mask" else "float32") for key in numbers}
+
+
+def _widen_constants(nodes: object) -> None:
+    """tf_keras would read a list of floats as float32."""
+    for entry in graph.stored_constants(nodes):
+        if isinstance(entry[2], list) and (values := np.array(entry[2])).dtype.kind == "f":
+            entry[2] = values
 
 
 def _as_objects(value: object) -> object:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from legacy_opt.files.config import functions
 from legacy_opt.files.config.graph import TENSOR_KEYWORDS, Call, Ref, Structure, refs_in
 from migration.rules import expressions
 from migration.rules.recipe import Step
@@ -18,6 +19,7 @@ def as_layers(call: Call, name: str) -> tuple[list[Step], Call]:
     def given(value: Structure) -> Structure:
         if refs_in(value) or (dtype := _dtype_of(value)) is None:
             return value
+        dtype = "float64" if dtype == "float32" and functions.dtype_of(call.layer) == "float64" else dtype
         own = f"{name}_call_{call.number}_constant_{len(steps)}"
         # A functional model has no layer without an input, so it gets one that it ignores.
         steps.append(Step((own, 0), expressions.constant(own, value, dtype), call.refs[0], {}))

@@ -178,3 +178,36 @@ def several_tensors_on_each_step(k):
         return k.L.TimeDistributed(k.L.Subtract())([k.L.TimeDistributed(inner)(steps), steps[0]])
 
     return _on_two_inputs(k, join)
+
+
+@on("k224")
+def empty_sequential(k):
+    """It serves as the shortcut of a block, and passes a mask on."""
+    tokens = k.Input((5,), dtype="int32")
+    steps = k.L.Embedding(5, 2, mask_zero=True)(tokens)
+    shortcut = k.keras.models.Sequential()(steps)
+    outputs = k.L.add([k.L.GRU(2)(shortcut), k.L.SimpleRNN(2)(steps)])
+    return k.finish(k.keras.models.Model(tokens, outputs), k.tokens())
+
+
+@on("tf210")
+def adapted_layer_in_a_nested_sequential(k):
+    """`adapt` declares an input without sizes."""
+    normalization = k.L.Normalization()
+    normalization.adapt(k.floats(9, 3))
+    return k.chain(k.floats(4, 3), k.keras.Sequential([normalization]), k.L.Dense(2), randomize=False)
+
+
+@on("tf210")
+def constants_of_double_precision(k):
+    inputs = k.Input((3,), dtype="float64")
+    moved = k.L.Add(dtype="float64")([k.L.Dense(3, dtype="float64")(inputs), np.array([[1e9 + 0.5, 2, 3]])])
+    outputs = k.L.Subtract(dtype="float64")([moved, tf.constant([[1e9, 0, 0]], "float64")])
+    return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 3).astype("float64"))
+
+
+@on("tf24")
+def momentum_set_to_zero(k):
+    """Its slots stay in the file."""
+    made = k.chain(k.floats(4, 3), k.L.Dense(2))
+    return dict(made, before_saving=lambda: k.K.set_value(made["model"].optimizer.momentum, 0.0))

@@ -2,7 +2,7 @@
 
 import graphlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -146,17 +146,26 @@ def _references(value: Structure) -> Iterator[list[Any]]:
             yield from _references(item)
 
 
+def stored_constants(nodes: Structure) -> list[list[Structure]]:
+    """The entries of stored calls that hold a constant, in their third place, where others name a tensor."""
+    return [reference for reference in _references(nodes) if reference[0] == _CONSTANT]
+
+
 def renumber(model: Model) -> None:
     """Releases disagree on whether the calls of a nested Sequential count from 0 or 1. Follow the last."""
+    uses = [model.output_layers, [layer.inbound_nodes for layer in model.layers]]
+    count_calls_from({layer.name: _first_call_number(layer) for layer in model.sequentials}, uses)
+
+
+def count_calls_from(firsts: Mapping[str, int], uses: Structure) -> None:
+    """Shift the stored references in `uses`, so that the first call of each of these layers has that number."""
     used = defaultdict(list)
-    for reference in _references([model.output_layers, [layer.inbound_nodes for layer in model.layers]]):
+    for reference in _references(uses):
         used[reference[0]].append(reference)
-    for layer in model.layers:
-        references = used[layer.name]
-        if isinstance(layer, Model) and layer.is_sequential and references:
-            shift = _first_call_number(layer) - min(reference[1] for reference in references)
-            for reference in references:
-                reference[1] += shift
+    for name in firsts.keys() & used.keys():
+        shift = firsts[name] - min(reference[1] for reference in used[name])
+        for reference in used[name]:
+            reference[1] += shift
 
 
 def _disconnected(fault: str) -> MigrationError:

@@ -23,10 +23,6 @@ def input_layer(name: str, spec: InputSpec) -> Layer:
     return Layer("InputLayer", {"name": name, "batch_input_shape": list(spec.shape), "dtype": spec.dtype})
 
 
-def input_before(first: Layer, shape: Shape) -> Layer:
-    return input_layer(f"{first.name}_input", InputSpec(shape, _input_dtype(first)))
-
-
 def around_subclass(subclass: Layer, inputs: Sequence[InputSpec]) -> Model:
     """A subclassed model has no graph of layers, so it becomes the one custom layer of a Sequential."""
     subclass.settings = {"name": "model"} | subclass.settings
@@ -44,7 +40,6 @@ def make_explicit(model: Model, stored: Mapping[str, WeightShapes], findings: Fi
         raise MigrationError("The model has no layers.", "Check that this is the right file.")
     first, built = model.layers[0], model.settings.pop("build_input_shape", None)
     if first.kind == "InputLayer":
-        _complete(first, model.layers[1:], stored)
         return
     model.was_deferred = not first.input_shape
     shape = first.input_shape or (tuple(built) if is_shape(built) else None)
@@ -53,25 +48,7 @@ def make_explicit(model: Model, stored: Mapping[str, WeightShapes], findings: Fi
             raise _no_shape(" It has a stateful RNN, which needs the batch size too.")
         shape = _shape_from_weights(model.layers, stored)
         findings.note(f"The file stores no input shape; {shape} follows from the first weights.")
-    model.layers.insert(0, input_before(first, shape))
-    _complete(model.layers[0], model.layers[1:], stored)
-
-
-def _complete(entry: Layer, layers: Sequence[Layer], stored: Mapping[str, WeightShapes]) -> None:
-    """`Normalization.adapt` declares an input without sizes. Those of its own axes follow from its statistics."""
-    shape, first = entry.input_shape, next(iter(layers), None)
-    if not shape or first is None or first.kind != "Normalization":
-        return
-    axes = first.settings.get("axis", -1)
-    axes = [] if axes is None else axes if isinstance(axes, list) else [axes]
-    sizes = dict(
-        zip(sorted(axis % len(shape) for axis in axes), stored.get(first.name, {}).get("adapt_mean", ()), strict=False)
-    )
-    if not sizes and shape[-1] is None and len(layers) > 1 and layers[1].kind == "Dense":
-        sizes = {len(shape) - 1: stored.get(layers[1].name, {}).get("kernel", (1,))[0]}
-    for layer in (entry, first):
-        if layer.input_shape:
-            layer.settings["batch_input_shape"] = [size or sizes.get(axis) for axis, size in enumerate(shape)]
+    model.layers.insert(0, input_layer(f"{first.name}_input", InputSpec(shape, _input_dtype(first))))
 
 
 def _input_dtype(layer: Layer) -> str:

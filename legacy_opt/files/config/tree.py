@@ -177,6 +177,11 @@ class Model(Layer):
         inputs = [layer for layer in self.layers if layer.kind == "InputLayer"]
         return inputs[0].input_shape if len(inputs) == 1 else None
 
+    @property
+    def sequentials(self) -> list["Model"]:
+        """Those among its own layers."""
+        return [layer for layer in self.layers if isinstance(layer, Model) and layer.is_sequential]
+
     def twice_nested(self) -> list["Model"]:
         """The models inside its own nested models."""
         nested = [layer for layer in self.layers if isinstance(layer, Model)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from legacy_opt.files.config.layer_shapes import Shape
 from legacy_opt.files.config.shapes import trace_shapes
-from legacy_opt.files.config.tree import Model
+from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.weights.owners import owners
 from legacy_opt.files.weights.weight import Weight, wrong_shape
@@ -52,3 +52,32 @@ def infer_shared_axes(model: Model, weights: Sequence[Weight]) -> None:
         if layer := layers.get(weight.address.parent):
             axes = [axis for axis, size in enumerate(weight.array.shape, 1) if size == 1]
             layer.settings["shared_axes"] = layer.settings.get("shared_axes") or axes or None
+
+
+def infer_adapted_inputs(model: Model, weights: Sequence[Weight]) -> None:
+    """`Normalization.adapt` declares an input without sizes, which a Sequential that starts with it takes over."""
+    addresses = {owner.layer: owner.address for owner in owners(model)}
+    shapes = {weight.address: weight.array.shape for weight in weights}
+
+    def stored(layer: Layer, role: str) -> tuple[int, ...]:
+        return shapes.get(addresses[layer].child(role), ()) if layer in addresses else ()
+
+    for part in model.models():
+        shape, layers = part.input_shape, _in_a_row(part)
+        if not (shape and layers and layers[0].kind == "Normalization"):
+            continue
+        axes = layers[0].settings.get("axis", -1)
+        axes = [] if axes is None else axes if isinstance(axes, list) else [axes]
+        sizes = dict(zip(sorted(axis % len(shape) for axis in axes), stored(layers[0], "adapt_mean"), strict=False))
+        if not sizes and len(layers) > 1 and layers[1].kind == "Dense":
+            sizes = {len(shape) - 1: next(iter(stored(layers[1], "kernel")), 1)}
+        for layer in (part.layers[0], layers[0]):
+            if layer.input_shape:
+                layer.settings["batch_input_shape"] = [size or sizes.get(axis) for axis, size in enumerate(shape)]
+
+
+def _in_a_row(layer: Layer) -> list[Layer]:
+    """The layers of a Sequential, and of those in it."""
+    if isinstance(layer, Model) and layer.is_sequential:
+        return [found for child in layer.layers for found in _in_a_row(child)]
+    return [] if layer.kind == "InputLayer" else [layer]

@@ -103,7 +103,7 @@ def minimum(x: Tensor, y: Tensor) -> Tensor:
 
 
 def constant(value: Any, dtype: str | None = None, shape: Any = None) -> Tensor:
-    tensor = like(value, None)
+    tensor = like(value, ops.zeros((), dtype) if dtype == "float64" else None)  # Else it would pass through float32.
     tensor = tensor if dtype is None else ops.cast(tensor, dtype)
     if shape is None:
         return tensor
