@@ -20,7 +20,8 @@ _UNSAVED = {
 
 
 def hides_statistics(design: Design, origin: Origin) -> bool:
-    """Without the fused kernel, the moving variance lacks a correction. No release saved `fused`.
+    """Without the fused kernel, the moving variance lacks a correction. No release saved `fused` or
+    `synchronized`.
 
     Standalone Keras fused images on TensorFlow 1 alone, and those with the channels first only on a GPU. No file
     tells either, and we assume both. A design does not say which layer gets an image, so any image in it counts.
@@ -28,7 +29,7 @@ def hides_statistics(design: Design, origin: Origin) -> bool:
     normalizing = [step.layer for step in _all_steps(design.steps) if "BatchNormalization" in step.layer]
     forms = {found.form for found in design.inputs} | {step.takes for step in _all_steps(design.steps)}
     was_unfused = any(origin.runs_on >= (2, 0) or "axis=1" in layer for layer in normalizing)
-    has_fused_off = any("fused=False" in layer for layer in normalizing)
+    has_fused_off = any(re.search("fused=False|synchronized=True", layer) for layer in normalizing)
     return has_fused_off or (origin.standalone and Form.IMAGE in forms and was_unfused)
 
 
