@@ -19,6 +19,11 @@ _SURE: tuple[Head, ...] = (
     (*_LARGE, "L.Softmax()"),
     (*_SURE_SOFTMAX, "L.Dropout(1e-9)"),
     (*_SURE_SIGMOID, "L.Activation('linear')"),
+    (*_SURE_SOFTMAX, "L.Lambda(lambda x: x)"),
+    (*_SURE_SIGMOID, "L.Lambda(lambda x: x)"),
+    (*_SURE_SOFTMAX, "L.Lambda(lambda x: K.identity(x))"),
+    (*_LARGE, "L.Softmax()", "L.Lambda(lambda x: x)"),
+    (*_LARGE, "L.Lambda(lambda x: K.sigmoid(x))", "L.Activation('linear')"),
     (*_LARGE, "L.TimeDistributed(L.Activation('softmax'))"),
 )
 

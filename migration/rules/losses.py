@@ -8,7 +8,7 @@ from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.outputs import LastOperation
 from legacy_opt.files.config.tree import Layer
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.files.training.objectives import Objective
@@ -35,6 +35,7 @@ class Ending(NamedTuple):
         width: The size of its last axis, if that is known.
         operation: The softmax or sigmoid that made it, in a Softmax layer, a Lambda or an op layer.
         behind_copy: Whether a softmax or sigmoid made it, and the old loss saw only a copy. Keras 3 makes none.
+        behind_noise: Whether one made it, and a layer came after that may hide it in training alone.
         code: The last layer, if the user's code makes it. Only running that shows a softmax or a sigmoid.
     """
 
@@ -49,6 +50,7 @@ class Ending(NamedTuple):
     operation: LastOperation | None = None
     behind_copy: bool = False
     code: Layer | None = None
+    behind_noise: bool = False
 
     def is_operation_of(self, kind: str) -> bool:
         """Whether `operation` is the one whose logits this kind of cross-entropy looks for, at any rank."""
@@ -99,7 +101,7 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
             return {"kind": kind} | ({"stock_on_matrices": True} if ending.rank is None else {})
         return None if ending.is_operation_of(kind) else {"kind": "binary_with_epsilon" if kind == "binary" else kind}
     has_logits, keeps_logits = ending.activation in ("softmax", "sigmoid"), origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
-    if kind == "binary" and ending.code:
+    if kind == "binary" and (ending.code or ending.behind_noise):
         return {"kind": "binary_with_epsilon", "stock_after_sigmoid": True}
     if kind == "binary":
         used_logits = has_logits if keeps_logits else ending.activation == "sigmoid"
@@ -139,8 +141,7 @@ def _hosted(loss: Objective, origin: Origin) -> Recipe:
 def own_loss(loss: Objective, origin: Origin, ending: Ending) -> Recipe:
     """The user's loss, or their function for a metric. Any cross-entropy in it runs on tf_keras."""
     hosted = _hosted(loss, origin)
-    is_hidden = ending.behind_copy and origin.has(changes.WEIGHTS_HIDE_LOGITS)
-    if is_hidden or (ending.may_have_logits and not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)):
+    if ending.behind_copy or (ending.may_have_logits and not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)):
         return Recipe(COMPAT, "WithoutLogits", {"loss": hosted})
     return hosted
 
@@ -224,6 +225,12 @@ def rewrite_loss(
         return _in_precision(_hosted(loss, origin), ending.dtype)  # No wrapper of ours may weigh or reduce for it.
     if supplied.has(loss.name):
         plain = exact = own_loss(loss, origin, ending)
+        if ending.behind_noise and origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES):
+            cause = (
+                f"If {loss.name} has a cross-entropy, that found the logits behind the model's last Dropout or "
+                "identity. Now it may clip the probabilities, so that a confidently wrong sample costs less."
+            )
+            findings.gap(Problem(cause, "Remove that layer, if it has no other use.", training_only=True))
     else:
         plain = exact = stock_loss(loss)
         if loss.name in catalog.ADDONS_LOSSES and plain.config.get("reduction") == "none":

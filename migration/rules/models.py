@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from legacy_opt.files import changes, frozen_statistics
-from legacy_opt.files.config import blockers, functions, graph, outputs
+from legacy_opt.files.config import blockers, functions, graph, handing_on, outputs
 from legacy_opt.files.config.floats import getting_floats
 from legacy_opt.files.config.graph import Ref
 from legacy_opt.files.config.layer_shapes import Settings
@@ -147,12 +147,16 @@ class ModelPlanner:
         if layer.known_sizes and not recipe.is_stock:
             recipe.config["known_sizes"] = list(layer.known_sizes)
         self._mask_planner.keep(layer, recipe, recovered.result)
-        self._keep_logits(recipe, recovered.result)
+        self._keep_logits(layer, recipe, recovered.result)
         return recipe
 
-    def _keep_logits(self, expression: Recipe, result: object) -> None:
-        looks = self._trains and self._source.origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)
-        if looks and outputs.operation_in(result):
+    def _keep_logits(self, layer: Layer, expression: Recipe, result: object) -> None:
+        origin = self._source.origin
+        ends_a_mask = layer in self.masks.reached and "masks_from" not in expression.config  # That takes a copy.
+        places, way = handing_on.returned_by(layer, result)
+        hands_them_on = bool(places) and way in handing_on.seen_through(origin) and not ends_a_mask
+        looks = self._trains and origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS)
+        if looks and (hands_them_on or outputs.operation_in(result)):
             expression.config["keep_logits"] = True
 
     def _inner_layers(self, layer: Layer, address: Address, frozen: bool) -> Settings:
@@ -210,7 +214,7 @@ class ModelPlanner:
             layer, refs = translator.translate(call, base)
             result = functions.expression_of(call, lambda _: Node("input", []))
             self._mask_planner.keep(call.layer, layer, result)
-            self._keep_logits(layer, result)
+            self._keep_logits(call.layer, layer, result)
         except UntranslatableError as error:
             self._findings.block(blockers.operation_problem(call.layer, error))
             return

@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes
-from legacy_opt.files.config import catalog, outputs
-from legacy_opt.files.config.graph import Ref
-from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.config import catalog
 from legacy_opt.files.config.tree import Layer, arguments_of
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
@@ -15,10 +12,10 @@ from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.objectives import NO_OPTIMIZER, Objective, Objectives, is_available
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
-from legacy_opt.files.weights import dtypes
 from legacy_opt.files.weights.weight import Weight
 from migration.rules import inexact, state
-from migration.rules.losses import Ending, rewrite_loss
+from migration.rules.endings import endings
+from migration.rules.losses import rewrite_loss
 from migration.rules.metrics import Metric, MetricRewriter
 from migration.rules.optimizers import Context, rewrite_optimizer
 from migration.rules.recipe import COMPAT, Recipe
@@ -117,7 +114,8 @@ class TrainingPlanner:
 
     def plan_objectives(self, masked_outputs: Sequence[bool]) -> None:
         plan, origin, objectives = self.plan, self.source.origin, self.plan.objectives
-        for index, (loss, ending) in enumerate(zip(objectives.losses, self._endings(masked_outputs), strict=True)):
+        found = endings(self.source, self.supplied, masked_outputs, objectives.temporal)
+        for index, (loss, ending) in enumerate(zip(objectives.losses, found, strict=True)):
             if loss is None:
                 plan.losses.append(None)
                 plan.metrics.append([])
@@ -129,50 +127,6 @@ class TrainingPlanner:
             plan.metrics.append([rewriter.rewrite(metric) for metric in self._available(objectives.metrics[index])])
             weighted = self._available(objectives.weighted_metrics[index])
             plan.weighted_metrics.append([rewriter.rewrite(metric, weighted=True) for metric in weighted])
-
-    def _endings(self, masked_outputs: Sequence[bool]) -> list[Ending]:
-        model, temporal = self.source.model, self.plan.objectives.temporal
-        is_double = dtypes.floatx(model, self.source.weights) == "float64"
-        refs = outputs.output_refs(model)
-        if self.source.origin.has(changes.EAGER_EXECUTION):  # In a graph, Keras put a copy in place of the very input.
-            refs = [outputs.behind_identities(model, ref) for ref in refs]
-        operations = [outputs.last_operation(model, ref, self.supplied) for ref in refs]
-        return [
-            Ending(
-                operation.activation if operation else self._activation(ref),
-                masked,
-                None if shape is None else len(shape),
-                outputs.hides_activation(model, ref),
-                outputs.is_probability(model, ref),
-                by_step,
-                "float64" if is_double else None,
-                shape[-1] if shape else None,
-                operation,
-                self._is_behind_copy(ref, operation),
-                outputs.last_code(model, ref, self.supplied),
-            )
-            for ref, operation, masked, shape, by_step in zip(
-                refs, operations, masked_outputs, trace_shapes(model).outputs, temporal, strict=True
-            )
-        ]
-
-    def _activation(self, ref: Ref) -> str | None:
-        """A loss that looked through a Dropout treated an activation there as it did one at the end."""
-        model = self.source.model
-        looks = self.source.origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES)
-        if looks and outputs.passed_on_by(model, ref) == "Dropout":
-            before = outputs.behind_idle_layers(model, ref)
-            ref = ref if outputs.last_operation(model, before, self.supplied) else before
-        return outputs.final_activation(model, ref)
-
-    def _is_behind_copy(self, ref: Ref, operation: outputs.LastOperation | None) -> bool:
-        origin, model, spec = self.source.origin, self.source.model, self.source.optimizer
-        last_kind = outputs.passed_on_by(model, ref)
-        if spec and spec.compiled_for_weights and origin.has(changes.WEIGHTS_HIDE_LOGITS):
-            return bool(last_kind or operation) or outputs.final_activation(model, ref) in ("softmax", "sigmoid")
-        if not origin.has(changes.EAGER_EXECUTION):
-            return last_kind is not None
-        return last_kind == "Dropout" and not origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES)
 
     def _available(self, metrics: list[Objective]) -> list[Objective]:
         return [metric for metric in metrics if is_available(metric, self.supplied)]

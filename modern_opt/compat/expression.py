@@ -58,7 +58,8 @@ class Expression(keras.layers.Layer):
         source: The same as Python, for people to read. It is never run.
         masks_from: For an expression that returns its inputs as they are, whose mask each output
             keeps: None for that of the only input, or a place in a list of inputs.
-        keep_logits: For one that ends in a softmax or sigmoid, let a cross-entropy go back to its logits.
+        keep_logits: For one that ends in a softmax or sigmoid, or hands one on, let a cross-entropy go back to
+            its logits.
         known_sizes: The sizes of the result to build the next layers for, where they cannot be inferred.
     """
 

@@ -2,12 +2,8 @@
 
 from legacy_opt.files import changes
 from legacy_opt.files.concerns.traits import Conditions, Traits, loss_class
-from legacy_opt.files.config.outputs import (
-    final_activation,
-    last_operation,
-    output_refs,
-    passed_on_by,
-)
+from legacy_opt.files.config.handing_on import Trail, Way, follow
+from legacy_opt.files.config.outputs import final_activation, last_operation, output_refs
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.training.logs import names_a_class
 from legacy_opt.files.training.objectives import Objective
@@ -16,15 +12,19 @@ _KEEP_LAST_AXIS = ("RootMeanSquaredError", "Accuracy")
 """The metrics that weigh each value of an output, and not a mean over its last axis."""
 
 
+def _trails(traits: Traits) -> list[Trail]:
+    return [follow(traits.source.model, ref, traits.supplied) for ref in output_refs(traits.source.model)]
+
+
 def _has_indirect_logits(traits: Traits) -> bool:
     """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation."""
     model, compiled = traits.source.model, traits.source.objectives
     if compiled is None:
         return False
-    for loss, ref, shape in zip(compiled.losses, output_refs(model), trace_shapes(model).outputs, strict=False):
+    for loss, trail, shape in zip(compiled.losses, _trails(traits), trace_shapes(model).outputs, strict=False):
         if loss is None or loss_class(loss) not in changes.CROSSENTROPIES:
             continue
-        activation = final_activation(model, ref)
+        activation = trail.activation
         if loss_class(loss) == "BinaryCrossentropy":
             is_direct = activation == "sigmoid"
         else:
@@ -35,19 +35,19 @@ def _has_indirect_logits(traits: Traits) -> bool:
 
 
 def _ends_in_bare_operation(traits: Traits) -> bool:
-    model = traits.source.model
     has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
-    return has_crossentropy and any(last_operation(model, ref, traits.supplied) for ref in output_refs(model))
+    return has_crossentropy and any(last_operation(*trail.place, traits.supplied) for trail in _trails(traits))
 
 
 def _smooths_labels(traits: Traits) -> bool:
     return any(loss.settings.get("label_smoothing") for loss in traits.losses_named("CategoricalCrossentropy"))
 
 
-def _ends_in_dropout(traits: Traits) -> bool:
-    model = traits.source.model
+def _ends_in_a_copy(traits: Traits) -> bool:
     has_crossentropy = bool(traits.objectives & set(changes.CROSSENTROPIES))
-    return has_crossentropy and any(passed_on_by(model, ref) == "Dropout" for ref in output_refs(model))
+    return has_crossentropy and any(
+        Way.COPY in trail.ways and trail.activation in ("softmax", "sigmoid") for trail in _trails(traits)
+    )
 
 
 def _measures_after_loss_class(traits: Traits) -> bool:
@@ -86,12 +86,10 @@ def _sums_over_pixels(traits: Traits) -> bool:
 
 def _could_use_logits(traits: Traits) -> bool:
     """A softmax was one operation, and so showed its logits, only on two axes."""
-    model = traits.source.model
-    endings = zip(output_refs(model), trace_shapes(model).outputs, strict=False)
+    endings = zip(_trails(traits), trace_shapes(traits.source.model).outputs, strict=False)
     shows_logits = any(
-        final_activation(model, ref) == "sigmoid"
-        or (final_activation(model, ref) == "softmax" and (shape is None or len(shape) == 2))
-        for ref, shape in endings
+        trail.activation == "sigmoid" or (trail.activation == "softmax" and (shape is None or len(shape) == 2))
+        for trail, shape in endings
     )
     has_crossentropy = any("crossentropy" in name.lower() for name in traits.objectives)
     return has_crossentropy and (shows_logits or _ends_in_bare_operation(traits))
@@ -124,7 +122,7 @@ CONDITIONS: Conditions = {
         bool(traits.objectives)
         and any(shape is None or len(shape) > 3 for shape in trace_shapes(traits.source.model).outputs)
     ),
-    changes.CROSSENTROPY_LOOKS_THROUGH_COPIES: _ends_in_dropout,
+    changes.CROSSENTROPY_LOOKS_THROUGH_COPIES: _ends_in_a_copy,
     changes.ACCURACY_LOOKS_BEHIND_SIGMOID: _picks_among_sigmoids,
     changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
     changes.PLAIN_METRICS_IGNORE_MASKS: lambda traits: any(

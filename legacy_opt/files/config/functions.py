@@ -6,6 +6,7 @@ from collections.abc import Callable
 from legacy_opt.files import changes
 from legacy_opt.files.config.graph import Call, Ref, map_refs
 from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.config.unwrapping import is_array
 from legacy_opt.files.expressions import history, lambdas, library_functions, op_layers
@@ -87,6 +88,14 @@ def written_expressions(model: Layer, supplied: Supplied) -> dict[Layer, object]
             with contextlib.suppress(UntranslatableError):
                 found[layer] = _decompile(layer, supplied, tf1=False).result
     return found
+
+
+def result_of(call: Call, supplied: Supplied) -> object:
+    """What a call of a Lambda or an op layer computes. It is None for any other, and where that is not known."""
+    if call.layer.family is Family.OPERATION:
+        with contextlib.suppress(UntranslatableError):  # That blocks the conversion, and is reported there.
+            return expression_of(call, lambda _: Node("input", []))
+    return written_expressions(call.layer, supplied).get(call.layer)
 
 
 def returning_their_input(model: Model, supplied: Supplied) -> set[Layer]:

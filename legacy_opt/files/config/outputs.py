@@ -1,13 +1,12 @@
 """The outputs of a model."""
 
-import contextlib
 from collections import Counter
 from typing import NamedTuple
 
 from legacy_opt.files.config import functions, graph
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
-from legacy_opt.files.expressions.nodes import Node, UntranslatableError
+from legacy_opt.files.expressions.nodes import Node
 from legacy_opt.files.supplied import Supplied
 
 _MAY_HAND_ON = ("Lambda", "Identity", "Layer", "Dropout", "GaussianNoise", "GaussianDropout")
@@ -35,38 +34,15 @@ def logged_output_names(model: Model) -> list[str]:
     return names
 
 
-def behind_identities(model: Model, ref: graph.Ref) -> graph.Ref:
-    """Where an output was made, if the layers since then returned their very input."""
-    calls = {call.key: call for call in graph.graph_of(model).calls}
-    while (call := calls.get(ref.key)) and call.refs and call.layer.returns_its_input:
-        ref = call.refs[0]
-    return ref
-
-
-def passed_on_by(model: Model, ref: graph.Ref) -> str | None:
-    """The kind of the last layer, if that has no effect in evaluation, and a softmax or sigmoid came before."""
-    last = _last_layer(model, ref)
-    if last is None or not _is_idle_in_evaluation(last):
-        return None
-    return last.kind if final_activation(model, behind_idle_layers(model, ref)) in ("softmax", "sigmoid") else None
-
-
-def behind_idle_layers(model: Model, ref: graph.Ref) -> graph.Ref:
-    """The tensor that `ref` equals in evaluation."""
-    calls = {call.key: call for call in graph.graph_of(model).calls}
-    while (call := calls.get(ref.key)) and call.refs and _is_idle_in_evaluation(call.layer):
-        ref = call.refs[0]
-    return ref
-
-
-def _is_idle_in_evaluation(layer: Layer) -> bool:
-    return layer.returns_its_input or layer.kind in ("Dropout", "GaussianNoise", "GaussianDropout")
+def inner_output(nested: Model, ref: graph.Ref) -> graph.Ref:
+    """What `ref`, an output of a call of `nested`, is inside that."""
+    return output_refs(nested)[0 if nested.is_sequential else ref.index]
 
 
 def final_activation(model: Model, ref: graph.Ref) -> str | None:
     layer = graph.graph_of(model).layers.get(ref.layer)
     if isinstance(layer, Model):
-        return final_activation(layer, output_refs(layer)[0 if layer.is_sequential else ref.index])
+        return final_activation(layer, inner_output(layer, ref))
     if layer is None or layer.record is None or layer.family is Family.RECURRENT or layer.kind == "Highway":
         return None
     activation = "softmax" if layer.kind == "Softmax" else layer.settings.get("activation")
@@ -76,7 +52,7 @@ def final_activation(model: Model, ref: graph.Ref) -> str | None:
 def _last_layer(model: Model, ref: graph.Ref) -> Layer | None:
     layer = graph.graph_of(model).layers.get(ref.layer)
     if isinstance(layer, Model):
-        return _last_layer(layer, output_refs(layer)[0 if layer.is_sequential else ref.index])
+        return _last_layer(layer, inner_output(layer, ref))
     return layer
 
 
@@ -97,18 +73,13 @@ def last_operation(model: Model, ref: graph.Ref, supplied: Supplied) -> LastOper
     call = next((call for call in graph.graph_of(model).calls if call.key == ref.key), None)
     if call is None:
         return None
-    layer, result = call.layer, None
+    layer = call.layer
     if isinstance(layer, Model):
-        return last_operation(layer, output_refs(layer)[0 if layer.is_sequential else ref.index], supplied)
+        return last_operation(layer, inner_output(layer, ref), supplied)
     if layer.kind == "Softmax":
         axis = layer.settings.get("axis", -1)
         return LastOperation("softmax", axis[0] if isinstance(axis, list) and len(axis) == 1 else axis, is_layer=True)
-    if layer.kind == "Lambda":
-        result = functions.written_expressions(model, supplied).get(layer)
-    elif layer.family is Family.OPERATION:
-        with contextlib.suppress(UntranslatableError):  # That blocks the conversion, and is reported there.
-            result = functions.expression_of(call, lambda _: Node("input", []))
-    return operation_in(result)
+    return operation_in(functions.result_of(call, supplied))
 
 
 def operation_in(result: object) -> LastOperation | None:

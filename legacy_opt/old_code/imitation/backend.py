@@ -38,9 +38,19 @@ def _crossentropy(name: str, origin: Origin) -> Function:
     def output_first(output: tf.Tensor, target: tf.Tensor, from_logits: bool = False) -> tf.Tensor:
         return crossentropy(target, output, from_logits)
 
+    @tf_private.without_autograph
+    @functools.wraps(today)
+    def with_kept_logits(
+        target: tf.Tensor, output: tf.Tensor, from_logits: bool = False, *more: int, **rest: int
+    ) -> tf.Tensor:
+        is_taken_as_told = from_logits and not tf_private.has_logits(output)
+        return today(target, tf.identity(output) if is_taken_as_told else output, from_logits, *more, **rest)
+
     if origin.has(changes.CROSSENTROPY_TAKES_OUTPUT_FIRST):
         return output_first
-    return today if origin.has(changes.ACTIVATIONS_KEEP_LOGITS) else crossentropy
+    if not origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
+        return crossentropy
+    return today if origin.has(changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS) else with_kept_logits
 
 
 def _batch_normalization_without_axis(

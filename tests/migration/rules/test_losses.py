@@ -172,3 +172,15 @@ def test_ignored_class():
     ignoring = f"{COMPAT}.IgnoringClass", {"loss": (counting, {}), "ignore_class": 255}, "ignored-class"
     assert after(loss, "tf 2.15", Ending("softmax", rank=3)) == ignoring
     assert after(loss, "tf 2.15", Ending("linear", rank=3)) == (counting, {"ignore_class": 255})
+
+
+def test_an_own_loss_gets_no_logits_from_behind_a_copy():
+    hidden = Ending(None, hides_activation=True, behind_copy=True)
+    assert after("own", "tf 1.15", hidden, Supplied(["own"]))[0] == f"{COMPAT}.WithoutLogits"
+
+
+@pytest.mark.parametrize(("by", "count"), [("tf 2.1", 0), ("tf 2.2", 1)])
+def test_an_own_loss_that_looked_through_a_copy_is_a_gap(by, count):
+    findings, ending = Findings(), Ending("softmax", rank=2, behind_noise=True)
+    rewrite_loss(Objective.parse("own"), ending, release(by), Supplied(["own"]), findings)
+    assert len(findings.gaps) == count

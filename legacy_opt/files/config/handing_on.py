@@ -1,0 +1,99 @@
+"""Layers that hand a tensor on unchanged. Behind those, a cross-entropy could still find its softmax or sigmoid."""
+
+from collections.abc import Collection
+from enum import Enum, auto
+from typing import NamedTuple
+
+from legacy_opt.files import changes
+from legacy_opt.files.config import functions, graph, outputs
+from legacy_opt.files.config.layers import Family
+from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.expressions import history
+from legacy_opt.files.expressions.nodes import Node
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.supplied import Supplied
+
+
+class Way(Enum):
+    """What a layer gives in evaluation."""
+
+    ITSELF = auto()
+    ITSELF_UNLESS_TRAINING = auto()
+    COPY = auto()
+
+
+class Place(NamedTuple):
+    """A tensor, and the model in which it is made."""
+
+    model: Model
+    ref: graph.Ref
+
+
+class Trail(NamedTuple):
+    """Where a tensor was made, and the ways in which it was handed on from there."""
+
+    place: Place
+    ways: frozenset[Way] = frozenset()
+
+    @property
+    def activation(self) -> str | None:
+        return outputs.final_activation(*self.place)
+
+
+_WAYS = {
+    "Layer": Way.ITSELF,
+    "GaussianNoise": Way.ITSELF_UNLESS_TRAINING,
+    "GaussianDropout": Way.ITSELF_UNLESS_TRAINING,
+    "Dropout": Way.COPY,
+    "Identity": Way.COPY,
+}
+
+
+def seen_through(origin: Origin) -> set[Way]:
+    """The ways that did not hide a softmax or sigmoid from a cross-entropy, in evaluation."""
+    if not origin.has(changes.EAGER_EXECUTION):  # In a graph, Keras put a copy in place of a layer's very input.
+        return set()
+    return set(Way) if origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES) else set(Way) - {Way.COPY}
+
+
+def follow(model: Model, ref: graph.Ref, supplied: Supplied, past: Collection[Way] = tuple(Way)) -> Trail:
+    """Follow `ref` back, also through nested models, for as long as it was handed on in one of these ways."""
+    calls, ways = {call.key: call for call in graph.graph_of(model).calls}, frozenset[Way]()
+    while (call := calls.get(ref.key)) and call.refs:
+        if isinstance(call.layer, Model):
+            inside = follow(call.layer, outputs.inner_output(call.layer, ref), supplied, past)
+            given = dict(zip(graph.refs_in(graph.graph_of(call.layer).inputs), call.refs, strict=False))
+            if inside.place.model is not call.layer or inside.place.ref not in given:
+                return Trail(inside.place, ways | inside.ways)
+            ref, ways = given[inside.place.ref], ways | (inside.ways or {Way.ITSELF})
+        elif (step := _step_back(call, ref.index, supplied)) and step[1] in past:
+            ref, ways = step[0], ways | {step[1]}
+        else:
+            break
+    return Trail(Place(model, ref), ways)
+
+
+def _step_back(call: graph.Call, index: int, supplied: Supplied) -> tuple[graph.Ref, Way] | None:
+    """The tensor that the call hands on as its output `index`."""
+    layer = call.layer
+    if way := Way.ITSELF if layer.returns_its_input else _WAYS.get(layer.kind or ""):
+        return call.refs[min(index, len(call.refs) - 1)], way
+    places, way = returned_by(layer, functions.result_of(call, supplied))
+    if index >= len(places):
+        return None
+    match places[index], call.inputs:
+        case None, graph.Ref() as given:
+            return given, way
+        case None, _ if layer.family is Family.OPERATION and len(call.refs) == 1:
+            return call.refs[0], way
+        case int(place), list(several) if -len(several) <= place < len(several):
+            return (several[place], way) if isinstance(several[place], graph.Ref) else None
+    return None
+
+
+def returned_by(layer: Layer, result: object) -> tuple[list[int | None], Way]:
+    """The inputs that the expression of a Lambda or an op layer hands on, as `history.inputs_returned` gives them."""
+    match result:
+        case Node("tf.identity" | "K.identity", [tensor, *_]):
+            return history.inputs_returned(tensor, functions.dtype_of(layer)), Way.COPY
+    return history.inputs_returned(result, functions.dtype_of(layer)), Way.ITSELF
