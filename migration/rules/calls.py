@@ -66,7 +66,20 @@ def with_one_batch_axis(
         steps[0]._replace(inputs=own),
         *steps[1:],
         Step(call.key, expressions.with_leading_axes(f"{prefix}_unfolded", [-1, *further], kept), own, {}),
+        *(Step(call.key, last, own, {}) for last in _take_activation(call.layer, steps[-1].layer, prefix)),
     ]
+
+
+def _take_activation(layer: Layer, convolution: LayerRecipe, prefix: str) -> list[Recipe]:
+    """Move a softmax or sigmoid into a layer of its own, to come last. A reshape would hide its logits from a loss."""
+    activation = layer.settings.get("activation")
+    if activation not in ("softmax", "sigmoid") or layer.settings.get("activity_regularizer"):
+        return []
+    if not (isinstance(convolution, Recipe) and "activation" in convolution.config):  # Several models share it.
+        return []
+    convolution.config["activation"] = "linear"
+    config = {"name": f"{prefix}_{activation}", "activation": activation, "dtype": convolution.config.get("dtype")}
+    return [Recipe("keras.layers", "Activation", config)]
 
 
 def _batch_major(call: Call, step: Step, name: str, findings: Findings) -> list[Step]:

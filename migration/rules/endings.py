@@ -41,12 +41,13 @@ def _ending(source: Source, supplied: Supplied, ref: Ref) -> Ending:
     operation = outputs.last_operation(*seen, supplied)
     looks_through_a_copy = Way.COPY in trail.ways & seen_through(origin) and not bare
     activation = trail.activation if looks_through_a_copy else outputs.final_activation(*seen)
+    is_behind_noise = has_logits and bool(trail.ways - {Way.ITSELF})
     return Ending(
         operation.activation if operation else activation,
         hides_activation=outputs.hides_activation(*seen),
         is_probability=outputs.is_probability(*seen),
         operation=operation,
         behind_copy=has_logits and is_hidden,
-        behind_noise=has_logits and not is_hidden and bool(trail.ways - {Way.ITSELF}),
+        shows_logits_at_times=not is_hidden and (is_behind_noise or outputs.is_unrolled_sigmoid(*trail.place)),
         code=outputs.last_code(seen.model, seen.ref, supplied),
     )

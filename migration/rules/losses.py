@@ -35,7 +35,7 @@ class Ending(NamedTuple):
         width: The size of its last axis, if that is known.
         operation: The softmax or sigmoid that made it, in a Softmax layer, a Lambda or an op layer.
         behind_copy: Whether a softmax or sigmoid made it, and the old loss saw only a copy. Keras 3 makes none.
-        behind_noise: Whether one made it, and a layer came after that may hide it in training alone.
+        shows_logits_at_times: Whether only running tells if its logits show, as behind noise, which training adds.
         code: The last layer, if the user's code makes it. Only running that shows a softmax or a sigmoid.
     """
 
@@ -50,7 +50,7 @@ class Ending(NamedTuple):
     operation: LastOperation | None = None
     behind_copy: bool = False
     code: Layer | None = None
-    behind_noise: bool = False
+    shows_logits_at_times: bool = False
 
     def is_operation_of(self, kind: str) -> bool:
         """Whether `operation` is the one whose logits this kind of cross-entropy looks for, at any rank."""
@@ -101,7 +101,7 @@ def _clipping(kind: str, origin: Origin, ending: Ending) -> Settings | None:
             return {"kind": kind} | ({"stock_on_matrices": True} if ending.rank is None else {})
         return None if ending.is_operation_of(kind) else {"kind": "binary_with_epsilon" if kind == "binary" else kind}
     has_logits, keeps_logits = ending.activation in ("softmax", "sigmoid"), origin.has(changes.ACTIVATIONS_KEEP_LOGITS)
-    if kind == "binary" and (ending.code or ending.behind_noise):
+    if kind == "binary" and (ending.code or ending.shows_logits_at_times):
         return {"kind": "binary_with_epsilon", "stock_after_sigmoid": True}
     if kind == "binary":
         used_logits = has_logits if keeps_logits else ending.activation == "sigmoid"
@@ -225,7 +225,7 @@ def rewrite_loss(
         return _in_precision(_hosted(loss, origin), ending.dtype)  # No wrapper of ours may weigh or reduce for it.
     if supplied.has(loss.name):
         plain = exact = own_loss(loss, origin, ending)
-        if ending.behind_noise and origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES):
+        if ending.shows_logits_at_times and origin.has(changes.CROSSENTROPY_LOOKS_THROUGH_COPIES):
             cause = (
                 f"If {loss.name} has a cross-entropy, that found the logits behind the model's last Dropout or "
                 "identity. Now it may clip the probabilities, so that a confidently wrong sample costs less."

@@ -42,11 +42,10 @@ class Trail(NamedTuple):
 
 _WAYS = {
     "Layer": Way.ITSELF,
-    "GaussianNoise": Way.ITSELF_UNLESS_TRAINING,
-    "GaussianDropout": Way.ITSELF_UNLESS_TRAINING,
-    "Dropout": Way.COPY,
-    "Identity": Way.COPY,
+    **dict.fromkeys(("AlphaDropout", "GaussianDropout", "GaussianNoise"), Way.ITSELF_UNLESS_TRAINING),
+    **dict.fromkeys(("Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D", "Identity"), Way.COPY),
 }
+_OF_ONE_TENSOR = {**dict.fromkeys(("Add", "Maximum", "Minimum", "Multiply"), Way.ITSELF), "Concatenate": Way.COPY}
 
 
 def seen_through(origin: Origin) -> set[Way]:
@@ -67,16 +66,26 @@ def follow(model: Model, ref: graph.Ref, supplied: Supplied, past: Collection[Wa
                 return Trail(inside.place, ways | inside.ways)
             ref, ways = given[inside.place.ref], ways | (inside.ways or {Way.ITSELF})
         elif (step := _step_back(call, ref.index, supplied)) and step[1] in past:
+            if step[0].key in calls and _casts(call.layer, calls[step[0].key].layer):
+                break
             ref, ways = step[0], ways | {step[1]}
         else:
             break
     return Trail(Place(model, ref), ways)
 
 
+def _casts(layer: Layer, before: Layer) -> bool:
+    """Whether `layer` computes in another precision, as the last one of a mixed-precision model often does."""
+    both = layer, before
+    have_their_own = all(each.family is not Family.OPERATION and "dtype" in each.settings for each in both)
+    return have_their_own and functions.dtype_of(layer) != functions.dtype_of(before)
+
+
 def _step_back(call: graph.Call, index: int, supplied: Supplied) -> tuple[graph.Ref, Way] | None:
     """The tensor that the call hands on as its output `index`."""
     layer = call.layer
-    if way := Way.ITSELF if layer.returns_its_input else _WAYS.get(layer.kind or ""):
+    ways = _WAYS | _OF_ONE_TENSOR if call.inputs == call.refs[:1] else _WAYS
+    if way := Way.ITSELF if layer.returns_its_input else ways.get(layer.kind or ""):
         return call.refs[min(index, len(call.refs) - 1)], way
     places, way = returned_by(layer, functions.result_of(call, supplied))
     if index >= len(places):

@@ -115,3 +115,11 @@ def is_probability(model: Model, ref: graph.Ref) -> bool:
     if layer is not None and layer.kind == "TimeDistributed":
         return layer.inner["layer"].settings.get("activation") in ("softmax", "sigmoid")
     return final_activation(model, ref) in ("softmax", "sigmoid", "hard_sigmoid")
+
+
+def is_unrolled_sigmoid(model: Model, ref: graph.Ref) -> bool:
+    """Without a loop around it, the last step of a SimpleRNN can be the very result of its activation."""
+    layer = _last_layer(model, ref)
+    if layer is None or layer.kind != "SimpleRNN":
+        return False
+    return bool(layer.settings.get("unroll")) and layer.settings.get("activation") == "sigmoid"

@@ -181,6 +181,6 @@ def test_an_own_loss_gets_no_logits_from_behind_a_copy():
 
 @pytest.mark.parametrize(("by", "count"), [("tf 2.1", 0), ("tf 2.2", 1)])
 def test_an_own_loss_that_looked_through_a_copy_is_a_gap(by, count):
-    findings, ending = Findings(), Ending("softmax", rank=2, behind_noise=True)
+    findings, ending = Findings(), Ending("softmax", rank=2, shows_logits_at_times=True)
     rewrite_loss(Objective.parse("own"), ending, release(by), Supplied(["own"]), findings)
     assert len(findings.gaps) == count
