@@ -20,11 +20,11 @@ _UNSAVED = {
 
 
 def hides_statistics(design: Design, origin: Origin) -> bool:
-    """Without the fused kernel, the moving variance lacks a correction. No release saved `fused` or
-    `synchronized`.
+    """Without the fused kernel, the moving variance lacks a correction.
 
-    Standalone Keras fused images on TensorFlow 1 alone, and those with the channels first only on a GPU. No file
-    tells either, and we assume both. A design does not say which layer gets an image, so any image in it counts.
+    No release saved `fused` or `synchronized`. Standalone Keras fused images on TensorFlow 1 alone, and those with
+    the channels first only on a GPU. No file tells either, and we assume both. A design does not say which layer gets
+    an image, so any image in it counts.
     """
     normalizing = [step.layer for step in _all_steps(design.steps) if "BatchNormalization" in step.layer]
     forms = {found.form for found in design.inputs} | {step.takes for step in _all_steps(design.steps)}

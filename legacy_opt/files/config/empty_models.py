@@ -7,8 +7,8 @@ from legacy_opt.files.origin import Origin
 
 
 def fill(root: Model, origin: Origin, findings: Findings) -> None:
-    """Give each a layer that does nothing."""
-    nested = [model for model in root.models() if model.is_sequential and model is not root]
+    """Give each a layer that does nothing. A subclass may have done its work without any."""
+    nested = [model for model in root.models() if model.is_sequential and not model.subclass and model is not root]
     empty = [model for model in nested if all(layer.kind == "InputLayer" for layer in model.layers)]
     for model in empty:
         model.layers.append(Layer("Activation", {"name": f"{model.name}_identity", "activation": "linear"}))
