@@ -787,6 +787,7 @@ LOGS_NAME_FUNCTIONS = Change(
     standalone=until(2, 3),
     tensorflow=until(2, 0),
 )
+AUC_TAKES_LOGITS = Change("AUC has the argument `from_logits`.", tensorflow=since(2, 5), concerns=NO_MODEL)
 LOGS_KEEP_CLASS_NAMES = Change(
     "A metric that is given by the name of its class is logged so: as `AUC`, and not as `auc`.",
     tensorflow=Releases((2, 0), (2, 2)),

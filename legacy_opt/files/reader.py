@@ -240,6 +240,8 @@ def _read_training(
         source.optimizer.compiled_for_weights = for_weights
         findings.gap(*settings.never_saved(source.optimizer, source.state, written_by))
     source.objectives = settings.read_objectives(compiled, loss, source.optimizer, source.model, source.findings)
+    if source.objectives and written_by.has(changes.AUC_TAKES_LOGITS):
+        settings.infer_auc_of_logits(source.objectives, source.model, source.findings)
     findings.gap(*settings.unsaved_loss_arguments(compiled if loss is None else {}))
     source.state = matching.match_state(
         source.optimizer,

@@ -398,3 +398,15 @@ def logged_label_weights(k):
     options = {"loss": k.keras.losses.Huber(1), "optimizer": k.keras.optimizers.SGD(1, 0), "fit": {}}
     metrics, t = [k.keras.metrics.AUC(label_weights=[1, 0, 3])], k.random.randint(0, 2, (4, 3)).astype("float32")
     return k.chain(k.floats(4, 3), k.L.Dense(3, activation="sigmoid"), metrics=metrics, t=t, **options)
+
+
+@on("tf24")
+def logged_auc_of_a_linear_output(k):
+    """Its values stay between 0 and 1. This release had no `from_logits`, so they were no logits."""
+    layers = (
+        k.L.Dense(3, activation="sigmoid"),
+        k.L.Dense(3, trainable=False, use_bias=False, kernel_initializer="identity"),
+    )
+    t = np.eye(3, dtype="float32")[[0, 1, 2, 0]]
+    metrics = [k.keras.metrics.AUC(5, "PR")]
+    return k.chain(3 * k.floats(4, 3), *layers, t=t, metrics=metrics, fit={}, randomize=False, spec=told(k))

@@ -185,13 +185,10 @@ def read_objectives(
         raise MigrationError("--optimizer was given, but the file stores no loss.", "Add it, for example: --loss mse")
     if compiled.get("sample_weight_mode") == "temporal":
         findings.note("Keras 3 needs no sample_weight_mode: pass weights of shape (batch, steps) as before.")
-    objectives = Objectives.parse(compiled, model) if compiled else None
-    if objectives:
-        _infer_auc_of_logits(objectives, model, findings)
-    return objectives
+    return Objectives.parse(compiled, model) if compiled else None
 
 
-def _infer_auc_of_logits(objectives: Objectives, model: Model, findings: Findings) -> None:
+def infer_auc_of_logits(objectives: Objectives, model: Model, findings: Findings) -> None:
     """TensorFlow 2.5 to 2.9 did not save `from_logits` of AUC. Without it, an output outside 0 to 1 was an error."""
     lists = (outputs.output_refs(model), objectives.losses, objectives.metrics, objectives.weighted_metrics)
     for ref, loss, metrics, weighted in zip(*lists, strict=False):

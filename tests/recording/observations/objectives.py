@@ -1,5 +1,7 @@
 """What losses and metrics computed, and how they were logged."""
 
+import inspect
+
 import numpy as np
 from kit import tf
 
@@ -235,3 +237,7 @@ def early_stopping_always_restores(k):
     stopping = k.keras.callbacks.EarlyStopping("loss", patience=9, restore_best_weights=True)
     model.fit(array([[1]]), array([[0]]), epochs=2, verbose=0, callbacks=[stopping])
     return close(model.get_weights()[0], [[-2]])
+
+
+def auc_takes_logits(k):
+    return "from_logits" in inspect.signature(k.keras.metrics.AUC.__init__).parameters
