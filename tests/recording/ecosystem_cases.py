@@ -104,6 +104,16 @@ def tfa_saved_layers(k):
     return k.finish(model, k.floats(4, 3), loss=None, container="saved_model", randomize=False)
 
 
+@on("tf215")
+def tfa_archived_layers(k):
+    """WeightNormalization in a `.keras` archive, where it holds the kernel of its layer."""
+    normalized, inputs = _addons().layers.WeightNormalization, k.Input((3,))
+    h = normalized(k.L.Dense(3), data_init=False)(normalized(k.L.Dense(3, "tanh"))(inputs))
+    model = k.keras.Model(inputs, normalized(k.L.Dense(2, use_bias=False))(h))
+    model(k.floats(4, 3))
+    return k.finish(model, k.floats(4, 3), container="model.keras", randomize=False)
+
+
 @on("tf210")
 def tfa_losses(k):
     """The losses of Addons, one on each output."""

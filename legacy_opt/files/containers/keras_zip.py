@@ -210,10 +210,21 @@ class WeightTree(NodeTree[GroupPath]):
             return []
         if owner.roles == ("vector_u",):  # SpectralNormalization lists the kernel of its layer first.
             arrays = arrays[-1:]
+        if owner.layer.kind == "Addons>WeightNormalization" and owner.node is not None:
+            arrays = self._return_kernel(owner.node, arrays) + self._take_own((*owner.node, "_naked_clone_layer"))
         if owner.node is not None and len(arrays) != len(owner.roles):
             raise mismatch(f"layer {owner.name!r} needs {len(owner.roles)} arrays, and the file has {len(arrays)}")
         # A layer that two models share is stored once; `sharing` finds the other.
         return [owner.weight(role, array) for role, array in zip(owner.roles, arrays, strict=False)]
+
+    def _return_kernel(self, wrapper: GroupPath, arrays: list[Array]) -> list[Array]:
+        """WeightNormalization took the kernel from its layer. This puts it back, and returns the other `arrays`."""
+        inner = (*wrapper, "layer", "vars")
+        kernels = [array for array in arrays if len(array.shape) > 1]
+        for index, array in enumerate(kernels + self._take_own(inner[:-1])):
+            self._children[inner].add(str(index))
+            self._arrays[*inner, str(index)] = array
+        return [array for array in arrays if len(array.shape) <= 1]
 
     def _bind_custom(self, owner: WeightOwner[GroupPath]) -> list[Weight]:
         depth = len(owner.node or ())
