@@ -11,11 +11,11 @@ from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.limits import count_values
 from legacy_opt.files.source import Source
+from migration.checking.open_axes import sample_shapes
 
 _SAMPLES = 4
 _INTEGERS = 5
 _LARGE_SAMPLE = 2**15
-_UNKNOWN_SIZES = {2: (7, 32, 128), 3: (7, 32, 128, 1024), 4: (32, 64, 128, 224, 299)}
 _SCALES: dict[str, Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]] = {
     "normal": lambda random, shape: random.standard_normal(shape),
     "0 to 1": lambda random, shape: random.uniform(0.02, 1, shape),
@@ -120,21 +120,15 @@ def _pad(values: np.ndarray, padding: float, shift: int) -> np.ndarray:
 
 
 def candidates(source: Source, specs: Sequence[InputSpec]) -> Iterator[list[list[np.ndarray]]]:
-    """For ever larger sizes of the unknown axes, a batch for each scale of values."""
+    """For each guess at the unknown axes, a batch for each scale of values."""
     demands = demands_of(source.model)
     _fit_to_inner_tables(source, specs, demands)
-    has_unknown = any(None in shape[1:] for shape, _ in specs)
     scales = (
         list(_SCALES)
         if any("float" in dtype and not (d.below or d.words) for (_, dtype), d in zip(specs, demands, strict=True))
         else ["normal", "small"]
     )
-    for attempt in range(5 if has_unknown else 1):
-        sizes = [_UNKNOWN_SIZES.get(len(shape), _UNKNOWN_SIZES[4]) for shape, _ in specs]
-        shapes = [
-            [size or options[min(attempt, len(options) - 1)] for size in shape[1:]]
-            for (shape, _), options in zip(specs, sizes, strict=True)
-        ]
+    for attempt, shapes in enumerate(sample_shapes(source.model, specs)):
         samples = next(
             (shape[0] for shape, _ in specs if shape[0]),
             2 if sum(map(count_values, shapes)) > _LARGE_SAMPLE else _SAMPLES,
