@@ -20,6 +20,7 @@ from legacy_opt.files import (
     doubts,
     foreign_losses,
     frozen_statistics,
+    idle_dropout,
     idle_layers,
     later_names,
     loop_variables,
@@ -278,7 +279,7 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
     for note in later_names.shadowed(source, origins, supplied):
         source.findings.note(note)
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, origins, supplied))
-    source.findings.gap(*single_lists.gaps(source, supplied))
+    source.findings.gap(*single_lists.gaps(source, supplied), *idle_dropout.gaps(source, supplied))
     if others := doubts.distinct_rivals(source, source.other_parts, supplied):
         cause = (
             f"The model joins parts from {source.origin} and {others[0]}, which differ for it. "

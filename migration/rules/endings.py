@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from legacy_opt.files import changes
 from legacy_opt.files.config import outputs
 from legacy_opt.files.config.graph import Ref
-from legacy_opt.files.config.handing_on import Way, follow, seen_through
+from legacy_opt.files.config.handing_on import Way, follow, may_hide_activation, seen_through
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
@@ -44,7 +44,7 @@ def _ending(source: Source, supplied: Supplied, ref: Ref) -> Ending:
     is_behind_noise = has_logits and bool(trail.ways - {Way.ITSELF})
     return Ending(
         operation.activation if operation else activation,
-        hides_activation=outputs.hides_activation(*seen),
+        hides_activation=may_hide_activation(*seen),
         is_probability=outputs.is_probability(*seen),
         operation=operation,
         behind_copy=has_logits and is_hidden,

@@ -30,10 +30,14 @@ class Place(NamedTuple):
 
 
 class Trail(NamedTuple):
-    """Where a tensor was made, and the ways in which it was handed on from there."""
+    """Where a tensor was made, and the way in which each layer handed it on from there."""
 
     place: Place
-    ways: frozenset[Way] = frozenset()
+    passed: dict[Layer, Way]
+
+    @property
+    def ways(self) -> set[Way]:
+        return set(self.passed.values())
 
     @property
     def activation(self) -> str | None:
@@ -57,21 +61,29 @@ def seen_through(origin: Origin) -> set[Way]:
 
 def follow(model: Model, ref: graph.Ref, supplied: Supplied, past: Collection[Way] = tuple(Way)) -> Trail:
     """Follow `ref` back, also through nested models, for as long as it was handed on in one of these ways."""
-    calls, ways = {call.key: call for call in graph.graph_of(model).calls}, frozenset[Way]()
+    calls, passed = {call.key: call for call in graph.graph_of(model).calls}, dict[Layer, Way]()
     while (call := calls.get(ref.key)) and call.refs:
         if isinstance(call.layer, Model):
             inside = follow(call.layer, outputs.inner_output(call.layer, ref), supplied, past)
             given = dict(zip(graph.refs_in(graph.graph_of(call.layer).inputs), call.refs, strict=False))
             if inside.place.model is not call.layer or inside.place.ref not in given:
-                return Trail(inside.place, ways | inside.ways)
-            ref, ways = given[inside.place.ref], ways | (inside.ways or {Way.ITSELF})
+                return Trail(inside.place, passed | inside.passed)
+            ref, passed = given[inside.place.ref], passed | (inside.passed or {call.layer: Way.ITSELF})
         elif (step := _step_back(call, ref.index, supplied)) and step[1] in past:
             if step[0].key in calls and _casts(call.layer, calls[step[0].key].layer):
                 break
-            ref, ways = step[0], ways | {step[1]}
+            ref, passed = step[0], passed | {call.layer: step[1]}
         else:
             break
-    return Trail(Place(model, ref), ways)
+    return Trail(Place(model, ref), passed)
+
+
+def may_hide_activation(model: Model, ref: graph.Ref) -> bool:
+    """Whether the last layer is code, or can hand on its input, so that a softmax may be behind it."""
+    layer = outputs.last_layer(model, ref)
+    if layer is None or layer.record is None or layer.family is Family.OPERATION:
+        return True
+    return layer.returns_its_input or layer.kind in ("Lambda", *_WAYS)
 
 
 def _casts(layer: Layer, before: Layer) -> bool:

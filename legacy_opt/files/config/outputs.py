@@ -9,8 +9,6 @@ from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions.nodes import Node
 from legacy_opt.files.supplied import Supplied
 
-_MAY_HAND_ON = ("Lambda", "Identity", "Layer", "Dropout", "GaussianNoise", "GaussianDropout")
-
 
 def output_refs(model: Model) -> list[graph.Ref]:
     return graph.refs_in(graph.graph_of(model).outputs)
@@ -40,19 +38,17 @@ def inner_output(nested: Model, ref: graph.Ref) -> graph.Ref:
 
 
 def final_activation(model: Model, ref: graph.Ref) -> str | None:
-    layer = graph.graph_of(model).layers.get(ref.layer)
-    if isinstance(layer, Model):
-        return final_activation(layer, inner_output(layer, ref))
+    layer = last_layer(model, ref)
     if layer is None or layer.record is None or layer.family is Family.RECURRENT or layer.kind == "Highway":
         return None
     activation = "softmax" if layer.kind == "Softmax" else layer.settings.get("activation")
     return activation if isinstance(activation, str) else None
 
 
-def _last_layer(model: Model, ref: graph.Ref) -> Layer | None:
+def last_layer(model: Model, ref: graph.Ref) -> Layer | None:
     layer = graph.graph_of(model).layers.get(ref.layer)
     if isinstance(layer, Model):
-        return _last_layer(layer, inner_output(layer, ref))
+        return last_layer(layer, inner_output(layer, ref))
     return layer
 
 
@@ -90,17 +86,9 @@ def operation_in(result: object) -> LastOperation | None:
     return LastOperation(result.op.rpartition(".")[2], -1 if axis is None else axis, result.op.startswith("K."))
 
 
-def hides_activation(model: Model, ref: graph.Ref) -> bool:
-    """Whether the last layer is code, or can hand on its very input, so that a softmax may be behind it."""
-    layer = _last_layer(model, ref)
-    if layer is None or layer.record is None or layer.family is Family.OPERATION:
-        return True
-    return layer.returns_its_input or layer.kind in _MAY_HAND_ON
-
-
 def last_code(model: Model, ref: graph.Ref, supplied: Supplied) -> Layer | None:
     """The last layer, if the user's code makes its output: as its class, its activation or its function."""
-    layer = _last_layer(model, ref)
+    layer = last_layer(model, ref)
     if layer is None or layer.record is None:
         return layer
     if layer.kind == "Lambda":
@@ -111,7 +99,7 @@ def last_code(model: Model, ref: graph.Ref, supplied: Supplied) -> Layer | None:
 
 def is_probability(model: Model, ref: graph.Ref) -> bool:
     """Whether an output is known to lie between 0 and 1."""
-    layer = _last_layer(model, ref)
+    layer = last_layer(model, ref)
     if layer is not None and layer.kind == "TimeDistributed":
         return layer.inner["layer"].settings.get("activation") in ("softmax", "sigmoid")
     return final_activation(model, ref) in ("softmax", "sigmoid", "hard_sigmoid")
@@ -119,7 +107,7 @@ def is_probability(model: Model, ref: graph.Ref) -> bool:
 
 def is_unrolled_sigmoid(model: Model, ref: graph.Ref) -> bool:
     """Without a loop around it, the last step of a SimpleRNN can be the very result of its activation."""
-    layer = _last_layer(model, ref)
+    layer = last_layer(model, ref)
     if layer is None or layer.kind != "SimpleRNN":
         return False
     return bool(layer.settings.get("unroll")) and layer.settings.get("activation") == "sigmoid"
