@@ -11,10 +11,11 @@ import click
 from conformance import summary
 from conformance.grid.packing import PARTS
 from conformance.running import run
-from conformance.settings import RANDOM, STACKS, Settings
+from conformance.settings import RANDOM, RESUMED, STACKS, Settings
 from legacy_opt.errors import MigrationError
 from legacy_opt.stacks import table
 
+_ALL_PARTS = (*PARTS, RANDOM, RESUMED)
 _QUIET = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_NUM_INTRAOP_THREADS": "1",
@@ -25,7 +26,7 @@ _QUIET = {
 
 @click.command()
 @click.argument("stacks", nargs=-1)
-@click.option("--only", multiple=True, type=click.Choice([*PARTS, RANDOM]), help="Run this part. May be repeated.")
+@click.option("--only", multiple=True, type=click.Choice(_ALL_PARTS), help="Run this part. May be repeated.")
 @click.option("--seed", default=0, show_default=True, help="Which random models.")
 @click.option("--count", default=Settings.count, show_default=True, help="Random models on each stack.")
 @click.option("--share", nargs=2, default=(0, 1), metavar="K N", help="Run part K of the grid's N, counted from 0.")
@@ -50,15 +51,15 @@ def main(
 ) -> None:
     """Make models on real old STACKS, and hold both engines against how those go on."""
     os.environ.update(_QUIET)
-    names, parts = stacks or STACKS, only or (*PARTS, RANDOM)
+    names, parts = stacks or STACKS, only or _ALL_PARTS
     settings = Settings(folder.absolute(), parts, seed, count, again, quick, shrink, *share, match)
     try:
         with ThreadPoolExecutor(jobs) as pool:
             results = dict(zip(names, pool.map(run, map(table.named, names), itertools.repeat(settings)), strict=True))
     except MigrationError as error:
         raise click.ClickException(str(error)) from error
-    for title, wanted in (("The grid", set(parts) - {RANDOM}), ("Random models", set(parts) & {RANDOM})):
-        if wanted:
+    for title, its_parts in (("The grid", PARTS), ("Random models", [RANDOM]), ("Resumed models", [RESUMED])):
+        if wanted := set(parts).intersection(its_parts):
             verdicts = {name: [v for part in wanted for v in found[part]] for name, found in results.items()}
             click.echo(f"\n{title}\n\n{summary.table(verdicts)}")
     sys.exit(any(verdict.is_fault for found in results.values() for part in found.values() for verdict in part))

@@ -46,6 +46,11 @@ class Container(StrEnum):
     YAML = "yaml"
     CHECKPOINT = "checkpoint"
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether `load_model` gives a compiled model from it."""
+        return self in (Container.H5, Container.SAVED_MODEL, Container.ARCHIVE)
+
 
 @dataclass(frozen=True)
 class Input:
@@ -91,8 +96,19 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Beginning:
+    """Where a model was first trained, and how it was saved there."""
+
+    stack: str
+    container: Container
+
+
+@dataclass(frozen=True)
 class Design:
-    """Without an `optimizer`, the model only predicts. If it is `deferred`, no Sequential declares its input."""
+    """Without an `optimizer`, the model only predicts. If it is `deferred`, no Sequential declares its input.
+
+    One that was `begun` is not built, but loaded from the file of that beginning and trained on.
+    """
 
     inputs: tuple[Input, ...]
     steps: tuple[Step, ...]
@@ -105,10 +121,12 @@ class Design:
     fixed_batch: bool = False
     seed: int = 0
     deferred: bool = False
+    begun: Beginning | None = None
 
     def as_json(self) -> str:
-        """It names `deferred` only where that is set, so that it costs the grid none of its recordings."""
-        return json.dumps({key: value for key, value in asdict(self).items() if value or key != "deferred"})
+        """It names the last two fields only where they are set, so that they cost the grid none of its recordings."""
+        fields = asdict(self).items()
+        return json.dumps({key: value for key, value in fields if value or key not in ("deferred", "begun")})
 
     @property
     def key(self) -> str:

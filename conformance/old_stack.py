@@ -34,6 +34,7 @@ class Answer(TypedDict, total=False):
     error: str
     known: list[str]
     arguments: Arguments
+    inputs: list[dict[str, str]]
     kept: list[int]
     layers: list[list[str]]
     steps: list[int]
@@ -77,13 +78,17 @@ class OldStack:
             write_whole(path, json.dumps(found))
         return {source for source in wanted if found[source]}
 
-    def record(self, design: Design) -> Recording:
+    def record(self, design: Design, begun: Recording | None = None) -> Recording:
+        """With `begun`, the stack loads that recording's file, and builds nothing."""
         folder = self.folder / design.key
         path = folder / "answer.json"
         if not path.exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             request = {"design": json.loads(design.as_json()), "folder": str(folder), "eager": self._is_eager(design)}
+            if begun:
+                source = str(begun.folder / begun.answer["arguments"]["source"])
+                request["begun"] = {"path": source, "inputs": begun.answer["inputs"], "kept": begun.answer["kept"]}
             write_whole(path, json.dumps(self._ask(request)))
         return Recording(design, folder, json.loads(path.read_text()))
 

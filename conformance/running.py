@@ -13,7 +13,7 @@ from pathlib import Path
 
 from conformance import summary
 from conformance.old_stack import write_whole
-from conformance.settings import IN_HAND, RANDOM, Settings
+from conformance.settings import IN_HAND, Settings
 from conformance.verdict import Result, Verdict
 from legacy_opt.stacks.table import Stack
 
@@ -45,10 +45,10 @@ def _search(stack: Stack, settings: Settings) -> dict[str, list[Verdict]]:
     search = Search(stack, settings)
     found: dict[str, list[Verdict]] = {part: [] for part in settings.parts}
     for part in settings.parts:
-        for verdict in search.random() if part == RANDOM else search.grid(part):
+        for verdict in search.run(part):
             found[part].append(verdict)
             if not (verdict.is_flawless or verdict.not_made):
                 print(summary.finding(verdict, settings.folder / stack.name), flush=True)
         print(f"{stack.name}: {part} done", file=sys.stderr, flush=True)
-    search.old.close()
+    search.close()
     return found

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from conformance.composing import Composer
-from conformance.design import Design
-from conformance.grid.packing import PARTS, Scope
+from conformance.design import Beginning, Design
+from conformance.grid.packing import PARTS, Scope, containers
 from conformance.judging import Checking, judge
-from conformance.old_stack import OldStack, write_whole
-from conformance.settings import IN_HAND, STACKS, Settings
+from conformance.old_stack import OldStack, Recording, write_whole
+from conformance.settings import IN_HAND, RANDOM, RESUMED, STACKS, Settings
 from conformance.shrinking import shrink, split
 from conformance.verdict import Verdict
+from legacy_opt.stacks import table
 from legacy_opt.stacks.table import Stack
 
 
@@ -23,6 +24,16 @@ class Search:
     def __init__(self, stack: Stack, settings: Settings) -> None:
         self.stack, self.settings = stack, settings
         self.old = OldStack(stack, settings.folder / stack.name)
+        self._earlier: dict[str, OldStack] = {}
+
+    def run(self, part: str) -> Iterator[Verdict]:
+        if part in (RANDOM, RESUMED):
+            return self._sample(self._random_designs() if part == RANDOM else self._resumed_designs())
+        return self.grid(part)
+
+    def close(self) -> None:
+        for old in (self.old, *self._earlier.values()):
+            old.close()
 
     def grid(self, part: str) -> Iterator[Verdict]:
         for design in PARTS[part](Scope(self.stack.origin, self.old.known, self._is_in_share)):
@@ -49,13 +60,39 @@ class Search:
         else:
             yield verdict
 
-    def random(self) -> Iterator[Verdict]:
+    def _draws(self, *more: str) -> random.Random:
+        """Each stack has its own: the same model on all would find less."""
+        return random.Random(" ".join((str(self.settings.seed), self.stack.name, *more)))
+
+    def _random_designs(self) -> Iterator[Design]:
+        return map(Composer(self.stack.origin, self.old.known).design, itertools.count(self._draws().getrandbits(31)))
+
+    def _resumed_designs(self) -> Iterator[Design]:
+        """In turns from this stack and from one earlier, since each that runs takes time and memory."""
+        draw, name = self._draws(RESUMED), self.stack.name
+        earlier = draw.choice(STACKS[: STACKS.index(name)] or [name]) if name in STACKS else name
+        olds = [self._stack_named(each) for each in (name, earlier)]
+        written = [found for found in containers(self.stack.origin, self.old.known) if found.is_whole]
+        for old, composer in itertools.cycle([(old, Composer(old.stack.origin, old.known)) for old in olds]):
+            design = composer.design(draw.getrandbits(31))
+            if design.container.is_whole:
+                yield replace(design, container=draw.choice(written), begun=Beginning(old.stack.name, design.container))
+
+    def _stack_named(self, name: str) -> OldStack:
+        if name != self.stack.name and name not in self._earlier:
+            self._earlier[name] = OldStack(table.named(name), self.old.folder / name)
+        return self._earlier.get(name, self.old)
+
+    def _record(self, design: Design) -> Recording:
+        if design.begun is None:
+            return self.old.record(design)
+        first = replace(design, container=design.begun.container, begun=None)
+        begun = self._stack_named(design.begun.stack).record(first)
+        return begun if "error" in begun.answer else self.old.record(design, begun)
+
+    def _sample(self, designs: Iterator[Design]) -> Iterator[Verdict]:
         """As many models as the settings say, and those between them that the stack cannot make."""
-        composer = Composer(self.stack.origin, self.old.known)
         checking = Checking.IF_WRONG if self.settings.quick else Checking.ALWAYS
-        # Each stack has its own draws: the same model on all would find less.
-        start = random.Random(f"{self.settings.seed} {self.stack.name}").getrandbits(31)
-        designs = map(composer.design, itertools.count(start))
         compared = 0
         while compared < self.settings.count:
             design = next(designs)
@@ -69,7 +106,7 @@ class Search:
         return shrink(design, lambda smaller: self._verdict(smaller, Checking.IF_WRONG).kind == verdict.kind)
 
     def _verdict(self, design: Design, checking: Checking) -> Verdict:
-        recording = self.old.record(design)
+        recording = self._record(design)
         path = recording.folder / f"verdict-{checking.name.lower()}.json"
         if path.exists():
             kept = Verdict(**json.loads(path.read_text()))

@@ -9,6 +9,8 @@ STACKS = (
 ).split()
 """In their order. 2.14 has the source of 2.15, and later tf_keras that of 2.16: see docs/contributing.md."""
 RANDOM = "random"
+RESUMED = "resumed"
+"""Random models that the stack loaded from its own file or that of an earlier release, trained on, and saved again."""
 IN_HAND = "in-hand.txt"
 """The file in a stack's folder that names the verdict being worked on."""
 

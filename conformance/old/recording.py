@@ -37,7 +37,7 @@ def _single(arrays: Arrays) -> Union[np.ndarray, Arrays]:
 
 class Recorder:
     def __init__(self, design: "Design", script: Script, inputs: List["Input"], kept: List[int]) -> None:
-        self.design, self.script = design, script
+        self.design, self.script, self.inputs, self.kept = design, script, inputs, kept
         self.random = np.random.RandomState(design["seed"])
         self.tf, self.K = self.script.value("tf"), self.script.value("K")
         self.model = self.script.value("model")
@@ -60,12 +60,15 @@ class Recorder:
             raise ValueError("All is frozen. The file is then that of a model which has not begun to train.")
         if self.design["optimizer"]:
             self._compile()
-            shapes = [y.shape for y in self._predict()]
-            self.t = [[draw(self.random, o["targets"], s) for o, s in zip(self.outputs, shapes)] for _ in range(2)]
-            if self.design["sample_weights"]:
-                self.sample_weights = [self.random.uniform(0.3, 2, BATCH).astype("float32") for _ in shapes]
-            for batch in range(2):
-                self._step("train_on_batch", batch)
+            self.train()
+
+    def train(self) -> None:
+        shapes = [y.shape for y in self._predict()]
+        self.t = [[draw(self.random, o["targets"], s) for o, s in zip(self.outputs, shapes)] for _ in range(2)]
+        if self.design["sample_weights"]:
+            self.sample_weights = [self.random.uniform(0.3, 2, BATCH).astype("float32") for _ in shapes]
+        for batch in range(2):
+            self._step("train_on_batch", batch)
 
     def _compile(self) -> None:
         model, outputs = self.model, self.outputs
@@ -181,6 +184,11 @@ def record(design: "Design", names: Names, folder: str) -> Dict[str, object]:
         return {"error": "The stack rejected every output.", "kept": []}
     recorder = Recorder(design, script, inputs, kept)
     recorder.start()
+    return write_down(recorder, folder)
+
+
+def write_down(recorder: Recorder, folder: str) -> Dict[str, object]:
+    """Saves the model, and the numbers that follow."""
     arguments = recorder.save(folder)
     state = recorder.state()
     numbers = recorder.go_on()
@@ -195,4 +203,5 @@ def record(design: "Design", names: Names, folder: str) -> Dict[str, object]:
     np.savez(os.path.join(folder, "numbers.npz"), **arrays)  # type: ignore[arg-type]
     with open(os.path.join(folder, "model.py"), "w", encoding="utf-8") as file:
         file.write("\n".join(recorder.script.lines) + "\n")
-    return {"arguments": arguments, "kept": kept, "layers": recorder.layers_by_output(), "steps": recorder.steps}
+    made = {"inputs": recorder.inputs, "kept": recorder.kept, "layers": recorder.layers_by_output()}
+    return {"arguments": arguments, "steps": recorder.steps, **made}

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Dict, Optional, Tuple
 
 from .building import Names, Script, names_for
 from .recording import record
+from .resuming import resume
 
 if TYPE_CHECKING:
     from .wire import Request
@@ -56,6 +57,8 @@ def answer(request: "Request", keras: ModuleType, tf: Optional[ModuleType]) -> D
     if tf and getattr(tf, "executing_eagerly", bool)():
         tf.config.experimental_run_functions_eagerly(request["eager"])
     try:
+        if "begun" in request:
+            return resume(request["design"], names, request["folder"], request["begun"])
         return record(request["design"], names, request["folder"])
     except Exception as error:  # That the stack cannot train or save a design is an answer.
         return {"error": "{}: {}".format(type(error).__name__, str(error).strip()[-400:])}

@@ -45,8 +45,17 @@ class Design(_Options):
     seed: int
 
 
+class Begun(TypedDict):
+    """The file that a model is loaded from, and which inputs and outputs of the design it has."""
+
+    path: str
+    inputs: List[Input]
+    kept: List[int]
+
+
 class Request(TypedDict, total=False):
     sources: List[str]
     design: Design
     folder: str
     eager: bool
+    begun: Begun

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import migration
 from conformance import old_stack
-from conformance.design import Design, Form, Input, Output, Step
+from conformance.design import Beginning, Container, Design, Form, Input, Output, Step
 from conformance.judging import Checking, judge
 from conformance.verdict import Result
 from legacy_opt.stacks import install, table
@@ -19,11 +20,16 @@ STEPS = Step("a", "L.Dense(4)", (VECTOR.name,)), Step("b", "L.NoSuchLayer()", ("
 DESIGN = Design((VECTOR,), STEPS, (Output("b", metrics=("'mae'",)),))
 
 
-@pytest.mark.slow
-def test_right_numbers_pass_and_a_changed_one_is_a_wrong_verified(tmp_path, monkeypatch):
+@pytest.fixture
+def stack(monkeypatch):
     stack = table.named("tf222")
     monkeypatch.setattr(install, "set_up", lambda stack: install.Installed(stack, Path(sys.prefix)))
     monkeypatch.setattr(install.Installed, "environment", lambda self: install.inherited_variables() | stack.variables)
+    return stack
+
+
+@pytest.mark.slow
+def test_right_numbers_pass_and_a_changed_one_is_a_wrong_verified(stack, tmp_path):
     old = old_stack.OldStack(stack, tmp_path)
     assert old.known(["L.Dense(1)", "L.NoSuchLayer()"]) == {"L.Dense(1)"}
     recording = old.record(DESIGN)
@@ -39,3 +45,14 @@ def test_right_numbers_pass_and_a_changed_one_is_a_wrong_verified(tmp_path, monk
     verdict = judge(replace(recording), stack.origin, Checking.IF_WRONG)
     assert (verdict.status, verdict.convert, verdict.legacy) == ("verified", Result.WRONG, Result.WRONG)
     assert json.loads((recording.folder / "answer.json").read_text()) == old.record(DESIGN).answer
+
+
+@pytest.mark.slow
+def test_a_resumed_model_is_loaded_and_trained_on(stack, tmp_path):
+    old = old_stack.OldStack(stack, tmp_path)
+    begun = old.record(DESIGN)
+    resumed = old.record(replace(DESIGN, container=Container.ARCHIVE, begun=Beginning(stack.name, Container.H5)), begun)
+    old.close()
+    assert migration.load_model(resumed.folder / "model.keras").optimizer.iterations == 4
+    verdict = judge(resumed, stack.origin, Checking.IF_WRONG)
+    assert verdict.is_flawless, verdict
