@@ -97,10 +97,11 @@ class Output:
 
 @dataclass(frozen=True)
 class Beginning:
-    """Where a model was first trained, and how it was saved there."""
+    """Where a model was first trained, how it was saved there, and the `edit` that followed its loading."""
 
     stack: str
     container: Container
+    edit: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -86,9 +86,10 @@ class OldStack:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             request = {"design": json.loads(design.as_json()), "folder": str(folder), "eager": self._is_eager(design)}
-            if begun:
+            if begun and design.begun:
                 source = str(begun.folder / begun.answer["arguments"]["source"])
-                request["begun"] = {"path": source, "inputs": begun.answer["inputs"], "kept": begun.answer["kept"]}
+                parts = {"inputs": begun.answer["inputs"], "kept": begun.answer["kept"]}
+                request["begun"] = {"path": source, "edit": design.begun.edit, **parts}
             write_whole(path, json.dumps(self._ask(request)))
         return Recording(design, folder, json.loads(path.read_text()))
 

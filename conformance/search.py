@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 
 from conformance.composing import Composer
 from conformance.design import Beginning, Design
+from conformance.edits import edits
 from conformance.grid.packing import PARTS, Scope, containers
 from conformance.judging import Checking, judge
 from conformance.old_stack import OldStack, Recording, write_whole
@@ -18,6 +19,9 @@ from conformance.shrinking import shrink, split
 from conformance.verdict import Verdict
 from legacy_opt.stacks import table
 from legacy_opt.stacks.table import Stack
+
+_EDITED = 0.7
+"""The share of resumed models that are changed after loading."""
 
 
 class Search:
@@ -76,7 +80,9 @@ class Search:
         for old, composer in itertools.cycle([(old, Composer(old.stack.origin, old.known)) for old in olds]):
             design = composer.design(draw.getrandbits(31))
             if design.container.is_whole:
-                yield replace(design, container=draw.choice(written), begun=Beginning(old.stack.name, design.container))
+                edit = draw.choice(edits(sequential=design.sequential)) if draw.random() < _EDITED else ()
+                begun = Beginning(old.stack.name, design.container, edit)
+                yield replace(design, container=draw.choice(written), begun=begun)
 
     def _stack_named(self, name: str) -> OldStack:
         if name != self.stack.name and name not in self._earlier:

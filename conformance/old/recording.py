@@ -59,7 +59,7 @@ class Recorder:
         if self.design["optimizer"] and self.weights and not self.model.trainable_weights:
             raise ValueError("All is frozen. The file is then that of a model which has not begun to train.")
         if self.design["optimizer"]:
-            self._compile()
+            self.compile()
             self.train()
 
     def train(self) -> None:
@@ -70,7 +70,7 @@ class Recorder:
         for batch in range(2):
             self._step("train_on_batch", batch)
 
-    def _compile(self) -> None:
+    def compile(self) -> None:
         model, outputs = self.model, self.outputs
         losses = [output["loss"] for output in outputs]
         arguments = [str(self.design["optimizer"]), losses[0] if len(losses) == 1 else "[{}]".format(", ".join(losses))]

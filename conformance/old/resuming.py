@@ -30,6 +30,10 @@ def resume(design: "Design", names: Names, folder: str, begun: "Begun") -> Dict[
             script.run("addons()")
     with mock.patch.object(model_class, "compile", compile_without_race):
         script.run("model = keras.models.load_model({!r}, dict(K=K, tf=tf, np=np, math=math))".format(begun["path"]))
+    for line in begun["edit"]:
+        script.run(line)
     recorder = Recorder(design, script, begun["inputs"], begun["kept"])
+    if begun["edit"]:
+        recorder.compile()
     recorder.train()
     return write_down(recorder, folder)

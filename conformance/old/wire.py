@@ -49,6 +49,7 @@ class Begun(TypedDict):
     """The file that a model is loaded from, and which inputs and outputs of the design it has."""
 
     path: str
+    edit: List[str]
     inputs: List[Input]
     kept: List[int]
 
