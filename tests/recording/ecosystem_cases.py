@@ -6,6 +6,7 @@ import sys
 import tempfile
 
 import numpy as np
+from history_cases import told
 from kit import on
 
 
@@ -224,3 +225,46 @@ def tfa_frozen_spectral(k):
     made = k.chain(k.floats(4, 3), k.keras.Sequential([*frozen, k.L.Dense(2)]), loss=None, randomize=False)
     made["model"](made["x"])  # Its first call gives WeightNormalization its scale.
     return made
+
+
+@on("tf26")
+def frozen_addons_wrappers(k):
+    """Frozen wrappers of Addons, whose weights are listed in another order."""
+    import tensorflow_addons as tfa
+
+    wrappers = [cls(k.L.Dense(2)) for cls in (tfa.layers.SpectralNormalization, tfa.layers.WeightNormalization)]
+    for wrapper in wrappers:
+        wrapper.trainable = False
+    made = k.chain(
+        k.floats(4, 2), wrappers[0], k.keras.Sequential([k.L.Dense(2), wrappers[1]]), loss=None, randomize=False
+    )
+    made["model"].predict_on_batch(made["x"])  # The first call sets the weights of WeightNormalization.
+    return made
+
+
+@on("tf215")
+def archived_spectral_norms(k):
+    """SpectralNormalization in a `.keras` archive, which holds the kernel twice."""
+    import tensorflow_addons as tfa
+
+    layers = [cls(k.L.Dense(2)) for cls in (k.L.SpectralNormalization, tfa.layers.SpectralNormalization)]
+    return k.chain(k.floats(4, 3), *layers, loss=None, container="model.keras")
+
+
+@on("tf20", "tf21")
+def bare_addons(k):
+    """An optimizer of Addons, whose name lacks the prefix."""
+    import tensorflow_addons as tfa
+
+    optimizer = tfa.optimizers.RectifiedAdam(0.02, epsilon=1e-3)
+    spec = {"hint": {"saved_by": told(k)["hint"]["saved_by"] + " tensorflow-addons==" + tfa.__version__}}
+    return k.chain(k.floats(4, 3), k.L.Dense(2), optimizer=optimizer, spec=spec)
+
+
+@on("tf210")
+def sgdw_on_penalized_table(k):
+    """SGDW without momentum, which decays a table only if a penalty makes its gradient dense."""
+    import tensorflow_addons as tfa
+
+    table = k.L.Embedding(5, 3, embeddings_regularizer=k.keras.regularizers.l2(0.01))
+    return k.chain(k.tokens(), table, k.L.Dense(2), optimizer=tfa.optimizers.SGDW(0.05, 0.05))

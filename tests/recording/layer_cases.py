@@ -1,6 +1,7 @@
 """Small models for layers, losses and graphs that bug reports did not reach."""
 
 import numpy as np
+from history_cases import side_by_side, told
 from kit import on
 
 
@@ -326,3 +327,30 @@ def arguments_that_moved(k):
     h = k.L.SimpleRNN(2, activity_regularizer=penalty, unroll=True, return_sequences=True)(h)
     h = k.L.Bidirectional(k.L.SimpleRNN(2, go_backwards=True, unroll=True))(h)
     return k.finish(k.keras.models.Model(inputs, h), x)
+
+
+@on("tf113")
+def scaled_bytes(k):
+    """A Lambda that divides bytes, and was saved with their dtype."""
+    x = k.random.randint(0, 256, (2, 3)).astype("uint8")
+    return k.chain(x, k.L.Lambda(lambda x: x / 255), loss=None, spec=told(k))
+
+
+@on("k122")
+def shared_slopes(k):
+    """A PReLU whose shared axes only its weights tell."""
+    return k.chain(k.floats(4, 3, 2), k.L.PReLU(shared_axes=[1]))
+
+
+@on("tf24")
+def causal_attention(k):
+    """Attention with `causal`, which tf_keras takes and does not save."""
+    inputs = k.Input((3, 2))
+    return side_by_side(k, inputs, k.L.Attention(causal=True)([inputs, inputs]), k.floats(4, 3, 2))
+
+
+@on("k224", "k224-theano")
+def tiny_norms(k):
+    """`K.l2_normalize` of vectors near its floor."""
+    normalize = eval("lambda x: K.l2_normalize(x, axis=-1)", {"K": k.K})  # A closure over a module cannot be saved.
+    return k.chain(1e-4 * k.floats(4, 3), k.L.Lambda(normalize), k.L.Dense(2))

@@ -131,3 +131,59 @@ def logged_classes_and_losses(k):
     optimizers = k.keras.optimizers.legacy if k.stack == "tf215" else k.keras.optimizers  # These run in a graph too.
     model.compile(optimizers.SGD(0.05), "mae", metrics=metrics)
     return {"model": model, "x": x, "t": abs(k.floats(7, 3, 2)), "fit": {}}
+
+
+@on("k231", "tf22", "tf23")
+def logged_targets(k):
+    """Metrics at a target that no threshold meets exactly."""
+    names = ("SensitivityAtSpecificity", "SpecificityAtSensitivity", "PrecisionAtRecall")
+    metrics = [getattr(k.keras.metrics, name)(0.55) for name in names if hasattr(k.keras.metrics, name)]
+    t = np.arange(12.0).reshape(6, 2) % 3 // 2
+    spec = {} if k.stack == "k231" else told(k)
+    return k.chain(k.floats(6, 3), k.L.Dense(2, activation="sigmoid"), t=t, metrics=metrics, fit={}, spec=spec)
+
+
+@on("tf215")
+def logged_class_of_steps(k):
+    """Precision for one class, on masked steps."""
+    layers = k.L.Embedding(5, 3, mask_zero=True), k.L.Dense(2, activation="sigmoid")
+    t, metrics = k.random.randint(0, 2, (4, 5, 2)).astype("float32"), [k.keras.metrics.Precision(0.4, class_id=1)]
+    return k.chain(k.tokens(), *layers, t=t, optimizer=k.keras.optimizers.legacy.SGD(), metrics=metrics, fit={})
+
+
+@on("tf29")
+def logged_auc_of_logits(k):
+    """An AUC that takes logits, and does not save that."""
+    t, loss = np.arange(12.0).reshape(6, 2) % 3 // 2, k.keras.losses.BinaryCrossentropy(from_logits=True)
+    metrics = [k.keras.metrics.AUC(from_logits=True)]
+    return k.chain(5 * k.floats(6, 3), k.L.Dense(2), t=t, loss=loss, metrics=metrics, fit={})
+
+
+@on("tf24")
+def logged_precision_of_steps(k):
+    """A weighted Precision of steps, with a weight for each sample."""
+    inputs = k.Input((2, 3))
+    model = k.keras.models.Model(inputs, k.L.Dense(2, activation="sigmoid")(inputs))
+    model.compile("sgd", "mse", weighted_metrics=[k.keras.metrics.Precision()])
+    t = k.random.randint(0, 2, (6, 2, 2)).astype("float32")
+    return k.finish(model, k.floats(6, 2, 3), loss=None, t=t, fit={"sample_weight": np.arange(1.0, 7)}, spec=told(k))
+
+
+@on("tf210")
+def logged_label_weights(k):
+    """Settings that Keras 3 takes only as floats, and one that it cannot reload."""
+    options = {"loss": k.keras.losses.Huber(1), "optimizer": k.keras.optimizers.SGD(1, 0), "fit": {}}
+    metrics, t = [k.keras.metrics.AUC(label_weights=[1, 0, 3])], k.random.randint(0, 2, (4, 3)).astype("float32")
+    return k.chain(k.floats(4, 3), k.L.Dense(3, activation="sigmoid"), metrics=metrics, t=t, **options)
+
+
+@on("tf24")
+def logged_auc_of_a_linear_output(k):
+    """Its values stay between 0 and 1. This release had no `from_logits`, so they were no logits."""
+    layers = (
+        k.L.Dense(3, activation="sigmoid"),
+        k.L.Dense(3, trainable=False, use_bias=False, kernel_initializer="identity"),
+    )
+    t = np.eye(3, dtype="float32")[[0, 1, 2, 0]]
+    metrics = [k.keras.metrics.AUC(5, "PR")]
+    return k.chain(3 * k.floats(4, 3), *layers, t=t, metrics=metrics, fit={}, randomize=False, spec=told(k))

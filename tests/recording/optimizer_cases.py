@@ -1,6 +1,7 @@
 """Optimizers on sparse gradients, and other states of training that are hard to resume."""
 
 import numpy as np
+from history_cases import told
 from kit import on
 
 
@@ -88,3 +89,47 @@ def clipped_table(k):
     optimizer = k.keras.optimizers.SGD(0.5, 0.5, clipnorm=0.15, clipvalue=0.02)
     spec = {"hint": {"saved_by": "keras==2.2.4 tensorflow==1.15"}} if k.stack == "k224" else {}
     return k.chain(k.tokens(), k.L.Embedding(5, 3), k.L.Dense(2), optimizer=optimizer, spec=spec)
+
+
+@on("tf215")
+def adafactor_placeholders(k):
+    """Adafactor in a SavedModel, which also holds a scalar for the rows and the columns of each bias."""
+    return k.chain(k.floats(4, 3), k.L.Dense(2), optimizer=k.keras.optimizers.Adafactor(0.1), container="saved_model")
+
+
+@on("tf215")
+def unsorted_axes(k):
+    """The momentum of a LayerNormalization whose axes are not in order."""
+    return k.chain(k.floats(4, 2, 3), k.L.LayerNormalization([2, 1]))
+
+
+@on("tf24")
+def frozen_conv_lstm(k):
+    """A frozen ConvLSTM2D before a layer that trains."""
+    return k.chain(k.floats(2, 2, 2, 2, 1), k.L.ConvLSTM2D(2, 1, trainable=False), k.L.Dense(1))
+
+
+@on("tf23", "tf25", "tf26")
+def shrinking_ftrl(k):
+    """Ftrl with shrinkage and a falling rate, on dense weights, a table, and a table with a penalty."""
+    tokens = k.Input((5,))
+    penalized = k.L.Embedding(5, 3, embeddings_regularizer=k.keras.regularizers.l2(0.01))
+    outputs = k.L.Dense(2)(k.L.Add()([k.L.Embedding(5, 3)(tokens), penalized(tokens)]))
+    strengths = {name + "_regularization_strength": 0.01 for name in ("l1", "l2", "l2_shrinkage")}
+    beta = {} if k.stack == "tf23" else {"beta": 0.2}
+    optimizer = k.keras.optimizers.Ftrl(0.3, decay=0.2, **strengths, **beta)
+    return k.finish(k.keras.models.Model(tokens, outputs), k.tokens(), optimizer=optimizer, spec=told(k))
+
+
+@on("k208", "k224", "tf113")
+def shared_by_wrappers(k):
+    """An encoder in two TimeDistributed layers, whose weights the optimizer gets twice."""
+    encoder, inputs = k.keras.models.Sequential([k.L.Dense(3, input_dim=3)]), k.Input((2, 3))
+    outputs = k.L.TimeDistributed(encoder)(k.L.Dense(3)(k.L.TimeDistributed(encoder)(inputs)))
+    return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 2, 3))
+
+
+@on("k224", "tf210")
+def frozen_first_cell(k):
+    """Stacked cells, of which the frozen one lists its weights last."""
+    return k.chain(k.floats(4, 2, 3), k.L.RNN([k.L.SimpleRNNCell(3, trainable=False), k.L.SimpleRNNCell(3)]))

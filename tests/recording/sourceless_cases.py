@@ -1,6 +1,6 @@
 """SavedModels of the user's own classes, whose source does not come with them."""
 
-from kit import on
+from kit import on, tf
 
 _SAVED = {"container": "saved_model"}
 
@@ -121,3 +121,18 @@ def sourceless_first_layer(k):
 
     inner = k.keras.Sequential([Twice(input_shape=(3,)), k.L.Dense(2)])
     return k.chain(k.floats(4, 3), k.L.Dense(3), inner, spec={"hint": {"saved_by": "tensorflow==2.0"}}, **_SAVED)
+
+
+@on("tf24")
+def loosely_traced(k):
+    """A custom layer in a SavedModel, which is traced for its `input_spec`, before a layer that needs all sizes."""
+
+    class Rows(k.L.Layer):
+        def __init__(self):
+            super().__init__()
+            self.input_spec = k.L.InputSpec(ndim=3)
+
+        def call(self, x):
+            return tf.reshape(tf.tanh(x), tf.shape(x))
+
+    return k.chain(k.floats(4, 3, 2), Rows(), k.L.Conv1D(2, 2), k.L.Flatten(), k.L.Dense(2), container="saved_model")

@@ -138,3 +138,25 @@ def nested_without_an_input_shape(k):
     inputs = k.Input((2,))
     outputs = k.L.Dense(2)(k.keras.models.Sequential([k.L.Dense(3, activation="tanh")])(inputs))
     return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 2))
+
+
+@on("k122")
+def idle_dropout_at_the_input(k):
+    """A Dropout with a rate of 0, which Keras 1 saved as the model's input."""
+    return k.chain(k.floats(4, 3), k.L.Dropout(0.0), k.L.Dense(2))
+
+
+@on("k224", "tf210")
+def fixed_phases(k):
+    """Calls with `training`, before layers that follow the phase of the model."""
+    norm = k.L.BatchNormalization
+    base = k.keras.models.Sequential([k.L.Dense(3, input_dim=3), norm()]) if k.stack == "tf210" else norm()
+    layers = [lambda x: base(x, training=False), norm(), lambda x: norm()(x, training=True), k.L.Dense(2), norm()]
+    return k.chain(k.floats(4, 3), *layers)
+
+
+@on("k224")
+def full_dropout(k):
+    """Rates of 1, with which nothing is dropped."""
+    layers = [k.L.Dense(3), k.L.Dropout(1.0), k.L.GaussianDropout(1.0), k.L.SimpleRNN(2, dropout=1.0)]
+    return k.chain(k.floats(4, 2, 3), *layers)

@@ -1,0 +1,29 @@
+"""Penalties inside wrappers and nested models."""
+
+from history_cases import told
+from kit import on
+
+
+@on("k208", "k216", "k220")
+def penalized_halves(k):
+    """Weight penalties in a masked Bidirectional."""
+    penalty = k.keras.regularizers.l2(0.1)
+    rnn = k.L.LSTM(2, kernel_regularizer=penalty, recurrent_regularizer=penalty, bias_regularizer=penalty)
+    return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), k.L.Bidirectional(rnn))
+
+
+@on("k122", "k216")
+def nested_activity(k):
+    """Activity penalties in a nested model."""
+    layers = [
+        k.L.Dense(2, activity_regularizer=k.keras.regularizers.l1(0.1), input_dim=3),
+        k.L.ActivityRegularization(l2=0.1),
+    ]
+    return k.chain(k.floats(4, 3), k.keras.models.Sequential(layers), k.L.Dense(2))
+
+
+@on("tf112", "tf21", "tf22")
+def penalty_in_two_holders(k):
+    """An encoder with a penalty, alone and in a TimeDistributed."""
+    encoder = k.keras.models.Sequential([k.L.Dense(3, input_dim=3, kernel_regularizer=k.keras.regularizers.l2(0.1))])
+    return k.chain(k.floats(4, 2, 3), k.L.TimeDistributed(encoder), k.L.SimpleRNN(3), encoder, spec=told(k))
