@@ -45,6 +45,11 @@ def scalars_of(graph: ObjectGraph, optimizer: int) -> dict[str, Array]:
     return found
 
 
+def _holder(path: Sequence[str]) -> str:
+    """The object to name for an array that is left behind. A nested model keeps the optimizer that it once had."""
+    return "/".join(path[: path.index("optimizer") + 1]) if "optimizer" in path else path[0]
+
+
 class Checkpoint(NodeTree[int]):
     """Its nodes are the numbers of objects."""
 
@@ -158,7 +163,7 @@ class Checkpoint(NodeTree[int]):
                 findings.note(f"The checkpoint's counter {path[0]!r}, which is {count}, is not carried over.")
             elif node not in known and graph.array(node):
                 left.append(node)
-            (others if node in of_others else own).extend(path[0] for _ in left)
+            (others if node in of_others else own).extend(_holder(path) for _ in left)
         if own:
             findings.gap(left_behind(own))
         if others and self._selected:

@@ -103,3 +103,15 @@ def test_a_loose_array_is_a_gap_and_a_counter_a_note(tmp_path, model):
     weights = written(tmp_path, log_alpha=tf.Variable(0.5), **objects)
     (gap,) = migration.inspect(tmp_path / "model.json", weights=weights, **TRAINING).gaps
     assert "'log_alpha' (1)" in gap
+
+
+def test_the_optimizer_that_a_nested_model_once_had_is_named_as_such(tmp_path, out):
+    base = network()
+    base.compile(stepped(base), "mse")
+    model = tf_keras.Sequential([base, tf_keras.layers.Dense(1)])
+    model.compile(stepped(model), "mse")
+    model.save(tmp_path / "saved")
+    (problem,) = migration.convert(tmp_path / "saved", out, verify=False).problems
+    assert "left behind: 'layer_with_weights-0/optimizer'" in problem
+    (select,) = offered("--select", problem)
+    assert migration.convert(tmp_path / "saved", out, select=select, force=True).status == "verified"
