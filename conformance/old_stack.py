@@ -1,6 +1,7 @@
 """A running old stack, and the recordings that it has made."""
 
 import json
+import select
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -19,6 +20,8 @@ from legacy_opt.stacks.table import Stack
 _ROOT = Path(__file__).parents[1]
 _REQUESTS_IN_A_LIFE = 150
 """Old releases leak, and get slower with each model."""
+_SECONDS_TO_RESUME = 90
+"""Some releases never end loading a nested model that they wrote themselves."""
 
 
 class Arguments(TypedDict):
@@ -105,6 +108,8 @@ class OldStack:
         self._requests += 1
         assert process.stdin and process.stdout
         print(json.dumps(request), file=process.stdin, flush=True)
+        if "begun" in request and not select.select([process.stdout], [], [], _SECONDS_TO_RESUME)[0]:
+            process.kill()
         if line := process.stdout.readline():
             answer: Answer = json.loads(line)
             return answer
