@@ -9,7 +9,7 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.containers import selection
-from legacy_opt.files.containers.contents import left_behind
+from legacy_opt.files.containers.contents import holder_of, left_behind
 from legacy_opt.files.containers.object_graph import HARMLESS, VALUE, ObjectGraph
 from legacy_opt.files.containers.selection import OpenChoiceError, Selection
 from legacy_opt.files.containers.tensor_bundle import Bundle
@@ -43,11 +43,6 @@ def scalars_of(graph: ObjectGraph, optimizer: int) -> dict[str, Array]:
             if name not in _DERIVED_SCALARS and (array := graph.array(child)) and array.shape == ():
                 found.setdefault(SCALAR_NAMES.get(name, name), array)
     return found
-
-
-def _holder(path: Sequence[str]) -> str:
-    """The object to name for an array that is left behind. A nested model keeps the optimizer that it once had."""
-    return "/".join(path[: path.index("optimizer") + 1]) if "optimizer" in path else path[0]
 
 
 class Checkpoint(NodeTree[int]):
@@ -163,7 +158,7 @@ class Checkpoint(NodeTree[int]):
                 findings.note(f"The checkpoint's counter {path[0]!r}, which is {count}, is not carried over.")
             elif node not in known and graph.array(node):
                 left.append(node)
-            (others if node in of_others else own).extend(_holder(path) for _ in left)
+            (others if node in of_others else own).extend(holder_of(path) for _ in left)
         if own:
             findings.gap(left_behind(own))
         if others and self._selected:

@@ -86,6 +86,11 @@ class AlreadyKeras3Error(MigrationError):
     """The file needs no conversion."""
 
 
+def holder_of(path: Sequence[str]) -> str:
+    """The object to name for an array that is left behind. A nested model keeps the optimizer that it once had."""
+    return "/".join(path[: path.index("optimizer") + 1]) if "optimizer" in path else path[0]
+
+
 def left_behind(places: Sequence[str]) -> Problem:
     """The gap for arrays that belong to neither the model nor its optimizer. `places` has the object of each."""
     listing = ", ".join(f"{name!r} ({count})" for name, count in Counter(places).items())

@@ -31,6 +31,7 @@ from legacy_opt.files.containers.contents import (
     Contents,
     MalformedError,
     as_damaged_file,
+    holder_of,
     left_behind,
 )
 from legacy_opt.files.findings import Findings
@@ -197,7 +198,7 @@ class WeightTree(NodeTree[GroupPath]):
     def bind(self, model: Model, written_by: Origin) -> list[Weight]:
         weights = [weight for owner in owners_in_tree(model, self, ()) for weight in self._bind(owner)]
         for path in self._arrays:
-            if path[0] in _LAYER_GROUPS and not _NOT_WEIGHTS & set(path):
+            if path[0] in _LAYER_GROUPS and not {"optimizer", *_NOT_WEIGHTS} & set(path):
                 raise mismatch(f"no layer takes {'/'.join(path)}")
         return weights
 
@@ -249,7 +250,7 @@ class WeightTree(NodeTree[GroupPath]):
 
     def report_leftovers(self, findings: Findings) -> None:
         # What remains below the optimizer repeats the arrays of the one that it wraps.
-        places = [path[0] for path in self._arrays if path[0] != "optimizer" and not _NOT_WEIGHTS & set(path)]
+        places = [holder_of(path) for path in self._arrays if path[0] != "optimizer" and not _NOT_WEIGHTS & set(path)]
         if places:
             findings.gap(left_behind(places))
 

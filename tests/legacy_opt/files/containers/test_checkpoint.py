@@ -115,3 +115,13 @@ def test_the_optimizer_that_a_nested_model_once_had_is_named_as_such(tmp_path, o
     assert "left behind: 'layer_with_weights-0/optimizer'" in problem
     (select,) = offered("--select", problem)
     assert migration.convert(tmp_path / "saved", out, select=select, force=True).status == "verified"
+
+
+def test_an_archive_leaves_that_optimizer_behind_too(tmp_path, out):
+    base = network()
+    base.compile(stepped(base, tf_keras.optimizers.Adam), "mse")
+    model = tf_keras.Sequential([base, tf_keras.layers.Dense(1)])
+    model.compile(stepped(model, tf_keras.optimizers.Adam), "mse")
+    model.save(tmp_path / "old.keras")
+    (problem,) = migration.convert(tmp_path / "old.keras", out).problems
+    assert "left behind: 'layers/sequential/optimizer'" in problem
