@@ -63,8 +63,8 @@ class Recording:
 class OldStack:
     """Starts the stack when a request first needs it. What `folder` holds already is not made again."""
 
-    def __init__(self, stack: Stack, folder: Path) -> None:
-        self.stack, self.folder = stack, folder
+    def __init__(self, stack: Stack, folder: Path, first_line: str = "") -> None:
+        self.stack, self.folder, self._first_line = stack, folder, first_line
         self._process: subprocess.Popen[str] | None = None
         self._requests = 0
         folder.mkdir(parents=True, exist_ok=True)
@@ -120,7 +120,7 @@ class OldStack:
         installed, library = install.set_up(self.stack), "keras" if self.stack.origin.standalone else "tf.keras"
         with (self.folder / "log.txt").open("w") as log:
             return subprocess.Popen(
-                [installed.python, "-m", "conformance.old.server", library],
+                [installed.python, "-m", "conformance.old.server", library, self._first_line],
                 cwd=_ROOT,
                 env=installed.environment() | {"CUDA_VISIBLE_DEVICES": "", "PYTHONDONTWRITEBYTECODE": ""},
                 stdin=subprocess.PIPE,

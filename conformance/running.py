@@ -20,7 +20,7 @@ from legacy_opt.stacks.table import Stack
 
 def run(stack: Stack, settings: Settings) -> dict[str, list[Verdict]]:
     """The verdicts of each part."""
-    in_hand = settings.folder / stack.name / IN_HAND
+    in_hand = settings.folder_of(stack.name) / IN_HAND
     while True:
         in_hand.unlink(missing_ok=True)
         try:
@@ -48,7 +48,7 @@ def _search(stack: Stack, settings: Settings) -> dict[str, list[Verdict]]:
         for verdict in search.run(part):
             found[part].append(verdict)
             if not (verdict.is_flawless or verdict.not_made):
-                print(summary.finding(verdict, settings.folder / stack.name), flush=True)
+                print(summary.finding(verdict, settings.folder_of(stack.name)), flush=True)
         print(f"{stack.name}: {part} done", file=sys.stderr, flush=True)
     search.close()
     return found

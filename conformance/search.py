@@ -14,9 +14,10 @@ from conformance.edits import edits
 from conformance.grid.packing import PARTS, Scope, containers
 from conformance.judging import Checking, judge
 from conformance.old_stack import OldStack, Recording, write_whole
-from conformance.settings import IN_HAND, RANDOM, RESUMED, STACKS, Settings
+from conformance.settings import IN_HAND, MODES, RANDOM, RESUMED, STACKS, Settings
 from conformance.shrinking import shrink, split
 from conformance.verdict import Verdict
+from legacy_opt.files.origin import Mode
 from legacy_opt.stacks import table
 from legacy_opt.stacks.table import Stack
 
@@ -26,8 +27,10 @@ _EDITED = 0.7
 
 class Search:
     def __init__(self, stack: Stack, settings: Settings) -> None:
+        if settings.mode in list(Mode):
+            stack = replace(stack, origin=replace(stack.origin, mode=Mode(settings.mode)))
         self.stack, self.settings = stack, settings
-        self.old = OldStack(stack, settings.folder / stack.name)
+        self.old = OldStack(stack, settings.folder_of(stack.name), MODES.get(settings.mode or "", ""))
         self._earlier: dict[str, OldStack] = {}
 
     def run(self, part: str) -> Iterator[Verdict]:

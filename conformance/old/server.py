@@ -1,6 +1,6 @@
 """Answers requests on an old stack, one line of JSON each, since a stack takes long to start.
 
-usage: OLD_PYTHON -m conformance.old.server keras|tf.keras
+usage: OLD_PYTHON -m conformance.old.server keras|tf.keras FIRST_LINE
 """
 
 import gc
@@ -18,6 +18,9 @@ from .resuming import resume
 if TYPE_CHECKING:
     from .wire import Request
 
+_SOURCES_IN_A_GRAPH = 50
+"""A graph gets slower with all that is made in it."""
+
 
 def imported(library: str) -> Tuple[ModuleType, Optional[ModuleType]]:
     tf = None if os.environ.get("KERAS_BACKEND") == "theano" else importlib.import_module("tensorflow")
@@ -33,6 +36,8 @@ def start_afresh(keras: ModuleType, tf: Optional[ModuleType]) -> None:
         if not tf.__version__.startswith("2.0."):  # There, `fit` would lose its iterator.
             tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
         return
+    if not hasattr(tf, "Session"):
+        keras, tf = tf.compat.v1.keras, tf.compat.v1
     config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     config.graph_options.place_pruned_graph = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
@@ -53,7 +58,12 @@ def answer(request: "Request", keras: ModuleType, tf: Optional[ModuleType]) -> D
     start_afresh(keras, tf)
     names = names_for(keras, tf)
     if "sources" in request:
-        return {"known": [source for source in request["sources"] if works(source, names)]}
+        known = []
+        for index, source in enumerate(request["sources"]):
+            known += [source] if works(source, names) else []
+            if index % _SOURCES_IN_A_GRAPH == 0:
+                start_afresh(keras, tf)
+        return {"known": known}
     if tf and getattr(tf, "executing_eagerly", bool)():
         tf.config.experimental_run_functions_eagerly(request["eager"])
     try:
@@ -68,6 +78,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Old libraries print.
     keras, tf = imported(sys.argv[1])
+    Script(names_for(keras, tf)).run(sys.argv[2])
     gc.set_threshold(50000)
     for line in sys.stdin:
         print(json.dumps(answer(json.loads(line), keras, tf)), file=answers, flush=True)
