@@ -17,9 +17,8 @@ from legacy_opt.files.concerns.traits import Traits
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.reader import open_source
 from legacy_opt.files.supplied import NOTHING
-from legacy_opt.stacks.table import STACKS
 from migration.rules.plan import make_plan
-from tests.recording.boundaries import ENTRIES, stacks_by_entry
+from tests.recording.boundaries import ENTRIES, origin_of, stacks_by_entry
 from tests.support.cases import DATA, Case
 
 OBSERVED = json.loads((DATA / "observations.json").read_text())
@@ -163,7 +162,7 @@ def matters_to(entry, name):
 @pytest.mark.parametrize("entry", ENTRIES)
 def test_the_stacks_next_to_each_boundary_answered_as_the_table_says(entry):
     """If a stack is missing, write the entry's function in `observations`, and record them again."""
-    wanted = {stack: STACKS[stack].origin.has(ENTRIES[entry]) for stack in stacks_by_entry()[entry]}
+    wanted = {stack: origin_of(stack).has(ENTRIES[entry]) for stack in stacks_by_entry()[entry]}
     assert set(wanted.values()) == {True, False}
     assert OBSERVED.get(entry) == wanted
 

@@ -18,7 +18,7 @@ _PREFIX = "Addons>"
 
 
 def _bare_optimizers(compiled: Settings, origin: Origin, supplied: Supplied) -> Iterator[Settings]:
-    if origin.has(changes.SAVES_PACKAGE_OF_OPTIMIZERS) or not origin.has(changes.EAGER_EXECUTION):
+    if origin.has(changes.SAVES_PACKAGE_OF_OPTIMIZERS) or not origin.has(changes.TENSORFLOW_2):
         return
     saved = compiled.get("optimizer_config")
     while isinstance(saved, dict):

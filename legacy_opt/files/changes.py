@@ -66,6 +66,9 @@ class Change:
         runtime: For a change in TensorFlow's own functions: the releases that have it, under either Keras.
         standalone_on: For standalone Keras of any release: the releases of TensorFlow on which it has it.
         other_backends: The releases of standalone Keras that have it on Theano and CNTK, if those are others.
+        in_graph: The releases of TensorFlow 2 that have it without eager execution, if those are others.
+        without_v2: The same with all of TensorFlow 2's behaviour off, if those are not the ones of `in_graph`.
+        in_compat: The same for code on `tensorflow.compat.v1`, if those are not the ones of `without_v2`.
         concerns: The models that it matters to. None leaves that to the package `concerns`, or else means all.
     """
 
@@ -75,6 +78,9 @@ class Change:
     runtime: Releases = NEVER
     standalone_on: Releases = NEVER
     other_backends: Releases | None = None
+    in_graph: Releases | None = None
+    without_v2: Releases | None = None
+    in_compat: Releases | None = None
     concerns: Subject | None = None
 
 
@@ -104,11 +110,13 @@ EARLY_KERAS_RAN_ON: dict[Releases, Version] = {
 
 # Execution and files
 
-EAGER_EXECUTION = Change("Models run eagerly.", tensorflow=since(2, 0), concerns=NO_MODEL)
+TENSORFLOW_2 = Change("Sessions are only in `tf.compat.v1`.", tensorflow=since(2, 0), concerns=NO_MODEL)
+EAGER_EXECUTION = Change("Models run eagerly.", tensorflow=since(2, 0), in_graph=NEVER, concerns=NO_MODEL)
 TF2_FUNCTIONS = Change(
     "Functions are those of TensorFlow 2, where `tf.image.resize` samples from the centres of pixels, "
     "`tf.where` broadcasts, and `tf.nn.dropout` takes the share to drop.",
     runtime=since(2, 0),
+    in_compat=NEVER,
 )
 KERAS_1_SPELLING = Change(
     "Configs and weights have the names and layouts of Keras 1.", standalone=until(2), concerns=NO_MODEL
@@ -193,6 +201,7 @@ KEYWORDS_TAKE_THE_MASK = Change(
 TRAINING_ALWAYS_SETS_THE_PHASE = Change(
     "In a training step, `K.learning_phase()` is 1. Before, a layer had to show a need for that, and later it stays 0.",
     tensorflow=Releases((1, 13), (2, 2)),
+    in_graph=ALWAYS,
     concerns=NO_MODEL,
 )
 WRAPPED_MODELS_HIDE_THE_PHASE = Change(
@@ -255,6 +264,7 @@ LEAKY_RELU_TAKES_THE_LARGER = Change(
 OP_LAYERS_SAVE_ONE_VALUE = Change(
     "An operation between layers goes on reading a weight or drawing noise, and is saved with one value of that.",
     tensorflow=Releases(since=(1, 14), until=(2, 0)),
+    in_graph=ALWAYS,
 )
 RELU_CALLS_LEAKY_RELU = Change(
     "`K.relu` with a slope calls `tf.nn.leaky_relu`.",
@@ -270,6 +280,7 @@ SIGMOID_GATES = Change(
     "LSTM and GRU default to sigmoid gates, and not to hard_sigmoid.",
     standalone=since(2, 3),
     tensorflow=since(2, 0),
+    in_compat=NEVER,
 )
 HALF_PIXEL_UPSAMPLING = Change(
     "Bilinear UpSampling2D and `K.resize_images` sample from the centres of pixels.", tensorflow=since(1, 15)
@@ -396,6 +407,7 @@ BIDIRECTIONAL_HIDES_ITS_STATE = Change(
     "A stateful Bidirectional carries its state on only while it trains, and the model's `reset_states` skips it.",
     standalone=since(2, 1, 4),
     tensorflow=Releases((1, 7), (2, 0)),
+    in_graph=until(2, 2),
 )
 BIDIRECTIONAL_LOSES_STATE_IN_TRAINING = Change(
     "While it trains, a stateful Bidirectional does not carry on the state of its backward half, or of either.",
@@ -414,6 +426,7 @@ BIDIRECTIONAL_ZEROES_MASKED_STEPS = Change(
 CUDNN_PATH_CARRIES_OUTPUTS = Change(
     "An LSTM or GRU that cuDNN could run repeats its last output at masked steps, even in a Bidirectional.",
     tensorflow=Releases((2, 0), (2, 2)),
+    in_graph=NEVER,
     concerns=Subject(masked_layers=("Bidirectional",)),
 )
 SOFTMAX_TAKES_MASK = Change(
@@ -435,12 +448,13 @@ BATCH_STATISTICS_TAKE_MASK = Change(
     concerns=Subject(masked_layers=("BatchNormalization",)),
 )
 FROZEN_BATCHNORM_INFERS = Change(
-    "A frozen BatchNormalization uses its moving statistics in training too.", tensorflow=since(2, 0)
+    "A frozen BatchNormalization uses its moving statistics in training too.", tensorflow=since(2, 0), in_compat=NEVER
 )
 RNN_DROPOUT_IS_DRAWN_ONCE = Change(
     "An RNN cell draws its dropout once for a sequence, and in `implementation=2` once for all gates.",
     standalone=ALWAYS,
     tensorflow=until(2, 2),
+    without_v2=ALWAYS,
 )
 ONLY_IMPLEMENTATION_0_DROPS_INPUTS = Change(
     "An RNN with `implementation` 1 or 2 does not apply its `dropout`.",
@@ -504,7 +518,9 @@ RELU_PASSES_MASK = Change(
     tensorflow=since(2, 5),
     concerns=Subject(masked_layers=("ReLU",)),
 )
-UNCHANGED_TENSORS_KEEP_MASKS = Change("A layer that returns its very input passes its mask on.", tensorflow=since(2, 0))
+UNCHANGED_TENSORS_KEEP_MASKS = Change(
+    "A layer that returns its very input passes its mask on.", tensorflow=since(2, 0), in_graph=NEVER
+)
 NORMALIZATION_DIVIDES_BY_VARIANCE = Change(
     "Normalization divides by the variance, and not by its root.",
     tensorflow=Releases((1, 15), (2, 1)),
@@ -638,10 +654,12 @@ SPARSE_CROSSENTROPY_SCALES_FIRST = Change(
 CROSSENTROPY_LOOKS_THROUGH_COPIES = Change(
     "A cross-entropy finds its softmax or sigmoid behind a copy too, such as that of a Dropout in evaluation.",
     tensorflow=Releases((2, 2), (2, 3)),
+    in_graph=NEVER,
 )
 WEIGHTS_HIDE_LOGITS = Change(
     "If `compile` got `weighted_metrics` or `sample_weight_mode`, a cross-entropy clips the probabilities.",
     tensorflow=Releases((2, 0), (2, 1)),
+    in_graph=NEVER,
 )
 ACTIVATIONS_KEEP_LOGITS = Change(
     "Softmax and sigmoid leave their logits on their output, for any cross-entropy to use.", tensorflow=since(2, 4)
@@ -690,6 +708,7 @@ MASKED_LOSS_COUNTS_ALL_STEPS = Change(
 LOSS_OBJECTS_ARE_NOT_CALLED = Change(
     "A model uses only the `call` of a loss object, and never its `__call__`.",
     tensorflow=Releases((1, 14), (2, 2)),
+    in_graph=ALWAYS,
     concerns=NO_MODEL,
 )
 ZERO_WEIGHTS_DO_NOT_COUNT = Change(
@@ -711,6 +730,7 @@ WEIGHTED_SUMS_AVERAGE_PIXELS = Change(
 SAMPLE_WEIGHTS_GET_AN_AXIS = Change(
     "A vector of sample weights gets a second axis, and so applies to the samples of an image output.",
     tensorflow=Releases((2, 2), (2, 7)),
+    in_graph=NEVER,
     concerns=NO_MODEL,
 )
 FIRST_LOSS_CLASSES = Change(
@@ -721,10 +741,14 @@ CLASS_WEIGHTS_REACH_SPLIT = Change(
     "`class_weight` applies to the samples of `validation_split` too.",
     standalone=ALWAYS,
     tensorflow=until(2, 2),
+    in_graph=ALWAYS,
     concerns=NO_MODEL,
 )
 CLASS_WEIGHTS_REACH_VALIDATION_DATA = Change(
-    "`class_weight` applies to `validation_data` too.", tensorflow=Releases((2, 0), (2, 2)), concerns=NO_MODEL
+    "`class_weight` applies to `validation_data` too.",
+    tensorflow=Releases((2, 0), (2, 2)),
+    in_graph=NEVER,
+    concerns=NO_MODEL,
 )
 METRICS_ARE_BATCH_AVERAGES = Change(
     "A metric is weighted like a loss within each batch, and a log averages the batches by their sizes.",
@@ -735,6 +759,7 @@ OUTPUT_LOSSES_IGNORE_BATCH_SIZES = Change(
     "In the log of one output's loss, a short batch counts as much as a full one.",
     standalone=since(2, 3),
     tensorflow=Releases((1, 14), (2, 2)),
+    in_graph=ALWAYS,
 )
 BINARY_ACCURACY_ROUNDS = Change(
     "Binary accuracy rounds the output, and does not compare it with 0.5.", standalone=ALWAYS, tensorflow=until(1, 11)
@@ -747,6 +772,7 @@ ACCURACY_LOOKS_BEHIND_SIGMOID = Change(
 ACCURACY_FOLLOWS_TARGETS = Change(
     "The shape of the targets decides what `accuracy` and `crossentropy` mean, and not the loss.",
     tensorflow=since(2, 2),
+    in_graph=NEVER,
     concerns=Subject(objectives=("accuracy", "acc", "crossentropy", "ce")),
 )
 ACCURACY_IGNORES_LOSS_CLASSES = Change(
@@ -757,6 +783,7 @@ PLAIN_METRICS_IGNORE_MASKS = Change(
     "A metric counts masked steps, unless it is among `weighted_metrics`.",
     standalone=until(2),
     tensorflow=Releases((2, 2), (2, 3)),
+    in_graph=NEVER,
 )
 WEIGHTED_MEANS_SUM_OVER_STEPS = Change(
     "With one weight for each sample, a weighted metric is summed over pixels, or steps of unknown number.",
@@ -769,6 +796,7 @@ WEIGHTED_MEANS_SUM_OVER_SAMPLES = Change(
 WEIGHTED_MEANS_SUM_OVER_ROWS = Change(
     "With one weight for each sample, a weighted RootMeanSquaredError or Accuracy is summed over an image's rows.",
     tensorflow=Releases((2, 2), (2, 7)),
+    in_graph=NEVER,
 )
 COSINE_METRIC_IS_POSITIVE = Change(
     "The cosine metric is the similarity, and not the loss.",
@@ -786,15 +814,19 @@ LOGS_NAME_FUNCTIONS = Change(
     "Logs say `acc` for `accuracy`, `mean_absolute_error` for `mae`, and `weighted_` before each weighted metric.",
     standalone=until(2, 3),
     tensorflow=until(2, 0),
+    without_v2=ALWAYS,
 )
 AUC_TAKES_LOGITS = Change("AUC has the argument `from_logits`.", tensorflow=since(2, 5), concerns=NO_MODEL)
 LOGS_KEEP_CLASS_NAMES = Change(
     "A metric that is given by the name of its class is logged so: as `AUC`, and not as `auc`.",
     tensorflow=Releases((2, 0), (2, 2)),
+    in_graph=ALWAYS,
+    without_v2=NEVER,
 )
 LOGS_MARK_WEIGHTED_REPEATS = Change(
     "A weighted metric whose name is taken is logged with `weighted_` before it, and not with `_1` after it.",
     tensorflow=since(2, 2),
+    in_graph=NEVER,
 )
 EARLY_STOPPING_ALWAYS_RESTORES = Change(
     "EarlyStopping goes back to the best weights also after a run that it did not stop.",
@@ -837,11 +869,14 @@ PENALTIES_ARE_CLIPPED_APART = Change(
     other_backends=NEVER,
 )
 IGNORES_CLIPPING = Change(
-    "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.", tensorflow=Releases((2, 0), (2, 2))
+    "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.",
+    tensorflow=Releases((2, 0), (2, 2)),
+    in_graph=NEVER,
 )
 CLIPS_IF_COMPILED_FOR_WEIGHTS = Change(
     "`fit` clips after all, though it otherwise does not, if `compile` got `weighted_metrics` or `sample_weight_mode`.",
     tensorflow=Releases((2, 0), (2, 1)),
+    in_graph=NEVER,
 )
 CLIPS_VALUES_FIRST = Change("`clipvalue` applies before `clipnorm`.", tensorflow=since(2, 4))
 EARLY_EXPERIMENTAL_OPTIMIZERS = Change(
@@ -862,8 +897,10 @@ ADAMW_KEEPS_ONLY_THE_DECAY = Change(
 # Habits of saving. They change no number, and tell releases with one stored version apart.
 
 
-def _habit(what: str, tensorflow: Releases) -> Change:
-    return Change(what, tensorflow=tensorflow, concerns=NO_MODEL)
+def _habit(
+    what: str, tensorflow: Releases, *, in_graph: Releases | None = None, without_v2: Releases | None = None
+) -> Change:
+    return Change(what, tensorflow=tensorflow, in_graph=in_graph, without_v2=without_v2, concerns=NO_MODEL)
 
 
 SAVES_OPTIMIZER_FIRST = _habit("The training config starts with the optimizer.", until(1, 15))
@@ -871,16 +908,22 @@ SAVES_LOSS_WEIGHTS_FIRST = _habit("`loss_weights` comes before `sample_weight_mo
 SAVES_WEIGHTED_METRICS = Change(
     "The training config has `weighted_metrics`.", standalone=since(2, 2, 5), tensorflow=since(1, 11), concerns=NO_MODEL
 )
-SAVES_BUILT_METRICS = _habit("Metrics that were named are saved as the objects that training made.", since(2, 4))
+SAVES_BUILT_METRICS = _habit(
+    "Metrics that were named are saved as the objects that training made.", since(2, 4), in_graph=NEVER
+)
 SAVES_RAGGED = _habit("An InputLayer's config has `ragged`.", Releases((1, 15), but=(2, 0)))
 SAVES_INTERPOLATION = Change(
     "UpSampling2D's config has `interpolation`.", since(2, 2, 3), since(1, 15), concerns=NO_MODEL
 )
 NAMES_BATCHNORM_V1 = _habit("BatchNormalization is saved as BatchNormalizationV1.", Releases((1, 13), (1, 14)))
-OPERATIONS_ARE_TF_OP_LAMBDAS = _habit("An operation on a Keras tensor is saved as a TFOpLambda.", since(2, 4))
+OPERATIONS_ARE_TF_OP_LAMBDAS = _habit(
+    "An operation on a Keras tensor is saved as a TFOpLambda.", since(2, 4), in_graph=NEVER
+)
 CELLS_NAME_THEIR_WEIGHTS = _habit("The name of an RNN's weight has its cell's in it.", since(2, 2))
 SAVES_PACKAGE_OF_OPTIMIZERS = _habit("A registered optimizer is saved with its package, as `Addons>LAMB`.", since(2, 2))
-INITIALIZERS_SAVE_DTYPE = _habit("The default initializers have a `dtype` in their config.", until(2, 0))
+INITIALIZERS_SAVE_DTYPE = _habit(
+    "The default initializers have a `dtype` in their config.", until(2, 0), without_v2=ALWAYS
+)
 
 # Names that came later than Keras 2.0.8 and TensorFlow 1.4. In an earlier file, such a name is the user's own.
 

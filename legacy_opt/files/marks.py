@@ -1,5 +1,6 @@
 """The habits of the release that wrote a file, which tell releases with one stored version apart."""
 
+import re
 from collections.abc import Iterator
 
 from legacy_opt.files import changes
@@ -20,7 +21,26 @@ def read_marks(found: Contents, model: Model, compiled: Settings) -> Marks:
     flat = found.weights if isinstance(found.weights, FlatWeights) else None
     shown = [*_of_training(compiled, flat), *_of_layers(model), *_of_weights(model, flat), *_of_initializers(model)]
     backend = found.backend or (flat.likely_backend() if flat else None)
-    return Marks(found.keras_version, backend, found.tensorflow, keras1.looks_like_keras1(model), shown)
+    marks = Marks(found.keras_version, backend, found.tensorflow, keras1.looks_like_keras1(model), shown)
+    marks.trained_in_a_graph = trained_in_a_graph(compiled)
+    marks.has_slots_of_a_graph = _has_slots_of_a_graph(found, compiled)
+    return marks
+
+
+def trained_in_a_graph(compiled: Settings) -> bool | None:
+    """The eager loop lists `weighted_metrics` before `loss_weights`, and the other one last of all."""
+    keys = list(compiled)
+    if not {"weighted_metrics", "loss_weights", "optimizer_config"} <= set(keys):
+        return None
+    return "sample_weight_mode" in keys and keys.index("sample_weight_mode") < keys.index("weighted_metrics")
+
+
+def _has_slots_of_a_graph(found: Contents, compiled: Settings) -> bool:
+    """TensorFlow 2.0 gave a model with weights for its samples to that loop even in eager execution."""
+    if compiled.get("weighted_metrics") or compiled.get("sample_weight_mode"):
+        return False
+    arrays = found.weights.of_optimizer if isinstance(found.weights, FlatWeights) else []
+    return any(re.match(r"training(_\d+)?/", array.name) for array in arrays)
 
 
 def _of_training(compiled: Settings, flat: FlatWeights | None) -> Iterator[Mark]:

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.changes import Change, Version
+from legacy_opt.files.changes import Change, Releases, Version
 
 STAMP = "legacy_opt_origin"
 """The key of a model config under which `legacy_opt` keeps the origin when it saves again."""
@@ -12,6 +13,31 @@ STAMP = "legacy_opt_origin"
 
 def parse_version(text: str) -> Version:
     return tuple(int(part) for part in re.findall(r"\d{1,6}", text)[:3])
+
+
+class Mode(StrEnum):
+    """How TensorFlow 2 ran. In all but the first, tf.keras trained with the loop that it had in TensorFlow 1."""
+
+    EAGER = "eager"
+    GRAPH = "graph"
+    """After `disable_eager_execution()`, or inside a `tf.Graph`."""
+    WITHOUT_V2 = "no-v2"
+    """After `disable_v2_behavior()`."""
+    COMPAT = "compat.v1"
+    """After that too, with the layers and functions of `tensorflow.compat.v1`."""
+
+    def exception_to(self, change: Change) -> Releases | None:
+        """The releases that have `change` in this mode, if they are not the usual ones."""
+        exceptions = [change.in_graph, change.without_v2, change.in_compat][: list(Mode).index(self)]
+        return next((releases for releases in reversed(exceptions) if releases is not None), None)
+
+
+MODE_WORDS = {
+    Mode.EAGER: "",
+    Mode.GRAPH: " in graph mode",
+    Mode.WITHOUT_V2: " with its v2 behavior off",
+    Mode.COMPAT: " as `compat.v1`",
+}
 
 
 @dataclass(frozen=True)
@@ -23,12 +49,14 @@ class Origin:
         tensorflow: For tf.keras, the TensorFlow release; None for standalone Keras.
         backend: `tensorflow`, `theano` or `cntk`.
         runs_on: For standalone Keras, the TensorFlow release below it.
+        mode: It says nothing of standalone Keras or of TensorFlow 1.
     """
 
     keras_version: str | None
     tensorflow: Version | None
     backend: str = "tensorflow"
     runs_on: Version = (1, 15)
+    mode: Mode = Mode.EAGER
 
     @property
     def standalone(self) -> bool:
@@ -45,6 +73,8 @@ class Origin:
             return self.keras in change.standalone or any(
                 self.runs_on in releases for releases in (change.runtime, change.standalone_on)
             )
+        if self.mode is not Mode.EAGER and (releases := self.mode.exception_to(change)) is not None:
+            return self.tensorflow in releases
         return self.tensorflow in change.tensorflow or self.tensorflow in change.runtime
 
     def could_read(self, stored_version: str | None) -> bool:
@@ -62,6 +92,8 @@ class Origin:
             "tensorflow": self.tensorflow,
             "backend": self.backend,
         }
+        if self.mode is not Mode.EAGER:
+            stamp["mode"] = self.mode.value
         return stamp if self.runs_on == Origin.runs_on else stamp | {"runs_on": self.runs_on}
 
     @classmethod
@@ -77,12 +109,13 @@ class Origin:
                 return cls(version, None, runs_on=(major, minor))
             case {"keras_version": str() | None as version, "tensorflow": None}:
                 return cls(version, None)
-            case {"keras_version": str() | None as version, "tensorflow": [int(major), int(minor)]}:
-                return cls(version, (major, minor))
+            case {"keras_version": str() | None as version, "tensorflow": [int(major), int(minor)], **more}:
+                if (mode := more.get("mode", Mode.EAGER)) in list(Mode):
+                    return cls(version, (major, minor), mode=Mode(str(mode)))
         raise MigrationError(f"The file's `{STAMP}` is not one that legacy_opt writes.", "Get a fresh copy.")
 
     def __str__(self) -> str:
         if self.tensorflow is not None:
-            return f"tf.keras {self.keras_version}"
+            return f"tf.keras {self.keras_version}{MODE_WORDS[self.mode]}"
         name = f"Keras {self.keras_version or '1'}"
         return name if self.backend == "tensorflow" else f"{name} on {self.backend.capitalize()}"

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.changes import Change, Version
-from legacy_opt.files.origin import Origin, parse_version
+from legacy_opt.files.origin import MODE_WORDS, Mode, Origin, parse_version
 
 _EXAMPLE = 'For example: --saved-by "tensorflow==2.3", or --saved-by "keras==2.3.1 tensorflow==2.1".'
 _TENSORFLOW_BUILDS = {"tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tensorflow-intel", "tf"}
 ADDONS = "tensorflow-addons"
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*={1,2}\s*(\d+(?:\.\d+)+)\S*?(?:[\s,]+|$)")
+_OF_BOTH = "2.2.4-tf"
+"""The version that both TensorFlow 1 and 2 stored."""
 _NO_VERSION = "2.15.0"
 """What a file without a version is taken to be from, unless it is in the words of Keras 1."""
 
@@ -25,6 +27,8 @@ class Marks:
         keras_version: As stored.
         tensorflow: The version of TensorFlow, which only a SavedModel stores.
         shown: Changes that the file shows its writer to have had, or to have lacked. The surest come first.
+        trained_in_a_graph: Whether the graph-mode loop saved it. That shows from TensorFlow 2.2.
+        has_slots_of_a_graph: Whether that loop made the optimizer's state. In 2.0 and 2.1, loading did so too.
     """
 
     keras_version: str | None
@@ -32,17 +36,48 @@ class Marks:
     tensorflow: str | None = None
     is_keras1: bool = False
     shown: list[tuple[Change, bool]] = field(default_factory=list)
+    trained_in_a_graph: bool | None = None
+    has_slots_of_a_graph: bool = False
 
 
 def candidates(marks: Marks, saved_by: str | None = None) -> list[Origin]:
     """The releases that could have written the file, the likeliest first. `saved_by` is the user's word on it."""
-    found = list(_by_version(marks))
+    found, told_mode = list(_by_version(marks)), None
     if saved_by is not None:
+        saved_by, told_mode = _without_mode(saved_by)
         found = _as_told(found, marks, saved_by)
+    found = [moded for origin in found for moded in _in_each_mode(origin, marks, told_mode, len(found) == 1)]
     for change, is_shown in marks.shown:
         # A mark that fits none is no evidence: the config was edited, or the model came from another release.
         found = [origin for origin in found if origin.has(change) == is_shown] or found
     return found
+
+
+def _in_each_mode(origin: Origin, marks: Marks, told: Mode | None, is_alone: bool) -> list[Origin]:
+    """A file is from eager execution unless it shows otherwise."""
+    if not origin.has(changes.TENSORFLOW_2):
+        return [origin]
+    shows_its_loop = origin.has(changes.SAVES_LOSS_WEIGHTS_FIRST) and marks.trained_in_a_graph is not None
+    # Where TensorFlow 1 could have written the file, its old initializers speak for that.
+    is_of_tf2 = is_alone if marks.keras_version == _OF_BOTH else marks.keras_version is not None
+    lacks_v2 = (changes.INITIALIZERS_SAVE_DTYPE, True) in marks.shown and (is_of_tf2 or shows_its_loop)
+    if told:
+        modes = [told]
+    elif shows_its_loop and not marks.trained_in_a_graph:
+        modes = [Mode.EAGER]
+    elif lacks_v2:
+        modes = [Mode.COMPAT, Mode.WITHOUT_V2]
+    elif shows_its_loop:
+        modes = [Mode.GRAPH]
+    else:
+        modes = [Mode.EAGER, Mode.GRAPH] if marks.has_slots_of_a_graph else [Mode.EAGER]
+    return [replace(origin, mode=mode) for mode in modes]
+
+
+def _without_mode(saved_by: str) -> tuple[str, Mode | None]:
+    words = saved_by.split()
+    mode = next((mode for mode in Mode if mode in words), None)
+    return " ".join(word for word in words if word != mode), mode
 
 
 def _by_version(marks: Marks) -> Iterator[Origin]:
@@ -127,13 +162,14 @@ def requirement(origin: Origin) -> str:
     return (
         f"keras=={origin.keras_version or '1.2.2'} tensorflow=={tensorflow}"
         if origin.standalone
-        else f"tensorflow=={tensorflow}"
+        else f"tensorflow=={tensorflow}" + ("" if origin.mode is Mode.EAGER else f" {origin.mode}")
     )
 
 
 def say_which(one: Origin, other: Origin) -> str:
     """The remedy for a file that could be from either."""
-    return f'Say which with --saved-by, as in "{requirement(one)}" or "{requirement(other)}".'
+    mode = f" {one.mode}" if one.mode is Mode.EAGER and one.mode is not other.mode else ""
+    return f'Say which with --saved-by, as in "{requirement(one)}{mode}" or "{requirement(other)}".'
 
 
 def describe(origins: Sequence[Origin]) -> str:
@@ -145,7 +181,7 @@ def describe(origins: Sequence[Origin]) -> str:
             key=lambda o: (o.tensorflow or o.keras, o.runs_on),
         )
         if own and not line:
-            versions = dict.fromkeys(".".join(map(str, origin.tensorflow or ())) for origin in own)
+            versions = dict.fromkeys(".".join(map(str, o.tensorflow or ())) + MODE_WORDS[o.mode] for o in own)
             names.append("TensorFlow " + " or ".join(versions))
         elif own:
             names += [f"{origin} on TensorFlow {_below(origin)}" if _below(origin) else str(origin) for origin in own]

@@ -29,7 +29,7 @@ def _normalizing(model: tf_keras.layers.Layer) -> list[tf_keras.layers.Layer]:
 def set_own_flag(model: tf_keras.layers.Layer, trainable: bool, origin: Origin) -> None:
     """In tf_keras, only a layer's own flag stops its statistics. Most graph-mode releases went by the model's too."""
     tf_private.set_trainable_alone(model, trainable)
-    if origin.has(changes.EAGER_EXECUTION) or _keeps_updating(origin):
+    if origin.has(changes.TENSORFLOW_2) or _keeps_updating(origin):
         return
     for layer in _normalizing(model):
         if trainable and layer in _held:

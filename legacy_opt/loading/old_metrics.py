@@ -234,7 +234,9 @@ def corrected(
     metrics: object, weighted_metrics: object, loss: object, outputs: object, names: Sequence[str], origin: Origin
 ) -> tuple[object, object]:
     """The `metrics` and `weighted_metrics` of `compile`, for a model with these `outputs` and `names` of outputs."""
-    is_as_today = origin.has(changes.ACTIVATIONS_KEEP_LOGITS) and tf.executing_eagerly()
+    is_as_today = (
+        origin.has(changes.ACTIVATIONS_KEEP_LOGITS) and origin.has(changes.EAGER_EXECUTION) and tf.executing_eagerly()
+    )
     keys = sorted(outputs) if isinstance(outputs, dict) and tf.executing_eagerly() else names
     if is_as_today or not (metrics or weighted_metrics) or not keys:
         return metrics, weighted_metrics

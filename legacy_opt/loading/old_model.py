@@ -152,7 +152,7 @@ class OldModel(OldWeighting):
 
     def save(self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any) -> None:
         # H5 was the only format, whatever the name, and is the only one that takes these optimizers.
-        if not self.origin.has(changes.EAGER_EXECUTION) or isinstance(
+        if not self.origin.has(changes.TENSORFLOW_2) or isinstance(
             getattr(self, "optimizer", None), Optimizer | EagerAdapter
         ):
             include = args[0] if args else kwargs.get("include_optimizer", True)

@@ -26,7 +26,7 @@ class Era:
 
     @property
     def is_tf1(self) -> bool:
-        return not self.tf_keras.has(changes.EAGER_EXECUTION)
+        return not self.tf_keras.has(changes.TENSORFLOW_2)
 
     def __str__(self) -> str:
         return f"{self.keras} and TensorFlow {self.tensorflow}" if self.is_tf1 else f"TensorFlow {self.tensorflow}"
@@ -60,9 +60,9 @@ def of_releases(keras: str | None, tensorflow: Version | None) -> Era:
     if keras is None:
         assert tensorflow is not None
         origin, version = _tf_keras(tensorflow)
-        return Era(origin if origin.has(changes.EAGER_EXECUTION) else Origin("2.3.1", None), origin, version)
+        return Era(origin if origin.has(changes.TENSORFLOW_2) else Origin("2.3.1", None), origin, version)
     standalone = Origin(_LAST_OF_SERIES.get(keras, keras), None)
-    if tensorflow and table.last_patch(tensorflow) and not _tf_keras(tensorflow)[0].has(changes.EAGER_EXECUTION):
+    if tensorflow and table.last_patch(tensorflow) and not _tf_keras(tensorflow)[0].has(changes.TENSORFLOW_2):
         return Era(standalone, *_tf_keras(tensorflow))
     # The last tf.keras whose optimizers had `get_updates`, since code for both libraries counted on that.
     origin, version = _tf_keras((1, 13))

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from legacy_opt.files import changes
+from legacy_opt.files.origin import Mode
 from legacy_opt.stacks.table import STACKS
 
 ENTRIES = {name: value for name, value in vars(changes).items() if isinstance(value, changes.Change)}
@@ -20,16 +21,34 @@ _OF_STANDALONE = [*_line(r"k\d+"), ("k231", "k231-tf20"), ("k224", "k224-theano"
 _ON_THEANO = _line(r"k\d+-theano\d*")
 
 
+_IN_MODES = [
+    *((name, f"{name}-{Mode.GRAPH}") for name in ("tf20", "tf21", "tf22", "tf24", "tf210")),
+    *((f"tf24-{one}", f"tf24-{other}") for one, other in itertools.pairwise(list(Mode)[1:])),
+]
+NAMES = list(dict.fromkeys([*STACKS, *itertools.chain(*_IN_MODES)]))
+
+
+def stack_and_mode(name):
+    """A stack of TensorFlow 2 may have a mode after its name, as in `tf24-graph`."""
+    stack, _, mode = name.partition("-")
+    return (STACKS[name], Mode.EAGER) if name in STACKS else (STACKS[stack], Mode(mode))
+
+
+def origin_of(name):
+    stack, mode = stack_and_mode(name)
+    return replace(stack.origin, mode=mode)
+
+
 def boundaries(change):
     # A change in TensorFlow's own functions shows under tf.keras as well as under any other Keras.
-    lines = [(change, _OF_TF_KERAS), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)]
+    lines = [(change, _OF_TF_KERAS + _IN_MODES), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)]
     if change.other_backends is not None:
         lines.append((change, _ON_THEANO))
     return [
         (one, other)
         for entry, pairs in lines
         for one, other in pairs
-        if STACKS[one].origin.has(entry) != STACKS[other].origin.has(entry)
+        if origin_of(one).has(entry) != origin_of(other).has(entry)
     ]
 
 
@@ -39,5 +58,5 @@ def stacks_by_entry():
 
 
 def entries_by_stack():
-    found = {stack: [name for name, stacks in stacks_by_entry().items() if stack in stacks] for stack in STACKS}
+    found = {stack: [name for name, stacks in stacks_by_entry().items() if stack in stacks] for stack in NAMES}
     return {stack: names for stack, names in found.items() if names}

@@ -15,14 +15,24 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 class _TensorFlow:
     """Imports TensorFlow when it is first used. A stack on Theano has none, and listing the cases needs none."""
 
+    module = "tensorflow"
+
     def __getattr__(self, name):
-        return getattr(importlib.import_module("tensorflow"), name)
+        return getattr(importlib.import_module(self.module), name)
 
 
 tf = _TensorFlow()
 
 
 def keras_of(stack):
+    """A name such as `tf24-graph` also puts TensorFlow into a mode."""
+    mode = stack.partition("-")[2] if stack.startswith("tf") else ""
+    if mode:
+        v1 = tf.compat.v1
+        (v1.disable_eager_execution if mode == "graph" else v1.disable_v2_behavior)()
+        v1.experimental.output_all_intermediates(True)
+    if mode == "compat.v1":
+        tf.module += ".compat.v1"
     return importlib.import_module("keras") if stack.startswith("k") else tf.keras
 
 

@@ -81,7 +81,7 @@ def record_script(stack, name, into):
 
 
 def _run_on(stack, script, *arguments, stdout=None):
-    installed = install.set_up(table.named(stack))
+    installed = install.set_up(boundaries.stack_and_mode(stack)[0])
     environment = {**installed.environment(), "TF_CPP_MIN_LOG_LEVEL": "3"}
     return _run([installed.python, script, stack, *arguments], environment, stack, stdout)
 

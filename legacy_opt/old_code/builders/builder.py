@@ -138,7 +138,7 @@ def _other_definitions(target: Target, origin: Origin) -> list[Problem]:
     if origin.has(changes.KERAS_1_SPELLING):
         return [Problem("The code ran on an imitation of Keras 1, which lacks some of its defaults.", _EXACTLY)]
     source = target.source()
-    if origin.has(changes.EAGER_EXECUTION) or not re.search(r"\bapplications\b", source):
+    if origin.has(changes.TENSORFLOW_2) or not re.search(r"\bapplications\b", source):
         return []
     if re.search(r"\bResNet50\b", source):
         raise MigrationError(f"ResNet50 had other layers in {origin} than it has today.", _EXACTLY)

@@ -166,7 +166,7 @@ class _FollowsFiles(StandsFor):
     def __call__(cls, *args: object, **kwargs: object) -> tf_keras.layers.Layer:
         origin = running_release.running()
         if origin and "stands_for" in vars(cls):
-            is_tf2 = origin.has(changes.EAGER_EXECUTION) and not origin.standalone
+            is_tf2 = origin.has(changes.TENSORFLOW_2) and not origin.standalone
             return (changed_layer if is_tf2 else old_layer)(cls.stands_for, origin)(*args, **kwargs)
         if origin:
             _rebase(cls, origin)

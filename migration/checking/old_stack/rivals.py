@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import releases
 from legacy_opt.files.config import outputs
-from legacy_opt.files.origin import Origin
+from legacy_opt.files.origin import MODE_WORDS, Origin
 from legacy_opt.files.source import Source
 from migration.checking import measures
 from migration.checking.old_stack.running import SPREADS_ALLOWED, Remote
@@ -25,7 +25,7 @@ def compare(source: Source, taken: Remote, record: Callable[[Origin], Remote], o
         except MigrationError as error:
             outcome.notes.append(f"{name} could have written the file too, and was not compared. {error.cause}")
             continue
-        both = f"The stacks {taken.stack} and {rival.stack}"
+        both = f"The stacks {taken.stack}{MODE_WORDS[source.origin.mode]} and {rival.stack}{MODE_WORDS[origin.mode]}"
         if failed := next((check for check in _checks(source, taken, rival) if not check.passed), None):
             outcome.unchecked.append(
                 f"{both} disagree on this model: their {failed.name} differ by {failed.difference:.2g} at "

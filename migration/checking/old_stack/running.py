@@ -16,7 +16,7 @@ from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import changes
 from legacy_opt.files.config.layers import RECORDS, Family, noise_keys
 from legacy_opt.files.containers.saved_model import SAVED_MODEL
-from legacy_opt.files.origin import Origin
+from legacy_opt.files.origin import MODE_WORDS, Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec
@@ -135,6 +135,7 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
             files=hand_over(source, options.weights, folder, disarmer, steps=steps, resumes=one_step is None),
             code=[os.path.abspath(path) for path in options.code],
             standalone=origin.standalone,
+            mode=origin.mode,
             floatx="float32" if origin.has(changes.OPTIMIZER_V2) else dtypes.floatx(source.model, source.weights),
             fixed_draw=FIXED_DRAW,
             nudge=NUDGE,
@@ -162,8 +163,9 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
         race = " Its reads and writes race, which the tolerance allows for." if races else ""
         notes.append(f"Over {runs} runs, the old stack's own losses spread by up to {max(spread):.2g}.{race}")
     stack = installed.stack.name if installed else None
+    versions = answer["stack"] + MODE_WORDS[origin.mode]
     return Remote(
-        description=f"the stack {stack}: {answer['stack']}" if stack else f"{answer['stack']}, at {options.reference}",
+        description=f"the stack {stack}: {versions}" if stack else f"{versions}, at {options.reference}",
         recording=_recording(answer, found, len(data.batches)),
         noisy=[[found[f"noisy{batch}_{index}"] for index in outputs] for batch in range(len(data.batches))],
         losses=np.median(losses, axis=0).tolist(),

@@ -1,6 +1,7 @@
 """How a stack ran, and what it saved."""
 
 import base64
+import importlib
 import json
 import os
 import tempfile
@@ -16,6 +17,10 @@ from .asking import (
     saved,
     unchanged,
 )
+
+
+def tensorflow_2(k):
+    return not hasattr(importlib.import_module("tensorflow"), "Session")
 
 
 def eager_execution(k):

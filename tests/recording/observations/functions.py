@@ -11,7 +11,7 @@ def op_layers_save_one_value(k):
     try:
         model = k.keras.models.Model(x, tf.matmul(dense(x), dense.kernel))
         model.get_config()
-    except (AttributeError, ValueError):  # It has no op layers.
+    except (AttributeError, ValueError, TypeError):  # It has no op layers, or cannot save this one.
         return False
     model.compile("sgd", "mae")  # Without this, TensorFlow 2.0 predicts in a graph.
     dense.set_weights([array([[3]])])

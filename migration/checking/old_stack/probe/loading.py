@@ -37,6 +37,8 @@ class Loader:
         for name, cls in keras.utils.get_custom_objects().items() if self.files["bare_addons"] else ():
             if name.rpartition(">")[2] in self.files["bare_addons"]:
                 self.objects[cls.__name__] = cls
+        if request["mode"] == "no-v2":  # Loading would take the class of `compat.v1`.
+            self.objects.setdefault("BatchNormalization", keras.layers.BatchNormalization)
         self._add_functions()
 
     def _add_functions(self) -> None:

@@ -37,6 +37,7 @@ class Request(TypedDict):
     files: Files
     code: List[str]
     standalone: bool
+    mode: str
     floatx: str
     fixed_draw: float
     nudge: float
