@@ -83,7 +83,9 @@ class Search:
         for old, composer in itertools.cycle([(old, Composer(old.stack.origin, old.known)) for old in olds]):
             design = composer.design(draw.getrandbits(31))
             if design.container.is_whole:
-                edit = draw.choice(edits(sequential=design.sequential)) if draw.random() < _EDITED else ()
+                # Loading reset an old Nadam's product of momenta, which no later file shows. An edit makes a new one.
+                is_edited = draw.random() < _EDITED or "Nadam" in str(design.optimizer)
+                edit = draw.choice(edits(sequential=design.sequential)) if is_edited else ()
                 begun = Beginning(old.stack.name, design.container, edit)
                 yield replace(design, container=draw.choice(written), begun=begun)
 

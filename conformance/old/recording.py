@@ -103,7 +103,9 @@ class Recorder:
             values = self.model.evaluate(x, t, **options)
         else:
             values = getattr(self.model, method)(x, t, sample_weight=weights)
-        return dict(zip(self.model.metrics_names, _listed(values)))
+        logs = dict(zip(self.model.metrics_names, _listed(values)))
+        has_repeats = len(set(self.model.output_names or ())) < len(self.model.output_names or ())
+        return {"loss": logs["loss"]} if has_repeats else logs  # A note says that such outputs have other names now.
 
     def save(self, folder: str) -> Dict[str, object]:
         """Returns the arguments that `convert` needs beside the source, with paths relative to `folder`."""

@@ -521,6 +521,11 @@ RELU_PASSES_MASK = Change(
 UNCHANGED_TENSORS_KEEP_MASKS = Change(
     "A layer that returns its very input passes its mask on.", tensorflow=since(2, 0), in_graph=NEVER
 )
+SPECTRAL_NORM_IS_NEVER_APPLIED = Change(
+    "The SpectralNormalization of Addons leaves its kernel as it is.",
+    in_graph=since(2, 2),
+    concerns=Subject(layers=("Addons>SpectralNormalization",)),
+)
 NORMALIZATION_DIVIDES_BY_VARIANCE = Change(
     "Normalization divides by the variance, and not by its root.",
     tensorflow=Releases((1, 15), (2, 1)),
@@ -727,6 +732,10 @@ WEIGHTED_SUMS_AVERAGE_PIXELS = Change(
     "With one weight for each sample, a loss with `reduction='sum'` is averaged over the pixels of an image.",
     tensorflow=Releases((1, 13), (1, 15)),
 )
+IGNORED_CLASS_COUNTS = Change(
+    "A loss with `ignore_class` is divided by all samples, and not by those that it does not ignore.",
+    in_graph=since(2, 10),
+)
 SAMPLE_WEIGHTS_GET_AN_AXIS = Change(
     "A vector of sample weights gets a second axis, and so applies to the samples of an image output.",
     tensorflow=Releases((2, 2), (2, 7)),
@@ -817,6 +826,15 @@ LOGS_NAME_FUNCTIONS = Change(
     without_v2=ALWAYS,
 )
 AUC_TAKES_LOGITS = Change("AUC has the argument `from_logits`.", tensorflow=since(2, 5), concerns=NO_MODEL)
+AUC_LEAVES_OUT_NEGATIVE_VALUES = Change(
+    "AUC takes outputs below 0 without an error, and no threshold accepts them.",
+    standalone=since(2, 3),
+    tensorflow=Releases((1, 14), (2, 0)),
+    in_graph=until(2, 6),
+)
+OUTPUT_NAMES_ARE_UNIQUE = Change(
+    "Outputs of one layer, as of a nested model, have numbered names.", tensorflow=since(1, 14), concerns=NO_MODEL
+)
 LOGS_KEEP_CLASS_NAMES = Change(
     "A metric that is given by the name of its class is logged so: as `AUC`, and not as `auc`.",
     tensorflow=Releases((2, 0), (2, 2)),

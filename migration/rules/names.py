@@ -44,5 +44,12 @@ def _note_logs(source: Source, *, keeps_average: bool, findings: Findings) -> No
     findings.note("With several outputs, `evaluate` lists its results in another order. Use return_dict=True.")
     if not keeps_average:
         findings.note("The log of each output's loss can average a short last batch differently. The total does not.")
+    layers = [ref.layer for ref in outputs.output_refs(source.model)]
+    repeated = next((name for name in layers if layers.count(name) > 1), None)
+    if repeated and not source.origin.has(changes.OUTPUT_NAMES_ARE_UNIQUE):
+        findings.note(
+            f"Several outputs were named {repeated!r}. Logs now number them, as in `{repeated}_loss` and "
+            f"`{repeated}_1_loss`, so check which of them a callback monitors."
+        )
     if outputs.output_names(source.model) != outputs.logged_output_names(source.model):
         findings.note("Logs now name each output by its key in the dictionary, and not by its layer.")

@@ -23,6 +23,7 @@ _ON_THEANO = _line(r"k\d+-theano\d*")
 
 _IN_MODES = [
     *((name, f"{name}-{Mode.GRAPH}") for name in ("tf20", "tf21", "tf22", "tf24", "tf210")),
+    ("tf25-graph", "tf26-graph"),
     *((f"tf24-{one}", f"tf24-{other}") for one, other in itertools.pairwise(list(Mode)[1:])),
 ]
 NAMES = list(dict.fromkeys([*STACKS, *itertools.chain(*_IN_MODES)]))
@@ -41,7 +42,9 @@ def origin_of(name):
 
 def boundaries(change):
     # A change in TensorFlow's own functions shows under tf.keras as well as under any other Keras.
-    lines = [(change, _OF_TF_KERAS + _IN_MODES), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)]
+    lines = [(change, _OF_TF_KERAS), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)]
+    if Mode.COMPAT.exception_to(change) is not None:
+        lines.append((change, _IN_MODES))
     if change.other_backends is not None:
         lines.append((change, _ON_THEANO))
     return [

@@ -7,7 +7,7 @@ import numpy as np
 from legacy_opt.files.config import tree
 from legacy_opt.files.config.shapes import trace_shapes
 from legacy_opt.files.findings import Findings
-from legacy_opt.files.origin import Origin
+from legacy_opt.files.origin import Mode, Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objectives
@@ -20,11 +20,13 @@ from migration.rules.recipe import ByWidth, Function, Recipe, WeightKey
 
 
 def release(text):
-    """The origin for "keras 2.2.4" or "tf 2.3", or for "theano 2.2.4", which is that Keras on Theano."""
-    line, version = text.split()
+    """The origin for "keras 2.2.4", "tf 2.3" or "tf 2.3 graph", or for "theano 2.2.4", that Keras on Theano."""
+    line, version, *mode = text.split()
     if line == "theano":
         return Origin(version, None, line)
-    return Origin(version, None if line == "keras" else tuple(map(int, version.split("."))))
+    return Origin(
+        version, None if line == "keras" else tuple(map(int, version.split("."))), mode=Mode(*mode or ["eager"])
+    )
 
 
 def literal(value):

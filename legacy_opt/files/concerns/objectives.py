@@ -61,6 +61,15 @@ def _picks_among_sigmoids(traits: Traits) -> bool:
     return has_accuracy and any(final_activation(model, ref) == "sigmoid" for ref in output_refs(model))
 
 
+def _has_auc_of_signed_values(traits: Traits) -> bool:
+    model, compiled = traits.source.model, traits.compiled
+    return any(
+        final_activation(model, ref) in ("linear", "tanh")
+        and any(metric.name == "AUC" for metric in (*plain, *weighted))
+        for ref, plain, weighted in zip(output_refs(model), compiled.metrics, compiled.weighted_metrics, strict=False)
+    )
+
+
 def _weighs_metrics_of_steps(traits: Traits) -> bool:
     """Weights were repeated along one known axis of a metric's values, and along no other."""
     compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
@@ -127,6 +136,10 @@ CONDITIONS: Conditions = {
     changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
     changes.PLAIN_METRICS_IGNORE_MASKS: lambda traits: any(
         masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)
+    ),
+    changes.AUC_LEAVES_OUT_NEGATIVE_VALUES: _has_auc_of_signed_values,
+    changes.IGNORED_CLASS_COUNTS: lambda traits: any(
+        loss.settings.get("ignore_class") is not None for loss in traits.losses_named("SparseCategoricalCrossentropy")
     ),
     changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
     changes.WEIGHTED_SUMS_AVERAGE_PIXELS: _sums_over_pixels,

@@ -1,5 +1,6 @@
 """The habits of each release, in the files that it really wrote."""
 
+import json
 import re
 from contextlib import ExitStack
 
@@ -10,16 +11,21 @@ from legacy_opt.files.config import tree
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers.detect import read_contents
 from legacy_opt.files.marks import read_marks
+from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.settings import compile_settings
 from tests.support.cases import GROUPS, Case, names
 
 
-def releases_for(name):
+def origins_for(name, saved_by=None):
     with ExitStack() as stack:
         found = read_contents(Case(name).source, stack)
         model = tree.parse(plain_config(found.model))
         marks = read_marks(found, model, compile_settings(plain_config(found.training)))
-        return [origin.tensorflow for origin in releases.candidates(marks)]
+        return releases.candidates(marks, saved_by)
+
+
+def releases_for(name):
+    return [origin.tensorflow for origin in origins_for(name)]
 
 
 def test_no_mark_rules_out_the_release_that_wrote_a_file():
@@ -50,3 +56,25 @@ def test_no_mark_rules_out_the_release_that_wrote_a_file():
 )
 def test_marks_tell_releases_with_one_stored_version_apart(name, wanted):
     assert releases_for(name) == wanted
+
+
+@pytest.mark.parametrize(
+    ("name", "saved_by", "wanted"),
+    [
+        ("tf22-graph-logged-labels", None, ["2.2 graph"]),
+        ("tf215-graph-logged-labels", None, ["2.15 graph"]),
+        ("tf215-graph-logged-labels", "tensorflow==2.15 eager", ["2.15"]),
+        ("tf210-no-v2-logged-labels", None, ["2.10 compat.v1", "2.10 no-v2"]),
+        ("tf21-graph-clipping", None, ["2.1", "2.1 graph"]),
+        ("tf21-graph-clipping", "graph tensorflow==2.1", ["2.1 graph"]),
+        ("tf21-sgd-clipnorm", None, ["2.1", "2.0"]),
+    ],
+)
+def test_a_file_shows_whether_it_was_trained_in_a_graph(name, saved_by, wanted):
+    found = [releases.requirement(origin).removeprefix("tensorflow==") for origin in origins_for(name, saved_by)]
+    assert found == wanted
+
+
+def test_a_stamp_keeps_the_mode():
+    (origin,) = origins_for("tf22-graph-logged-labels")
+    assert Origin.from_stamp(json.loads(json.dumps(origin.stamp()))) == origin

@@ -14,6 +14,7 @@ MASKING = stored("Masking", name="mask")
 ACTIVE = stored("Dense", name="dense", units=2, activity_regularizer=stored("L1L2"))
 VOLUMES = stored("Conv3DTranspose", name="volumes", filters=2, kernel_size=[1, 1, 1])
 POOLING = stored("GlobalAveragePooling1D", name="pooling")
+SPECTRAL = stored("Addons>SpectralNormalization", name="spectral", layer=stored("Dense", name="dense", units=2))
 EACH_STEP = stored("TimeDistributed", name="each", layer=ACTIVE)
 
 
@@ -78,6 +79,7 @@ def faults(source):
             [both_ways(stateful=True)],
             [both_ways()],
         ),
+        (changes.SPECTRAL_NORM_IS_NEVER_APPLIED, "tf 2.4 graph", "tf 2.4", [SPECTRAL], [dense("L2")]),
         (changes.TRANSPOSED_CONV_3D_IS_PLAIN, "tf 1.5", "tf 1.6", [VOLUMES], [dense("L2")]),
         (changes.BIDIRECTIONAL_LOSES_ACTIVITY, "keras 2.0.2", "keras 2.0.3", [active_halves("concat")], [both_ways()]),
         (changes.STATES_ARE_LOST_IN_TRAINING, "tf 1.7", "tf 1.9", [stacked(stateful=True)], [stacked()]),
@@ -282,6 +284,23 @@ def test_a_weighted_metric_of_images_is_reported(change, by, later, metric):
         return faults(source)
 
     assert (found([3, 3, 2], by), found([3, 2], by), found([3, 3, 2], later)) == ([change], [], [])
+
+
+@pytest.mark.parametrize(
+    ("by", "activation", "count"), [("tf 1.15", "linear", 1), ("tf 1.15", "sigmoid", 0), ("tf 2.4", "linear", 0)]
+)
+def test_an_auc_of_values_that_can_be_negative_is_reported(by, activation, count):
+    source = source_of(sequential([2], stored("Dense", name="dense", units=1, activation=activation)), by)
+    source.objectives = Objectives.parse({"loss": "mse", "metrics": [stored("AUC")]}, source.model)
+    assert faults(source) == [changes.AUC_LEAVES_OUT_NEGATIVE_VALUES] * count
+
+
+@pytest.mark.parametrize(
+    ("by", "ignored", "count"), [("tf 2.10 graph", 0, 1), ("tf 2.10 graph", None, 0), ("tf 2.10", 0, 0)]
+)
+def test_an_ignored_class_is_reported_in_a_graph(by, ignored, count):
+    loss = stored("SparseCategoricalCrossentropy", ignore_class=ignored)
+    assert faults(source_of(sequential([2], dense("L2")), by, loss=loss)) == [changes.IGNORED_CLASS_COUNTS] * count
 
 
 @pytest.mark.parametrize(("by", "limit", "count"), [("tf 1.12", 0, 1), ("tf 1.12", 1, 0), ("keras 2.2.4", 0, 0)])

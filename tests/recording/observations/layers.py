@@ -419,3 +419,15 @@ def only_implementation_0_drops_inputs(k):
         return model_of(k, (1, 1), k.L.LSTM(1, dropout=rate, implementation=2, kernel_initializer="ones"))
 
     return trains_in_inference_mode(k, make, (1, 1))
+
+
+def spectral_norm_is_never_applied(k):
+    import tensorflow_addons
+
+    if not hasattr(tensorflow_addons.layers, "SpectralNormalization"):
+        return False
+    dense = k.L.Dense(1, use_bias=False, kernel_initializer=k.keras.initializers.Constant(3.0))
+    model = k.keras.models.Sequential([k.L.InputLayer((1,)), tensorflow_addons.layers.SpectralNormalization(dense)])
+    model.compile(getattr(k.keras.optimizers, "legacy", k.keras.optimizers).SGD(0.0), "mse")
+    model.train_on_batch(array([[1]]), array([[1]]))
+    return close(model.predict(array([[1]])), [[3]])

@@ -241,3 +241,27 @@ def early_stopping_always_restores(k):
 
 def auc_takes_logits(k):
     return "from_logits" in inspect.signature(k.keras.metrics.AUC.__init__).parameters
+
+
+def ignored_class_counts(k):
+    if "ignore_class" not in inspect.signature(k.keras.losses.SparseCategoricalCrossentropy).parameters:
+        return False
+    loss = k.keras.losses.SparseCategoricalCrossentropy(ignore_class=1)
+    return close(evaluate(k, [[0.5, 0.5], [0.5, 0.5]], [[0], [1]], loss), [np.log(2) / 2])
+
+
+def auc_leaves_out_negative_values(k):
+    """With them, the curve would be a diagonal."""
+    if not hasattr(k.keras.metrics, "AUC"):
+        return False
+    try:
+        return evaluate(k, [[-1], [-1]], [[0], [1]], "mse", metrics=[k.keras.metrics.AUC()])[1] < 0.25
+    except tf.errors.InvalidArgumentError:
+        return False
+
+
+def output_names_are_unique(k):
+    x = k.Input((1,))
+    inner = k.keras.models.Model(x, [unchanged(k)(x), unchanged(k)(x)])
+    x = k.Input((1,))
+    return len(set(k.keras.models.Model(x, inner(x)).output_names)) == 2
