@@ -266,7 +266,7 @@ class Reference:
         assert spec is not None
         feeds = tf.nest.map_structure(lambda array: tf.compat.v1.placeholder(array.dtype, array.shape), list(gradients))
         grads = [
-            tf.IndexedSlices(feed.values, feed.indices, tf.constant(tuple(param.shape)))
+            tf.IndexedSlices(tf.cast(feed.values, param.dtype), feed.indices, tf.constant(tuple(param.shape)))
             if isinstance(feed, Rows)
             else tf.cast(feed, param.dtype)
             for feed, param in zip(feeds, self._params, strict=True)

@@ -163,20 +163,6 @@ def _penalized_output(draft: Draft) -> bool:
     return draft.module == COMPAT or draft.become(COMPAT, own)
 
 
-def _summed_activity(draft: Draft) -> bool:
-    if draft.origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
-        return False
-    if draft.kind == "ActivityRegularization":
-        penalty = Recipe("keras.regularizers", "L1L2", {key: draft.config.pop(key, 0.0) for key in ("l1", "l2")})
-        draft.become("keras.layers", "Activation", activation="linear", activity_regularizer=penalty)
-    if not draft.config.get("activity_regularizer"):
-        return False
-    draft.config["activity_regularizer"] = Recipe(
-        COMPAT, "SumOverBatch", {"regularizer": draft.config["activity_regularizer"]}
-    )
-    return True
-
-
 RULES = (
     Rule("hard-sigmoid", None, _hard_sigmoid, "hard_sigmoid keeps its slope of 0.2; Keras 3's is 1/6"),
     Rule(
@@ -235,13 +221,6 @@ RULES = (
         ["SimpleRNN", "MultiHeadAttention"],
         _penalized_output,
         "the activity penalty applies to the layer's output; Keras 3 leaves it out, or applies it inside",
-        training_only=True,
-    ),
-    Rule(
-        "summed-activity",
-        None,
-        _summed_activity,
-        "activity penalties sum over the batch; Keras 3 averages",
         training_only=True,
     ),
 )

@@ -3,7 +3,15 @@
 from dataclasses import replace
 
 from legacy_opt.files.findings import Problem
-from migration.rules import ecosystem, layer_arguments, layer_masks, layer_mathematics, layer_parts, layer_preprocessing
+from migration.rules import (
+    ecosystem,
+    layer_arguments,
+    layer_masks,
+    layer_mathematics,
+    layer_parts,
+    layer_penalties,
+    layer_preprocessing,
+)
 from migration.rules.draft import Draft, NotConvertibleError
 
 LAYER_RULES = (
@@ -12,6 +20,7 @@ LAYER_RULES = (
     *ecosystem.RULES,
     *layer_masks.RULES,
     *layer_mathematics.RULES,
+    *layer_penalties.RULES,
     *layer_preprocessing.RULES,
 )
 

@@ -57,7 +57,7 @@ from modern_opt.compat.normalization import BatchNormalization, FilterResponseNo
 from modern_opt.compat.phase import FixedPhase
 from modern_opt.compat.pooling import ShiftedPooling
 from modern_opt.compat.recurrent import CuDNNLSTM, TimeDistributed
-from modern_opt.compat.regularizers import SumOverBatch
+from modern_opt.compat.regularizers import CastPenalty, SumOverBatch
 from modern_opt.compat.shared import Shared
 from modern_opt.compat.side_outputs import SideOutputs
 from modern_opt.compat.ties import TiedGlobalMaxPooling, TiedMaxPooling
@@ -67,6 +67,7 @@ from modern_opt.compat.upsampling import CornerUpSampling2D
 __all__ = [
     "AtNearestThreshold",
     "BatchNormalization",
+    "CastPenalty",
     "ClippedCrossentropy",
     "CornerUpSampling2D",
     "CosineProximity",

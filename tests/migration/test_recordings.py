@@ -36,6 +36,7 @@ QUICK = {
     "k224-cudnn-lstm-gru": "cudnn-layout",
     "k224-dot-4d": "matmul-dot",
     "k224-masked-start": "recurrent-mask, state-before-first-step",
+    "k224-float64-penalties": "cast-penalty",
     "k224-hinge-on-zeros": "plain-hinge",
     "k224-image-layers": "subsample-first",
     "tf210-values-beyond-the-ranges-of-keras-3": "beyond-range, whole-turns",

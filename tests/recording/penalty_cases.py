@@ -27,3 +27,12 @@ def penalty_in_two_holders(k):
     """An encoder with a penalty, alone and in a TimeDistributed."""
     encoder = k.keras.models.Sequential([k.L.Dense(3, input_dim=3, kernel_regularizer=k.keras.regularizers.l2(0.1))])
     return k.chain(k.floats(4, 2, 3), k.L.TimeDistributed(encoder), k.L.SimpleRNN(3), encoder, spec=told(k))
+
+
+@on("k224", "tf210")
+def float64_penalties(k):
+    """Penalties in a model that was made under `set_floatx("float64")`."""
+    k.K.set_floatx("float64")
+    l2 = k.keras.regularizers.l2(0.1)
+    dense = k.L.Dense(2, kernel_regularizer=l2, activity_regularizer=l2)
+    return k.chain(k.tokens(), k.L.Embedding(5, 3), dense, k.L.ActivityRegularization(0.1))

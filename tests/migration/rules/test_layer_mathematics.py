@@ -1,7 +1,7 @@
 import pytest
 
 from migration.rules.recipe import Recipe
-from tests.support.rules import after, rewritten, stored
+from tests.support.rules import after, rewritten
 
 COMPAT = "modern_opt.compat"
 
@@ -108,20 +108,6 @@ def test_tied_maxima():
     assert after("GlobalMaxPooling1D", {}, theano, trains=True) == (f"{COMPAT}.TiedGlobalMaxPooling", {}, "tied-maxima")
     assert after("MaxPooling2D", centred, theano) == ("keras.layers.MaxPooling2D", centred)
     assert after("MaxPooling2D", centred, "keras 2.2.4", trains=True) == ("keras.layers.MaxPooling2D", centred)
-
-
-def test_summed_activity():
-    before, penalty = {"activity_regularizer": stored("L1", l1=0.5)}, ("keras.regularizers.L1", {"l1": 0.5})
-    summed = {"activity_regularizer": (f"{COMPAT}.SumOverBatch", {"regularizer": penalty})}
-    for by in ("keras 2.3.1", "tf 1.12"):
-        assert after("Dense", before, by) == ("keras.layers.Dense", summed, "summed-activity")
-    assert after("Dense", before, "tf 1.13") == ("keras.layers.Dense", {"activity_regularizer": penalty})
-    both = ("keras.regularizers.L1L2", {"l1": 0.0, "l2": 0.5})
-    assert after("ActivityRegularization", {"l2": 0.5}, "keras 2.3.1") == (
-        "keras.layers.Activation",
-        {"activation": "linear", "activity_regularizer": (f"{COMPAT}.SumOverBatch", {"regularizer": both})},
-        "summed-activity",
-    )
 
 
 def test_with_stock_a_rule_for_training_becomes_drift():
