@@ -69,6 +69,7 @@ class Change:
         in_graph: The releases of TensorFlow 2 that have it without eager execution, if those are others.
         without_v2: The same with all of TensorFlow 2's behaviour off, if those are not the ones of `in_graph`.
         in_compat: The same for code on `tensorflow.compat.v1`, if those are not the ones of `without_v2`.
+        eager_in_v1: Whether TensorFlow 1.15 has it after `enable_eager_execution()`, if that makes a difference.
         concerns: The models that it matters to. None leaves that to the package `concerns`, or else means all.
     """
 
@@ -81,6 +82,7 @@ class Change:
     in_graph: Releases | None = None
     without_v2: Releases | None = None
     in_compat: Releases | None = None
+    eager_in_v1: Releases | None = None
     concerns: Subject | None = None
 
 
@@ -111,7 +113,9 @@ EARLY_KERAS_RAN_ON: dict[Releases, Version] = {
 # Execution and files
 
 TENSORFLOW_2 = Change("Sessions are only in `tf.compat.v1`.", tensorflow=since(2, 0), concerns=NO_MODEL)
-EAGER_EXECUTION = Change("Models run eagerly.", tensorflow=since(2, 0), in_graph=NEVER, concerns=NO_MODEL)
+EAGER_EXECUTION = Change(
+    "Models run eagerly.", tensorflow=since(2, 0), in_graph=NEVER, eager_in_v1=ALWAYS, concerns=NO_MODEL
+)
 TF2_FUNCTIONS = Change(
     "Functions are those of TensorFlow 2, where `tf.image.resize` samples from the centres of pixels, "
     "`tf.where` broadcasts, and `tf.nn.dropout` takes the share to drop.",
@@ -265,6 +269,7 @@ OP_LAYERS_SAVE_ONE_VALUE = Change(
     "An operation between layers goes on reading a weight or drawing noise, and is saved with one value of that.",
     tensorflow=Releases(since=(1, 14), until=(2, 0)),
     in_graph=ALWAYS,
+    eager_in_v1=NEVER,
 )
 RELU_CALLS_LEAKY_RELU = Change(
     "`K.relu` with a slope calls `tf.nn.leaky_relu`.",
@@ -367,6 +372,7 @@ DISTRIBUTED_MODELS_UPDATE_ONCE = Change(
     "The moving statistics of a model inside a TimeDistributed are not updated a second time while it finds its mask.",
     standalone=ALWAYS,
     tensorflow=Releases((2, 0), (2, 3)),
+    eager_in_v1=ALWAYS,
     concerns=NO_MODEL,
 )
 NESTED_MODELS_DROP_MASKS = Change(
@@ -408,6 +414,7 @@ BIDIRECTIONAL_HIDES_ITS_STATE = Change(
     standalone=since(2, 1, 4),
     tensorflow=Releases((1, 7), (2, 0)),
     in_graph=until(2, 2),
+    eager_in_v1=NEVER,
 )
 BIDIRECTIONAL_LOSES_STATE_IN_TRAINING = Change(
     "While it trains, a stateful Bidirectional does not carry on the state of its backward half, or of either.",
@@ -519,7 +526,10 @@ RELU_PASSES_MASK = Change(
     concerns=Subject(masked_layers=("ReLU",)),
 )
 UNCHANGED_TENSORS_KEEP_MASKS = Change(
-    "A layer that returns its very input passes its mask on.", tensorflow=since(2, 0), in_graph=NEVER
+    "A layer that returns its very input passes its mask on.",
+    tensorflow=since(2, 0),
+    in_graph=NEVER,
+    eager_in_v1=ALWAYS,
 )
 SPECTRAL_NORM_IS_NEVER_APPLIED = Change(
     "The SpectralNormalization of Addons leaves its kernel as it is.",
@@ -757,6 +767,7 @@ CLASS_WEIGHTS_REACH_VALIDATION_DATA = Change(
     "`class_weight` applies to `validation_data` too.",
     tensorflow=Releases((2, 0), (2, 2)),
     in_graph=NEVER,
+    eager_in_v1=ALWAYS,
     concerns=NO_MODEL,
 )
 METRICS_ARE_BATCH_AVERAGES = Change(
@@ -831,6 +842,7 @@ AUC_LEAVES_OUT_NEGATIVE_VALUES = Change(
     standalone=since(2, 3),
     tensorflow=Releases((1, 14), (2, 0)),
     in_graph=until(2, 6),
+    eager_in_v1=NEVER,
 )
 OUTPUT_NAMES_ARE_UNIQUE = Change(
     "Outputs of one layer, as of a nested model, have numbered names.", tensorflow=since(1, 14), concerns=NO_MODEL
@@ -890,6 +902,7 @@ IGNORES_CLIPPING = Change(
     "`fit` never applies `clipnorm` and `clipvalue`, though they are saved.",
     tensorflow=Releases((2, 0), (2, 2)),
     in_graph=NEVER,
+    eager_in_v1=ALWAYS,
 )
 CLIPS_IF_COMPILED_FOR_WEIGHTS = Change(
     "`fit` clips after all, though it otherwise does not, if `compile` got `weighted_metrics` or `sample_weight_mode`.",

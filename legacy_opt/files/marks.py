@@ -35,12 +35,16 @@ def trained_in_a_graph(compiled: Settings) -> bool | None:
     return "sample_weight_mode" in keys and keys.index("sample_weight_mode") < keys.index("weighted_metrics")
 
 
-def _has_slots_of_a_graph(found: Contents, compiled: Settings) -> bool:
-    """TensorFlow 2.0 gave a model with weights for its samples to that loop even in eager execution."""
+def _has_slots_of_a_graph(found: Contents, compiled: Settings) -> bool | None:
+    """A model that was compiled for sample weights could go to that loop even in eager execution."""
     if compiled.get("weighted_metrics") or compiled.get("sample_weight_mode"):
-        return False
+        return None
     arrays = found.weights.of_optimizer if isinstance(found.weights, FlatWeights) else []
-    return any(re.match(r"training(_\d+)?/", array.name) for array in arrays)
+    scopes = {array.name.partition("/")[0] for array in arrays if "/" in array.name}
+    if any(re.fullmatch(r"training(_\d+)?", scope) for scope in scopes):
+        return True
+    # Other scopes are those of a training loop of the user's.
+    return False if scopes == {tree.arguments_of(compiled.get("optimizer_config", {})).get("name")} else None
 
 
 def _of_training(compiled: Settings, flat: FlatWeights | None) -> Iterator[Mark]:

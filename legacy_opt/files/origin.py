@@ -16,11 +16,14 @@ def parse_version(text: str) -> Version:
 
 
 class Mode(StrEnum):
-    """How TensorFlow 2 ran. In all but the first, tf.keras trained with the loop that it had in TensorFlow 1."""
+    """How TensorFlow ran. Without eager execution, tf.keras trained with the loop that it had in TensorFlow 1."""
 
+    USUAL = "usual"
+    """TensorFlow 1 in a graph, and TensorFlow 2 eagerly."""
     EAGER = "eager"
+    """TensorFlow 1.15 after `enable_eager_execution()`."""
     GRAPH = "graph"
-    """After `disable_eager_execution()`, or inside a `tf.Graph`."""
+    """TensorFlow 2 after `disable_eager_execution()`, or inside a `tf.Graph`."""
     WITHOUT_V2 = "no-v2"
     """After `disable_v2_behavior()`."""
     COMPAT = "compat.v1"
@@ -28,12 +31,19 @@ class Mode(StrEnum):
 
     def exception_to(self, change: Change) -> Releases | None:
         """The releases that have `change` in this mode, if they are not the usual ones."""
-        exceptions = [change.in_graph, change.without_v2, change.in_compat][: list(Mode).index(self)]
-        return next((releases for releases in reversed(exceptions) if releases is not None), None)
+        exceptions = {
+            Mode.USUAL: [],
+            Mode.EAGER: [change.eager_in_v1],
+            Mode.GRAPH: [change.in_graph],
+            Mode.WITHOUT_V2: [change.without_v2, change.in_graph],
+            Mode.COMPAT: [change.in_compat, change.without_v2, change.in_graph],
+        }[self]
+        return next((releases for releases in exceptions if releases is not None), None)
 
 
 MODE_WORDS = {
-    Mode.EAGER: "",
+    Mode.USUAL: "",
+    Mode.EAGER: " with eager execution",
     Mode.GRAPH: " in graph mode",
     Mode.WITHOUT_V2: " with its v2 behavior off",
     Mode.COMPAT: " as `compat.v1`",
@@ -49,14 +59,14 @@ class Origin:
         tensorflow: For tf.keras, the TensorFlow release; None for standalone Keras.
         backend: `tensorflow`, `theano` or `cntk`.
         runs_on: For standalone Keras, the TensorFlow release below it.
-        mode: It says nothing of standalone Keras or of TensorFlow 1.
+        mode: Only tf.keras has another than the usual one.
     """
 
     keras_version: str | None
     tensorflow: Version | None
     backend: str = "tensorflow"
     runs_on: Version = (1, 15)
-    mode: Mode = Mode.EAGER
+    mode: Mode = Mode.USUAL
 
     @property
     def standalone(self) -> bool:
@@ -73,7 +83,7 @@ class Origin:
             return self.keras in change.standalone or any(
                 self.runs_on in releases for releases in (change.runtime, change.standalone_on)
             )
-        if self.mode is not Mode.EAGER and (releases := self.mode.exception_to(change)) is not None:
+        if self.mode is not Mode.USUAL and (releases := self.mode.exception_to(change)) is not None:
             return self.tensorflow in releases
         return self.tensorflow in change.tensorflow or self.tensorflow in change.runtime
 
@@ -92,7 +102,7 @@ class Origin:
             "tensorflow": self.tensorflow,
             "backend": self.backend,
         }
-        if self.mode is not Mode.EAGER:
+        if self.mode is not Mode.USUAL:
             stamp["mode"] = self.mode.value
         return stamp if self.runs_on == Origin.runs_on else stamp | {"runs_on": self.runs_on}
 
@@ -110,7 +120,7 @@ class Origin:
             case {"keras_version": str() | None as version, "tensorflow": None}:
                 return cls(version, None)
             case {"keras_version": str() | None as version, "tensorflow": [int(major), int(minor)], **more}:
-                if (mode := more.get("mode", Mode.EAGER)) in list(Mode):
+                if (mode := more.get("mode", Mode.USUAL)) in list(Mode):
                     return cls(version, (major, minor), mode=Mode(str(mode)))
         raise MigrationError(f"The file's `{STAMP}` is not one that legacy_opt writes.", "Get a fresh copy.")
 

@@ -13,6 +13,8 @@ _EXAMPLE = 'For example: --saved-by "tensorflow==2.3", or --saved-by "keras==2.3
 _TENSORFLOW_BUILDS = {"tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tensorflow-intel", "tf"}
 ADDONS = "tensorflow-addons"
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*={1,2}\s*(\d+(?:\.\d+)+)\S*?(?:[\s,]+|$)")
+_EAGER_V1 = (1, 15)
+"""The one release of TensorFlow 1 whose files show eager execution."""
 _OF_BOTH = "2.2.4-tf"
 """The version that both TensorFlow 1 and 2 stored."""
 _NO_VERSION = "2.15.0"
@@ -28,7 +30,7 @@ class Marks:
         tensorflow: The version of TensorFlow, which only a SavedModel stores.
         shown: Changes that the file shows its writer to have had, or to have lacked. The surest come first.
         trained_in_a_graph: Whether the graph-mode loop saved it. That shows from TensorFlow 2.2.
-        has_slots_of_a_graph: Whether that loop made the optimizer's state. In 2.0 and 2.1, loading did so too.
+        has_slots_of_a_graph: Whether that loop made the optimizer's state. From 1.15 to 2.1, loading did so too.
     """
 
     keras_version: str | None
@@ -37,7 +39,7 @@ class Marks:
     is_keras1: bool = False
     shown: list[tuple[Change, bool]] = field(default_factory=list)
     trained_in_a_graph: bool | None = None
-    has_slots_of_a_graph: bool = False
+    has_slots_of_a_graph: bool | None = None
 
 
 def candidates(marks: Marks, saved_by: str | None = None) -> list[Origin]:
@@ -54,23 +56,28 @@ def candidates(marks: Marks, saved_by: str | None = None) -> list[Origin]:
 
 
 def _in_each_mode(origin: Origin, marks: Marks, told: Mode | None, is_alone: bool) -> list[Origin]:
-    """A file is from eager execution unless it shows otherwise."""
+    """A file is from the usual mode unless it shows otherwise."""
+    if origin.tensorflow == _EAGER_V1:
+        is_eager = told is Mode.EAGER if told else marks.has_slots_of_a_graph is False
+        return [replace(origin, mode=Mode.EAGER) if is_eager else origin]
     if not origin.has(changes.TENSORFLOW_2):
+        if told is Mode.EAGER and not origin.standalone:
+            raise MigrationError("Eager execution is followed only from TensorFlow 1.15.", "Leave out `eager`.")
         return [origin]
     shows_its_loop = origin.has(changes.SAVES_LOSS_WEIGHTS_FIRST) and marks.trained_in_a_graph is not None
     # Where TensorFlow 1 could have written the file, its old initializers speak for that.
     is_of_tf2 = is_alone if marks.keras_version == _OF_BOTH else marks.keras_version is not None
     lacks_v2 = (changes.INITIALIZERS_SAVE_DTYPE, True) in marks.shown and (is_of_tf2 or shows_its_loop)
     if told:
-        modes = [told]
+        modes = [Mode.USUAL if told is Mode.EAGER else told]
     elif shows_its_loop and not marks.trained_in_a_graph:
-        modes = [Mode.EAGER]
+        modes = [Mode.USUAL]
     elif lacks_v2:
         modes = [Mode.COMPAT, Mode.WITHOUT_V2]
     elif shows_its_loop:
         modes = [Mode.GRAPH]
     else:
-        modes = [Mode.EAGER, Mode.GRAPH] if marks.has_slots_of_a_graph else [Mode.EAGER]
+        modes = [Mode.USUAL, Mode.GRAPH] if marks.has_slots_of_a_graph else [Mode.USUAL]
     return [replace(origin, mode=mode) for mode in modes]
 
 
@@ -162,13 +169,13 @@ def requirement(origin: Origin) -> str:
     return (
         f"keras=={origin.keras_version or '1.2.2'} tensorflow=={tensorflow}"
         if origin.standalone
-        else f"tensorflow=={tensorflow}" + ("" if origin.mode is Mode.EAGER else f" {origin.mode}")
+        else f"tensorflow=={tensorflow}" + ("" if origin.mode is Mode.USUAL else f" {origin.mode}")
     )
 
 
 def say_which(one: Origin, other: Origin) -> str:
     """The remedy for a file that could be from either."""
-    mode = f" {one.mode}" if one.mode is Mode.EAGER and one.mode is not other.mode else ""
+    mode = f" {Mode.EAGER}" if one.mode is Mode.USUAL and other.mode is Mode.GRAPH else ""
     return f'Say which with --saved-by, as in "{requirement(one)}{mode}" or "{requirement(other)}".'
 
 

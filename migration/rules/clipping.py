@@ -25,7 +25,8 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
         order = _order_of_get_updates(limits, origin, is_per_tensor=is_per_tensor)
     elif limits and spec.ignored_its_clipping(origin):
         findings.applied(
-            "ignored-clipping", "TensorFlow 2.0 and 2.1 saved clipnorm and clipvalue, but never applied them"
+            "ignored-clipping",
+            "in eager execution, TensorFlow 1.15 to 2.1 saved clipnorm and clipvalue, but never applied them",
         )
         return {}
     elif origin.has(changes.CLIPS_VALUES_FIRST):

@@ -24,15 +24,17 @@ _ON_THEANO = _line(r"k\d+-theano\d*")
 _IN_MODES = [
     *((name, f"{name}-{Mode.GRAPH}") for name in ("tf20", "tf21", "tf22", "tf24", "tf210")),
     ("tf25-graph", "tf26-graph"),
-    *((f"tf24-{one}", f"tf24-{other}") for one, other in itertools.pairwise(list(Mode)[1:])),
+    ("tf24-graph", "tf24-no-v2"),
+    ("tf24-no-v2", "tf24-compat.v1"),
+    ("tf115", "tf115-eager"),
 ]
 NAMES = list(dict.fromkeys([*STACKS, *itertools.chain(*_IN_MODES)]))
 
 
 def stack_and_mode(name):
-    """A stack of TensorFlow 2 may have a mode after its name, as in `tf24-graph`."""
+    """A stack of tf.keras may have a mode after its name, as in `tf24-graph`."""
     stack, _, mode = name.partition("-")
-    return (STACKS[name], Mode.EAGER) if name in STACKS else (STACKS[stack], Mode(mode))
+    return (STACKS[name], Mode.USUAL) if name in STACKS else (STACKS[stack], Mode(mode))
 
 
 def origin_of(name):
@@ -43,7 +45,7 @@ def origin_of(name):
 def boundaries(change):
     # A change in TensorFlow's own functions shows under tf.keras as well as under any other Keras.
     lines = [(change, _OF_TF_KERAS), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)]
-    if Mode.COMPAT.exception_to(change) is not None:
+    if any(mode.exception_to(change) is not None for mode in Mode):
         lines.append((change, _IN_MODES))
     if change.other_backends is not None:
         lines.append((change, _ON_THEANO))

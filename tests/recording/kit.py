@@ -27,7 +27,9 @@ tf = _TensorFlow()
 def keras_of(stack):
     """A name such as `tf24-graph` also puts TensorFlow into a mode."""
     mode = stack.partition("-")[2] if stack.startswith("tf") else ""
-    if mode:
+    if mode == "eager":
+        tf.enable_eager_execution()
+    elif mode:
         v1 = tf.compat.v1
         (v1.disable_eager_execution if mode == "graph" else v1.disable_v2_behavior)()
         v1.experimental.output_all_intermediates(True)

@@ -25,7 +25,7 @@ def release(text):
     if line == "theano":
         return Origin(version, None, line)
     return Origin(
-        version, None if line == "keras" else tuple(map(int, version.split("."))), mode=Mode(*mode or ["eager"])
+        version, None if line == "keras" else tuple(map(int, version.split("."))), mode=Mode(*mode or ["usual"])
     )
 
 

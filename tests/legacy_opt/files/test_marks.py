@@ -67,6 +67,8 @@ def test_marks_tell_releases_with_one_stored_version_apart(name, wanted):
         ("tf210-no-v2-logged-labels", None, ["2.10 compat.v1", "2.10 no-v2"]),
         ("tf21-graph-clipping", None, ["2.1", "2.1 graph"]),
         ("tf21-graph-clipping", "graph tensorflow==2.1", ["2.1 graph"]),
+        ("tf115-eager-unused-clipping", None, ["1.15 eager"]),
+        ("tf115-cosine-proximity", None, ["1.15"]),
         ("tf21-sgd-clipnorm", None, ["2.1", "2.0"]),
     ],
 )

@@ -95,7 +95,7 @@ class Probe:
     def weighted_step(self) -> Logs:
         """Releases differ in the shapes of weights that they take. Here all values of a sample have the same."""
         full = self.arrays("w")
-        if hasattr(self.model, "train_step") and self.request["mode"] == "eager":
+        if hasattr(self.model, "train_step") and self.request["mode"] == "usual":
             return self.step("t", self.like_targets(full))
         axes = 2 if self.model.sample_weight_mode == "temporal" else 1
         return self.step("t", self.like_targets([w.reshape((*w.shape[:axes], -1))[..., 0] for w in full]))
@@ -148,8 +148,11 @@ class Probe:
 
 
 def in_mode(tf: ModuleType, mode: str) -> ModuleType:
-    """Takes TensorFlow 2 out of eager execution, and returns what the user's code knew as `tf`."""
+    """Puts TensorFlow into `mode`, and returns what the user's code knew as `tf`."""
     v1: ModuleType = tf.compat.v1
+    if mode == "eager":
+        v1.enable_eager_execution()
+        return tf
     (v1.disable_eager_execution if mode == "graph" else v1.disable_v2_behavior)()
     v1.experimental.output_all_intermediates(True)  # Else a loop that has predicted cannot be trained.
     return v1 if mode == "compat.v1" else tf
@@ -161,7 +164,7 @@ def answer_request(folder: str) -> None:
     keras = importlib.import_module("keras") if request["standalone"] else importlib.import_module("tensorflow").keras
     backend = keras.backend.backend()
     tf = importlib.import_module("tensorflow") if backend == "tensorflow" else None
-    if tf and request["mode"] != "eager":
+    if tf and request["mode"] != "usual":
         tf = in_mode(tf, request["mode"])
         keras = tf.keras
     keras.backend.set_floatx(request["floatx"])

@@ -1,4 +1,4 @@
-"""Models that TensorFlow 2 trained without eager execution, and so with the loop of TensorFlow 1."""
+"""Models that TensorFlow 2 trained without eager execution, or TensorFlow 1 with it."""
 
 import numpy as np
 from history_cases import told
@@ -30,6 +30,12 @@ def clipping(k):
     """A `clipnorm` that this release ignored in eager execution."""
     optimizer = k.keras.optimizers.SGD(0.5, 0.5, clipnorm=0.3)
     return k.chain(3 * k.floats(4, 3), k.L.Dense(3), optimizer=optimizer, spec=_told_the_mode(k))
+
+
+@on("tf115-eager")
+def unused_clipping(k):
+    """A `clipnorm` that this release applied in a graph."""
+    return k.chain(3 * k.floats(4, 3), k.L.Dense(3), optimizer=k.keras.optimizers.SGD(0.5, 0.5, clipnorm=0.3))
 
 
 @on("tf210-graph")
