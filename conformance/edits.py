@@ -31,7 +31,7 @@ _OF_ANY_MODEL = [
     (*_AS_BASE, _FREEZE_HALF, _with_heads("xs", "call()")),
     (*_AS_BASE, "model.trainable = False", _with_heads("xs", "call()")),
     (*_AS_BASE, _with_heads("xs", "call(training=False)")),
-    (*_AS_BASE, "call()", _with_heads("xs", "call()")),
+    (*_AS_BASE, "call()", _INPUTS, _with_heads("xs", "call()")),
     (*_AS_BASE, _with_heads("xs", "[L.Average()(list(pair)) for pair in zip(call(), call())]")),
 ]
 _OF_A_SEQUENTIAL = [

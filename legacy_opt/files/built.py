@@ -11,12 +11,14 @@ from legacy_opt.files import changes, marks, releases
 from legacy_opt.files.changes import Change
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Contents
 from legacy_opt.files.containers.detect import read_contents
 from legacy_opt.files.containers.flat_weights import FlatWeights
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
+from legacy_opt.files.training.settings import compile_settings
 from legacy_opt.paths import PathLike
 
 _LAST_WITH_OPTIMIZER_V2 = Origin("2.10.0", (2, 10))
@@ -72,9 +74,9 @@ def read_evidence(path: PathLike, saved_by: str | None, guess: Origin) -> tuple[
         is_keras1 = flat is not None and flat.is_of_keras1()
         backend = found.backend or (flat.likely_backend() if flat else None)
         shown = list(_shown_by(found))
-        origins = releases.candidates(
-            releases.Marks(found.keras_version, backend, found.tensorflow, is_keras1, shown), saved_by
-        )
+        of_file = releases.Marks(found.keras_version, backend, found.tensorflow, is_keras1, shown)
+        of_file.trained_in_a_graph = marks.trained_in_a_graph(compile_settings(plain_config(found.training)))
+        origins = releases.candidates(of_file, saved_by)
         if not (found.keras_version or found.tensorflow or saved_by or is_keras1):
             likely = next((origin for origin in _likely(found, guess) if _fits(origin, shown)), origins[0])
             origins = list(dict.fromkeys([likely, *origins]))

@@ -15,6 +15,8 @@ ADDONS = "tensorflow-addons"
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*={1,2}\s*(\d+(?:\.\d+)+)\S*?(?:[\s,]+|$)")
 _EAGER_V1 = (1, 15)
 """The one release of TensorFlow 1 whose files show eager execution."""
+_WITHOUT_V2 = Mode.COMPAT, Mode.WITHOUT_V2
+"""No file tells these apart. The first is what loading it gave."""
 _OF_BOTH = "2.2.4-tf"
 """The version that both TensorFlow 1 and 2 stored."""
 _NO_VERSION = "2.15.0"
@@ -68,17 +70,30 @@ def _in_each_mode(origin: Origin, marks: Marks, told: Mode | None, is_alone: boo
     # Where TensorFlow 1 could have written the file, its old initializers speak for that.
     is_of_tf2 = is_alone if marks.keras_version == _OF_BOTH else marks.keras_version is not None
     lacks_v2 = (changes.INITIALIZERS_SAVE_DTYPE, True) in marks.shown and (is_of_tf2 or shows_its_loop)
+    modes: list[Mode]
     if told:
         modes = [Mode.USUAL if told is Mode.EAGER else told]
     elif shows_its_loop and not marks.trained_in_a_graph:
         modes = [Mode.USUAL]
     elif lacks_v2:
-        modes = [Mode.COMPAT, Mode.WITHOUT_V2]
+        modes = list(_WITHOUT_V2)
     elif shows_its_loop:
         modes = [Mode.GRAPH]
     else:
         modes = [Mode.USUAL, Mode.GRAPH] if marks.has_slots_of_a_graph else [Mode.USUAL]
     return [replace(origin, mode=mode) for mode in modes]
+
+
+def in_mode_of_code(origins: Sequence[Origin], mode: Mode) -> list[Origin]:
+    """`origins`, after the code that builds the model has asked for `mode`. A file and `--saved-by` go first."""
+
+    def modes(origin: Origin) -> list[Mode]:
+        can_switch = origin.tensorflow == _EAGER_V1 if mode is Mode.EAGER else origin.has(changes.TENSORFLOW_2)
+        if origin.mode is not Mode.USUAL or not can_switch:
+            return [origin.mode]
+        return list(_WITHOUT_V2) if mode is Mode.WITHOUT_V2 else [mode]
+
+    return list(dict.fromkeys(replace(origin, mode=each) for origin in origins for each in modes(origin)))
 
 
 def _without_mode(saved_by: str) -> tuple[str, Mode | None]:

@@ -20,7 +20,8 @@ def logged_labels(k):
     """An accuracy that goes by the loss, on a masked output with several labels."""
     layers = [k.L.Embedding(5, 3, mask_zero=True, input_length=4), k.L.Dense(3, activation="sigmoid")]
     model = k.keras.models.Sequential(layers)
-    model.compile(_optimizers(k).SGD(0.05), "binary_crossentropy", ["accuracy", "mae"], weighted_metrics=["mae"])
+    metrics = ["accuracy", "mae", "kullback_leibler_divergence", "logcosh", "cosine_similarity"]
+    model.compile(_optimizers(k).SGD(0.05), "binary_crossentropy", metrics, weighted_metrics=["mae"])
     t = k.random.randint(0, 2, (7, 4, 3)).astype("float32")
     return {"model": model, "x": TOKENS, "t": t, "fit": {"sample_weight": ZEROS_AMONG}}
 

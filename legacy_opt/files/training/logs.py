@@ -14,6 +14,7 @@ _FUNCTION_NAMES = {
     "accuracy": "acc",
     "crossentropy": "ce",
 }
+_RENAMED = ("kullback_leibler_divergence", "logcosh")
 _WEIGHTED = "weighted_"
 _OBJECT_NAMES = {"AUC": "auc", "KLDivergence": "kullback_leibler_divergence", "LogCoshError": "logcosh"}
 
@@ -29,6 +30,15 @@ def name_of_object(class_name: str, origin: Origin) -> str:
     return _OBJECT_NAMES.get(class_name) or re.sub(r"(?<!^)(?=[A-Z])", "_", class_name).lower()
 
 
+def _function_name(alias: str, origin: Origin) -> str:
+    """TensorFlow 2 renamed some of the functions."""
+    if alias == "cosine_similarity" and origin.has(changes.TENSORFLOW_2):
+        return alias
+    name = _FUNCTION_NAMES.get(alias, alias)
+    is_renamed = name in _RENAMED and origin.has(changes.ADDED_OBJECTS[catalog.LOSS_ALIASES[name]])
+    return catalog.LOSS_ALIASES[name] if is_renamed else name
+
+
 class LogNames:
     """Names the metrics of one output: first the plain ones, then the weighted. The output's own name is left out."""
 
@@ -41,7 +51,7 @@ class LogNames:
         if is_alias and names_a_class(name):
             name, is_alias = name_of_object(name, self._origin), False
         if self._origin.has(changes.LOGS_NAME_FUNCTIONS):
-            name = _FUNCTION_NAMES.get(name, name) if is_alias else name
+            name = _function_name(name, self._origin) if is_alias else name
             if weighted and not name.startswith(_WEIGHTED):  # An object was saved with it.
                 name = _WEIGHTED + name
         elif weighted and name in self._taken and self._origin.has(changes.LOGS_MARK_WEIGHTED_REPEATS):

@@ -93,6 +93,7 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     origin, findings = origins[0], Findings()
     supply = _Supply(target, eras.of_origin(origin), origin)
     made = running.run(target, supply.era, origin)
+    origins = releases.in_mode_of_code(origins, made.mode)
     found = describing.describe(made, origin, inputs)
     objects: dict[str, object] = {
         value.__name__: value  # Such as an optimizer or a schedule, which a config names.

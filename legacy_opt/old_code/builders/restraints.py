@@ -22,6 +22,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.backend import K
+from legacy_opt.files.origin import Mode
 from legacy_opt.loading.old_model import OldModel
 from legacy_opt.old_code.builders import loop_values
 from legacy_opt.settings import kept
@@ -45,9 +46,13 @@ _DESTROYING: _Places = (
 )  # fmt: skip
 _OF_THE_PROCESS: _Places = (
     (K, "clear_session"), (K, "set_session"), (K, "set_learning_phase"), (v1, "reset_default_graph"),
-    (v1, "disable_eager_execution"), (v1, "enable_eager_execution"), (v1, "disable_v2_behavior"),
     (tf.config.experimental, "set_memory_growth"), (tf.config, "run_functions_eagerly"),
 )  # fmt: skip
+_MODES = {
+    "disable_eager_execution": Mode.GRAPH,
+    "enable_eager_execution": Mode.EAGER,
+    "disable_v2_behavior": Mode.WITHOUT_V2,
+}
 
 
 class Watcher(Protocol):
@@ -59,6 +64,8 @@ class Watcher(Protocol):
     def loading(self, into: object) -> None: ...
 
     def compiling(self, model: tf_keras.Model, arguments: dict[str, object]) -> None: ...
+
+    def switching(self, mode: Mode) -> None: ...
 
     def is_users(self, file: str) -> bool: ...
 
@@ -82,6 +89,7 @@ def restrained(watcher: Watcher, script: str) -> Iterator[None]:
         *((*place, loading) for place in _LOADING),
         *((*place, _stopping_users(watcher, getattr(*place))) for place in _DESTROYING),
         *((*place, lambda *args, **kwargs: None) for place in _OF_THE_PROCESS),
+        *((v1, name, lambda *args, mode=mode, **kwargs: watcher.switching(mode)) for name, mode in _MODES.items()),
         (OldModel, "compile", compiling),
         (tf_private.internal_module("utils.data_utils"), "get_file", _without_pretrained_weights()),
         (tf_keras.layers.Lambda, "call", loop_values.keeping_them()),

@@ -12,7 +12,7 @@ import tf_keras
 
 from legacy_opt import running_release, tf_private
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files.origin import Origin
+from legacy_opt.files.origin import Mode, Origin
 from legacy_opt.loading.host_settings import settings_now, undoing_changes
 from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import is_a_model
@@ -37,6 +37,7 @@ class Made:
         sample: The data that the script was about to train on.
         modules: The user's, with the script.
         changed_settings: Whether it changed a global setting of Keras, such as the data format.
+        mode: The mode that it would have put TensorFlow into.
     """
 
     model: tf_keras.Model
@@ -44,6 +45,7 @@ class Made:
     sample: object
     modules: list[ModuleType] = field(default_factory=list)
     changed_settings: bool = False
+    mode: Mode = Mode.USUAL
 
 
 class _Stop(BaseException):
@@ -67,6 +69,7 @@ class _Run:
         self._found: tuple[tf_keras.Model, object] | None = None
         self._stopped_at: str | None = None
         self._is_calling = False
+        self._mode = Mode.USUAL
 
     def _modules(self) -> list[ModuleType]:
         return [*(module for name, module in self._importer.modules.items() if name != "sys"), self._script]
@@ -109,6 +112,10 @@ class _Run:
             arguments["optimizer"] = by_name(name, self._origin)
         vars(model)["optimizer"] = arguments["optimizer"]  # Scripts read its rate.
         self._compiled[id(model)] = arguments, [(layer, layer.trainable) for layer in tf_private.all_layers(model)]
+
+    def switching(self, mode: Mode) -> None:
+        if (self._mode, mode) != (Mode.WITHOUT_V2, Mode.GRAPH):  # The one includes the other.
+            self._mode = mode
 
     def _place(self, frames: traceback.StackSummary) -> str:
         own = [frame for frame in frames if self.is_users(frame.filename)]
@@ -172,7 +179,7 @@ class _Run:
         arguments, flags = self._compiled.get(id(model), (None, []))
         for layer, was_trainable in flags:  # A model trains what was trainable when it was compiled.
             tf_private.set_trainable_alone(layer, was_trainable)
-        return Made(model, arguments, sample, self._modules(), changed)
+        return Made(model, arguments, sample, self._modules(), changed, self._mode)
 
 
 def run(target: Target, era: Era, origin: Origin) -> Made:

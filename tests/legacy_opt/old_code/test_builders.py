@@ -123,6 +123,20 @@ def test_a_script_changes_no_file_and_no_setting(plain, action):
 
 
 @pytest.mark.parametrize(
+    ("lines", "saved_by", "mode"),
+    [
+        ("# tf.compat.v1.disable_eager_execution()", None, "usual"),
+        ("tf.compat.v1.disable_eager_execution()", None, "graph"),
+        ("tf.compat.v1.disable_v2_behavior(); tf.compat.v1.disable_eager_execution()", None, "compat.v1"),
+        ("tf.compat.v1.disable_v2_behavior()", f"tensorflow=={tf.__version__} no-v2", "no-v2"),
+    ],
+)
+def test_a_model_follows_the_mode_that_its_script_asks_for(plain, lines, saved_by, mode):
+    write(f"{lines}\nmodel = {PLAIN}")
+    assert legacy_opt.load_model("weights.h5", build="own.py:model", saved_by=saved_by).origin.mode == mode
+
+
+@pytest.mark.parametrize(
     ("source", "name", "cause"),
     [
         (f"np.load('data.npy')\nmodel = {PLAIN}", "model", "own.py, line 4, raised FileNotFoundError"),
