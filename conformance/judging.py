@@ -76,9 +76,10 @@ def _guarded(run: Callable[[], Outcome]) -> Outcome:
 def _weighs_another_axis(recording: Recording, origin: Origin) -> bool:
     """Whether the stack took sample weights only because another axis of a loss is as long as the batch."""
     design, most = recording.design, 3 + origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS)
+    is_strict = origin.has(changes.EAGER_EXECUTION) or origin.has(changes.TENSORFLOW_2)
     with np.load(recording.folder / "numbers.npz") as numbers:
         ranks = [numbers[key].ndim for key in numbers if key.startswith("number/prediction/")]
-    return design.sample_weights and origin.has(changes.EAGER_EXECUTION) and max(ranks, default=0) > most
+    return design.sample_weights and is_strict and max(ranks, default=0) > most
 
 
 def _reads_past_its_weights(design: Design, origin: Origin) -> bool:
