@@ -226,9 +226,7 @@ def _metrics(saved: list[list[Objective]], code: UserCode, origin: Origin) -> li
         if metric.arguments is not None:
             return tf_keras.metrics.deserialize(metric.to_config(), use_legacy_format=True)
         if metric.wrapper is not None:
-            function = tf_keras.metrics.get(metric.name)
-            if isinstance(function, str):  # tf_keras knows some, such as `kl_divergence`, only as losses.
-                function = tf_keras.losses.get(metric.name)
+            function = old_metrics.function_named(metric.name)
             return tf_keras.metrics.MeanMetricWrapper(function, metric.wrapper.get("name"))
         return metric.name
 

@@ -230,6 +230,23 @@ def _copy(metric: object) -> object:
     return type(metric).from_config(metric.get_config()) if has_state else metric  # type: ignore[attr-defined]
 
 
+def function_named(name: str) -> Formula:
+    """tf_keras knows some, such as `kl_divergence`, only as losses. As a metric, it gives the name back."""
+    function = tf_keras.metrics.get(name)
+    found: Formula = tf_keras.losses.get(name) if isinstance(function, str) else function
+    return found
+
+
+def _findable(metrics: object) -> object:
+    if isinstance(metrics, list):
+        return list(map(_findable, metrics))
+    if isinstance(metrics, dict) and "class_name" not in metrics:
+        return {key: _findable(found) for key, found in metrics.items()}
+    if isinstance(metrics, str) and catalog.LOSS_ALIASES.get(metrics, metrics) == "kl_divergence":
+        return tf_keras.metrics.MeanMetricWrapper(function_named("kl_divergence"), metrics)
+    return metrics
+
+
 def corrected(
     metrics: object, weighted_metrics: object, loss: object, outputs: object, names: Sequence[str], origin: Origin
 ) -> tuple[object, object]:
@@ -238,7 +255,9 @@ def corrected(
         origin.has(changes.ACTIVATIONS_KEEP_LOGITS) and origin.has(changes.EAGER_EXECUTION) and tf.executing_eagerly()
     )
     keys = sorted(outputs) if isinstance(outputs, dict) and tf.executing_eagerly() else names
-    if is_as_today or not (metrics or weighted_metrics) or not keys:
+    if is_as_today:
+        return _findable(metrics), _findable(weighted_metrics)
+    if not (metrics or weighted_metrics) or not keys:
         return metrics, weighted_metrics
     given = [_metrics_per_output(value, keys) for value in (metrics, weighted_metrics)]
     by_output = _per_output(loss, keys)

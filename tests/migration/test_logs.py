@@ -5,6 +5,7 @@ import contextlib
 import keras
 import numpy as np
 import pytest
+import tf_keras
 
 import legacy_opt
 import migration
@@ -59,3 +60,11 @@ def test_a_callback_knows_which_way_an_old_metric_improves():
     data = case.batch("x"), case.batch("t")
     model.fit(*data, validation_data=data, callbacks=stops, verbose=0)
     assert [bool(stop.monitor_op(1.0, 0.0)) for stop in stops] == [True, False]
+
+
+def test_a_divergence_that_was_saved_by_its_name_is_logged_under_it(tmp_path):
+    model = tf_keras.Sequential([tf_keras.layers.Activation("softmax", input_shape=(2,))])
+    model.compile("sgd", "mse", metrics=["kl_divergence"])
+    model.save(tmp_path / "model.h5")
+    logs = legacy_opt.load_model(tmp_path / "model.h5").evaluate([[0.0, 0.0]], [[1.0, 0.0]], return_dict=True)
+    assert logs["kl_divergence"] == pytest.approx(np.log(2), 1e-4)
