@@ -74,8 +74,8 @@ def read_evidence(path: PathLike, saved_by: str | None, guess: Origin) -> tuple[
         is_keras1 = flat is not None and flat.is_of_keras1()
         backend = found.backend or (flat.likely_backend() if flat else None)
         shown = list(_shown_by(found))
-        of_file = releases.Marks(found.keras_version, backend, found.tensorflow, is_keras1, shown)
-        of_file.trained_in_a_graph = marks.trained_in_a_graph(compile_settings(plain_config(found.training)))
+        loop = marks.read_loop(found, compile_settings(plain_config(found.training)))
+        of_file = releases.Marks(found.keras_version, backend, found.tensorflow, is_keras1, shown, loop)
         origins = releases.candidates(of_file, saved_by)
         if not (found.keras_version or found.tensorflow or saved_by or is_keras1):
             likely = next((origin for origin in _likely(found, guess) if _fits(origin, shown)), origins[0])

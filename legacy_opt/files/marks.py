@@ -11,6 +11,7 @@ from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Model
 from legacy_opt.files.containers.contents import Contents
 from legacy_opt.files.containers.flat_weights import FlatWeights
+from legacy_opt.files.modes import Loop
 from legacy_opt.files.releases import Marks
 
 Mark = tuple[Change, bool]
@@ -21,14 +22,16 @@ def read_marks(found: Contents, model: Model, compiled: Settings) -> Marks:
     flat = found.weights if isinstance(found.weights, FlatWeights) else None
     shown = [*_of_training(compiled, flat), *_of_layers(model), *_of_weights(model, flat), *_of_initializers(model)]
     backend = found.backend or (flat.likely_backend() if flat else None)
-    marks = Marks(found.keras_version, backend, found.tensorflow, keras1.looks_like_keras1(model), shown)
-    marks.trained_in_a_graph = trained_in_a_graph(compiled)
-    marks.has_slots_of_a_graph = _has_slots_of_a_graph(found, compiled)
-    return marks
+    is_keras1 = keras1.looks_like_keras1(model)
+    return Marks(found.keras_version, backend, found.tensorflow, is_keras1, shown, read_loop(found, compiled))
 
 
-def trained_in_a_graph(compiled: Settings) -> bool | None:
-    """The eager loop lists `weighted_metrics` before `loss_weights`, and the other one last of all."""
+def read_loop(found: Contents, compiled: Settings) -> Loop:
+    return Loop(_was_saved_by_a_graph(compiled), _has_slots_of_a_graph(found, compiled))
+
+
+def _was_saved_by_a_graph(compiled: Settings) -> bool | None:
+    """From TensorFlow 2.2, only the loop of graph mode lists `sample_weight_mode` before `weighted_metrics`."""
     keys = list(compiled)
     if not {"weighted_metrics", "loss_weights", "optimizer_config"} <= set(keys):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes
+from legacy_opt.files import changes, modes
 from legacy_opt.files.changes import Change, Version
 from legacy_opt.files.origin import MODE_WORDS, Mode, Origin, parse_version
 
@@ -13,10 +13,6 @@ _EXAMPLE = 'For example: --saved-by "tensorflow==2.3", or --saved-by "keras==2.3
 _TENSORFLOW_BUILDS = {"tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tensorflow-intel", "tf"}
 ADDONS = "tensorflow-addons"
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*={1,2}\s*(\d+(?:\.\d+)+)\S*?(?:[\s,]+|$)")
-_EAGER_V1 = (1, 15)
-"""The one release of TensorFlow 1 whose files show eager execution."""
-_WITHOUT_V2 = Mode.COMPAT, Mode.WITHOUT_V2
-"""No file tells these apart. The first is what loading it gave."""
 _OF_BOTH = "2.2.4-tf"
 """The version that both TensorFlow 1 and 2 stored."""
 _NO_VERSION = "2.15.0"
@@ -31,8 +27,6 @@ class Marks:
         keras_version: As stored.
         tensorflow: The version of TensorFlow, which only a SavedModel stores.
         shown: Changes that the file shows its writer to have had, or to have lacked. The surest come first.
-        trained_in_a_graph: Whether the graph-mode loop saved it. That shows from TensorFlow 2.2.
-        has_slots_of_a_graph: Whether that loop made the optimizer's state. From 1.15 to 2.1, loading did so too.
     """
 
     keras_version: str | None
@@ -40,66 +34,27 @@ class Marks:
     tensorflow: str | None = None
     is_keras1: bool = False
     shown: list[tuple[Change, bool]] = field(default_factory=list)
-    trained_in_a_graph: bool | None = None
-    has_slots_of_a_graph: bool | None = None
+    loop: modes.Loop = field(default_factory=modes.Loop)
 
 
 def candidates(marks: Marks, saved_by: str | None = None) -> list[Origin]:
     """The releases that could have written the file, the likeliest first. `saved_by` is the user's word on it."""
     found, told_mode = list(_by_version(marks)), None
     if saved_by is not None:
-        saved_by, told_mode = _without_mode(saved_by)
+        saved_by, told_mode = modes.split_off(saved_by)
         found = _as_told(found, marks, saved_by)
-    found = [moded for origin in found for moded in _in_each_mode(origin, marks, told_mode, len(found) == 1)]
+    # Where TensorFlow 1 could have written the file, its old initializers speak for that.
+    is_of_tf2 = len(found) == 1 if marks.keras_version == _OF_BOTH else marks.keras_version is not None
+    lacks_v2 = (changes.INITIALIZERS_SAVE_DTYPE, True) in marks.shown and (is_of_tf2 or bool(marks.loop.saved_by_graph))
+    found = [
+        replace(origin, mode=mode)
+        for origin in found
+        for mode in modes.of_file(origin, marks.loop, told_mode, lacks_v2=lacks_v2)
+    ]
     for change, is_shown in marks.shown:
         # A mark that fits none is no evidence: the config was edited, or the model came from another release.
         found = [origin for origin in found if origin.has(change) == is_shown] or found
     return found
-
-
-def _in_each_mode(origin: Origin, marks: Marks, told: Mode | None, is_alone: bool) -> list[Origin]:
-    """A file is from the usual mode unless it shows otherwise."""
-    if origin.tensorflow == _EAGER_V1:
-        is_eager = told is Mode.EAGER if told else marks.has_slots_of_a_graph is False
-        return [replace(origin, mode=Mode.EAGER) if is_eager else origin]
-    if not origin.has(changes.TENSORFLOW_2):
-        if told is Mode.EAGER and not origin.standalone:
-            raise MigrationError("Eager execution is followed only from TensorFlow 1.15.", "Leave out `eager`.")
-        return [origin]
-    shows_its_loop = origin.has(changes.SAVES_LOSS_WEIGHTS_FIRST) and marks.trained_in_a_graph is not None
-    # Where TensorFlow 1 could have written the file, its old initializers speak for that.
-    is_of_tf2 = is_alone if marks.keras_version == _OF_BOTH else marks.keras_version is not None
-    lacks_v2 = (changes.INITIALIZERS_SAVE_DTYPE, True) in marks.shown and (is_of_tf2 or shows_its_loop)
-    modes: list[Mode]
-    if told:
-        modes = [Mode.USUAL if told is Mode.EAGER else told]
-    elif shows_its_loop and not marks.trained_in_a_graph:
-        modes = [Mode.USUAL]
-    elif lacks_v2:
-        modes = list(_WITHOUT_V2)
-    elif shows_its_loop:
-        modes = [Mode.GRAPH]
-    else:
-        modes = [Mode.USUAL, Mode.GRAPH] if marks.has_slots_of_a_graph else [Mode.USUAL]
-    return [replace(origin, mode=mode) for mode in modes]
-
-
-def in_mode_of_code(origins: Sequence[Origin], mode: Mode) -> list[Origin]:
-    """`origins`, after the code that builds the model has asked for `mode`. A file and `--saved-by` go first."""
-
-    def modes(origin: Origin) -> list[Mode]:
-        can_switch = origin.tensorflow == _EAGER_V1 if mode is Mode.EAGER else origin.has(changes.TENSORFLOW_2)
-        if origin.mode is not Mode.USUAL or not can_switch:
-            return [origin.mode]
-        return list(_WITHOUT_V2) if mode is Mode.WITHOUT_V2 else [mode]
-
-    return list(dict.fromkeys(replace(origin, mode=each) for origin in origins for each in modes(origin)))
-
-
-def _without_mode(saved_by: str) -> tuple[str, Mode | None]:
-    words = saved_by.split()
-    mode = next((mode for mode in Mode if mode in words), None)
-    return " ".join(word for word in words if word != mode), mode
 
 
 def _by_version(marks: Marks) -> Iterator[Origin]:

@@ -8,7 +8,7 @@ from tf_keras.layers import Layer
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
-from legacy_opt.files import changes, releases
+from legacy_opt.files import changes, modes, releases
 from legacy_opt.files.built import Built, read_evidence
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.layer_shapes import Settings
@@ -93,7 +93,7 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     origin, findings = origins[0], Findings()
     supply = _Supply(target, eras.of_origin(origin), origin)
     made = running.run(target, supply.era, origin)
-    origins = releases.in_mode_of_code(origins, made.mode)
+    origins = modes.as_code_asks(origins, made.mode)
     found = describing.describe(made, origin, inputs)
     objects: dict[str, object] = {
         value.__name__: value  # Such as an optimizer or a schedule, which a config names.
