@@ -536,6 +536,11 @@ SPECTRAL_NORM_IS_NEVER_APPLIED = Change(
     in_graph=since(2, 2),
     concerns=Subject(layers=("Addons>SpectralNormalization",)),
 )
+LOADING_IDLES_NORMALIZATION = Change(
+    "After loading from H5, an adapted Normalization has its statistics, and does not use them.",
+    tensorflow=Releases((2, 6), (2, 8)),
+    concerns=NO_MODEL,
+)
 NORMALIZATION_DIVIDES_BY_VARIANCE = Change(
     "Normalization divides by the variance, and not by its root.",
     tensorflow=Releases((1, 15), (2, 1)),

@@ -12,7 +12,7 @@ from legacy_opt.files.origin import Origin
 def fill_in(model: Model, origin: Origin, findings: Findings) -> None:
     """Give the layers what the rest of the model tells, and report what stays a guess."""
     findings.gap(*unknown_interpolation(model, origin), *unknown_inversion(model, origin))
-    findings.notes += assumed_not_to_invert(model, origin)
+    findings.notes += [*assumed_not_to_invert(model, origin), *assumed_to_normalize(model, origin)]
     _report_causality(model, findings)
     _infer_dropped_channels(model, findings)
     _report_pooled_axis(model, findings)
@@ -89,6 +89,17 @@ def assumed_not_to_invert(model: Model, origin: Origin) -> list[str]:
     return [
         f"This tf.keras did not save `invert` of Normalization. Layer {layers[0].name!r} prepares an input, "
         "so it is taken to be false."
+    ]
+
+
+def assumed_to_normalize(model: Model, origin: Origin) -> list[str]:
+    """No file shows whether its model had been loaded before."""
+    adapted = [layer for layer in model.walk() if layer.kind == "Normalization" and layer.settings.get("mean") is None]
+    if not adapted or not origin.has(changes.LOADING_IDLES_NORMALIZATION):
+        return []
+    return [
+        f"Layer {adapted[0].name!r} uses its statistics. In this release, it stopped doing so once the model had been "
+        "loaded from an H5 file. If you trained on after such a load, check with --data."
     ]
 
 

@@ -1,6 +1,7 @@
 """What layers and nested models computed."""
 
 import importlib
+import tempfile
 
 import numpy as np
 from kit import tf
@@ -40,6 +41,14 @@ def loses_inversion(k):
         return "invert" not in k.L.Normalization(invert=True).get_config()
     except TypeError:
         return False
+
+
+def loading_idles_normalization(k):
+    layer = preprocessing(k, "Normalization")()
+    layer.adapt(array([[1], [5]]))
+    with tempfile.TemporaryDirectory() as folder:
+        model_of(k, (1,), layer).save(folder + "/model.h5")
+        return close(k.keras.models.load_model(folder + "/model.h5").predict(array([[7]])), [[7]])
 
 
 def separable_conv_dilates(k):

@@ -1,6 +1,12 @@
 import pytest
 
-from legacy_opt.files.config.never_saved import assumed_not_to_invert, fill_in, unknown_interpolation, unknown_inversion
+from legacy_opt.files.config.never_saved import (
+    assumed_not_to_invert,
+    assumed_to_normalize,
+    fill_in,
+    unknown_interpolation,
+    unknown_inversion,
+)
 from legacy_opt.files.findings import Findings
 from tests.support.rules import release, sequential, stored
 
@@ -19,6 +25,11 @@ def test_a_normalization_of_results_may_have_inverted(by, gaps):
     assert not unknown_inversion(sequential((2,), normalization, dense), release(by))
     assert len(assumed_not_to_invert(sequential((2,), normalization, dense), release(by))) == gaps
     assert not assumed_not_to_invert(sequential((2,), dense, normalization), release(by))
+
+
+@pytest.mark.parametrize(("by", "mean", "notes"), [("tf 2.7", None, 1), ("tf 2.7", 1.0, 0), ("tf 2.8", None, 0)])
+def test_statistics_that_loading_could_have_switched_off_get_a_note(by, mean, notes):
+    assert len(assumed_to_normalize(sequential((2,), stored("Normalization", mean=mean)), release(by))) == notes
 
 
 def filled_in(*layers):
