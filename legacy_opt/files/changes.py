@@ -116,6 +116,9 @@ TENSORFLOW_2 = Change("Sessions are only in `tf.compat.v1`.", tensorflow=since(2
 EAGER_EXECUTION = Change(
     "Models run eagerly.", tensorflow=since(2, 0), in_graph=NEVER, eager_in_v1=ALWAYS, concerns=NO_MODEL
 )
+HAS_AN_EAGER_LOOP = Change(
+    "With eager execution, `fit` has a loop of its own.", tensorflow=since(1, 15), concerns=NO_MODEL
+)
 TF2_FUNCTIONS = Change(
     "Functions are those of TensorFlow 2, where `tf.image.resize` samples from the centres of pixels, "
     "`tf.where` broadcasts, and `tf.nn.dropout` takes the share to drop.",

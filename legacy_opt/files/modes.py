@@ -8,8 +8,6 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Mode, Origin
 
-_EAGER_V1 = (1, 15)
-"""The one release of TensorFlow 1 whose files show eager execution."""
 _WITHOUT_V2 = [Mode.COMPAT, Mode.WITHOUT_V2]
 """No file tells these apart. The first is what loading it gave."""
 
@@ -38,7 +36,7 @@ def of_file(origin: Origin, loop: Loop, told: Mode | None, *, lacks_v2: bool) ->
     if origin.has(changes.TENSORFLOW_2):
         return [Mode.USUAL if told is Mode.EAGER else told] if told else _of_tensorflow_2(origin, loop, lacks_v2)
     is_eager = told is Mode.EAGER if told else loop.slots_by_graph is False
-    if origin.tensorflow == _EAGER_V1 and is_eager:
+    if origin.has(changes.HAS_AN_EAGER_LOOP) and is_eager:
         return [Mode.EAGER]
     if told is Mode.EAGER and not origin.standalone:
         raise MigrationError("Eager execution is followed only from TensorFlow 1.15.", "Leave out `eager`.")
@@ -59,7 +57,7 @@ def as_code_asks(origins: Sequence[Origin], mode: Mode) -> list[Origin]:
     """`origins`, after the code that builds the model has asked for `mode`. A mode that they have already stays."""
 
     def modes(origin: Origin) -> list[Mode]:
-        can_switch = origin.tensorflow == _EAGER_V1 if mode is Mode.EAGER else origin.has(changes.TENSORFLOW_2)
+        can_switch = origin.has(changes.HAS_AN_EAGER_LOOP) and origin.has(changes.TENSORFLOW_2) != (mode is Mode.EAGER)
         if origin.mode is not Mode.USUAL or not can_switch:
             return [origin.mode]
         return _WITHOUT_V2 if mode is Mode.WITHOUT_V2 else [mode]

@@ -2,6 +2,7 @@
 
 import base64
 import importlib
+import inspect
 import json
 import os
 import tempfile
@@ -21,6 +22,12 @@ from .asking import (
 
 def tensorflow_2(k):
     return not hasattr(importlib.import_module("tensorflow"), "Session")
+
+
+def has_an_eager_loop(k):
+    return hasattr(k.keras.models.Model, "_select_training_loop") and "v2" in inspect.getsource(
+        k.keras.models.Model._select_training_loop
+    )
 
 
 def eager_execution(k):
