@@ -8,7 +8,7 @@ import pytest
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.stacks import table
-from tests.recording import make
+from tests.recording import boundaries, make
 from tests.support.cases import DATA, names
 
 
@@ -16,7 +16,8 @@ def test_the_command_makes_exactly_the_recordings_that_are_kept():
     kept = [*names("models"), *(f"bytecode-{path.stem}" for path in (DATA / "bytecode").iterdir())]
     kept += [f"{path.stem}.py" for path in (DATA / "scripts").glob("*-*.json")]
     assert sorted("-".join(pair) for pair in make.chosen([]) if make.OBSERVATIONS not in pair) == sorted(kept)
-    assert {stack for stack, _ in make.chosen([])} - set(table.STACKS) == {make.BYTECODE}
+    names_used = {stack for stack, _ in make.chosen([])} - {make.BYTECODE}
+    assert {boundaries.stack_and_mode(name)[0].name for name in names_used} <= set(table.STACKS)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def _has_slots_of_a_graph(found: Contents, compiled: Settings) -> bool | None:
     if any(re.fullmatch(r"training(_\d+)?", scope) for scope in scopes):
         return True
     # Other scopes are those of a training loop of the user's.
-    return False if scopes == {tree.arguments_of(compiled.get("optimizer_config", {})).get("name")} else None
+    return False if list(scopes) == [tree.arguments_of(compiled.get("optimizer_config", {})).get("name")] else None
 
 
 def _of_training(compiled: Settings, flat: FlatWeights | None) -> Iterator[Mark]:

@@ -48,7 +48,7 @@ def loaded_as_under_auto(path, tmp_path, weights=None):
     with open_source(path, weights=weights) as source:
         files = hand_over(source, weights, folder, Disarmer(source, source.origin, NOTHING), steps=1, resumes=True)
     request = {"files": files, "code": [], "fixed_draw": 0.0, "steps": 1, "noise_keys": {}, "other_noise_keys": []}
-    return Loader(tf_keras, tf, json.loads(json.dumps(request))).load([])
+    return Loader(tf_keras, tf, json.loads(json.dumps(request | {"mode": "usual"}))).load([])
 
 
 def test_bytecode_gives_way_to_the_recovered_expression(tmp_path, marker):
