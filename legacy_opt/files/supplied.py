@@ -23,6 +23,7 @@ class Supplied:
         weighing_losses: The loss classes that apply sample weights and masks in a `__call__` of their own.
         idle_layers: The layer classes whose `call` may return its very input.
         depending_on_tf2: The layer classes and functions that name `image.resize` or `nn.dropout`.
+        reading_tensors: The losses and metrics that read a tensor from inside the model. They are not among `names`.
     """
 
     names: Collection[str] = ()
@@ -34,6 +35,7 @@ class Supplied:
     weighing_losses: Collection[str] = ()
     idle_layers: Collection[str] = ()
     depending_on_tf2: Collection[str] = ()
+    reading_tensors: Collection[str] = ()
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names

@@ -75,6 +75,12 @@ def names_reached_from(roots: Iterable[object]) -> set[str]:
     return {name for function in own if not is_from_a_library(function) for name in names_in(function.__code__)}
 
 
+def reads_a_models_tensor(objective: object) -> bool:
+    """As the loss of many a VAE does, which closes over the mean and the variance that the encoder gives."""
+    values = (value for _, value in _reached_from([objective]))
+    return any(tf.is_tensor(value) and K.is_keras_tensor(value) for value in values)
+
+
 def in_use(source: Source, code: UserCode) -> list[object]:
     supplied = code.supplied
     names = [foreign.name for foreign in blockers.foreign_names(source.model) if not foreign.is_initializer]

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeGuard
 
 import tf_keras
@@ -32,11 +32,13 @@ def is_constant(value: object) -> bool:
 class UserCode:
     """Attributes:
     built: The model from `--build`. Each layer that it takes from the code is among `objects`, as `Class#3`.
+    reading_tensors: As in `Supplied`.
     """
 
     objects: dict[str, Any] = field(default_factory=dict)
     constants: dict[str, object] = field(default_factory=dict)
     built: Built | None = None
+    reading_tensors: tuple[str, ...] = ()
 
     @property
     def supplied(self) -> Supplied:
@@ -50,9 +52,10 @@ class UserCode:
         weighing = {short_name(name) for name, cls in classes.items() if has_own_dunder_call(cls)}
         idle = {short_name(name) for name in layers if habits.returns_its_input(classes[name])}
         changed = {short_name(name) for name, value in own.items() if habits.depends_on_tf2(value)}
-        return Supplied(
+        found = Supplied(
             self.objects.keys(), self.constants, optimizers, layers, overrides, optional, weighing, idle, changed
         )
+        return replace(found, reading_tensors=self.reading_tensors)
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]

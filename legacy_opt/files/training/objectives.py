@@ -114,6 +114,11 @@ class Objectives:
     def loss_gap(self, model: Model, supplied: Supplied) -> Problem | None:
         """Why the model cannot be compiled with its losses, if it cannot."""
         for loss in filter(None, self.losses):
+            if loss.name in supplied.reading_tensors and not supplied.has(loss.name):
+                return Problem(
+                    f"The loss {loss.name!r} reads a tensor from inside the model, which only graph mode allowed.",
+                    "In your code, move that term to `model.add_loss(K.mean(term))`, and leave the rest in the loss.",
+                )
             if loss.name not in catalog.LOSSES | catalog.ADDONS_LOSSES and not supplied.has(loss.name):
                 remedy = "Pass its source with --code, or name another with --loss."
                 return Problem(f"The loss {loss.name!r} is not one of Keras's own.", remedy, (Option.CODE,))

@@ -14,6 +14,7 @@ from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
+from legacy_opt.loading.outside_variables import reads_a_models_tensor
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
 from legacy_opt.old_code import era as eras
 from legacy_opt.old_code import guessing
@@ -102,7 +103,11 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
         if isinstance(value, type) and not is_from_a_library(value) and not is_a_layer(value)
     }
     objects |= {key: _Maker(supply, key, cls) if "#" in key else cls for key, cls in found.own.items()}
+    of_the_model = set(objects)
     training = made.compiled and compiling.training_config(made.compiled, objects, findings)
+    objectives = sorted(objects.keys() - of_the_model)
+    code.reading_tensors = tuple(name for name in objectives if reads_a_models_tensor(objects[name]))
+    objects = {name: value for name, value in objects.items() if name not in code.reading_tensors}
     findings.gap(*_open_defaults(made, origins, target.source()), *_other_definitions(target, origin))
     if made.changed_settings and found.own:
         findings.gap(

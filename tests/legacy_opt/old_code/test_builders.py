@@ -122,6 +122,17 @@ def test_a_script_changes_no_file_and_no_setting(plain, action):
     assert (tf.executing_eagerly(), tf_keras.backend.image_data_format()) == (True, "channels_last")
 
 
+def test_a_loss_that_reads_a_tensor_of_the_model_is_named_with_its_way_out(plain):
+    made = f"chain = {PLAIN}\nmodel = keras.Model(chain.input, chain.output)\nhidden = chain.layers[0].output\n"
+    write(made + "def own(t, y): return K.mean(K.square(t - y)) + K.mean(hidden**2)\nmodel.compile('sgd', own)")
+    report = migration.convert("weights.h5", "out.keras", build="own.py:model")
+    assert report.status == "partial"
+    (problem,) = report.problems
+    assert "'own' reads a tensor from inside the model" in problem
+    write(made + "model.add_loss(K.mean(hidden**2))\nmodel.compile('sgd', 'mse')")
+    assert migration.convert("weights.h5", "out.keras", build="own.py:model", force=True).status == "verified"
+
+
 @pytest.mark.parametrize(
     ("lines", "saved_by", "mode"),
     [
