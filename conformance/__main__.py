@@ -32,6 +32,7 @@ _QUIET = {
 @click.option("--share", nargs=2, default=(0, 1), metavar="K N", help="Run part K of the grid's N, counted from 0.")
 @click.option("--match", default="", metavar="REGEX", help="Run only the cells whose Python matches.")
 @click.option("--mode", type=click.Choice(list(MODES)), help="Put the old stack into this mode first.")
+@click.option("--build", is_flag=True, help="Take the architecture from the script, and not from the file.")
 @click.option("--quick", is_flag=True, help="Run the check of a random model only if its numbers are wrong.")
 @click.option("--again", is_flag=True, help="After a fix: judge the models again that were not flawless.")
 @click.option("--shrink/--no-shrink", default=True, help="Shrink a random model that shows a fault.")
@@ -45,6 +46,7 @@ def main(
     share: tuple[int, int],
     match: str,
     mode: str | None,
+    build: bool,
     quick: bool,
     again: bool,
     shrink: bool,
@@ -54,7 +56,7 @@ def main(
     """Make models on real old STACKS, and hold both engines against how those go on."""
     os.environ.update(_QUIET)
     names, parts = stacks or STACKS, only or _ALL_PARTS
-    settings = Settings(folder.absolute(), parts, seed, count, again, quick, shrink, *share, match, mode)
+    settings = Settings(folder.absolute(), parts, seed, count, again, quick, shrink, *share, match, mode, build)
     try:
         with ThreadPoolExecutor(jobs) as pool:
             results = dict(zip(names, pool.map(run, map(table.named, names), itertools.repeat(settings)), strict=True))

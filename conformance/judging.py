@@ -7,6 +7,8 @@ import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from pathlib import Path
+from typing import TypedDict
 
 import keras
 import numpy as np
@@ -19,7 +21,15 @@ import modern_opt  # noqa: F401 (registers the classes that converted files name
 from conformance.design import Design
 from conformance.grid.unsaved import hides_statistics
 from conformance.old_stack import Recording
-from conformance.replaying import AFTER_TRAINING, Batch, is_meaningful, mismatches, replay
+from conformance.replaying import (
+    AFTER_TRAINING,
+    Batch,
+    Numbers,
+    is_meaningful,
+    mismatches,
+    numbered_as_recorded,
+    replay,
+)
 from conformance.verdict import Result, Verdict
 from legacy_opt.errors import first_line
 from legacy_opt.files import changes, releases
@@ -39,7 +49,8 @@ class Checking(Enum):
     NEVER = auto()
 
 
-def judge(recording: Recording, origin: Origin, checking: Checking) -> Verdict:
+def judge(recording: Recording, origin: Origin, checking: Checking, script: Path | None = None) -> Verdict:
+    """With a `script`, the file gives only weights and state."""
     design, answer = recording.design, recording.answer
     verdict = Verdict(design.key, not_made=answer.get("error"))
     verdict.labels = [design.outputs[i].label for i in answer.get("kept", range(len(design.outputs)))]
@@ -51,7 +62,7 @@ def judge(recording: Recording, origin: Origin, checking: Checking) -> Verdict:
         verdict.not_made = "Its MeanIoU reads past the end of the sample weights."
     if verdict.not_made:
         return verdict
-    trial = _Trial(recording, origin, verdict)
+    trial = _Trial(recording, origin, verdict, script)
     with functions_for_a_few_runs():
         verdict.convert, verdict.convert_details = _guarded(lambda: trial.convert(checking))
         verdict.legacy, verdict.legacy_details = _guarded(trial.load)
@@ -97,33 +108,48 @@ def _until_the_last_step(wrong: list[str]) -> list[str]:
     return [found for found in wrong if not found.startswith(AFTER_TRAINING)]
 
 
+class _Options(TypedDict):
+    weights: Path | None
+    optimizer: dict[str, object] | None
+    loss: str | None
+    build: str | None
+
+
 class _Trial:
-    def __init__(self, recording: Recording, origin: Origin, verdict: Verdict) -> None:
+    def __init__(self, recording: Recording, origin: Origin, verdict: Verdict, script: Path | None) -> None:
         self.recording, self.origin, self.verdict = recording, origin, verdict
         given, folder = recording.answer["arguments"], recording.folder
         self.source, self.output = folder / given["source"], folder / "converted.keras"
-        self.weights = folder / given["weights"] if "weights" in given else None
-        self.optimizer, self.loss = given.get("optimizer"), given.get("loss")
+        weights = folder / given["weights"] if "weights" in given else None
+        self.options = _Options(weights=weights, optimizer=given.get("optimizer"), loss=given.get("loss"), build=None)
+        if script:
+            self.source = weights or self.source
+            self.options = _Options(weights=None, optimizer=None, loss=None, build=f"{script}:model")
         self.saved_by: str | None = None
 
     def _report(self, *, verify: bool) -> Report:
         return migration.convert(
-            self.source,
-            self.output,
-            weights=self.weights,
-            optimizer=self.optimizer,
-            loss=self.loss,
-            saved_by=self.saved_by,
-            verify=verify,
-            force=True,
+            self.source, self.output, saved_by=self.saved_by, verify=verify, force=True, **self.options
         )
+
+    def _first_look(self) -> str:
+        given = self.options
+        if given["build"]:  # `inspect` runs no code.
+            return str(self._report(verify=False))
+        return str(
+            migration.inspect(self.source, weights=given["weights"], optimizer=given["optimizer"], loss=given["loss"])
+        )
+
+    def _mismatches(self, numbers: Numbers) -> list[str]:
+        if self.options["build"]:
+            numbers = numbered_as_recorded(numbers, self.recording)
+        return [str(found) for found in mismatches(self.recording, numbers, trains=True)]
 
     def convert(self, checking: Checking) -> Outcome:
         verdict = self.verdict
         verdict.status = Status.REFUSED
-        found = migration.inspect(self.source, weights=self.weights, optimizer=self.optimizer, loss=self.loss)
-        if _ASKS_FOR_RELEASE in str(found):
-            addons = re.findall(rf" {releases.ADDONS}==[\d.]+", str(found))
+        if _ASKS_FOR_RELEASE in (found := self._first_look()):
+            addons = re.findall(rf" {releases.ADDONS}==[\d.]+", found)
             self.saved_by = releases.requirement(self.origin) + "".join(addons[:1])
         report = self._report(verify=checking is Checking.ALWAYS)
         if report.status is Status.DIFFERS:
@@ -142,7 +168,11 @@ class _Trial:
         return Result.WRONG if is_silent else Result.DECLARED, [*wrong, *report.problems]
 
     def _converted_mismatches(self) -> list[str]:
-        model = keras.saving.load_model(self.output)
+        model = (
+            migration.load_model(self.output, build=build)
+            if (build := self.options["build"])
+            else keras.saving.load_model(self.output)
+        )
         model.jit_compile, model.run_eagerly = False, True  # Tracing takes longer than these few steps.
 
         def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:
@@ -158,16 +188,14 @@ class _Trial:
             numbers = replay(self.recording, model, step, trains=model.compiled)
         except (ValueError, tf.errors.OpError) as error:  # As wrong as any number: the status must show it.
             return [f"The converted model does not run: {first_line(error)}"]
-        return [str(found) for found in mismatches(self.recording, numbers, trains=True)]
+        return self._mismatches(numbers)
 
     def load(self) -> Outcome:
         ran_eagerly = self.origin.has(changes.EAGER_EXECUTION)
         with contextlib.nullcontext() if ran_eagerly else graph_for_a_few_runs():
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", legacy_opt.IncompleteWarning)
-                model = legacy_opt.load_model(
-                    self.source, weights=self.weights, optimizer=self.optimizer, loss=self.loss, saved_by=self.saved_by
-                )
+                model = legacy_opt.load_model(self.source, saved_by=self.saved_by, **self.options)
             if ran_eagerly and not self.recording.design.needs_tracing:
                 model.run_eagerly = True
 
@@ -182,7 +210,7 @@ class _Trial:
                 if not said:
                     raise
                 return Result.DECLARED, [first_line(error), *said]
-        wrong = [str(found) for found in mismatches(self.recording, numbers, trains=True)]
+        wrong = self._mismatches(numbers)
         if hides_statistics(self.recording.design, self.origin):
             wrong = _until_the_last_step(wrong)
         if not wrong:

@@ -13,6 +13,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from conformance.design import Design
+from conformance.old.building import PRELUDE
 from legacy_opt.files import changes
 from legacy_opt.stacks import install
 from legacy_opt.stacks.table import Stack
@@ -95,6 +96,18 @@ class OldStack:
                 request["begun"] = {"path": source, "edit": design.begun.edit, **parts}
             write_whole(path, json.dumps(self._ask(request)))
         return Recording(design, folder, json.loads(path.read_text()))
+
+    def script_of(self, recording: Recording) -> Path:
+        """The Python that made a model, as a file that runs alone."""
+        imports = "import keras" if self.stack.origin.standalone else "from tensorflow import keras"
+        imports += "" if self.stack.origin.backend == "theano" else "\nimport tensorflow as tf"
+        lines = (recording.folder / "model.py").read_text(encoding="utf-8")
+        if recording.design.deferred:  # Only its data shows the inputs.
+            batch = [f"np.zeros({x.shape}, {x.dtype.name!r})" for x in recording.under("x0").values()]
+            lines += f"model.fit({batch[0]})\n" * (len(batch) == 1)
+        path = recording.folder / "script.py"
+        path.write_text("\n".join((imports, PRELUDE, self._first_line, lines)), encoding="utf-8")
+        return path
 
     def _is_eager(self, design: Design) -> bool:
         """Only packed models, and only where eager steps take the same code as traced ones."""

@@ -1,6 +1,7 @@
 """Repeats on one of our models what the old stack did after saving, and compares the numbers."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -61,6 +62,24 @@ def replay(recording: Recording, model: Model, step: Step, *, trains: bool) -> N
         logs = step(method, _batch(recording, f"x{batch}"), _batch(recording, f"t{batch}"), _batch(recording, "w0"))
         numbers |= {f"{title}/{name}": np.asarray(value) for name, value in logs.items()}
     return numbers | predict(AFTER_TRAINING)
+
+
+def numbered_as_recorded(numbers: Numbers, recording: Recording) -> Numbers:
+    """A script that runs alone numbers its layers lower than on the stack, where rejected steps took numbers too."""
+
+    def stem(name: str) -> str:
+        return re.sub(r"_\d+", "", name)
+
+    def in_order(names: Iterable[str], wanted: str) -> list[str]:
+        found = [name for name in names if stem(name) == wanted]
+        return sorted(found, key=lambda name: [int(digits) for digits in re.findall(r"_(\d+)", f"{name}_0")])
+
+    recorded = recording.under("number")
+    return {
+        theirs: numbers[ours]
+        for wanted in set(map(stem, numbers))
+        for ours, theirs in zip(in_order(numbers, wanted), in_order(recorded, wanted), strict=False)
+    }
 
 
 def _spreads(recording: Recording) -> Iterator[tuple[str, np.ndarray, float]]:

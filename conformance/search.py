@@ -118,14 +118,16 @@ class Search:
 
     def _verdict(self, design: Design, checking: Checking) -> Verdict:
         recording = self._record(design)
-        path = recording.folder / f"verdict-{checking.name.lower()}.json"
+        path = recording.folder / f"verdict-{checking.name.lower()}{'-built' * self.settings.builds}.json"
         if path.exists():
             kept = Verdict(**json.loads(path.read_text()))
             if kept.is_flawless or not self.settings.again:
                 return kept
         in_hand = self.old.folder / IN_HAND
         in_hand.write_text(str(path))
-        verdict = judge(recording, self.stack.origin, checking)
+        builds = self.settings.builds and "error" not in recording.answer
+        script = self.old.script_of(recording) if builds else None
+        verdict = judge(recording, self.stack.origin, checking, script)
         in_hand.unlink()
         write_whole(path, json.dumps(asdict(verdict)))
         return verdict

@@ -41,6 +41,7 @@ class Settings:
     shares: int = 1
     match: str = ""
     mode: str | None = None
+    builds: bool = False
 
     def folder_of(self, stack: str) -> Path:
         return self.folder / (f"{stack}-{self.mode}" if self.mode else stack)

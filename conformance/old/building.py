@@ -1,10 +1,9 @@
 """Builds a design on an old stack, and keeps the plain Python that it ran. For Python 3.6 and later."""
 
 import itertools
-import math
 import re
 from types import ModuleType
-from typing import TYPE_CHECKING, Callable, Dict, List, Optional, Set, Tuple
+from typing import TYPE_CHECKING, Dict, List, Optional, Set, Tuple
 
 import numpy as np
 
@@ -27,33 +26,37 @@ SHAPES: Dict[str, Shape] = {
 DTYPES = {"integers": "int32", "tokens": "int32", "words": "string"}
 # A Lambda's code holds the path of its file, and only an absolute one shows that this was not Windows.
 _FILE = "/home/user/model.py"
+PRELUDE = """
+import math
+import numpy as np
+
+L, K, O, R, C, M = keras.layers, keras.backend, keras.optimizers, keras.regularizers, keras.constraints, keras.metrics
+P = getattr(getattr(L, "experimental", None), "preprocessing", L)
+Model, Sequential = keras.models.Model, keras.models.Sequential
+
+def around(function, shape={sequence}, **more):
+    inputs = L.Input(shape, **more)
+    return Model(inputs, function(inputs))
+
+def frozen(layer):
+    layer.trainable = False
+    return layer
+
+def adapted(layer, data):
+    layer.adapt(data)
+    return layer
+
+def addons():
+    import tensorflow_addons
+    return tensorflow_addons
+""".format(**SHAPES)
+"""What the Python in a design may use beside `keras` and `tf`. It is text, so that a script can start with it."""
 
 
 def names_for(keras: ModuleType, tf: Optional[ModuleType]) -> Names:
-    """What the Python in a design may use."""
-    layers = keras.layers
-    names = dict(keras=keras, tf=tf, np=np, math=math, L=layers, K=keras.backend, O=keras.optimizers)
-    names.update(R=keras.regularizers, C=keras.constraints, M=keras.metrics, Model=keras.models.Model)
-    names.update(P=getattr(getattr(layers, "experimental", None), "preprocessing", layers))
-
-    def around(function: "Callable[[Layer], object]", shape: Shape = SHAPES["sequence"], **more: str) -> "Layer":
-        """A model of one call."""
-        inputs = layers.Input(shape, **more)
-        return keras.models.Model(inputs, function(inputs))
-
-    names.update(around=around, frozen=_frozen)
-    return dict(names, Sequential=keras.models.Sequential, addons=_addons, adapted=_adapted, __name__="__main__")
-
-
-def _addons() -> ModuleType:
-    import tensorflow_addons
-
-    return tensorflow_addons
-
-
-def _adapted(layer: "Layer", data: np.ndarray) -> "Layer":
-    layer.adapt(data)
-    return layer
+    script = Script(dict(keras=keras, tf=tf, __name__="__main__"))
+    script.run(PRELUDE)
+    return script.names
 
 
 def shape_of(found: "Input") -> Shape:
@@ -170,11 +173,6 @@ class Builder:
         if is_sequential:
             return _sequential(inner.sources, None if self.deferred else (None,) + shape)
         return "Model({}, {})".format(inner.tensors["x"], inner.tensors[last])
-
-
-def _frozen(layer: "Layer") -> "Layer":
-    layer.trainable = False
-    return layer
 
 
 def _sequential(sources: List[str], shape: Optional[Tuple[Optional[int], ...]]) -> str:
