@@ -56,6 +56,7 @@ RECORDED = {
     "RELU_PASSES_MASK": "tf215-masks-through-plain-layers tf24-masks-through-plain-layers",
     "UNCHANGED_TENSORS_KEEP_MASKS": "tf21-masks-through-plain-layers k224-masks-through-plain-layers",
     "NORMALIZATION_DIVIDES_BY_VARIANCE": "tf20-early-normalization tf24-normalization-adapted",
+    "INVERSION_ADDS_THE_MEAN_FIRST": "tf210-inverted-normalizations tf211-inverted-normalizations",
     "HASHING_SAVES_UNUSED_SALT": "tf25-hashing tf26-hashing",
     "BINS_INCLUDE_UPPER_BOUNDARY": "tf24-values-on-boundaries tf210-values-on-boundaries",
     "RANDOM_CROP_CROPS_FIRST": "tf210-crop-and-contrast tf24-crop-and-contrast",

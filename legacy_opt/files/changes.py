@@ -549,6 +549,10 @@ NORMALIZATION_DIVIDES_BY_VARIANCE = Change(
     tensorflow=Releases((1, 15), (2, 1)),
     concerns=Subject(layers=("Normalization",)),
 )
+INVERSION_ADDS_THE_MEAN_FIRST = Change(
+    "Normalization with `invert` adds the mean before it scales, and so does not undo a normalization.",
+    tensorflow=Releases((2, 10), (2, 11)),
+)
 HASHING_SAVES_UNUSED_SALT = Change(
     "Hashing without a salt saves a default one, and does not use it.",
     tensorflow=Releases((2, 3), (2, 6)),

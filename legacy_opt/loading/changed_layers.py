@@ -184,6 +184,7 @@ _WHILE = (
     (changes.CUDNN_PATH_CARRIES_OUTPUTS, _bidirectional_of_early_tf2()),
     (changes.BIDIRECTIONAL_ZEROES_LAST_OUTPUT, masked_steps.Bidirectional),
     (changes.BINS_INCLUDE_UPPER_BOUNDARY, preprocessing.Discretization),
+    (changes.INVERSION_ADDS_THE_MEAN_FIRST, preprocessing.Normalization),
     (changes.CONTRASTS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomContrast)),
     (changes.CROPS_EACH_IMAGE, preprocessing.image_by_image(layers.RandomCrop)),
     *((changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT, cls) for cls in theano_ties.CLASSES),

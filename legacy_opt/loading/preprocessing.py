@@ -15,6 +15,15 @@ class Discretization(layers.Discretization):
         return tf.reduce_sum(tf.cast(is_above, tf.int32), -1)
 
 
+class Normalization(layers.Normalization):
+    """To invert, it adds the mean first."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        if not self.invert:
+            return super().call(inputs)
+        return super().call(tf.cast(inputs, self.compute_dtype) + self.mean) - self.mean
+
+
 class RandomContrast(layers.RandomContrast):
     """It does not clip."""
 

@@ -20,6 +20,11 @@ def _lower_bins(draft: Draft) -> bool:
     return True
 
 
+def _mean_first(draft: Draft) -> bool:
+    is_early = draft.origin.has(changes.INVERSION_ADDS_THE_MEAN_FIRST)
+    return is_early and bool(draft.config.get("invert")) and draft.become(COMPAT, "MeanFirstInversion")
+
+
 def _resizing_crop(draft: Draft) -> bool:
     return draft.become(
         COMPAT,
@@ -40,6 +45,7 @@ def _two_sided_contrast(draft: Draft) -> bool:
 
 RULES = (
     Rule("lower-bins", ["Discretization"], _lower_bins, "each boundary moved up a little, to stay in the bin below"),
+    Rule("mean-first", ["Normalization"], _mean_first, "to invert, it adds the mean before it scales"),
     Rule("resizing-crop", ["RandomCrop"], _resizing_crop, "in inference it crops and resizes; Keras 3's does nothing"),
     Rule(
         "two-sided-contrast",

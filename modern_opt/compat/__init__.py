@@ -53,7 +53,12 @@ from modern_opt.compat.metrics import (
 )
 from modern_opt.compat.missing_loss import MissingLoss
 from modern_opt.compat.named_model import NamedModel
-from modern_opt.compat.normalization import BatchNormalization, FilterResponseNormalization, FoldedLayerNormalization
+from modern_opt.compat.normalization import (
+    BatchNormalization,
+    FilterResponseNormalization,
+    FoldedLayerNormalization,
+    MeanFirstInversion,
+)
 from modern_opt.compat.phase import FixedPhase
 from modern_opt.compat.pooling import ShiftedPooling
 from modern_opt.compat.recurrent import CuDNNLSTM, TimeDistributed
@@ -103,6 +108,7 @@ __all__ = [
     "MatmulDot",
     "MaxoutDense",
     "MeanBatchLoss",
+    "MeanFirstInversion",
     "MeanOverAllSteps",
     "MeanOverNonzeroWeights",
     "MissingLoss",

@@ -61,6 +61,15 @@ class FoldedLayerNormalization(keras.layers.LayerNormalization):
 
 
 @register
+class MeanFirstInversion(keras.layers.Normalization):
+    """`Normalization(invert=True)` as TensorFlow 2.10 had it: `(x + mean) * sqrt(variance)`."""
+
+    def call(self, inputs: Tensor) -> Tensor:
+        deviation = ops.maximum(ops.sqrt(self.variance), keras.config.epsilon())
+        return (ops.cast(inputs, self.compute_dtype) + self.mean) * deviation
+
+
+@register
 class FilterResponseNormalization(keras.layers.Layer):
     """TensorFlow Addons' `gamma * x / sqrt(mean(x**2) + epsilon) + beta` (arXiv:1911.09737)."""
 

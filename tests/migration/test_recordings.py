@@ -26,6 +26,7 @@ QUICK = {
     "k122-nested-activity": "unused-activity",
     "k208-penalized-halves": "unused-penalties",
     "tf113-masks-after-models": "lost-mask",
+    "tf210-inverted-normalizations": "mean-first",
     "tf210-ignored-class": "ignored-class",
     "k208-cosine-proximity": "averaged-cosine",
     "k208-json-sequential": "architecture with H5",

@@ -354,3 +354,13 @@ def tiny_norms(k):
     """`K.l2_normalize` of vectors near its floor."""
     normalize = eval("lambda x: K.l2_normalize(x, axis=-1)", {"K": k.K})  # A closure over a module cannot be saved.
     return k.chain(1e-4 * k.floats(4, 3), k.L.Lambda(normalize), k.L.Dense(2))
+
+
+@on("tf210", "tf211")
+def inverted_normalizations(k):
+    """Given and adapted statistics. The config has `invert`, as it does once the user has added that."""
+    given, adapted = k.L.Normalization(mean=2.0, variance=9.0, invert=True), k.L.Normalization(invert=True)
+    adapted.adapt(k.floats(8, 2) * 0.5 + 1)
+    for layer in (given, adapted):
+        layer.get_config = lambda get_config=layer.get_config: dict(get_config(), invert=True)
+    return k.chain(k.floats(4, 3), k.L.Dense(2, "tanh"), given, adapted, optimizer=k.keras.optimizers.SGD(0.005))

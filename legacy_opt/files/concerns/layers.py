@@ -202,6 +202,9 @@ CONDITIONS: Conditions = {
         for layer in traits.layers_of("Bidirectional")
     ),
     changes.LOSES_INVERSION: lambda traits: bool(never_saved.may_invert(traits.source.model)),
+    changes.INVERSION_ADDS_THE_MEAN_FIRST: lambda traits: any(
+        layer.settings.get("invert") for layer in traits.layers_of("Normalization")
+    ),
     changes.UNCHANGED_TENSORS_KEEP_MASKS: _hands_on_a_mask_unchanged,
     changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
     changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),

@@ -12,6 +12,13 @@ def test_lower_bins():
     assert after("Discretization", before, "tf 2.6")[1]["bin_boundaries"] == [-1.0, 0.0, 1.0]
 
 
+def test_mean_first():
+    inverting, stock = {"invert": True}, "keras.layers.Normalization"
+    assert after("Normalization", inverting, "tf 2.10") == (f"{COMPAT}.MeanFirstInversion", inverting, "mean-first")
+    assert after("Normalization", inverting, "tf 2.11") == (stock, inverting)
+    assert after("Normalization", {}, "tf 2.10") == (stock, {})
+
+
 @pytest.mark.parametrize(
     ("by", "resize_first", "each_image"),
     [("tf 2.6", True, False), ("tf 2.7", False, False), ("tf 2.10", False, True), ("tf 2.12", False, False)],

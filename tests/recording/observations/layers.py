@@ -43,6 +43,13 @@ def loses_inversion(k):
         return False
 
 
+def inversion_adds_the_mean_first(k):
+    try:
+        return close(predict(k, [[1]], k.L.Normalization(mean=2, variance=9, invert=True)), [[9]])
+    except TypeError:
+        return False
+
+
 def loading_idles_normalization(k):
     layer = preprocessing(k, "Normalization")()
     layer.adapt(array([[1], [5]]))
