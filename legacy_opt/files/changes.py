@@ -143,6 +143,51 @@ NAMES_COUNT_FROM_ONE = Change(
 TAKES_KERAS_1_KERNEL_SIZE = Change(
     "`Conv2D(32, 3, 3)` has a 3x3 kernel, and not a stride of 3.", standalone=ALWAYS, concerns=NO_MODEL
 )
+FLATTEN_FOLLOWS_THE_SETTING = Change(
+    "Without a `data_format`, Flatten takes the global one. Before, it never moved the channels.",
+    standalone=since(2, 2),
+    tensorflow=since(1, 9),
+    concerns=NO_MODEL,
+)
+LOOKUPS_MASK_BY_DEFAULT = Change(
+    "Unless told otherwise, StringLookup keeps index 0 for the empty string, and IntegerLookup for 0.",
+    tensorflow=Releases((2, 3), (2, 6)),
+    concerns=NO_MODEL,
+)
+COUNTS_ARE_PADDED_BY_DEFAULT = Change(
+    "Unless told otherwise, TextVectorization pads its counts to `max_tokens`.",
+    tensorflow=Releases((2, 1), (2, 5)),
+    concerns=NO_MODEL,
+)
+TRANSFORMS_FILL_WITH_ZEROS = Change(
+    "Unless told otherwise, RandomRotation and RandomTranslation fill with zeros, and do not reflect.",
+    tensorflow=Releases((2, 2), (2, 3)),
+    concerns=NO_MODEL,
+)
+SALT_COMES_SECOND = Change(
+    "The second argument of Hashing is the salt.", tensorflow=Releases((2, 3), (2, 5)), concerns=NO_MODEL
+)
+GAMMA_COMES_FIRST = Change(
+    "The first setting of the binary focal cross-entropy is `gamma`.",
+    tensorflow=Releases((2, 8), (2, 10)),
+    concerns=NO_MODEL,
+)
+ATTENTION_DROPS_ITS_PENALTY = Change(
+    "MultiHeadAttention takes an `activity_regularizer`, and neither applies nor saves it.",
+    tensorflow=Releases((2, 4), (2, 8)),
+    concerns=NO_MODEL,
+)
+EPSILON_IS_SMALLER_BY_DEFAULT = Change(
+    "Unless told otherwise, optimizers have an epsilon of 1e-8, and not that of the backend.",
+    standalone=until(2, 1, 3),
+    tensorflow=until(1, 6),
+    concerns=NO_MODEL,
+)
+DECAY_HAS_NO_POSITION = Change(
+    "SGD and Adam, though they have `get_updates`, take `decay` and `epsilon` only by name.",
+    standalone=since(2, 3),
+    concerns=NO_MODEL,
+)
 
 # Functions
 

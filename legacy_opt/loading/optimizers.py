@@ -92,11 +92,16 @@ def _create_get_updates(cls: Any, spec: OptimizerSpec, settings: Settings, origi
     return optimizer
 
 
+EARLY_EPSILON = 1e-8
+
+
 def by_name(name: str, origin: Origin) -> object:
     """The optimizer that `compile` made of a name."""
     if not origin.has(changes.OPTIMIZER_V2):
         optimizer = lookup.get(name)
         clip_as(origin, optimizer)
+        if origin.has(changes.EPSILON_IS_SMALLER_BY_DEFAULT) and "epsilon" in vars(optimizer):
+            optimizer.epsilon = EARLY_EPSILON
         return optimizer
     if name.lower() == "adagrad" and origin.has(changes.ADAGRAD_BY_NAME_STARTS_AT_ZERO):
         return tf_keras.optimizers.legacy.Adagrad(initial_accumulator_value=0.0)

@@ -13,6 +13,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import losses, old_metrics
+from legacy_opt.old_code.imitation import signatures
 
 Found = TypeVar("Found")
 Function = Callable[..., tf.Tensor]
@@ -68,6 +69,7 @@ def _old_function(today: Function, origin: Origin) -> Function:
     @tf_private.without_autograph
     @functools.wraps(today)
     def loss(*args: object, **kwargs: object) -> tf.Tensor:
+        args, kwargs = signatures.as_meant(today, origin, args, kwargs)
         given = inspect.signature(today).bind(*args, **kwargs).arguments
         y_true, y_pred = given.pop("y_true"), tf.convert_to_tensor(given.pop("y_pred"))
         formula = losses.old_formula(cls(**given), origin, may_end_in_operation=True)
@@ -90,7 +92,8 @@ def _old_class(today: type, origin: Origin) -> type:
         corrected = losses.Corrected(self, formula, self.reduction, self.name)
         return corrected(tf.cast(y_true, y_pred.dtype), y_pred, sample_weight)
 
-    return type(today.__name__, (today,), {"__call__": call, "__module__": today.__module__})
+    base = signatures.with_old_signature(today, origin)
+    return type(today.__name__, (base,), {"__call__": call, "__module__": today.__module__})
 
 
 @functools.cache

@@ -13,6 +13,7 @@ from legacy_opt import running_release, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import changed_layers, dropped_layers, unlisted
+from legacy_opt.old_code.imitation import signatures
 
 # Keras 2 went on accepting these Keras 1 arguments.
 _KERAS1_ARGUMENTS = {
@@ -93,9 +94,10 @@ def _old_defaults(name: str, origin: Origin) -> dict[str, Any]:
 
 @functools.cache
 def changed_layer(stock: type, origin: Origin) -> type:
-    """A class of tf_keras with the mathematics of `origin`, and today's arguments."""
+    """A class of tf_keras with the mathematics of `origin`, and its reading of the arguments."""
     changed = changed_layers.classes_for(origin).get(stock.__name__)
-    if changed in (None, changed_layers.ON_ANY_DEVICE.get(stock.__name__)):
+    changed = stock if changed in (None, changed_layers.ON_ANY_DEVICE.get(stock.__name__)) else changed
+    if (changed := signatures.with_old_signature(changed, origin, stock)) is stock:
         return stock
     return StandsFor(stock.__name__, (changed,), {"stands_for": stock, "__module__": stock.__module__})
 
@@ -130,7 +132,8 @@ def old_layer(stock: Any, origin: Origin) -> Any:
             ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
             _as_in(running_release.running() or origin, type(self), kwargs)
-            super().__init__(*args, **{**_old_defaults(stock.__name__, origin), **kwargs})
+            args, kwargs = signatures.as_meant(stock, origin, args, kwargs, **_old_defaults(stock.__name__, origin))
+            super().__init__(*args, **kwargs)
             if masking:  # Old layers often set this before calling the base class.
                 self.supports_masking = True
 
@@ -190,7 +193,7 @@ def _rebase(subclass: type, origin: Origin) -> None:
 @functools.cache
 def following_files(stock: type, guessed: type, is_tf1_code: bool) -> type:
     """The stand-in for `--code`, so that the layers in the user's are those of the file's release."""
-    if stock.__name__ not in changed_layers.CHANGED:
+    if stock.__name__ not in changed_layers.CHANGED | signatures.CHANGED:
         return guessed
     namespace = {"stands_for": stock, "is_tf1_code": is_tf1_code, "__module__": guessed.__module__}
     return _FollowsFiles(stock.__name__, (guessed,), namespace)

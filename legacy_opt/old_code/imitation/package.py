@@ -18,7 +18,7 @@ from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import UserCode, is_a_layer
 from legacy_opt.old_code.era import Era
-from legacy_opt.old_code.imitation import callbacks, functions, layers, models
+from legacy_opt.old_code.imitation import callbacks, functions, layers, models, signatures
 from legacy_opt.old_code.imitation.backend import Backend
 from legacy_opt.old_code.proxy import Proxy
 from legacy_opt.optimizers import lookup
@@ -76,6 +76,12 @@ def _per_tensor(cls: type) -> type:
     return type(cls.__name__, (cls,), {"clips_each_tensor": True, "__module__": cls.__module__})
 
 
+@functools.cache
+def _old_optimizer(cls: type, origin: Origin) -> type:
+    clipping = _per_tensor(cls) if origin.has(changes.CLIPNORM_IS_PER_TENSOR) else cls
+    return signatures.with_old_signature(clipping, origin)
+
+
 def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
     if origin.has(changes.KERAS_211_OPTIMIZERS):
         return Proxy(name, tf_keras.optimizers)
@@ -89,10 +95,7 @@ def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
         return Proxy(
             name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=functools.partial(_seeing, registered), get=get
         )
-    classes = {
-        cls.__name__: _per_tensor(cls) if origin.has(changes.CLIPNORM_IS_PER_TENSOR) else cls
-        for cls in (Optimizer, *lookup.BUILT_INS)
-    }
+    classes = {cls.__name__: _old_optimizer(cls, origin) for cls in (Optimizer, *lookup.BUILT_INS)}
     return Proxy(
         name,
         **classes,
@@ -104,7 +107,7 @@ def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
         deserialize=lambda config, custom_objects=None: lookup.deserialize(
             config, {**registered, **(custom_objects or {})}
         ),
-        get=lookup.get,
+        get=lambda identifier: by_name(identifier, origin) if isinstance(identifier, str) else lookup.get(identifier),
     )
 
 
@@ -182,7 +185,12 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
     backend = Backend(None if era.follows_files else origin)
     dropped_losses = functions.dropped_losses(origin, follows_files=era.follows_files)
     gpu_layers = layers.gpu_layers(origin)
-    layer_module = Proxy(f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=backend, **gpu_layers)
+    early = f"{name}.layers.experimental"
+    preprocessing = Proxy(f"{early}.preprocessing", tf_keras.layers.experimental.preprocessing, adapt=adapt_layer)
+    experimental = Proxy(early, tf_keras.layers.experimental, adapt=adapt_layer, preprocessing=preprocessing)
+    layer_module = Proxy(
+        f"{name}.layers", tf_keras.layers, adapt=adapt_layer, K=backend, experimental=experimental, **gpu_layers
+    )
     as_of_then = functools.partial(models.returning_old_models, origin, adapt_layer)
     model_module = _models(f"{name}.models", origin, registered, as_of_then)
     utils, v2 = _utils(f"{name}.utils", registered), tf_keras.optimizers.legacy
