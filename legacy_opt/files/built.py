@@ -51,6 +51,7 @@ class Built:
     origins: The releases that could have written the weights. The code ran as the first.
     model: Its config, in the words of tf_keras.
     training: The arguments of `compile`, if the code called that.
+    words: Those that lookup layers have adapted, by the name of the layer.
     """
 
     origins: list[Origin]
@@ -59,6 +60,7 @@ class Built:
     whole: Whole | None = None
     files: list[Path] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
+    words: dict[str, list[str | int]] = field(default_factory=dict)
 
 
 def read_evidence(path: PathLike, saved_by: str | None, guess: Origin) -> tuple[list[Origin], list[InputSpec]]:

@@ -212,6 +212,7 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> Non
         if isinstance(store, Checkpoint):
             source.path_in_checkpoint = store.path_to(model)
             source.objects = store.graph.describe() if source.path_in_checkpoint else []
+    vocabularies.take_from_code(model, built.words if built else {}, source.findings)
     vocabularies.require_words(model)
     dtypes.follow_weights(model, weights)
     if written_by.has(changes.KERAS_1_SPELLING):

@@ -207,7 +207,7 @@ class Checkpoint(NodeTree[int]):
         return [table for name in ("_table", "lookup_table") if (table := self.attribute(node, name)) is not None]
 
     def restore_words(self, layer: Layer, node: int) -> None:
-        """Give a lookup layer the words that the object at `node` has, unless it has its words already."""
+        """Give a lookup layer the words that the object at `node` has."""
         for table in self.tables_of(node):
             if value := self.graph.objects[table].values.get("table"):
                 keys, values = (self.bundle.array(f"{value.key}-{part}") for part in ("keys", "values"))

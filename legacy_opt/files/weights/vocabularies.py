@@ -1,9 +1,12 @@
 """The vocabularies of lookup layers, moved from wherever a container keeps them into the settings."""
 
+from collections.abc import Mapping
+
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.findings import Findings
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import mismatch
 
@@ -20,18 +23,32 @@ def take_from_metadata(layer: Layer, settings: Settings) -> None:
 
 
 def take_from_table(layer: Layer, keys: Array, values: Array) -> None:
-    if not _lacks_words(layer):
+    """The table wins over words from code, as it did when the weights were loaded."""
+    if not keys.size:
         return
     if len(keys.shape) != 1 or keys.shape != values.shape:
         raise mismatch(f"the table of layer {layer.name!r} has {keys.size} keys and {values.size} values")
     words, indexes = (values, keys) if layer.settings.get("invert") else (keys, values)
     pairs = sorted(zip(indexes.read().tolist(), words.read().tolist(), strict=True))
-    ordered = [word.decode() if isinstance(word, bytes) else word for _, word in pairs]
+    ordered = {index: word.decode() if isinstance(word, bytes) else word for index, word in pairs}
     if layer.kind == "TextVectorization":
         special: tuple[object, ...] = ("", "[UNK]")
     else:
         special = (layer.settings.get("mask_token"), layer.settings.get("oov_token"))
-    layer.settings["vocabulary"] = [word for word in ordered if word not in special]
+    ordinary = {index: word for index, word in ordered.items() if word not in special}
+    layer.settings["vocabulary"] = list(ordinary.values())
+    if layer.settings.get("invert") and ordinary:
+        _keep_indices(layer, list(ordinary))
+
+
+def _keep_indices(layer: Layer, indices: list[int]) -> None:
+    """Up to TensorFlow 2.4, an inverse lookup had an index for unknown words only where its vocabulary listed one."""
+    if indices[-1] - indices[0] >= len(indices):
+        raise MigrationError(
+            f"The inverse lookup {layer.name!r} lists its unknown token among the words, which Keras 3 forbids.",
+            "In the old environment, end the model before that layer, and look the words up afterwards.",
+        )
+    layer.settings["num_oov_indices"] = indices[0] - (layer.settings.get("mask_token") is not None)
 
 
 def take_from_lines(layer: Layer, content: bytes) -> None:
@@ -54,6 +71,17 @@ def take_idf_weights(model: Model, lists: dict[str, list[Array]]) -> dict[str, l
         if is_tf_idf and len(lists.get(layer.name, ())) == 1:
             layer.settings["idf_weights"] = others.pop(layer.name)[0].read().tolist()
     return others
+
+
+def take_from_code(model: Model, adapted: Mapping[str, list[str | int]], findings: Findings) -> None:
+    """For layers whose words the file lacks, as a checkpoint of a later TensorFlow does."""
+    for layer in model.walk():
+        if layer.family is Family.LOOKUP and _lacks_words(layer) and layer.name in adapted:
+            layer.settings["vocabulary"] = words = adapted[layer.name]
+            findings.note(
+                f"The file holds no words for layer {layer.name!r}, which has the {len(words)} that your code gave it. "
+                "They are right only if it adapted on the same data as in training."
+            )
 
 
 def require_words(model: Model) -> None:

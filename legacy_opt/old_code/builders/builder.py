@@ -118,7 +118,20 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
         )
     code.objects, code.constants = objects | code.objects, code.constants | found.constants
     files = [target.path] if target.path else []
-    code.built = Built(origins, found.config, training or None, found.whole, files, findings)
+    code.built = Built(
+        origins, found.config, training or None, found.whole, files, findings, describing.words_of(made.model)
+    )
+
+
+def _first_run(target: Target, era: Era, origins: list[Origin]) -> running.Made:
+    try:
+        return running.run(target, era, origins[0])
+    except MigrationError as error:
+        if isinstance(error.__cause__, MissingNameError) and origins[0].standalone:
+            raise MigrationError(error.cause, _EXACTLY) from error.__cause__
+        if isinstance(error.__cause__, ValueError | TypeError):
+            raise with_other_releases(error, origins) from error.__cause__
+        raise
 
 
 def _open_defaults(made: running.Made, origins: list[Origin], source: str) -> list[Problem]:

@@ -70,6 +70,13 @@ def describe(made: Made, origin: Origin, stored_inputs: Sequence[InputSpec]) -> 
     return _as_one_layer(made, stored_inputs)
 
 
+def words_of(model: tf_keras.Model) -> dict[str, list[str | int]]:
+    """No config has the words that a layer adapted."""
+    lookups = tf_keras.layers.TextVectorization, tf_keras.layers.StringLookup, tf_keras.layers.IntegerLookup
+    adapted = [layer for layer in own_layers.leaves(model) if isinstance(layer, lookups) and layer.is_adapted]
+    return {layer.name: np.array(layer.get_vocabulary(include_special_tokens=False)).tolist() for layer in adapted}
+
+
 def _is_subclass(layer: Layer) -> bool:
     return own_layers.has_graph(layer) and not is_from_a_library(type(layer))
 

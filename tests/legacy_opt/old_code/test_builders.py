@@ -147,6 +147,142 @@ def test_a_model_follows_the_mode_that_its_script_asks_for(plain, lines, saved_b
     assert legacy_opt.load_model("weights.h5", build="own.py:model", saved_by=saved_by).origin.mode == mode
 
 
+@pytest.mark.parametrize("version", ["2.2.4", "2.10.0"])
+@pytest.mark.parametrize("model", ["chain", "keras.Model(chain.input, chain.output)"])
+def test_an_added_loss_is_checked_and_counts(plain, model, version):
+    with h5py.File("weights.h5", "a") as file:
+        file.attrs["keras_version"] = version
+    made = f"chain = {PLAIN}\nmodel = {model}\nmodel.add_loss(K.mean(1 - chain.layers[0].output))\n"
+    write(made + "model.compile('sgd', 'mse')")
+    converted = assert_converts("own.py:model", plain)
+    wanted = np.mean((plain(X) - T) ** 2) + np.mean(1 - plain.layers[0](X))
+    assert converted.evaluate(X, T, verbose=0) == pytest.approx(wanted, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "todays"),
+    [
+        ("InstanceNormalization()", "GroupNormalization(-1)"),
+        ("GroupNormalization(2, epsilon=0.1)", "GroupNormalization(2, epsilon=0.1)"),
+    ],
+)
+def test_a_layer_of_addons_needs_no_code(theirs, todays):
+    chain = "keras.Sequential([L.Dense(8, input_shape=(3,)), L.Reshape((2, 4)), {}, L.Flatten(), L.Dense(2)])"
+    model = trained("def build(): return " + chain.format(f"L.{todays}"))
+    write("import tensorflow_addons as tfa\nmodel = " + chain.format(f"tfa.layers.{theirs}"))
+    assert_converts("own.py:model", model)
+    assert not took_code()
+
+
+def test_a_default_that_depends_on_addons_is_not_guessed(plain):
+    write("import tensorflow_addons as tfa\nmodel = tfa.layers.GroupNormalization()")
+    with pytest.raises(migration.MigrationError, match="`groups` was 2 in early Addons, and 32 later"):
+        legacy_opt.load_model("weights.h5", build="own.py:model")
+
+
+def test_the_metrics_of_a_file_follow_outputs_whose_numbers_have_shifted():
+    heads = "x = L.Input((3,))\nmodel = keras.Model(x, [L.Dense(2, name={!r})(x), L.Dense(2, name={!r})(x)])\n"
+    names = {"keras": tf_keras, "L": tf_keras.layers}
+    exec(heads.format("dense_1", "dense_2"), names)
+    names["model"].compile("sgd", {"dense_1": "mse", "dense_2": "mae"}, metrics={"dense_2": ["mape"]})
+    wanted = names["model"].test_on_batch(X, [T, T + 1], return_dict=True)
+    names["model"].save("whole.h5")
+    write(heads.format("dense", "dense_1"))
+    logs = legacy_opt.load_model("whole.h5", build="own.py:model").test_on_batch(X, [T, T + 1], return_dict=True)
+    assert list(logs) == ["loss", "dense_loss", "dense_1_loss", "dense_1_mape"]
+    np.testing.assert_allclose(list(logs.values()), list(wanted.values()), 1e-5)
+
+
+def test_the_data_of_fit_shows_the_input_in_a_graph_too(plain):
+    write("model = keras.Sequential([L.Flatten(), L.Dense(4, 'tanh'), L.Dense(2)])\nmodel.fit(np.zeros((1, 1, 3)))")
+    with legacy_opt.graph_mode():
+        got = legacy_opt.load_model("weights.h5", build="own.py:model").predict(X[:, None])
+    np.testing.assert_allclose(got, plain(X), atol=1e-6)
+
+
+def test_attention_from_code_is_built_again():
+    source = "def build():\n    x = L.Input((1, 3))\n    return keras.Model(x, L.MultiHeadAttention(1, 2)(x, x))"
+    model = trained(source, x=X[:, None])
+    np.testing.assert_allclose(legacy_opt.load_model("weights.h5", build="own.py:build")(X[:, None]), model(X[:, None]))
+
+
+def test_operations_and_layers_keep_their_dtypes_and_constant_tensors():
+    source = """
+        def build():
+            x = L.Input((3,))
+            y = L.Rescaling(tf.constant([1.0, 2.0, 3.0]))(L.Dense(3)(x))
+            return keras.Model(x, (y * tf.cast(y > 0, tf.float32))[..., :2])
+    """
+    assert_converts("own.py:build", trained(source))
+    assert not took_code()
+
+
+@pytest.mark.parametrize("mode", ["int", "tf_idf"])
+def test_adapted_words_come_from_the_code_only_where_the_file_lacks_them(mode):
+    source = f"""
+        def build(words=[[7, 8], [8, 9]]):
+            lookup = L.IntegerLookup(output_mode={mode!r})
+            lookup.adapt(words)
+            last = L.Embedding(4, 2) if lookup.output_mode == "int" else L.Dense(2)
+            return keras.Sequential([L.Input((3,), dtype="int64"), lookup, last])
+    """
+    x = np.array([[7, 8, 9], [7, 7, 1]])
+    write(source)
+    names = {"keras": tf_keras, "L": tf_keras.layers}
+    exec(textwrap.dedent(source), names)
+    model = names["build"]()
+    model.save_weights("weights.ckpt")
+    model.save("whole.keras")
+    for path, build, has_note in (("weights.ckpt", "build", True), ("whole.keras", "build([[1, 2, 3]])", False)):
+        report = migration.convert(path, "out.keras", build=f"own.py:{build}", force=True, verify=False, **TOLD)
+        np.testing.assert_allclose(keras.saving.load_model("out.keras")(x), model(x), atol=1e-6)
+        assert any("the 3 that your code gave it" in note for note in report.notes) == has_note
+
+
+def test_the_table_in_a_file_wins_over_words_in_the_code():
+    write("""
+        x, lookup = L.Input((5,), dtype="int64"), L.experimental.preprocessing.IntegerLookup
+        model = keras.Model(x, [lookup(vocabulary=[8], invert=True, mask_value=mask)(x) for mask in (0, 0, None)])
+    """)
+    case = Case("tf24-inverse-lookups")
+    case.assert_reproduced_by(legacy_opt.load_model(case.source, build="own.py:model"))
+
+
+def test_weights_that_fit_another_release_say_so():
+    source = "def build(): return keras.Sequential([L.GRU(2, input_shape=(1, 3){})])"
+    model = trained(source.format(", reset_after=False, recurrent_activation='hard_sigmoid'"), x=X[:, None])
+    names = ["gru/kernel:0", "gru/recurrent_kernel:0", "gru/bias:0"]
+    write_weights("2.2.4-tf", "gru", dict(zip(names, model.get_weights(), strict=True)))
+    write(source.format(""))
+    with pytest.raises(migration.MigrationError, match=r"(?s)has the shape \(2, 6\).*other defaults.*--saved-by"):
+        legacy_opt.load_model("weights.h5", build="own.py:build")
+    loaded = legacy_opt.load_model("weights.h5", build="own.py:build", saved_by="tensorflow==1.15")
+    np.testing.assert_allclose(loaded(X[:, None]), model(X[:, None]), atol=1e-6)
+
+
+def test_a_name_that_only_the_real_keras_has_leads_there():
+    Path("own.py").write_text("import keras\nmodel = keras.layers.Highway()")
+    with pytest.raises(migration.MigrationError, match=r"Highway.*`model.to_json\(\)` under `keras-migrate run`"):
+        legacy_opt.load_model(Case("k208-keras1-leftover-layers").source, build="own.py:model")
+
+
+@pytest.mark.parametrize("shift", [0, 1, 7])
+@pytest.mark.parametrize("frozen", ["base.trainable = False", ""])
+def test_like_weights_in_a_nested_model_keep_their_layers_when_the_numbers_shift(shift, frozen):
+    """The order is that of Keras 2.2, where freezing a model left the flags of its layers."""
+    base = "keras.Sequential([L.Dense(3, trainable=False, input_shape=(3,)), L.Dense(3)], name='base')"
+    Path("own.py").write_text(
+        f"import keras\nL = keras.layers\nbase = {base}\n{frozen}\nx = L.Input((3,))\nmodel = keras.Model(x, base(x))"
+    )
+    first, second = np.random.default_rng(0).normal(size=(2, 4, 3)).astype("float32")
+    arrays = {}
+    for number, values in ((2 + shift, second), (1 + shift, first)):
+        arrays |= {f"dense_{number}/kernel:0": values[:3], f"dense_{number}/bias:0": values[3]}
+    write_weights("2.2.4", "base", arrays)
+    wanted = (X @ first[:3] + first[3]) @ second[:3] + second[3]
+    np.testing.assert_allclose(legacy_opt.load_model("weights.h5", build="own.py:model")(X), wanted, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("source", "name", "cause"),
     [

@@ -1,4 +1,4 @@
-"""The weights of TF-IDF, which each container and release kept in its own way."""
+"""Vocabularies and the weights of TF-IDF, which each container and release kept in its own way."""
 
 import numpy as np
 from history_cases import side_by_side
@@ -32,3 +32,15 @@ def listed_tf_idf(k):
     """TF-IDF in an H5 file, which holds its weights twice."""
     layer = k.L.IntegerLookup(vocabulary=[4, 2, 3], output_mode="tf_idf", idf_weights=[0.5, 1.0, 2.0])
     return k.chain(k.tokens(), layer, k.L.Dense(2), randomize=False)
+
+
+@on("tf24", "tf25")
+def inverse_lookups(k):
+    """Vocabularies with and without the tokens for padding and for unknown words."""
+    lookup = k.L.experimental.preprocessing.IntegerLookup
+    unmasked = {"mask_value" if k.stack == "tf24" else "mask_token": None}
+    layers = [lookup(vocabulary=words, invert=True) for words in ([5, 2, 3], [0, -1, 5, 2])]
+    layers.append(lookup(vocabulary=[5, 2, 3], invert=True, **unmasked))
+    inputs = k.Input((5,), dtype="int64")
+    outputs = [layer(inputs) for layer in layers]
+    return side_by_side(k, inputs, outputs, k.tokens(), container="saved_model", randomize=False)
