@@ -8,7 +8,7 @@ from dataclasses import replace
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config.layers import STATISTICS, Family
 from legacy_opt.files.config.tree import Model
-from legacy_opt.files.weights import layouts, side_by_side, vocabularies
+from legacy_opt.files.weights import layouts, pairing, side_by_side, vocabularies
 from legacy_opt.files.weights.address import NthWeight
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.owners import WeightOwner, owners
@@ -204,7 +204,7 @@ def _trainable_first(place: Place) -> bool:
 
 
 def _split_by_position(name: str, found: list[Owner], arrays: list[Array]) -> list[list[Array]]:
-    """Releases listed weights in three orders. A nested model's own `trainable` flag was often not saved."""
+    """Releases listed weights in several orders. A nested model's own `trainable` flag was often not saved."""
     places = [(owner, role) for owner in found for role in owner.roles or ()]
     cells = [
         owner.layer.settings for owner in found if owner.layer.family is Family.CELL and owner.address.role != "cell"
@@ -217,10 +217,14 @@ def _split_by_position(name: str, found: list[Owner], arrays: list[Array]) -> li
     if len(places) != len(arrays) or any(owner.roles is None for owner in found):
         raise _wrong_count(name, len(places), arrays)
     orders = [sorted(places, key=_trainable_first), sorted(places, key=lambda place: place[1] in STATISTICS), places]
+    orders.append(sorted(places, key=lambda place: place[0].frozen_inside or place[1] in STATISTICS))
+    names = pairing.renumbered([array.name for array in arrays], {name for owner in found for name in owner.names[1:]})
 
     def agreement(order: list[Place]) -> int:
-        pairs = zip(order, arrays, strict=True)
-        return sum((stored_role(array) == role) + (owner.name in array.name) for (owner, role), array in pairs)
+        return sum(
+            (stored_role(array) == role) + (owner.name in stored) + (owner.name in stored.split("/"))
+            for (owner, role), array, stored in zip(order, arrays, names, strict=True)
+        )
 
     placed = dict(zip(max(orders, key=agreement), arrays, strict=True))
     return [[placed[owner, role] for role in owner.roles or ()] for owner in found]

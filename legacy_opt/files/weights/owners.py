@@ -33,6 +33,7 @@ class WeightOwner(Generic[Node]):
 
     Attributes:
         names: The names of the layers on the way to it.
+        frozen_inside: Whether it is frozen apart from the flag of the outermost model's layer that holds it.
         node: Its place in the `NodeTree`.
         roles: The attribute names of its weights. None for a custom layer.
     """
@@ -43,6 +44,7 @@ class WeightOwner(Generic[Node]):
     frozen: bool = False
     node: Node | None = None
     roles: tuple[str, ...] | None = ()
+    frozen_inside: bool = False
 
     @property
     def name(self) -> str:
@@ -69,7 +71,11 @@ def owners_in_tree(model: Model, tree: NodeTree[Node], root: Node) -> list[Weigh
 def _below(at: WeightOwner[Node], layer: Layer, step: str, node: Node | None) -> WeightOwner[Node]:
     is_named = isinstance(at.layer, Model) or (layer is not at.layer and "name" in layer.settings)
     names = (*at.names, layer.name) if is_named else at.names
-    return WeightOwner(layer, at.address.child(step), names, at.frozen or layer.is_flagged_frozen, node)
+    frozen, inside = (
+        at.frozen or layer.is_flagged_frozen,
+        at.frozen_inside or (bool(at.names) and layer.is_flagged_frozen),
+    )
+    return WeightOwner(layer, at.address.child(step), names, frozen, node, frozen_inside=inside)
 
 
 def _attribute(at: WeightOwner[Node], layer: Layer, name: str, tree: NodeTree[Node]) -> WeightOwner[Node]:

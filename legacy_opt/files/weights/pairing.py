@@ -7,7 +7,7 @@ though the scopes around the layer and the numbers in names such as `dense_7` de
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from legacy_opt.files.weights.address import Entry
@@ -89,4 +89,24 @@ def _by_stem_and_rank(items: list[_Item], depth: int) -> _Groups:
         ranks = {number: rank for rank, number in enumerate(_numbers(alike, depth))}
         for item in alike:
             groups[stem, ranks[item.key(depth)[1]]].append(item)
+    return groups
+
+
+def renumbered(stored: Sequence[str], layers: Collection[str]) -> list[str]:
+    """The names of arrays as they would be for `layers`, if the same code made both with its numbers shifted."""
+    scopes = {scope for name in stored for scope in name.split("/")[:-1]}
+    then, now = _in_order_by_stem(scopes), _in_order_by_stem(layers)
+    today = {
+        old: new
+        for stem, names in then.items()
+        if len(names) == len(now[stem])
+        for old, new in zip(names, now[stem], strict=True)
+    }
+    return ["/".join(today.get(part, part) for part in name.split("/")) for name in stored]
+
+
+def _in_order_by_stem(names: Collection[str]) -> dict[str, list[str]]:
+    groups = defaultdict[str, list[str]](list)
+    for match in sorted(filter(None, map(_NUMBERED.fullmatch, names)), key=lambda match: int(match[2] or 0)):
+        groups[match[1]].append(match[0])
     return groups
