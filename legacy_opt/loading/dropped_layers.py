@@ -1,5 +1,6 @@
 """Layers that tf_keras does not have, or has for a GPU only."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -19,10 +20,13 @@ class _Configured(layers.Layer):
         super().__init__(**{key: config.pop(key) for key in _BASE_KEYS if key in config})
         self.settings = config
 
-    def new_weight(self, name: str, shape: tuple[int, ...], settings_of: str | None = None) -> tf.Variable:
-        parts = {kind: self.settings.get(f"{settings_of or name}_{kind}") for kind in ("regularizer", "constraint")}
+    def new_weight(self, name: str, shape: tuple[int, ...], initializer: object = "zeros") -> tf.Variable:
+        parts = {kind: self.settings.get(f"{name}_{kind}") for kind in ("regularizer", "constraint")}
         return self.add_weight(
-            name, shape, initializer="zeros", **{kind: part and _untracked(part) for kind, part in parts.items()}
+            name,
+            shape,
+            initializer=_untracked(initializer),
+            **{kind: part and _untracked(part) for kind, part in parts.items()},
         )
 
     def get_config(self) -> dict[str, Any]:
@@ -31,6 +35,13 @@ class _Configured(layers.Layer):
 
 def _untracked(value: Any) -> Any:
     return {key: _untracked(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def _stored(value: object) -> object:
+    """Code gives a regularizer or the like as an object, where a file gives its config."""
+    if hasattr(value, "get_config"):
+        return {"class_name": tf_keras.utils.get_registered_name(type(value)), "config": value.get_config()}
+    return value
 
 
 class Highway(_Configured):
@@ -59,10 +70,16 @@ class MaxoutDense(_Configured):
 
 @tf_keras.utils.register_keras_serializable("Addons")
 class FilterResponseNormalization(_Configured):
+    def __init__(self, epsilon: float = 1e-6, axis: Sequence[int] = (1, 2), **config: object) -> None:
+        stored = {key: _stored(value) for key, value in config.items()}
+        super().__init__(epsilon=epsilon, axis=axis, **stored)
+
     def build(self, input_shape: tf.TensorShape) -> None:
         if self.settings.get("learned_epsilon"):
-            self.eps_learned = self.new_weight("learned_epsilon", (1,))
-        self.gamma, self.beta = (self.new_weight(name, (1, 1, 1, input_shape[-1])) for name in ("gamma", "beta"))
+            self.eps_learned = self.new_weight("learned_epsilon", (1,), tf_keras.initializers.Constant(1e-4))
+        shape = 1, 1, 1, input_shape[-1]
+        self.gamma = self.new_weight("gamma", shape, self.settings.get("gamma_initializer", "ones"))
+        self.beta = self.new_weight("beta", shape, self.settings.get("beta_initializer", "zeros"))
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         epsilon = abs(self.settings["epsilon"]) + tf.abs(getattr(self, "eps_learned", 0.0))

@@ -5,10 +5,16 @@ import importlib
 from collections.abc import Callable
 from types import ModuleType
 
-from legacy_opt import addons
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.imitation.package import Registry, build_keras
-from legacy_opt.old_code.libraries import h5py_names, numpy_names, other_names, python_names, tensorflow_names
+from legacy_opt.old_code.libraries import (
+    addons_names,
+    h5py_names,
+    numpy_names,
+    other_names,
+    python_names,
+    tensorflow_names,
+)
 from legacy_opt.old_code.proxy import MissingNameError, Proxy
 
 _IMITATED = ("keras.", "tensorflow.keras.", "tensorflow.python.keras.", "tensorflow.contrib.", "tensorflow_addons.")
@@ -28,14 +34,7 @@ class Libraries:
             "keras": lambda: build_keras("keras", era, era.keras, registered) if era.is_tf1 else of_tensorflow(),
             "numpy": numpy_names.numpy,
             "tensorflow": lambda: tensorflow_names.tensorflow(era, of_tensorflow()),
-            "tensorflow_addons": lambda: Proxy(
-                "tensorflow_addons",
-                optimizers=Proxy("tensorflow_addons.optimizers", addons),
-                activations=Proxy("tensorflow_addons.activations", addons.activations),
-                layers=Proxy("tensorflow_addons.layers", addons.layers),
-                losses=Proxy("tensorflow_addons.losses", addons.losses),
-                metrics=Proxy("tensorflow_addons.metrics", addons.metrics),
-            ),
+            "tensorflow_addons": addons_names.tensorflow_addons,
         }
         self.made: dict[str, ModuleType] = {}
 
