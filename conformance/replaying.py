@@ -68,7 +68,7 @@ def numbered_as_recorded(numbers: Numbers, recording: Recording) -> Numbers:
     """A script that runs alone numbers its layers lower than on the stack, where rejected steps took numbers too."""
 
     def stem(name: str) -> str:
-        return re.sub(r"_\d+", "", name)
+        return re.sub(r"_\d+\b|_\d+(?=_)|_", "", name)
 
     def in_order(names: Iterable[str], wanted: str) -> list[str]:
         found = [name for name in names if stem(name) == wanted]

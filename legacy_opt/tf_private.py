@@ -706,3 +706,14 @@ def without_logits(tensor: tf.Tensor) -> tf.Tensor:
 def has_activity_penalty(layer: tf_keras.layers.Layer) -> bool:
     """A wrapper's `activity_regularizer` shows that of its inner layer, and hides its own."""
     return layer._activity_regularizer is not None
+
+
+class TFOpLambda(tf_op_layer.TFOpLambda):
+    """For graph mode, where a call joins its model only if the first argument is from a layer. In `1 - x` it is not."""
+
+    def __call__(self, first: object, **kwargs: object) -> tf.Tensor:
+        outputs = super().__call__(first, **kwargs)
+        is_of_a_model = any(hasattr(item, "_keras_history") for item in tf.nest.flatten([first, kwargs]))
+        if is_of_a_model and not base_layer_utils.have_all_keras_metadata(first):
+            return self._set_connectivity_metadata((first,), kwargs, outputs)
+        return outputs

@@ -83,7 +83,7 @@ class Recorder:
             if len(outputs) == 1:
                 arguments.append("{}={}".format(key, lists[0]))
             else:
-                pairs = ["{!r}: {}".format(*pair) for pair in zip(model.output_names, lists) if pair[1] != "[]"]
+                pairs = ["model.output_names[{}]: {}".format(*pair) for pair in enumerate(lists) if pair[1] != "[]"]
                 arguments.append("{}={{{}}}".format(key, ", ".join(pairs)))
         self.script.run("model.compile({})".format(", ".join(arguments)))
         if self.tf and not hasattr(model.optimizer, "apply_gradients"):

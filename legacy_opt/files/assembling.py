@@ -6,10 +6,13 @@ from dataclasses import replace
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import code_nearby
 from legacy_opt.files.built import Built
+from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Contents
 from legacy_opt.files.containers.detect import read_contents
 from legacy_opt.files.containers.flat_weights import FlatWeights
+from legacy_opt.files.training import output_names
+from legacy_opt.files.training.settings import compile_settings
 from legacy_opt.paths import PathLike
 
 
@@ -53,7 +56,10 @@ def _with_built(found: Contents, built: Built) -> Contents:
     """A file's own training config wins, since it has the rate that training had reached."""
     if built.whole and isinstance(found.weights, FlatWeights):
         found.weights.gather(built.whole.name, built.whole.parts, built.whole.own, built.whole.of_metrics)
-    training = found.training or built.training
+    training = built.training
+    if found.training:
+        saved = compile_settings(plain_config(found.training))
+        training = output_names.for_other_names(saved, plain_config(found.model), built.model)
     return replace(found, model=built.model, training=training, files=found.files + built.files)
 
 

@@ -113,3 +113,12 @@ def _likely(found: Contents, guess: Origin) -> list[Origin]:
     is_possible = not (guess.standalone and isinstance(found.weights, Checkpoint))
     is_possible = is_possible and not (has_v2 and guess.has(changes.KERAS_211_OPTIMIZERS))
     return [*([guess] if is_possible else []), _LAST_WITH_OPTIMIZER_V2, _FIRST_WITHOUT]
+
+
+def with_other_releases(error: MigrationError, origins: Sequence[Origin]) -> MigrationError:
+    """Code that fails, or does not fit its weights, may only have run with the defaults of the wrong release."""
+    if len(origins) < 2:
+        return error
+    ran_as = releases.describe(origins[:1])
+    doubt = f"The code ran as {ran_as}, but the weights could be from a release with other defaults."
+    return MigrationError(error.cause, f"{error.remedy}\n{doubt} {releases.say_which(origins[0], origins[-1])}")

@@ -34,7 +34,7 @@ from legacy_opt.files import (
     unused_noise,
 )
 from legacy_opt.files.assembling import assemble
-from legacy_opt.files.built import Built
+from legacy_opt.files.built import Built, with_other_releases
 from legacy_opt.files.config import (
     declared_shapes,
     empty_models,
@@ -116,7 +116,10 @@ def open_source(
         if isinstance(found.weights, SavedVariables) and not (built or select):
             with as_damaged_file(source.path):
                 sourceless.translate(source, found.weights, supplied, is_compiled=bool(compiled or given))
-        _read_weights(source, found.weights, writers[0])
+        try:
+            _read_weights(source, found.weights, writers[0], built)
+        except MigrationError as error:
+            raise with_other_releases(error, writers if built else []) from error.__cause__
         with as_damaged_file(weights or path):
             if isinstance(found.weights, SavedVariables):
                 beyond_config.read(source, found.weights)
@@ -205,7 +208,7 @@ def _read_architecture(
     return source, writers
 
 
-def _read_weights(source: Source, store: WeightStore, written_by: Origin) -> None:
+def _read_weights(source: Source, store: WeightStore, written_by: Origin, built: Built | None) -> None:
     model = source.model
     with as_damaged_file(source.path):
         weights = store.bind(model, written_by)

@@ -306,6 +306,7 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
     root, supplied = copy.deepcopy(root), code.supplied
     objects = {
         **tf_private.GRAPH_LAYERS,
+        **({} if tf.executing_eagerly() else {"TFOpLambda": tf_private.TFOpLambda}),
         **_ACTIVATIONS,
         **dropped_layers.CLASSES,
         **changed_layers.classes_for(origin),

@@ -147,6 +147,7 @@ def _tied_maxima(draft: Draft) -> bool:
     if not (draft.trains and draft.origin.has(changes.TIED_MAXIMA_EACH_GET_THE_GRADIENT)):
         return False
     if draft.kind.startswith("Global"):
+        draft.drop("keepdims")  # It came after Theano, and only today's classes write it.
         return draft.become(COMPAT, "TiedGlobalMaxPooling")
     sizes = window_and_strides(draft)
     if draft.config.get("padding") == "same":  # `shifted-pooling` has taken those whose windows are not centred.

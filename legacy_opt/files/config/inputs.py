@@ -96,5 +96,6 @@ def _shape_taken_by(layer: Layer, kernel: tuple[int, ...] | None) -> Shape | Non
 def _no_shape(hint: str) -> MigrationError:
     return MigrationError(
         f"The Sequential model stores no input shape, and its weights do not reveal one.{hint}",
-        'Save its architecture as JSON, add "batch_input_shape" to the first layer, and pass this file as --weights.',
+        'Save its architecture as JSON, add "batch_input_shape" to the first layer, and pass this file as --weights. '
+        "With --build, give the first layer an `input_shape`.",
     )

@@ -9,7 +9,7 @@ from tf_keras.layers import Layer
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes, modes, releases
-from legacy_opt.files.built import Built, read_evidence
+from legacy_opt.files.built import Built, read_evidence, with_other_releases
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings, Option, Problem
@@ -21,6 +21,7 @@ from legacy_opt.old_code import guessing
 from legacy_opt.old_code.builders import compiling, describing, running
 from legacy_opt.old_code.builders.target import Target
 from legacy_opt.old_code.era import Era
+from legacy_opt.old_code.proxy import MissingNameError
 from legacy_opt.paths import PathLike
 
 _GATED = ("LSTM", "GRU", "LSTMCell", "GRUCell")
@@ -93,7 +94,7 @@ def add_for_converted(code: UserCode, build: str, origin: Origin | None, inputs:
 def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[InputSpec]) -> None:
     origin, findings = origins[0], Findings()
     supply = _Supply(target, eras.of_origin(origin), origin)
-    made = running.run(target, supply.era, origin)
+    made = _first_run(target, supply.era, origins)
     origins = modes.as_code_asks(origins, made.mode)
     found = describing.describe(made, origin, inputs)
     objects: dict[str, object] = {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 import tf_keras
 from tf_keras.layers import Layer
@@ -10,7 +11,7 @@ from tf_keras.layers import Layer
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError, library_errors_as
 from legacy_opt.files.built import Whole
-from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.inputs import InputSpec, input_layer
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import SETTING_UP, STEP_METHODS
 from legacy_opt.files.origin import Origin
@@ -57,11 +58,15 @@ def describe(made: Made, origin: Origin, stored_inputs: Sequence[InputSpec]) -> 
     methods = set(own_methods(type(model)))  # Steps of its own may use whatever the others have set.
     has_state_for_steps = methods & set(SETTING_UP) and methods & set(STEP_METHODS)
     if own_layers.has_graph(model) and not has_state_for_steps:
-        if not model.built and (specs := _specs_of(made.sample)) is not None:
+        specs = None if model.built else _specs_of(made.sample)
+        if specs is not None:
             model(_as_inputs(specs))
         own = {number: leaf for number, leaf in enumerate(own_layers.leaves(model), 1) if sorter.is_own(leaf)}
         keys = {id(leaf): key_of(leaf, number) for number, leaf in own.items()}
         config = _stored(model, keys)
+        if isinstance(specs, tf.TensorSpec) and not tf_private.is_functional(model):  # In a graph, it stays a list.
+            config["config"]["layers"].insert(0, _input_layer(f"{model.layers[0].name}_input", specs))
+            config["config"]["build_input_shape"] = list(specs.shape)
         is_entangled = own_layers.reaches_across_layers(model) or own_layers.ties_variables(model)
         if not is_entangled and own_layers.stand_alone(list(own.values()), model):
             classes = {key_of(leaf, number): type(leaf) for number, leaf in own.items()}
@@ -82,14 +87,21 @@ def _is_subclass(layer: Layer) -> bool:
 
 
 def _graph_of(model: tf_keras.Model) -> tf_keras.Model | None:
-    """None for a Sequential that its list of layers describes. That list has a repeated layer only once."""
+    """None for a Sequential that its list of layers describes. That has a repeated layer only once, and no branch."""
     if not isinstance(model, tf_keras.Sequential):
         return model
     if not tf_private.is_functional(model):
         return None
     graph = tf_keras.Model(model.inputs, model.outputs, name=model.name)
+    in_the_chain = len(graph.layers)
+    for layer in model.layers:
+        if type(layer).__name__ == "AddLoss":
+            graph.add_loss(layer.input)
+        elif type(layer).__name__ == "AddMetric":
+            graph.add_metric(layer.input, layer.metric_name, aggregation=layer.aggregation)
     members = tf_private.network_config(graph, lambda _: {})["layers"]
-    return graph if isinstance(members, list) and any(len(found["inbound_nodes"]) > 1 for found in members) else None
+    repeats = isinstance(members, list) and any(len(found["inbound_nodes"]) > 1 for found in members)
+    return graph if repeats or len(graph.layers) > in_the_chain else None
 
 
 def _stored(layer: Layer, keys: dict[int, str]) -> Settings:
@@ -100,15 +112,19 @@ def _stored(layer: Layer, keys: dict[int, str]) -> Settings:
         return own_layers.stored_form(layer)
     if (graph := _graph_of(layer)) is not None:
         config = tf_private.network_config(graph, lambda inner: _nested(inner, keys))
+        config = {key: own_layers.as_plain_values(value) for key, value in config.items()}
         return {"class_name": type(layer).__name__ if _is_subclass(layer) else "Functional", "config": config | plain}
     members = [_nested(inner, keys) for inner in layer.layers]
     for tensor in layer.inputs[:1] if tf_private.is_functional(layer) else ():
-        entry = {"name": f"{layer.name}_input", "batch_input_shape": list(tensor.shape), "dtype": tensor.dtype.name}
-        members.insert(0, {"class_name": "InputLayer", "config": entry | {"name": layer.input_names[0]}})
+        members.insert(0, _input_layer(layer.input_names[0], tensor))
         if not tf_private.declares_its_input(layer):
-            plain["build_input_shape"] = entry["batch_input_shape"]
+            plain["build_input_shape"] = list(tensor.shape)
     name = type(layer).__name__ if _is_subclass(layer) else "Sequential"
     return {"class_name": name, "config": plain | {"layers": members}}
+
+
+def _input_layer(name: str, like: tf.TensorSpec) -> Settings:
+    return input_layer(name, InputSpec(tuple(like.shape), like.dtype.name)).to_config()
 
 
 def _nested(layer: Layer, keys: dict[int, str]) -> Settings:

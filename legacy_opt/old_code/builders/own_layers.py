@@ -35,8 +35,21 @@ def leaves(model: tf_keras.Model) -> Iterator[Layer]:
 
 
 def stored_form(layer: Layer) -> Settings:
-    """For a layer of Keras."""
-    return {"class_name": type(layer).__name__, "config": _without_start_values(layer.get_config())}
+    """For a layer of Keras or of Addons."""
+    registered = tf_keras.utils.get_registered_name(type(layer))
+    name = registered if registered.startswith("Addons>") else type(layer).__name__
+    return {"class_name": name, "config": _without_start_values(as_plain_values(layer.get_config()))}
+
+
+def as_plain_values(value: object) -> object:
+    """A config, with the objects of TensorFlow in it as a file holds them."""
+    if isinstance(value, tf.TensorShape | tf.DType) or value is Ellipsis:
+        return tf_private.as_stored(value)
+    if isinstance(value, tf.Tensor) and (constant := tf.get_static_value(value)) is not None:
+        return constant.tolist()
+    if isinstance(value, list | tuple):
+        return [as_plain_values(item) for item in value]
+    return {key: as_plain_values(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def _without_start_values(value: object) -> object:

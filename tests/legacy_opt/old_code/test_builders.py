@@ -48,6 +48,13 @@ def trained(source, path="weights.h5", x=X):
     return model
 
 
+def write_weights(version, layer, arrays):
+    with h5py.File("weights.h5", "w") as file:
+        file.attrs.update(keras_version=version, backend="tensorflow", layer_names=[layer])
+        file.create_group(layer).attrs["weight_names"] = list(arrays)
+        file[layer].update(arrays)
+
+
 @pytest.fixture
 def plain():
     return trained(f"def build(): return {PLAIN}")
@@ -131,20 +138,6 @@ def test_a_loss_that_reads_a_tensor_of_the_model_is_named_with_its_way_out(plain
     assert "'own' reads a tensor from inside the model" in problem
     write(made + "model.add_loss(K.mean(hidden**2))\nmodel.compile('sgd', 'mse')")
     assert migration.convert("weights.h5", "out.keras", build="own.py:model", force=True).status == "verified"
-
-
-@pytest.mark.parametrize(
-    ("lines", "saved_by", "mode"),
-    [
-        ("# tf.compat.v1.disable_eager_execution()", None, "usual"),
-        ("tf.compat.v1.disable_eager_execution()", None, "graph"),
-        ("tf.compat.v1.disable_v2_behavior(); tf.compat.v1.disable_eager_execution()", None, "compat.v1"),
-        ("tf.compat.v1.disable_v2_behavior()", f"tensorflow=={tf.__version__} no-v2", "no-v2"),
-    ],
-)
-def test_a_model_follows_the_mode_that_its_script_asks_for(plain, lines, saved_by, mode):
-    write(f"{lines}\nmodel = {PLAIN}")
-    assert legacy_opt.load_model("weights.h5", build="own.py:model", saved_by=saved_by).origin.mode == mode
 
 
 @pytest.mark.parametrize("version", ["2.2.4", "2.10.0"])
@@ -281,6 +274,20 @@ def test_like_weights_in_a_nested_model_keep_their_layers_when_the_numbers_shift
     write_weights("2.2.4", "base", arrays)
     wanted = (X @ first[:3] + first[3]) @ second[:3] + second[3]
     np.testing.assert_allclose(legacy_opt.load_model("weights.h5", build="own.py:model")(X), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("lines", "saved_by", "mode"),
+    [
+        ("# tf.compat.v1.disable_eager_execution()", None, "usual"),
+        ("tf.compat.v1.disable_eager_execution()", None, "graph"),
+        ("tf.compat.v1.disable_v2_behavior(); tf.compat.v1.disable_eager_execution()", None, "compat.v1"),
+        ("tf.compat.v1.disable_v2_behavior()", f"tensorflow=={tf.__version__} no-v2", "no-v2"),
+    ],
+)
+def test_a_model_follows_the_mode_that_its_script_asks_for(plain, lines, saved_by, mode):
+    write(f"{lines}\nmodel = {PLAIN}")
+    assert legacy_opt.load_model("weights.h5", build="own.py:model", saved_by=saved_by).origin.mode == mode
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,43 @@
+"""A file's arguments of `compile`, for a model from code, whose automatic names may have other numbers."""
+
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.tree import arguments_of
+
+_BY_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics", "sample_weight_mode")
+
+
+def for_other_names(training: Settings, saved: object, built: object) -> Settings:
+    """`saved` and `built` are configs of models. Their outputs are paired in order, unless they have the same names."""
+    then, now = _output_layers(saved), _output_layers(built)
+    if len(then) != len(now) or set(then) == set(now):
+        return training
+    names = dict(zip(then, now, strict=True))
+
+    def of_a_metric(name: object) -> object:
+        """With several outputs, it starts with that of its output."""
+        starts = [old for old in names if isinstance(name, str) and len(then) > 1 and name.startswith(f"{old}_")]
+        return names[old] + str(name).removeprefix(old) if (old := max(starts, key=len, default="")) else name
+
+    def renamed(value: object) -> object:
+        if isinstance(value, list):
+            return [renamed(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if "class_name" not in value:
+            return {names.get(key, key): renamed(item) for key, item in value.items()}
+        config = arguments_of(value)
+        return value | {"config": config | {"name": of_a_metric(config["name"])}} if "name" in config else value
+
+    return training | {key: renamed(training[key]) for key in _BY_OUTPUT if key in training}
+
+
+def _output_layers(model: object) -> list[str]:
+    """None for outputs in a dictionary, which go by its keys."""
+    match arguments_of(model):
+        case {"output_layers": list(outputs)}:
+            return [
+                output[0] for output in outputs if isinstance(output, list) and output and isinstance(output[0], str)
+            ]
+        case {"layers": [*_, last], **rest} if "output_layers" not in rest:
+            return [str(arguments_of(last).get("name"))]
+    return []
