@@ -27,6 +27,25 @@ def sourceless_block(k):
 
 
 @on("tf210")
+def sourceless_assignments(k):
+    """A layer that assigns to its kernel and to a running mean, and then reads both."""
+    tf = k.tf
+
+    class Rescaled(k.L.Layer):
+        def build(self, shape):
+            self.kernel = self.add_weight("kernel", (shape[-1], 2))
+            self.mean = self.add_weight("mean", shape[-1:], initializer="zeros", trainable=False)
+
+        def call(self, x, training=None):
+            if training:
+                self.kernel.assign(self.kernel / tf.norm(self.kernel))
+                self.mean.assign_add(0.5 * (tf.reduce_mean(x, 0) - self.mean))
+            return tf.matmul(x - self.mean, self.kernel)
+
+    return k.chain(k.floats(4, 3), k.L.Dense(3), Rescaled(), optimizer=k.keras.optimizers.SGD(0.3), **_SAVED)
+
+
+@on("tf210")
 def sourceless_recurrent(k):
     """A subclassed model with a masked LSTM and a GRU."""
 

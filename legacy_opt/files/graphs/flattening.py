@@ -54,7 +54,7 @@ class Flattener:
         if kind in allowed.COPIES:
             return inputs
         if kind in variables.OPERATIONS:
-            return _on_variables(operation, inputs)
+            return _on_variables(operation, inputs, self._keeps_gradients)
         if any(isinstance(value, Variable) for value in inputs):
             raise OperationError(f"uses the operation {kind}", where)
         return _node(operation, [value for value in inputs if isinstance(value, Value)], where)
@@ -161,13 +161,17 @@ def _output(function: Function, found: dict[str, Outputs], reference: str) -> Ar
     return Value(outputs, place)
 
 
-def _on_variables(operation: Operation, inputs: list[Argument]) -> Outputs:
+def _on_variables(operation: Operation, inputs: list[Argument], keeps_gradients: bool) -> Outputs:
     handles, apply = variables.OPERATIONS[operation.type]
     attributes = {key: operation.attribute(key) for key in variables.ATTRIBUTES if operation.has(key)}
+    before = {variable: variable.value for variable in map(_variable, inputs[:handles])}
     try:
         result = apply(*map(_variable, inputs[:handles]), *map(_value, inputs[handles:]), **attributes)
     except (TypeError, ValueError) as error:  # The file chose the arguments.
         raise MalformedError(f"a {operation.type} in its graph has the wrong arguments") from error
+    for variable, old in before.items() if keeps_gradients and "float" in str(operation.attribute("dtype")) else ():
+        if variable.value != old:
+            variable.value = variables.with_gradient_of(old, variable.value)
     return [result] if result else []
 
 

@@ -13,6 +13,11 @@ def _assign(variable: Variable, value: Value) -> None:
     variable.value = value
 
 
+def with_gradient_of(old: Value, new: Value) -> Value:
+    """A gradient ends at the variable that was read, and does not reach what had been assigned to it."""
+    return make("AddV2", make("StopGradient", new), make("Sub", old, make("StopGradient", old)))
+
+
 def _by(op: str) -> Callable[[Variable, Value], None]:
     return lambda variable, value: _assign(variable, make(op, variable.value, value))
 
