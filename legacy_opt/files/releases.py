@@ -15,8 +15,8 @@ ADDONS = "tensorflow-addons"
 _REQUIREMENT = re.compile(r"([A-Za-z][\w.-]*?)\s*={1,2}\s*(\d+(?:\.\d+)+)\S*?(?:[\s,]+|$)")
 _OF_BOTH = "2.2.4-tf"
 """The version that both TensorFlow 1 and 2 stored."""
-_NO_VERSION = "2.15.0"
-"""What a file without a version is taken to be from, unless it is in the words of Keras 1."""
+_WITHOUT_A_VERSION = range(15, 4, -1)
+"""The first releases of TensorFlow 2 that a file without a version is taken to be from, unless it is of Keras 1."""
 
 
 @dataclass
@@ -63,7 +63,7 @@ def _by_version(marks: Marks) -> Iterator[Origin]:
     if marks.tensorflow:
         yield Origin(stored, parse_version(marks.tensorflow)[:2])
     elif stored is None and not marks.is_keras1:
-        yield Origin(_NO_VERSION, parse_version(_NO_VERSION)[:2])
+        yield from (Origin(f"2.{minor}.0", (2, minor)) for minor in _WITHOUT_A_VERSION)
         for known, releases in reversed(changes.STORED_VERSIONS.items()):
             yield from (Origin(known, release) for release in releases)
         yield from (Origin(known, None, backend) for known in ("2.3.1", "2.2.4", "2.0.8"))
