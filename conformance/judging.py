@@ -17,7 +17,6 @@ import tf_keras
 
 import legacy_opt
 import migration
-import modern_opt  # noqa: F401 (registers the classes that converted files name)
 from conformance.design import Design
 from conformance.grid.unsaved import hides_statistics
 from conformance.old_stack import Recording
@@ -152,9 +151,8 @@ class _Trial:
             addons = re.findall(rf" {releases.ADDONS}==[\d.]+", found)
             self.saved_by = releases.requirement(self.origin) + "".join(addons[:1])
         report = self._report(verify=checking is Checking.ALWAYS)
-        if report.status is Status.DIFFERS:
-            self._report(verify=False)
-        wrong = self._converted_mismatches()
+        written = self._report(verify=False) if report.status is Status.DIFFERS else report
+        wrong = self._converted_mismatches(written)
         if any("moving statistics" in note for note in report.notes):  # It says that those drift.
             wrong = _until_the_last_step(wrong)
         if wrong and checking is Checking.IF_WRONG and report.status is Status.UNCHECKED:
@@ -167,12 +165,10 @@ class _Trial:
         is_silent = report.status in (Status.VERIFIED, Status.UNCHECKED)
         return Result.WRONG if is_silent else Result.DECLARED, [*wrong, *report.problems]
 
-    def _converted_mismatches(self) -> list[str]:
-        model = (
-            migration.load_model(self.output, build=build)
-            if (build := self.options["build"])
-            else keras.saving.load_model(self.output)
-        )
+    def _converted_mismatches(self, report: Report) -> list[str]:
+        opened: dict[str, keras.Model] = {}
+        exec("\n".join(report.open_with), opened)
+        model = opened["model"]
         model.jit_compile, model.run_eagerly = False, True  # Tracing takes longer than these few steps.
 
         def step(method: str, x: Batch, targets: Batch, weights: Batch) -> Mapping[str, np.ndarray]:

@@ -59,7 +59,8 @@ def _with_built(found: Contents, built: Built) -> Contents:
     training = built.training
     if found.training:
         saved = compile_settings(plain_config(found.training))
-        training = output_names.for_other_names(saved, plain_config(found.model), built.model)
+        names = output_names.of_config(plain_config(found.model)), output_names.of_config(built.model)
+        training = output_names.for_other_names(saved, *names)
     return replace(found, model=built.model, training=training, files=found.files + built.files)
 
 

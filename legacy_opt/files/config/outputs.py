@@ -1,6 +1,7 @@
 """The outputs of a model."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from legacy_opt.files.config import functions, graph
@@ -24,11 +25,16 @@ def output_names(model: Model) -> list[str]:
 
 def logged_output_names(model: Model) -> list[str]:
     """The names of the flattened outputs in a log. They are those of their layers, even in a dictionary."""
+    return numbered([ref.layer for ref in output_refs(model)])
+
+
+def numbered(layers: Sequence[str]) -> list[str]:
+    """The names of outputs that come from these layers. One that has several numbers them."""
     seen: Counter[str] = Counter()
     names = []
-    for ref in output_refs(model):
-        names.append(f"{ref.layer}_{seen[ref.layer]}" if seen[ref.layer] else ref.layer)
-        seen[ref.layer] += 1
+    for layer in layers:
+        names.append(f"{layer}_{seen[layer]}" if seen[layer] else layer)
+        seen[layer] += 1
     return names
 
 

@@ -1,14 +1,19 @@
-"""A file's arguments of `compile`, for a model from code, whose automatic names may have other numbers."""
+"""The arguments of `compile`, for a model from code whose outputs have other names.
+
+Automatic names may have other numbers than in the file, and a model that runs as one layer gives its own name to all.
+"""
+
+from collections.abc import Sequence
 
 from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.outputs import numbered
 from legacy_opt.files.config.tree import arguments_of
 
 _BY_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics", "sample_weight_mode")
 
 
-def for_other_names(training: Settings, saved: object, built: object) -> Settings:
-    """`saved` and `built` are configs of models. Their outputs are paired in order, unless they have the same names."""
-    then, now = _output_layers(saved), _output_layers(built)
+def for_other_names(training: Settings, then: Sequence[str], now: Sequence[str]) -> Settings:
+    """The outputs are paired in order, unless they have the same names."""
     if len(then) != len(now) or set(then) == set(now):
         return training
     names = dict(zip(then, now, strict=True))
@@ -31,13 +36,11 @@ def for_other_names(training: Settings, saved: object, built: object) -> Setting
     return training | {key: renamed(training[key]) for key in _BY_OUTPUT if key in training}
 
 
-def _output_layers(model: object) -> list[str]:
-    """None for outputs in a dictionary, which go by its keys."""
+def of_config(model: object) -> list[str]:
+    """The names of the outputs. None for those in a dictionary, which go by its keys."""
     match arguments_of(model):
         case {"output_layers": list(outputs)}:
-            return [
-                output[0] for output in outputs if isinstance(output, list) and output and isinstance(output[0], str)
-            ]
+            return numbered([str(output[0]) for output in outputs if isinstance(output, list) and output])
         case {"layers": [*_, last], **rest} if "output_layers" not in rest:
             return [str(arguments_of(last).get("name"))]
     return []

@@ -171,16 +171,17 @@ def _input_specs(made: Made, stored: Sequence[InputSpec]) -> object:
     )
 
 
-def _as_inputs(specs: object) -> object:
+def _as_inputs(specs: object, names: Sequence[str] = ()) -> object:
     inputs = [
-        tf_keras.Input(batch_shape=spec.shape, dtype=spec.dtype, name=f"input_{number}")
-        for number, spec in enumerate(tf.nest.flatten(specs), 1)
+        tf_keras.Input(batch_shape=spec.shape, dtype=spec.dtype, name=names[place] if names else f"input_{place + 1}")
+        for place, spec in enumerate(tf.nest.flatten(specs))
     ]
     return tf.nest.pack_sequence_as(specs, inputs)
 
 
 def _as_one_layer(made: Made, stored_inputs: Sequence[InputSpec]) -> Description:
-    model, layer, inputs = made.model, part_of(made.model, WHOLE), _as_inputs(_input_specs(made, stored_inputs))
+    model, layer = made.model, part_of(made.model, WHOLE)
+    inputs = _as_inputs(_input_specs(made, stored_inputs), model.input_names if tf_private.is_functional(model) else ())
 
     def cannot_call(gist: str) -> MigrationError:
         remedy = "If it holds other models, name one of those, as in --build FILE.py:NAME.generator"

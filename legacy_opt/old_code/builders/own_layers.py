@@ -143,9 +143,15 @@ def _is_a_part(key: str) -> bool:
 def reaches_across_layers(model: tf_keras.Model) -> bool:
     """Whether code gave a model a penalty, or one layer the weight of another. No graph of layers says so."""
     parts = list(tf_private.all_layers(model))
-    holders = Counter(id(weight) for part in parts for weight in tf_private.own_weights(part))
+    holders = Counter(id(weight) for part in parts for weight in _held_by(part))
     is_tied = any(count > 1 for count in holders.values())
     return is_tied or any(tf_private.added_penalties(part) for part in parts if has_graph(part))
+
+
+def _held_by(layer: Layer) -> list[tf.Variable]:
+    """SpectralNormalization keeps the kernel of its layer in an attribute too."""
+    wrapped = layer.layer.weights if isinstance(layer, tf_keras.layers.SpectralNormalization) else []
+    return [weight for weight in tf_private.own_weights(layer) if not any(weight is other for other in wrapped)]
 
 
 def stand_alone(own: list[Layer], model: tf_keras.Model) -> bool:

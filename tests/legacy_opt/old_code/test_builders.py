@@ -186,6 +186,35 @@ def test_the_metrics_of_a_file_follow_outputs_whose_numbers_have_shifted():
     np.testing.assert_allclose(list(logs.values()), list(wanted.values()), 1e-5)
 
 
+def test_a_model_that_runs_as_one_layer_keeps_its_metrics_and_the_names_of_its_inputs():
+    source = """
+        def build():
+            x, first = L.Input((3,), name="signal"), L.Dense(2, name="a")
+            model = keras.Model(x, [first(x), L.Dense(2, name="b")(x)], name="net")
+            model.add_loss(lambda: K.sum(first.kernel**2))
+            model.compile("sgd", {"a": "mse", "b": "mae"}, metrics={"b": ["mape"]})
+            return model
+    """
+    wanted = trained(source).test_on_batch(X, [T, T + 1], return_dict=True)
+    report = migration.convert("weights.h5", "out.keras", build="own.py:build", verify=False)
+    assert any("its outputs a, b are now called net, net_1" in note for note in report.notes)
+    converted = migration.load_model("out.keras", build="own.py:build")
+    logs = converted.test_on_batch({"signal": X}, {"net": T, "net_1": T + 1}, return_dict=True)
+    np.testing.assert_allclose([logs["loss"], logs["net_1_mape"]], [wanted["loss"], wanted["b_mape"]], 1e-5)
+
+
+def test_a_checkpoint_asks_for_its_release_where_later_ones_differ():
+    """TensorFlow 2.14 began to take the logits of a Softmax layer behind another layer."""
+    chain = "[L.Dense(2, input_shape=(3,)), L.Softmax(), L.Lambda(lambda x: x)]"
+    trained(
+        f"def build():\n    model = keras.Sequential({chain})\n"
+        "    model.compile(keras.optimizers.Adam(), 'binary_crossentropy')\n    return model",
+        "weights.ckpt",
+    )
+    with pytest.warns(legacy_opt.IncompleteWarning, match=r"could be from TensorFlow 2\.11 or 2\.12 or 2\.13,"):
+        legacy_opt.load_model("weights.ckpt", build="own.py:build")
+
+
 def test_the_data_of_fit_shows_the_input_in_a_graph_too(plain):
     write("model = keras.Sequential([L.Flatten(), L.Dense(4, 'tanh'), L.Dense(2)])\nmodel.fit(np.zeros((1, 1, 3)))")
     with legacy_opt.graph_mode():
