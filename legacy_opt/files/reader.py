@@ -123,6 +123,7 @@ def open_source(
         with as_damaged_file(weights or path):
             if isinstance(found.weights, SavedVariables):
                 beyond_config.read(source, found.weights)
+                sourceless.mark_tables(source)
             elif not built:
                 source.findings.notes += repeated_layers.suspected(source.model)
             further = built.whole.optimizers if built and built.whole else {}

@@ -10,11 +10,14 @@ from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.containers.saved_model import SavedVariables
 from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.graphs import programs
 from legacy_opt.files.graphs.nodes import OperationError
 from legacy_opt.files.graphs.saved_layers import SavedLayers, Traced
 from legacy_opt.files.graphs.signatures import Spec, mapped, specs_in
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.weights.address import Address
+from legacy_opt.files.weights.owners import owners
 
 _PASS_CODE = "Pass its source with --code to have that too."
 _ATTENTION = '"class_name": "MultiHeadAttention"'
@@ -58,11 +61,33 @@ def translate(source: Source, store: SavedVariables, supplied: Supplied, *, is_c
             source.findings.gap(_MASK_IS_LOST)
         if is_compiled:
             source.findings.gap(*_not_in_the_graph(layer, traced, store.metadata_below(node), has_masks=has_masks))
+        if is_compiled and any(weight["trainable"] for weight in traced.translation["weights"]):
+            source.findings.note(
+                "A SavedModel does not show a `constraint` that a layer gave to `add_weight`. If yours did, pass its "
+                "source with --code."
+            )
         source.findings.note(
             "Layers without source were translated from the functions that the SavedModel holds. The check ran those "
             "operations on TensorFlow's own kernels, so both sides rest on one reading of the graph. "
             "For evidence beyond that, pass --data with predictions of the old stack."
         )
+
+
+def mark_tables(source: Source) -> None:
+    """A weight that a translated layer reads by rows gets sparse gradients, as an Embedding's table does."""
+    for owner in owners(source.model):
+        if not owner.layer.translation:
+            continue
+        stored = json.loads(owner.layer.translation)
+        tables = {
+            stored["weights"][place - len(call["inputs"])]["address"]
+            for call in stored["calls"]
+            for place in programs.inputs_gathered_from(call["programs"]["inference"])
+            if place >= len(call["inputs"])
+        }
+        for weight in source.weights:
+            inside = Address(weight.address.steps[len(owner.address.steps) :])
+            weight.is_read_by_rows |= weight.owner == owner.address and str(inside) in tables
 
 
 def _lacking(

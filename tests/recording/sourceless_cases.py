@@ -46,6 +46,21 @@ def sourceless_assignments(k):
 
 
 @on("tf210")
+def sourceless_table(k):
+    """A layer that reads rows of its weight, under an optimizer that treats sparse gradients otherwise."""
+
+    class Rows(k.L.Layer):
+        def build(self, shape):
+            self.rows = self.add_weight("rows", (9, 2))
+
+        def call(self, tokens):
+            return k.tf.reduce_mean(k.tf.gather(self.rows, tokens), 1)
+
+    optimizer = k.keras.optimizers.RMSprop(0.05, momentum=0.5, clipnorm=0.01)
+    return k.chain(k.tokens(), Rows(), k.L.Dense(2), optimizer=optimizer, **_SAVED)
+
+
+@on("tf210")
 def sourceless_recurrent(k):
     """A subclassed model with a masked LSTM and a GRU."""
 

@@ -31,6 +31,12 @@ def inputs_used(program: Program) -> set[int]:
     return {attributes["place"] for op, _, attributes, *_ in program["steps"] if op == INPUT}
 
 
+def inputs_gathered_from(program: Program) -> set[int]:
+    steps = program["steps"]
+    tables = [steps[inputs[0]] for op, inputs, *_ in steps if op == "GatherV2" and isinstance(inputs[0], int)]
+    return {attributes["place"] for op, _, attributes, *_ in tables if op == INPUT}
+
+
 def draws(program: Program) -> bool:
     return any(step[0] in _RANDOM for step in program["steps"])
 

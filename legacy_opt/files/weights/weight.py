@@ -27,7 +27,7 @@ class Weight:
         frozen: Whether a `trainable: false` flag covers it.
         layout: Turns `parts`, or an optimizer's slots for them, into today's layout.
         penalized: Whether its layer has a regularizer for it, as `recurrent_kernel` has `recurrent_regularizer`.
-        is_read_by_rows: Whether running its custom layer has shown that.
+        is_read_by_rows: Whether running or translating its custom layer has shown that.
         is_never_trained: Whether its custom layer, once built, has shown it to be a weight such as a statistic.
         owner: The address of its layer. For a custom layer, that is the outermost one that no config describes.
     """
