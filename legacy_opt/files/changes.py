@@ -143,6 +143,23 @@ NAMES_COUNT_FROM_ONE = Change(
 TAKES_KERAS_1_KERNEL_SIZE = Change(
     "`Conv2D(32, 3, 3)` has a 3x3 kernel, and not a stride of 3.", standalone=ALWAYS, concerns=NO_MODEL
 )
+TRACES_LOSE_ADDED_LOSSES = Change(
+    "The functions in a SavedModel compute what a layer gave to `add_loss`, and do not return it.",
+    tensorflow=Releases((1, 15), (2, 3)),
+    concerns=NO_MODEL,
+)
+MODELS_HAND_OUT_THEIR_LIST = Change(
+    "`model.layers.pop()` shortens the `layers` of a functional model, and leaves its graph as it is.",
+    standalone=ALWAYS,
+    tensorflow=until(1, 10),
+    concerns=NO_MODEL,
+)
+SEQUENTIALS_HAND_OUT_THEIR_LIST = Change(
+    "So it does those of a Sequential that knows its input.",
+    standalone=until(2, 2),
+    tensorflow=until(1, 8),
+    concerns=NO_MODEL,
+)
 FLATTEN_FOLLOWS_THE_SETTING = Change(
     "Without a `data_format`, Flatten takes the global one. Before, it never moved the channels.",
     standalone=since(2, 2),

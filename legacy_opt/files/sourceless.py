@@ -61,6 +61,9 @@ def translate(source: Source, store: SavedVariables, supplied: Supplied, *, is_c
             source.findings.gap(_MASK_IS_LOST)
         if is_compiled:
             source.findings.gap(*_not_in_the_graph(layer, traced, store.metadata_below(node), has_masks=has_masks))
+        if is_compiled and source.origin.has(changes.TRACES_LOSE_ADDED_LOSSES) and saved.leaves_a_sum_unused(node):
+            cause = f"Layer {layer.name!r} seems to have added a loss, which this TensorFlow left out of its functions."
+            source.findings.gap(Problem(cause, _PASS_CODE, (Option.CODE,), training_only=True))
         if is_compiled and any(weight["trainable"] for weight in traced.translation["weights"]):
             source.findings.note(
                 "A SavedModel does not show a `constraint` that a layer gave to `add_weight`. If yours did, pass its "

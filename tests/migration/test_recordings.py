@@ -14,7 +14,8 @@ from legacy_opt import tf_private
 from tests.support.cases import GROUPS, Case, names
 
 LOSE_A_MASK = ["tf210-sourceless-mask-for-attention", "tf210-sourceless-mask-for-loss"]
-ALL = [name for group in GROUPS for name in names(group) if name not in LOSE_A_MASK]
+LOSES_A_PENALTY = "tf22-sourceless-added-loss"
+ALL = [name for group in GROUPS for name in names(group) if name not in (*LOSE_A_MASK, LOSES_A_PENALTY)]
 QUICK = {
     "k122-constrained-kernels": "Keras 1, keras1-constraint-axes, keras1-kernel-layout",
     "k122-recurrent-gates": "hard-sigmoid, keras1-config, keras1-gate-weights",
@@ -223,3 +224,8 @@ def test_the_user_can_supply_a_counter_that_the_file_lacks(out):
 def test_a_mask_that_the_graph_of_a_saved_model_does_not_show_is_a_gap(name):
     (gap,) = inspected(Case(name)).gaps
     assert gap.startswith("The model makes a mask")
+
+
+def test_an_added_loss_that_the_graph_does_not_return_is_a_gap():
+    (gap,) = inspected(Case(LOSES_A_PENALTY)).gaps
+    assert gap.startswith("Layer 'penalizing' seems to have added a loss")

@@ -60,6 +60,18 @@ def sourceless_table(k):
     return k.chain(k.tokens(), Rows(), k.L.Dense(2), optimizer=optimizer, **_SAVED)
 
 
+@on("tf22", "tf23")
+def sourceless_added_loss(k):
+    """A layer that adds a loss in its call, as the sampling of a VAE does."""
+
+    class Penalizing(k.L.Layer):
+        def call(self, x):
+            self.add_loss(0.5 * k.tf.reduce_mean(k.tf.square(x)))
+            return k.tf.tanh(x)
+
+    return k.chain(k.floats(4, 3), k.L.Dense(3), Penalizing(), k.L.Dense(2), **_SAVED)
+
+
 @on("tf210")
 def sourceless_recurrent(k):
     """A subclassed model with a masked LSTM and a GRU."""

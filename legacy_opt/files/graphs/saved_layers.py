@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from legacy_opt.files.config.layer_shapes import Settings
@@ -19,6 +19,7 @@ from legacy_opt.files.weights.array import Array
 
 _CALL = "call_and_return_all_conditional_losses"
 _OF_A_LAYER = re.compile(r"__inference_(.+)_layer_call_and_return_conditional_losses_\d+$")
+_SUMS = ("L2Loss", "Mean", "Sum")
 _TESTS = ("Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual")
 
 
@@ -93,18 +94,24 @@ class SavedLayers:
             most |= Counter(found[1] for found in map(_OF_A_LAYER.match, called) if found)
         return most
 
+    def _traces(self, layers: Iterable[int]) -> list[tuple[int, str]]:
+        functions = filter(None, (self._part(node, _CALL) for node in layers))
+        return [(function, name) for function in functions for name in self._concrete_names(function)]
+
     def shows_masks(self) -> bool:
-        """Whether any layer made a mask. Its own functions do not tell, as `compute_mask` ran outside them."""
-        layers = [node for node in self._store.graph.paths if self.has_traces(node)]
-        traces = [
-            (function, name)
-            for node in layers
-            if (function := self._part(node, _CALL))
-            for name in self._concrete_names(function)
-        ]
+        """Whether any layer made a mask. Its own functions do not tell, as `compute_mask` ran outside them.
+
+        A mask that no layer takes as an argument is still computed, for the loss or for attention.
+        """
         return any(
-            self._takes_a_mask(*trace) or _leaves_a_test_unused(self._graph.function(trace[1])) for trace in traces
+            self._takes_a_mask(function, name) or any(map(_makes_truth, _unused(self._graph.function(name))))
+            for function, name in self._traces(self._store.graph.paths)
         )
+
+    def leaves_a_sum_unused(self, layer: int) -> bool:
+        """Whether it reduces a tensor to no end, as it would for a penalty that its function does not return."""
+        functions = [self._graph.function(name) for _, name in self._traces(self._store.graph.below(layer))]
+        return any(operation.type in _SUMS for function in functions for operation in _unused(function))
 
     def _takes_a_mask(self, function: int, name: str) -> bool:
         try:
@@ -229,10 +236,9 @@ def _per_sample(penalty: Value, batch: Value) -> Value:
     return make("RealDiv", make("Cast", penalty, DstT="float32"), make("Cast", size, DstT="float32"))
 
 
-def _leaves_a_test_unused(function: Function) -> bool:
-    """A mask that no layer takes as an argument is still computed, for the loss or for attention."""
+def _unused(function: Function) -> list[Operation]:
     used = {operation.name for operation in in_order(function)}
-    return any(name not in used and _makes_truth(operation) for name, operation in function.operations.items())
+    return [operation for name, operation in function.operations.items() if name not in used]
 
 
 def _makes_truth(operation: Operation) -> bool:

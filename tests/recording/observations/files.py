@@ -121,3 +121,21 @@ def cells_name_their_weights(k):
 
 def initializers_save_dtype(k):
     return "dtype" in k.L.Dense(1).get_config()["bias_initializer"]["config"]
+
+
+def traces_lose_added_losses(k):
+    class Penalizing(k.L.Layer):
+        def call(self, x):
+            self.add_loss(tf.reduce_mean(x))
+            return 2 * x
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            model_of(k, (1,), k.L.Dense(1), Penalizing()).save(folder + "/model", save_format="tf")
+        except (TypeError, NotImplementedError):  # It wrote no such functions.
+            return False
+        saved = importlib.import_module("tensorflow.python.saved_model.loader_impl").parse_saved_model(
+            folder + "/model"
+        )
+    functions = [found.signature for found in saved.meta_graphs[0].graph_def.library.function]
+    return {len(found.output_arg) for found in functions if "penalizing_layer_call_and" in found.name} == {1}
