@@ -41,6 +41,9 @@ TFOptimizer: Any = optimizer_v1.TFOptimizer
 backend: Any = keras_backend
 """All of `K`. The public module leaves out `get_session` and others."""
 
+LAYER_BASES = base_layer.Layer, base_layer_v1.Layer
+"""The second takes the place of the first in graph mode."""
+
 GRAPH_LAYERS = {
     "AddLoss": base_layer.AddLoss,
     "AddMetric": base_layer.AddMetric,
@@ -278,6 +281,18 @@ def share_compilation(outer: object, inner: tf_keras.Model) -> None:
 def is_functional(layer: object) -> bool:
     """Whether it is a model with a graph of layers, as a Sequential is once it knows its input."""
     return bool(getattr(layer, "_is_graph_network", False))
+
+
+def comes_from_an_input(value: object) -> bool:
+    """Whether it is a symbolic tensor that was computed from the input of a model."""
+    return tf.is_tensor(value) and bool(base_layer_utils.uses_keras_history(value))
+
+
+def source_inputs(tensor: tf.Tensor) -> list[tf.Tensor]:
+    """The inputs of a model from which a symbolic tensor was computed."""
+    if not tf.executing_eagerly():  # There, a bare operation is no layer yet.
+        base_layer_utils.create_keras_history(tensor)
+    return list(tf_keras.utils.get_source_inputs(tensor))
 
 
 def declares_its_input(model: tf_keras.Sequential) -> bool:

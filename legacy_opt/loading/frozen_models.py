@@ -40,6 +40,16 @@ def set_own_flag(model: tf_keras.layers.Layer, trainable: bool, origin: Origin) 
             tf_private.set_trainable_alone(layer, False)
 
 
+def thaw_outside_frozen_models(model: tf_keras.Model) -> None:
+    """A frozen base held nothing in a model that was made from its tensors, and not by calling it."""
+    frozen = [part for part in tf_private.all_layers(model) if isinstance(part, tf_keras.Model) and not part.trainable]
+    inside = {id(layer) for part in frozen for layer in _normalizing(part)}
+    for layer in _normalizing(model):
+        if layer in _held and id(layer) not in inside:
+            _held.remove(layer)
+            tf_private.set_trainable_alone(layer, True)
+
+
 def flag_as_saved(built: tf_keras.Model, model: Model, origin: Origin, index: scopes.LayerIndex) -> None:
     """tf_keras drops a model's own flag, which kept even its trainable layers from training."""
     for layer in model.layers:

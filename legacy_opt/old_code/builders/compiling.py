@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 
+import tensorflow as tf
 import tf_keras
 from tf_keras.optimizers.schedules import LearningRateSchedule
 
@@ -18,6 +19,10 @@ def training_config(arguments: Mapping[str, object], objects: dict[str, object],
     """The user's own losses and metrics are added to `objects`, under the names that the config gives them."""
     config: Settings = {key: _stored(arguments.get(key), objects) for key in _OBJECTIVES}
     config |= {key: arguments.get(key) for key in _PLAIN}
+    if any(map(tf.is_tensor, tf.nest.flatten(config["loss_weights"]))):
+        cause = "The code's `loss_weights` are variables. They keep the values that it starts them with."
+        findings.gap(Problem(cause, "If training changed them, write their last values there.", training_only=True))
+        config["loss_weights"] = tf.nest.map_structure(tf_keras.backend.get_value, config["loss_weights"])
     optimizer = arguments["optimizer"]
     if hasattr(optimizer, "get_config"):
         findings.gap(*_not_in_the_config(optimizer))

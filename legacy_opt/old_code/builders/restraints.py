@@ -24,7 +24,7 @@ from legacy_opt import tf_private
 from legacy_opt.backend import K
 from legacy_opt.files.origin import Mode
 from legacy_opt.loading.old_model import OldModel
-from legacy_opt.old_code.builders import loop_values
+from legacy_opt.old_code.builders import loop_values, popped_layers
 from legacy_opt.settings import kept
 
 v1 = tf.compat.v1
@@ -45,9 +45,10 @@ _DESTROYING: _Places = (
     (shutil, "rmtree"), (shutil, "move"), (tf.io.gfile, "rmtree"), (tf.io.gfile, "remove"),
 )  # fmt: skip
 _OF_THE_PROCESS: _Places = (
-    (K, "clear_session"), (K, "set_session"), (K, "set_learning_phase"), (v1, "reset_default_graph"),
+    (K, "clear_session"), (K, "set_session"), (v1, "reset_default_graph"),
     (tf.config.experimental, "set_memory_growth"), (tf.config, "run_functions_eagerly"),
 )  # fmt: skip
+_WITH_LAYERS = tf_keras.Model, tf_keras.Sequential
 _MODES = {
     "disable_eager_execution": Mode.GRAPH,
     "enable_eager_execution": Mode.EAGER,
@@ -66,6 +67,11 @@ class Watcher(Protocol):
     def compiling(self, model: tf_keras.Model, arguments: dict[str, object]) -> None: ...
 
     def switching(self, mode: Mode) -> None: ...
+
+    def fixing_phase(self, value: int) -> None: ...
+
+    def adding_loss(self, loss: tf.Tensor) -> None:
+        """To a layer, from outside its call. No config would show it."""
 
     def is_users(self, file: str) -> bool: ...
 
@@ -90,7 +96,10 @@ def restrained(watcher: Watcher, script: str) -> Iterator[None]:
         *((*place, _stopping_users(watcher, getattr(*place))) for place in _DESTROYING),
         *((*place, lambda *args, **kwargs: None) for place in _OF_THE_PROCESS),
         *((v1, name, lambda *args, mode=mode, **kwargs: watcher.switching(mode)) for name, mode in _MODES.items()),
+        (K, "set_learning_phase", watcher.fixing_phase),
         (OldModel, "compile", compiling),
+        *((cls, "add_loss", _passing_on_losses(watcher, cls.add_loss)) for cls in tf_private.LAYER_BASES),
+        *((cls, "layers", popped_layers.remembering(cls, watcher.is_users)) for cls in _WITH_LAYERS),
         (tf_private.internal_module("utils.data_utils"), "get_file", _without_pretrained_weights()),
         (tf_keras.layers.Lambda, "call", loop_values.keeping_them()),
         # Standalone Keras let code assign a name.
@@ -119,6 +128,18 @@ def _stopping_users(watcher: Watcher, original: Callable[..., object]) -> Callab
         return original(*args, **kwargs)
 
     return call
+
+
+def _passing_on_losses(watcher: Watcher, original: Callable[..., None]) -> Callable[..., None]:
+    def add_loss(layer: tf_keras.layers.Layer, losses: object, **kwargs: object) -> None:
+        is_outside = not (tf_private.current_call().in_call or isinstance(layer, tf_keras.Model))
+        for loss in tf.nest.flatten(losses):
+            if is_outside and tf_private.comes_from_an_input(loss):
+                watcher.adding_loss(loss)
+            else:
+                original(layer, loss, **kwargs)
+
+    return add_loss
 
 
 def _without_pretrained_weights() -> Callable[..., str]:

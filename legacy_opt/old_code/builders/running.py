@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
+import tensorflow as tf
 import tf_keras
 
 from legacy_opt import running_release, tf_private
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.origin import Mode, Origin
+from legacy_opt.loading import frozen_models
 from legacy_opt.loading.host_settings import settings_now, undoing_changes
 from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import is_a_model
@@ -37,6 +39,8 @@ class Made:
         sample: The data that the script was about to train on.
         modules: The user's, with the script.
         changed_settings: Whether it changed a global setting of Keras, such as the data format.
+        epsilon: What it set the backend's epsilon to, if that is not the default.
+        phases: What it gave to `K.set_learning_phase`.
         mode: The mode that it would have put TensorFlow into.
     """
 
@@ -45,6 +49,8 @@ class Made:
     sample: object
     modules: list[ModuleType] = field(default_factory=list)
     changed_settings: bool = False
+    epsilon: float | None = None
+    phases: set[int] = field(default_factory=set)
     mode: Mode = Mode.USUAL
 
 
@@ -70,6 +76,8 @@ class _Run:
         self._stopped_at: str | None = None
         self._is_calling = False
         self._mode = Mode.USUAL
+        self._phases: set[int] = set()
+        self._losses: list[tf.Tensor] = []
 
     def _modules(self) -> list[ModuleType]:
         return [*(module for name, module in self._importer.modules.items() if name != "sys"), self._script]
@@ -116,6 +124,19 @@ class _Run:
     def switching(self, mode: Mode) -> None:
         if (self._mode, mode) != (Mode.WITHOUT_V2, Mode.GRAPH):  # The one includes the other.
             self._mode = mode
+
+    def fixing_phase(self, value: int) -> None:
+        self._phases.add(value)
+
+    def adding_loss(self, loss: tf.Tensor) -> None:
+        self._losses.append(loss)
+
+    def _add_losses(self, model: tf_keras.Model) -> None:
+        """A model counted those that its own inputs lead to."""
+        inputs = set(map(id, model.inputs or ()))
+        for loss in self._losses:
+            if set(map(id, tf_private.source_inputs(loss))) <= inputs:
+                model.add_loss(loss)
 
     def _place(self, frames: traceback.StackSummary) -> str:
         own = [frame for frame in frames if self.is_users(frame.filename)]
@@ -165,7 +186,7 @@ class _Run:
 
     def made(self) -> Made:
         with undoing_changes(), running_release.running_as(self._origin), restrained(self, str(self._target.path)):
-            before = settings_now()
+            before, epsilon = settings_now(), tf_keras.backend.epsilon()
             try:
                 model, sample = self._model()
             except MigrationError:
@@ -175,11 +196,14 @@ class _Run:
                     where = self._place(traceback.extract_tb(error.__traceback__))
                     raise self._refusal(f"{where} raised {type(error).__name__}: {first_line(error)}") from error
                 model, sample = self._found
-            changed = settings_now() != before
+            self._add_losses(model)
+            changed, own_epsilon = settings_now() != before, tf_keras.backend.epsilon()
         arguments, flags = self._compiled.get(id(model), (None, []))
         for layer, was_trainable in flags:  # A model trains what was trainable when it was compiled.
             tf_private.set_trainable_alone(layer, was_trainable)
-        return Made(model, arguments, sample, self._modules(), changed, self._mode)
+        frozen_models.thaw_outside_frozen_models(model)
+        epsilon = None if own_epsilon == epsilon else own_epsilon
+        return Made(model, arguments, sample, self._modules(), changed, epsilon, self._phases, self._mode)
 
 
 def run(target: Target, era: Era, origin: Origin) -> Made:

@@ -21,7 +21,7 @@ _KERAS1_ARGUMENTS = {
     "filter_length": "kernel_size", "pool_length": "pool_size", "W_regularizer": "kernel_regularizer",
     "b_regularizer": "bias_regularizer", "W_constraint": "kernel_constraint", "output_dim": "units",
     "dropout_W": "dropout", "dropout_U": "recurrent_dropout", "inner_activation": "recurrent_activation",
-    "bias": "use_bias",
+    "bias": "use_bias", "p": "rate", "subsample_length": "strides", "stride": "strides",
 }  # fmt: skip
 
 
@@ -120,14 +120,15 @@ def old_layer(stock: Any, origin: Origin) -> Any:
 
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             masking = vars(self).get("_supports_masking", vars(self).get("supports_masking"))
+            is_of_keras_2 = bool(kwargs.keys() & {"padding", "strides", "data_format"})
             if stock.__name__ != "Embedding" and stock is not tf_keras.layers.Layer:
                 kwargs = {_KERAS1_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
             if (
                 stock.__name__ == "Conv2D"
                 and len(args) == 3
                 and isinstance(args[2], int)
-                and "strides" not in kwargs
-                and args[1] == args[2]
+                and isinstance(args[1], int)
+                and not is_of_keras_2
                 and origin.has(changes.TAKES_KERAS_1_KERNEL_SIZE)
             ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)

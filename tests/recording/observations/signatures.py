@@ -1,12 +1,25 @@
-"""What the arguments of a call meant, and those that it left out."""
+"""What a call in a script meant."""
 
 import inspect
 
-from .asking import preprocessing
+from .asking import model_of, preprocessing
 
 
 def _names(function):
     return list(inspect.signature(function).parameters)
+
+
+def _pops(model):
+    last = model.layers.pop()
+    return last not in model.layers
+
+
+def models_hand_out_their_list(k):
+    return _pops(model_of(k, (1,), k.L.Dense(1), k.L.Dense(1)))
+
+
+def sequentials_hand_out_their_list(k):
+    return _pops(k.keras.models.Sequential([k.L.Dense(1, input_shape=(1,)), k.L.Dense(1)]))
 
 
 def flatten_follows_the_setting(k):

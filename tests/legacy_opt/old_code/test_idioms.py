@@ -1,0 +1,91 @@
+"""Habits of old scripts under `--build`. The expected numbers are plain arithmetic on the stored weights."""
+
+import contextlib
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import legacy_opt
+
+X = np.linspace(-1, 1, 8, dtype="float32").reshape(4, 2)
+KERNEL = np.array([[1, 2], [3, -1]], "float32")
+HEAD = """
+import keras
+L, K, Model, Sequential = keras.layers, keras.backend, keras.models.Model, keras.models.Sequential
+x, dense = L.Input((2,)), L.Dense(2, use_bias=False, input_shape=(2,))
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def built(lines, version="2.2.4", arrays=(KERNEL,), **options):
+    Path("own.py").write_text(HEAD + lines)
+    with h5py.File("weights.h5", "w") as file:
+        file.attrs.update(keras_version=version, backend="tensorflow", layer_names=["first"])
+        named = {f"first/weight_{place}:0": array for place, array in enumerate(arrays)}
+        file.create_group("first").attrs["weight_names"] = list(named)
+        file["first"].update(named)
+    return legacy_opt.load_model("weights.h5", build="own.py:model", **options)
+
+
+@pytest.mark.parametrize(("version", "last"), [("2.2.4", lambda y: y), ("2.10.0", np.tanh)])
+def test_popping_the_list_of_layers_takes_the_head_off_where_it_did(version, last):
+    lines = (
+        "base = Model(x, L.Activation('tanh')(dense(x)))\nbase.layers.pop()\nmodel = Model(x, base.layers[-1].output)"
+    )
+    np.testing.assert_allclose(built(lines, version)(X), last(X @ KERNEL), atol=1e-6)
+
+
+@pytest.mark.parametrize(("version", "last"), [("2.1.6", lambda y: y), ("2.2.4", np.tanh)])
+def test_so_it_does_with_a_sequential(version, last):
+    lines = """
+model = Sequential([dense, L.Activation("tanh")])
+model.layers.pop()
+model.outputs = [model.layers[-1].output]
+model.add(L.Activation("relu"))
+"""
+    np.testing.assert_allclose(built(lines, version)(X), np.maximum(last(X @ KERNEL), 0), atol=1e-6)
+
+
+@pytest.mark.parametrize("in_a_graph", [False, True])
+def test_a_loss_that_was_added_to_a_layer_from_outside_counts_if_the_inputs_lead_to_it(in_a_graph):
+    lines = """
+y = dense(x)
+dense.add_loss(K.mean(y * y))
+dense.add_loss(K.mean(dense(L.Input((2,)))))
+model = Model(x, y)
+model.compile("sgd", "mae")
+"""
+    with legacy_opt.graph_mode() if in_a_graph else contextlib.nullcontext():
+        loss = built(lines).test_on_batch(X, X @ KERNEL)
+    assert loss == pytest.approx(np.mean((X @ KERNEL) ** 2), rel=1e-5)
+
+
+@pytest.mark.parametrize(("output", "trains"), [("base.output", 2), ("base(x)", 0)])
+def test_a_frozen_base_holds_only_a_model_that_calls_it(output, trains):
+    lines = f"base = Model(x, L.BatchNormalization()(x))\nbase.trainable = False\nmodel = Model(x, {output})"
+    assert len(built(lines, arrays=np.ones((4, 2), "float32")).trainable_weights) == trains
+
+
+@pytest.mark.parametrize(
+    ("before", "arguments", "cause"),
+    [
+        ("K.set_epsilon(1e-4)", "", "sets Keras's epsilon to 0.0001"),
+        ("K.set_learning_phase(0)", "", "calls `K.set_learning_phase`"),
+        ("", "loss_weights=[K.variable(3.0)]", "`loss_weights` are variables"),
+    ],
+)
+def test_what_does_not_carry_over_is_a_gap(before, arguments, cause):
+    with pytest.warns(legacy_opt.IncompleteWarning, match=cause):
+        built(f"{before}\nmodel = Model(x, L.Dropout(0.5)(dense(x)))\nmodel.compile('sgd', 'mse', {arguments})")
+
+
+def test_the_arguments_of_keras_1_mean_what_they_meant_in_keras_2():
+    lines = "model = Sequential([L.Convolution2D(1, 3, 2, bias=False, input_shape=(3, 2, 1)), L.Dropout(p=0.25)])"
+    convolution, dropout = built(lines, arrays=[np.ones((3, 2, 1, 1), "float32")]).layers
+    assert (convolution.kernel_size, convolution.strides, dropout.rate) == ((3, 2), (1, 1), 0.25)
