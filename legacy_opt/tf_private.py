@@ -8,6 +8,7 @@ import functools
 import importlib
 import inspect
 import json
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import ModuleType
@@ -356,6 +357,12 @@ def tracked_child(layer: Any, name: str) -> Any:
 def custom_objects_in_scope() -> dict[str, Any]:
     """Those of the enclosing `custom_object_scope`s, which `get_custom_objects` leaves out."""
     return dict(vars(object_registration._THREAD_LOCAL_CUSTOM_OBJECTS))
+
+
+def finding_objects_in(registry: dict[str, object]) -> AbstractContextManager[object]:
+    """Unlike `custom_object_scope`, this also sees what joins `registry` later."""
+    both = ChainMap(tf_keras.utils.get_custom_objects(), registry)
+    return mock.patch.object(object_registration, "_GLOBAL_CUSTOM_OBJECTS", both)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from legacy_opt.files.weights.array import Array
 
 _CALL = "call_and_return_all_conditional_losses"
 _OF_A_LAYER = re.compile(r"__inference_(.+)_layer_call_and_return_conditional_losses_\d+$")
-_SUMS = ("L2Loss", "Mean", "Sum")
+_SUMS = ("L2Loss", "Max", "Mean", "Sum")
 _TESTS = ("Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual")
 
 
@@ -111,7 +111,8 @@ class SavedLayers:
     def leaves_a_sum_unused(self, layer: int) -> bool:
         """Whether it reduces a tensor to no end, as it would for a penalty that its function does not return."""
         functions = [self._graph.function(name) for _, name in self._traces(self._store.graph.below(layer))]
-        return any(operation.type in _SUMS for function in functions for operation in _unused(function))
+        sums = [operation.name for function in functions for operation in _unused(function) if operation.type in _SUMS]
+        return any("/Regularizer" not in name for name in sums)  # That of a weight has a function of its own.
 
     def _takes_a_mask(self, function: int, name: str) -> bool:
         try:

@@ -58,7 +58,8 @@ def _is_one_nested_model(by_layer: dict[str, list[Owner]], lists: dict[str, list
     if len(lists) != 1 or lists.keys() & by_layer.keys():
         return False
     known = [sum(len(owner.roles or ()) for owner in found) for found in by_layer.values()]
-    return len(by_layer) > 1 and any(known) and len(next(iter(lists.values()))) >= sum(known)
+    stored = len(next(iter(lists.values())))
+    return len(by_layer) > 1 and stored >= sum(known) and 0 < max(known) < stored
 
 
 def _pair_with_layers(

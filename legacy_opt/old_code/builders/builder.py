@@ -1,7 +1,6 @@
 """Puts a built model into the user's code: its description, and a supply of the layers that have no config."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import tensorflow as tf
@@ -11,10 +10,8 @@ from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes, modes, releases
 from legacy_opt.files.built import Built, read_evidence, with_other_releases
-from legacy_opt.files.config import tree
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training import output_names
@@ -22,7 +19,7 @@ from legacy_opt.loading.outside_variables import reads_a_models_tensor
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
 from legacy_opt.old_code import era as eras
 from legacy_opt.old_code import guessing
-from legacy_opt.old_code.builders import compiling, describing, running
+from legacy_opt.old_code.builders import compiling, describing, running, side_effects
 from legacy_opt.old_code.builders.target import Target
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.proxy import MissingNameError
@@ -116,7 +113,7 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     code.reading_tensors = tuple(name for name in objectives if reads_a_models_tensor(objects[name]))
     objects = {name: value for name, value in objects.items() if name not in code.reading_tensors}
     findings.gap(*_open_defaults(made, origins, target.source()), *_other_definitions(target, origin))
-    findings.gap(*_global_settings(made, found, origins[0]))
+    findings.gap(*side_effects.gaps(made, found, origins[0]))
     code.objects, code.constants = objects | code.objects, code.constants | found.constants
     files = [target.path] if target.path else []
     code.built = Built(
@@ -144,30 +141,6 @@ def _for_one_layer(training: Settings, then: list[str], config: Settings, findin
             f"are now called {', '.join(now)}."
         )
     return output_names.for_other_names(training, then, now)
-
-
-def _global_settings(made: running.Made, found: describing.Description, origin: Origin) -> Iterator[Problem]:
-    """What the code sets for its whole process, and no model takes along."""
-    if made.epsilon is not None:
-        yield Problem(
-            f"The code sets Keras's epsilon to {made.epsilon}. Losses, metrics, constraints and Lambda layers now "
-            "use the default, 1e-7.",
-            "Write the number where your own code reads `K.epsilon()`. For the rest, call "
-            f"`keras.config.set_epsilon({made.epsilon})` and judge the result on your own data.",
-        )
-    elif made.changed_settings and found.own:
-        yield Problem(
-            "The code changes a global setting of Keras, such as the data format, which its own layers may read.",
-            "Give them that value as an argument.",
-        )
-    layers = tree.parse(plain_config(found.config)).walk() if made.phases else ()
-    if not origin.has(changes.EAGER_EXECUTION) and any(layer.has_a_phase or layer.needs_code for layer in layers):
-        yield Problem(
-            "The code calls `K.set_learning_phase`, which kept the dropout and BatchNormalization layers that came "
-            "after it in that phase for good. Here they follow `fit` and `predict`.",
-            "Remove that line. If the model was trained with it, call those layers with `training=False` or `True`.",
-            training_only=not any(made.phases),
-        )
 
 
 def _open_defaults(made: running.Made, origins: list[Origin], source: str) -> list[Problem]:

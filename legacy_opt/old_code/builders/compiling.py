@@ -7,6 +7,7 @@ import tensorflow as tf
 import tf_keras
 from tf_keras.optimizers.schedules import LearningRateSchedule
 
+from legacy_opt import tf_private
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.loading.user_code import defaults_of, is_an_optimizer, is_constant, is_from_a_library
@@ -42,6 +43,10 @@ def _not_in_the_config(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[Pro
         name, saved = type(part).__name__, part.get_config()
         if getattr(part, "gradient_transformers", None):
             yield Problem(f"The `gradient_transformers` of {name} are left out.", training_only=True)
+        if tf_private.spares_weights_from_decay(part):
+            cause = f"The code's call of `exclude_from_weight_decay` is left out, so {name} decays every weight."
+            remedy = 'Remove it. For AdamW, add "exclude_from_weight_decay": [patterns] to a config in --optimizer.'
+            yield Problem(cause, remedy, training_only=True)
         for key, default in defaults_of(type(part)).items():
             value = vars(part).get(key, default)
             if key not in saved and is_constant(value) and value != default:

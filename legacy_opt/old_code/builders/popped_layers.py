@@ -21,6 +21,10 @@ class _Layers(list[Layer]):
         self._popped.append(super().pop(index))
         return self._popped[-1]
 
+    def __delitem__(self, index: SupportsIndex | slice) -> None:
+        self._popped += self[index] if isinstance(index, slice) else [self[index]]
+        super().__delitem__(index)
+
 
 def remembering(cls: type[tf_keras.Model], is_users: Callable[[str], bool]) -> property:
     """A `layers` for `cls`, for as long as the user's code runs. Only that code misses what it has popped."""

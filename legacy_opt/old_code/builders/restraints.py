@@ -49,6 +49,7 @@ _OF_THE_PROCESS: _Places = (
     (tf.config.experimental, "set_memory_growth"), (tf.config, "run_functions_eagerly"),
 )  # fmt: skip
 _WITH_LAYERS = tf_keras.Model, tf_keras.Sequential
+_READ_IN_A_CALL = ("activation", "activity_regularizer", "alpha", "epsilon", "momentum", "rate", "stddev")
 _MODES = {
     "disable_eager_execution": Mode.GRAPH,
     "enable_eager_execution": Mode.EAGER,
@@ -72,6 +73,9 @@ class Watcher(Protocol):
 
     def adding_loss(self, loss: tf.Tensor) -> None:
         """To a layer, from outside its call. No config would show it."""
+
+    def setting_late(self, layer: tf_keras.layers.Layer, key: str) -> None:
+        """After the layer's call. This one does happen."""
 
     def is_users(self, file: str) -> bool: ...
 
@@ -99,6 +103,7 @@ def restrained(watcher: Watcher, script: str) -> Iterator[None]:
         (K, "set_learning_phase", watcher.fixing_phase),
         (OldModel, "compile", compiling),
         *((cls, "add_loss", _passing_on_losses(watcher, cls.add_loss)) for cls in tf_private.LAYER_BASES),
+        *((cls, "__setattr__", _noting_settings(watcher, cls.__setattr__)) for cls in tf_private.LAYER_BASES),
         *((cls, "layers", popped_layers.remembering(cls, watcher.is_users)) for cls in _WITH_LAYERS),
         (tf_private.internal_module("utils.data_utils"), "get_file", _without_pretrained_weights()),
         (tf_keras.layers.Lambda, "call", loop_values.keeping_them()),
@@ -140,6 +145,16 @@ def _passing_on_losses(watcher: Watcher, original: Callable[..., None]) -> Calla
                 original(layer, loss, **kwargs)
 
     return add_loss
+
+
+def _noting_settings(watcher: Watcher, original: Callable[..., None]) -> Callable[..., None]:
+    def set_attribute(layer: tf_keras.layers.Layer, key: str, value: object) -> None:
+        is_late = key in _READ_IN_A_CALL and getattr(layer, "inbound_nodes", None)
+        if is_late and not tf_private.current_call().in_call and key in dir(layer):
+            watcher.setting_late(layer, key)
+        original(layer, key, value)
+
+    return set_attribute
 
 
 def _without_pretrained_weights() -> Callable[..., str]:

@@ -41,6 +41,7 @@ class Made:
         changed_settings: Whether it changed a global setting of Keras, such as the data format.
         epsilon: What it set the backend's epsilon to, if that is not the default.
         phases: What it gave to `K.set_learning_phase`.
+        late_settings: The layers to which it assigned a setting after their call, each with its name.
         mode: The mode that it would have put TensorFlow into.
     """
 
@@ -51,6 +52,7 @@ class Made:
     changed_settings: bool = False
     epsilon: float | None = None
     phases: set[int] = field(default_factory=set)
+    late_settings: dict[tf_keras.layers.Layer, str] = field(default_factory=dict)
     mode: Mode = Mode.USUAL
 
 
@@ -77,6 +79,7 @@ class _Run:
         self._is_calling = False
         self._mode = Mode.USUAL
         self._phases: set[int] = set()
+        self._late_settings: dict[tf_keras.layers.Layer, str] = {}
         self._losses: list[tf.Tensor] = []
 
     def _modules(self) -> list[ModuleType]:
@@ -118,8 +121,13 @@ class _Run:
     def compiling(self, model: tf_keras.Model, arguments: dict[str, object]) -> None:
         if isinstance(name := arguments["optimizer"], str):
             arguments["optimizer"] = by_name(name, self._origin)
-        vars(model)["optimizer"] = arguments["optimizer"]  # Scripts read its rate.
+        for key in arguments.keys() & {"loss", "metrics", "weighted_metrics"}:
+            arguments[key] = tf.nest.map_structure(self._as_registered, arguments[key])
+        vars(model).update(optimizer=arguments["optimizer"], loss=arguments.get("loss"))  # Scripts read them.
         self._compiled[id(model)] = arguments, [(layer, layer.trainable) for layer in tf_private.all_layers(model)]
+
+    def _as_registered(self, value: object) -> object:
+        return self._importer.registered.get(value, value) if isinstance(value, str) else value
 
     def switching(self, mode: Mode) -> None:
         if (self._mode, mode) != (Mode.WITHOUT_V2, Mode.GRAPH):  # The one includes the other.
@@ -130,6 +138,9 @@ class _Run:
 
     def adding_loss(self, loss: tf.Tensor) -> None:
         self._losses.append(loss)
+
+    def setting_late(self, layer: tf_keras.layers.Layer, key: str) -> None:
+        self._late_settings[layer] = key
 
     def _add_losses(self, model: tf_keras.Model) -> None:
         """A model counted those that its own inputs lead to."""
@@ -188,7 +199,8 @@ class _Run:
         with undoing_changes(), running_release.running_as(self._origin), restrained(self, str(self._target.path)):
             before, epsilon = settings_now(), tf_keras.backend.epsilon()
             try:
-                model, sample = self._model()
+                with tf_private.finding_objects_in(self._importer.registered):
+                    model, sample = self._model()
             except MigrationError:
                 raise
             except (Exception, SystemExit) as error:  # The user's code can raise anything.
@@ -199,11 +211,14 @@ class _Run:
             self._add_losses(model)
             changed, own_epsilon = settings_now() != before, tf_keras.backend.epsilon()
         arguments, flags = self._compiled.get(id(model), (None, []))
+        arguments = arguments and arguments | {"optimizer": model.optimizer}  # The code may have assigned another.
         for layer, was_trainable in flags:  # A model trains what was trainable when it was compiled.
             tf_private.set_trainable_alone(layer, was_trainable)
         frozen_models.thaw_outside_frozen_models(model)
         epsilon = None if own_epsilon == epsilon else own_epsilon
-        return Made(model, arguments, sample, self._modules(), changed, epsilon, self._phases, self._mode)
+        return Made(
+            model, arguments, sample, self._modules(), changed, epsilon, self._phases, self._late_settings, self._mode
+        )
 
 
 def run(target: Target, era: Era, origin: Origin) -> Made:

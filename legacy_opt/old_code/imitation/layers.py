@@ -158,6 +158,7 @@ def old_layer(stock: Any, origin: Origin) -> Any:
         Old.trainable_weights = _settable("trainable_weights", True)
         Old.non_trainable_weights = _settable("non_trainable_weights", False)
     Old.__name__ = Old.__qualname__ = stock.__name__
+    Old.__module__ = stock.__module__  # `to_json` names it.
     return Old
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import tf_keras
 
 import legacy_opt
 
@@ -33,11 +34,10 @@ def built(lines, version="2.2.4", arrays=(KERNEL,), **options):
     return legacy_opt.load_model("weights.h5", build="own.py:model", **options)
 
 
+@pytest.mark.parametrize("removal", ["base.layers.pop()", "del base.layers[-1:]"])
 @pytest.mark.parametrize(("version", "last"), [("2.2.4", lambda y: y), ("2.10.0", np.tanh)])
-def test_popping_the_list_of_layers_takes_the_head_off_where_it_did(version, last):
-    lines = (
-        "base = Model(x, L.Activation('tanh')(dense(x)))\nbase.layers.pop()\nmodel = Model(x, base.layers[-1].output)"
-    )
+def test_popping_the_list_of_layers_takes_the_head_off_where_it_did(version, last, removal):
+    lines = f"base = Model(x, L.Activation('tanh')(dense(x)))\n{removal}\nmodel = Model(x, base.layers[-1].output)"
     np.testing.assert_allclose(built(lines, version)(X), last(X @ KERNEL), atol=1e-6)
 
 
@@ -77,6 +77,7 @@ def test_a_frozen_base_holds_only_a_model_that_calls_it(output, trains):
     [
         ("K.set_epsilon(1e-4)", "", "sets Keras's epsilon to 0.0001"),
         ("K.set_learning_phase(0)", "", "calls `K.set_learning_phase`"),
+        ("dense(x); dense.activation = K.tanh", "", "assigns the `activation` of layer 'dense_1' after calling it"),
         ("", "loss_weights=[K.variable(3.0)]", "`loss_weights` are variables"),
     ],
 )
@@ -89,3 +90,38 @@ def test_the_arguments_of_keras_1_mean_what_they_meant_in_keras_2():
     lines = "model = Sequential([L.Convolution2D(1, 3, 2, bias=False, input_shape=(3, 2, 1)), L.Dropout(p=0.25)])"
     convolution, dropout = built(lines, arrays=[np.ones((3, 2, 1, 1), "float32")]).layers
     assert (convolution.kernel_size, convolution.strides, dropout.rate) == ((3, 2), (1, 1), 0.25)
+
+
+@pytest.mark.parametrize("version", ["2.2.4", "2.10.0"])
+@pytest.mark.parametrize("doubling", ["lambda y: 2 * y", "L.Activation(lambda y: 2 * y)"])
+def test_a_name_that_the_code_registered_means_its_own_function(version, doubling):
+    lines = f"""
+keras.utils.get_custom_objects().update(gelu={doubling}, mse=lambda t, y: 3 * K.mean(K.abs(t - y), -1))
+model = Model(x, L.Activation("gelu")(dense(x)))
+model.compile("sgd", "mse")
+"""
+    loss = built(lines, version).test_on_batch(X, X @ KERNEL)
+    assert loss == pytest.approx(3 * np.mean(np.abs(X @ KERNEL)), rel=1e-5)
+    assert "gelu" not in tf_keras.utils.get_custom_objects()
+
+
+def test_an_optimizer_that_was_assigned_to_the_compiled_model_is_the_one():
+    lines = "model = Model(x, dense(x))\nmodel.compile('adam', 'mse')\nmodel.optimizer = keras.optimizers.SGD(0.5)"
+    assert built(lines, "2.10.0").optimizer.get_config()["learning_rate"] == 0.5
+
+
+def test_weights_that_the_code_spared_from_decay_are_a_gap():
+    lines = """
+optimizer = keras.optimizers.AdamW()
+optimizer.exclude_from_weight_decay(var_names=["bias"])
+model = Model(x, dense(x))
+model.compile(optimizer, "mse")
+"""
+    with pytest.warns(legacy_opt.IncompleteWarning, match="so AdamW decays every weight"):
+        built(lines, "2.15.0")
+
+
+def test_a_model_comes_back_from_its_own_json():
+    lines = "model = keras.models.model_from_json(Sequential([dense, L.RepeatVector(1), L.Softmax()]).to_json())"
+    wanted = np.exp(X @ KERNEL) / np.exp(X @ KERNEL).sum(1, keepdims=True)
+    np.testing.assert_allclose(built(lines)(X)[:, 0], wanted, atol=1e-6)
