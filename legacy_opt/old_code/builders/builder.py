@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 import tensorflow as tf
+import tf_keras
 from tf_keras.layers import Layer
 
 from legacy_opt import tf_private
@@ -25,7 +26,11 @@ from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.proxy import MissingNameError
 from legacy_opt.paths import PathLike
 
-_GATED = ("LSTM", "GRU", "LSTMCell", "GRUCell")
+_DEFAULTS = {
+    changes.SIGMOID_GATES: ({"LSTM", "GRU", "LSTMCell", "GRUCell"}, "recurrent_activation"),
+    changes.LOOKUPS_MASK_BY_DEFAULT: ({"StringLookup", "IntegerLookup"}, "mask_token|mask_value"),
+}
+"""Those that the shapes of the weights do not give away, each with its layers and its argument."""
 _EXACTLY = (
     "For the release's own, have a script write `model.to_json()` under `keras-migrate run`, "
     "and convert that with --weights."
@@ -145,8 +150,11 @@ def _for_one_layer(training: Settings, then: list[str], config: Settings, findin
 
 def _open_defaults(made: running.Made, origins: list[Origin], source: str) -> list[Problem]:
     """The code's defaults were settled when it ran, so no later step can see that they depend on the release."""
-    has_gates = any(type(layer).__name__ in _GATED for layer in tf_private.all_layers(made.model))
-    touched = [changes.SIGMOID_GATES] if has_gates and "recurrent_activation" not in source else []
+    layers = list(tf_private.all_layers(made.model))
+    texts = [layer for layer in layers if isinstance(layer, tf_keras.layers.TextVectorization)]
+    of_texts = {part for text in texts for part in tf_private.all_layers(text)}  # Their lookups take no defaults.
+    kinds = {type(layer).__name__ for layer in layers if layer not in of_texts}
+    touched = [change for change, (having, key) in _DEFAULTS.items() if kinds & having and not re.search(key, source)]
     touched += [changes.OPTIMIZER_V2] if made.compiled else []
     return [
         Problem(

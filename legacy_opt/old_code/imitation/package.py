@@ -77,12 +77,13 @@ def _per_tensor(cls: type) -> type:
 
 
 @functools.cache
-def _old_optimizer(cls: type, origin: Origin) -> type:
+def _old_optimizer(cls: type, origin: Origin, follows_files: bool) -> type:
+    """The era of `--code` is only a guess, which must not change what a subclass passes to its base."""
     clipping = _per_tensor(cls) if origin.has(changes.CLIPNORM_IS_PER_TENSOR) else cls
-    return signatures.with_old_signature(clipping, origin)
+    return clipping if follows_files else signatures.with_old_signature(clipping, origin)
 
 
-def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
+def _optimizers(name: str, origin: Origin, registered: Registry, *, follows_files: bool) -> Proxy:
     if origin.has(changes.KERAS_211_OPTIMIZERS):
         return Proxy(name, tf_keras.optimizers)
     if origin.has(changes.OPTIMIZER_V2):
@@ -95,7 +96,7 @@ def _optimizers(name: str, origin: Origin, registered: Registry) -> Proxy:
         return Proxy(
             name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=functools.partial(_seeing, registered), get=get
         )
-    classes = {cls.__name__: _old_optimizer(cls, origin) for cls in (Optimizer, *lookup.BUILT_INS)}
+    classes = {cls.__name__: _old_optimizer(cls, origin, follows_files) for cls in (Optimizer, *lookup.BUILT_INS)}
     return Proxy(
         name,
         **classes,
@@ -213,7 +214,7 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         "engine": Proxy(
             f"{name}.engine", layer_module, model_module, utils, Network=model_module.Model, **tf_private.GRAPH_LAYERS
         ),
-        "optimizers": _optimizers(f"{name}.optimizers", origin, registered),
+        "optimizers": _optimizers(f"{name}.optimizers", origin, registered, follows_files=era.follows_files),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
         "legacy": Proxy(
             f"{name}.legacy",

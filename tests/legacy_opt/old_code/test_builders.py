@@ -215,6 +215,21 @@ def test_a_checkpoint_asks_for_its_release_where_later_ones_differ():
         legacy_opt.load_model("weights.ckpt", build="own.py:build")
 
 
+@pytest.mark.parametrize(
+    ("layer", "asks"),
+    [
+        ("StringLookup(vocabulary=['a'])", True),
+        ("StringLookup(vocabulary=['a'], mask_token=None)", False),
+        ("TextVectorization(vocabulary=['a'], output_sequence_length=1)", False),
+    ],
+)
+def test_a_checkpoint_asks_for_its_release_if_a_lookup_has_the_default_mask(layer, asks):
+    chain = f"[L.Input((1,), dtype='string'), L.{layer}, L.Embedding(3, 2)]"
+    trained(f"def build(): return keras.Sequential({chain})", "weights.ckpt", tf.constant([["a"]]))
+    report = migration.convert("weights.ckpt", "out.keras", build="own.py:build", verify=False)
+    assert any("keeps index 0" in problem for problem in report.problems) == asks
+
+
 def test_the_data_of_fit_shows_the_input_in_a_graph_too(plain):
     write("model = keras.Sequential([L.Flatten(), L.Dense(4, 'tanh'), L.Dense(2)])\nmodel.fit(np.zeros((1, 1, 3)))")
     with legacy_opt.graph_mode():

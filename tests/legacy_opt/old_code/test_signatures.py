@@ -1,5 +1,7 @@
 """Calls that meant another thing in their release. `observations/signatures.py` asks the real stacks about each."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import tf_keras
@@ -57,3 +59,10 @@ def test_the_focal_function_took_gamma_first():
 def test_an_argument_too_many_is_an_error():
     with pytest.raises(TypeError, match="takes lr, momentum, nesterov"):
         config_of("O.SGD(0.1, 0.9, 0.0, True)", "keras-2.3")
+
+
+def test_a_guessed_era_leaves_the_arguments_of_an_optimizer_alone():
+    guessed = dataclasses.replace(era.named("keras-2.3"), follows_files=True)
+    with legacy_opt.graph_mode():
+        optimizer = build_keras("keras", guessed, guessed.keras, {}).optimizers.Adam(0.1, 0.9, 0.99, 1e-3)
+    assert (optimizer.epsilon, optimizer.amsgrad) == (1e-3, False)
