@@ -21,7 +21,7 @@ def gaps(source: Source, supplied: Supplied) -> Iterator[Problem]:
         if loss is None or loss_class(loss) not in changes.CROSSENTROPIES:
             continue
         trail = handing_on.follow(source.model, ref, supplied)
-        if trail.activation not in ("softmax", "sigmoid") and not outputs.last_operation(*trail.place, supplied):
+        if not trail.has_logits(supplied):
             continue
         for layer, way in trail.passed.items():
             if way is handing_on.Way.COPY and layer.settings.get("rate") == 0:

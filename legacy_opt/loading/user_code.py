@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
 import tf_keras
@@ -52,10 +52,18 @@ class UserCode:
         weighing = {short_name(name) for name, cls in classes.items() if has_own_dunder_call(cls)}
         idle = {short_name(name) for name in layers if habits.returns_its_input(classes[name])}
         changed = {short_name(name) for name, value in own.items() if habits.depends_on_tf2(value)}
-        found = Supplied(
-            self.objects.keys(), self.constants, optimizers, layers, overrides, optional, weighing, idle, changed
+        return Supplied(
+            self.objects.keys(),
+            self.constants,
+            optimizers,
+            layers,
+            overrides,
+            optional,
+            weighing,
+            idle,
+            changed,
+            self.reading_tensors,
         )
-        return replace(found, reading_tensors=self.reading_tensors)
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]

@@ -33,7 +33,7 @@ def endings(source: Source, supplied: Supplied, masked: Sequence[bool], temporal
 def _ending(source: Source, supplied: Supplied, ref: Ref) -> Ending:
     origin, trail = source.origin, follow(source.model, ref, supplied)
     bare = outputs.last_operation(*trail.place, supplied)
-    has_logits = bool(bare) or trail.activation in ("softmax", "sigmoid")
+    has_logits = trail.has_logits(supplied)
     is_hidden = bool(trail.ways - seen_through(origin))
     if source.optimizer and source.optimizer.compiled_for_weights and origin.has(changes.WEIGHTS_HIDE_LOGITS):
         is_hidden = True

@@ -43,6 +43,10 @@ class Trail(NamedTuple):
     def activation(self) -> str | None:
         return outputs.final_activation(*self.place)
 
+    def has_logits(self, supplied: Supplied) -> bool:
+        """Whether a softmax or a sigmoid made it."""
+        return self.activation in ("softmax", "sigmoid") or bool(outputs.last_operation(*self.place, supplied))
+
 
 _WAYS = {
     "Layer": Way.ITSELF,
