@@ -44,15 +44,19 @@ def _defaults(name: str, origin: Origin) -> Arguments:
     return {key: value for table in tables for key, value in table.get(name, {}).items()}
 
 
+def _fits(order: list[str], args: tuple[object, ...]) -> bool:
+    """Code whose era is a guess may be from before that order. A number in the place of a flag shows it."""
+    flags = [value for key, value in zip(order, args, strict=False) if key in ("nesterov", "amsgrad")]
+    return len(args) <= len(order) and all(isinstance(flag, bool) for flag in flags)
+
+
 def as_meant(
     today: Callable[..., object], origin: Origin, args: tuple[object, ...], kwargs: Arguments, **more: object
 ) -> tuple[tuple[object, ...], Arguments]:
     """What to call `today` with, for a call of its namesake in `origin`. `more` are further defaults."""
     old_defaults = more | _defaults(today.__name__, origin)
     kwargs = kwargs | dict.fromkeys(_listed(_IGNORED, today.__name__, origin))
-    if order := _listed(_ORDERS, today.__name__, origin):
-        if len(args) > len(order) or kwargs.keys() & set(order[: len(args)]):
-            raise TypeError(f"In {origin}, {today.__name__} takes {', '.join(order)}, and each only once.")
+    if (order := _listed(_ORDERS, today.__name__, origin)) and _fits(order, args):
         return (), old_defaults | dict(zip(order, args, strict=False)) | kwargs
     if not old_defaults:
         return args, kwargs

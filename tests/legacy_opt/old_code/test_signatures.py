@@ -56,13 +56,12 @@ def test_the_focal_function_took_gamma_first():
     np.testing.assert_allclose(focal([[1.0]], [[0.5]], 3.0), [0.5**3 * np.log(2)], 1e-5)
 
 
-def test_an_argument_too_many_is_an_error():
-    with pytest.raises(TypeError, match="takes lr, momentum, nesterov"):
-        config_of("O.SGD(0.1, 0.9, 0.0, True)", "keras-2.3")
+@pytest.mark.parametrize("call", ["O.SGD(0.1, 0.9, 0.5)", "O.SGD(0.1, 0.9, 0.5, True)"])
+def test_a_call_in_the_earlier_order_keeps_its_meaning(call):
+    assert config_of(call, "keras-2.3")["decay"] == 0.5
 
 
-def test_a_guessed_era_leaves_the_arguments_of_an_optimizer_alone():
-    guessed = dataclasses.replace(era.named("keras-2.3"), follows_files=True)
+def test_the_guessed_era_of_supplied_code_leaves_an_optimizer_alone():
+    guessed = dataclasses.replace(era.named("keras-2.0"), follows_files=True)
     with legacy_opt.graph_mode():
-        optimizer = build_keras("keras", guessed, guessed.keras, {}).optimizers.Adam(0.1, 0.9, 0.99, 1e-3)
-    assert (optimizer.epsilon, optimizer.amsgrad) == (1e-3, False)
+        assert build_keras("keras", guessed, guessed.keras, {}).optimizers.Adam().epsilon == 1e-7
