@@ -120,6 +120,7 @@ def old_layer(stock: Any, origin: Origin) -> Any:
 
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             masking = vars(self).get("_supports_masking", vars(self).get("supports_masking"))
+            release = running_release.running() or origin
             is_of_keras_2 = bool(kwargs.keys() & {"padding", "strides", "data_format"})
             if stock.__name__ != "Embedding" and stock is not tf_keras.layers.Layer:
                 kwargs = {_KERAS1_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
@@ -129,10 +130,10 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                 and isinstance(args[2], int)
                 and isinstance(args[1], int)
                 and not is_of_keras_2
-                and origin.has(changes.TAKES_KERAS_1_KERNEL_SIZE)
+                and release.has(changes.TAKES_KERAS_1_KERNEL_SIZE)
             ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
-            _as_in(running_release.running() or origin, type(self), kwargs)
+            _as_in(release, type(self), kwargs)
             args, kwargs = signatures.as_meant(stock, origin, args, kwargs, **_old_defaults(stock.__name__, origin))
             super().__init__(*args, **kwargs)
             if masking:  # Old layers often set this before calling the base class.

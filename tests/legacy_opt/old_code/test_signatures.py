@@ -7,6 +7,7 @@ import pytest
 import tf_keras
 
 import legacy_opt
+from legacy_opt import running_release
 from legacy_opt.loading.host_settings import undoing_changes
 from legacy_opt.old_code import era
 from legacy_opt.old_code.imitation.package import build_keras
@@ -65,3 +66,11 @@ def test_the_guessed_era_of_supplied_code_leaves_an_optimizer_alone():
     guessed = dataclasses.replace(era.named("keras-2.0"), follows_files=True)
     with legacy_opt.graph_mode():
         assert build_keras("keras", guessed, guessed.keras, {}).optimizers.Adam().epsilon == 1e-7
+
+
+@pytest.mark.parametrize(("release", "sizes"), [("keras-2.2", ((3, 2), (1, 1))), ("tf-2.10", ((3, 3), (2, 2)))])
+def test_the_release_of_the_file_decides_what_a_third_number_means_to_conv2d(release, sizes):
+    guessed = dataclasses.replace(era.named("keras-2.3"), follows_files=True)
+    with running_release.running_as(era.named(release).keras):
+        layer = build_keras("keras", guessed, guessed.keras, {}).layers.Conv2D(4, 3, 2)
+    assert (layer.kernel_size, layer.strides) == sizes
