@@ -89,8 +89,9 @@ def mark_tables(source: Source) -> None:
             if place >= len(call["inputs"])
         }
         for weight in source.weights:
-            inside = Address(weight.address.steps[len(owner.address.steps) :])
-            weight.is_read_by_rows |= weight.owner == owner.address and str(inside) in tables
+            if weight.owner == owner.address:
+                inside = Address(weight.address.steps[len(owner.address.steps) :])
+                weight.is_read_by_rows |= str(inside) in tables
 
 
 def _lacking(

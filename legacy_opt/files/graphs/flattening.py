@@ -169,8 +169,9 @@ def _on_variables(operation: Operation, inputs: list[Argument], keeps_gradients:
         result = apply(*map(_variable, inputs[:handles]), *map(_value, inputs[handles:]), **attributes)
     except (TypeError, ValueError) as error:  # The file chose the arguments.
         raise MalformedError(f"a {operation.type} in its graph has the wrong arguments") from error
-    for variable, old in before.items() if keeps_gradients and "float" in str(operation.attribute("dtype")) else ():
-        if variable.value != old:
+    has_gradient = keeps_gradients and "float" in str(operation.attribute("dtype"))
+    for variable, old in before.items():
+        if has_gradient and variable.value != old:
             variable.value = variables.with_gradient_of(old, variable.value)
     return [result] if result else []
 

@@ -71,10 +71,8 @@ def owners_in_tree(model: Model, tree: NodeTree[Node], root: Node) -> list[Weigh
 def _below(at: WeightOwner[Node], layer: Layer, step: str, node: Node | None) -> WeightOwner[Node]:
     is_named = isinstance(at.layer, Model) or (layer is not at.layer and "name" in layer.settings)
     names = (*at.names, layer.name) if is_named else at.names
-    frozen, inside = (
-        at.frozen or layer.is_flagged_frozen,
-        at.frozen_inside or (bool(at.names) and layer.is_flagged_frozen),
-    )
+    frozen = at.frozen or layer.is_flagged_frozen
+    inside = at.frozen_inside or (bool(at.names) and layer.is_flagged_frozen)
     return WeightOwner(layer, at.address.child(step), names, frozen, node, frozen_inside=inside)
 
 
