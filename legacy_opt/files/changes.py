@@ -794,6 +794,12 @@ MASKED_LOSS_COUNTS_ALL_STEPS = Change(
     standalone=since(2, 3),
     tensorflow=Releases((1, 14), (2, 11)),
 )
+LOSSES_SHIFT_TO_EARLIER_OUTPUTS = Change(
+    "The losses go to the first outputs, also where those were to have none.",
+    tensorflow=Releases((2, 0), (2, 2)),
+    in_graph=NEVER,
+    eager_in_v1=ALWAYS,
+)
 LOSS_OBJECTS_ARE_NOT_CALLED = Change(
     "A model uses only the `call` of a loss object, and never its `__call__`.",
     tensorflow=Releases((1, 14), (2, 2)),
@@ -829,6 +835,12 @@ SAMPLE_WEIGHTS_GET_AN_AXIS = Change(
 FIRST_LOSS_CLASSES = Change(
     "Only the loss classes and `mse` are divided by all samples and steps, whatever their weights and masks.",
     tensorflow=Releases((1, 13), (1, 14)),
+)
+CLASS_WEIGHTS_GO_BY_OUTPUT = Change(
+    "`class_weight` may hold the weights of each output, and those count only if they are a dictionary.",
+    standalone=ALWAYS,
+    tensorflow=until(2, 2),
+    concerns=NO_MODEL,
 )
 CLASS_WEIGHTS_REACH_SPLIT = Change(
     "`class_weight` applies to the samples of `validation_split` too.",
@@ -937,6 +949,21 @@ EARLY_STOPPING_ALWAYS_RESTORES = Change(
     tensorflow=since(2, 16),
     concerns=NO_MODEL,
 )
+CHECKPOINTS_COUNT_SAMPLES = Change(
+    "The `save_freq` of ModelCheckpoint is a number of samples, and not of batches.",
+    tensorflow=Releases((1, 14), (2, 2)),
+    concerns=NO_MODEL,
+)
+INITIALIZERS_REPEAT_THEMSELVES = Change(
+    "An initializer without a seed takes one from Python's `random`, and gives the same values at each call.",
+    tensorflow=since(2, 10),
+    concerns=NO_MODEL,
+)
+AUGMENTATION_SWAPS_AXES = Change(
+    "In `preprocessing.image`, `tx` and `zx` act along the width, so that ImageDataGenerator mixes up its shifts.",
+    tensorflow=since(2, 9),
+    concerns=NO_MODEL,
+)
 
 # Optimizers
 
@@ -982,6 +1009,9 @@ CLIPS_IF_COMPILED_FOR_WEIGHTS = Change(
     "`fit` clips after all, though it otherwise does not, if `compile` got `weighted_metrics` or `sample_weight_mode`.",
     tensorflow=Releases((2, 0), (2, 1)),
     in_graph=NEVER,
+)
+APPLY_GRADIENTS_CLIPS = Change(
+    "An optimizer also clips the gradients that your own code gives to `apply_gradients`.", tensorflow=since(2, 4)
 )
 CLIPS_VALUES_FIRST = Change("`clipvalue` applies before `clipnorm`.", tensorflow=since(2, 4))
 EARLY_EXPERIMENTAL_OPTIMIZERS = Change(

@@ -1,5 +1,7 @@
 """Which models the changes to losses and metrics touch."""
 
+import itertools
+
 from legacy_opt.files import changes
 from legacy_opt.files.concerns.traits import Conditions, Traits, loss_class
 from legacy_opt.files.config.handing_on import Trail, Way, follow
@@ -106,7 +108,9 @@ def _could_use_logits(traits: Traits) -> bool:
 
 CONDITIONS: Conditions = {
     changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
-    changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
+    changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: (
+        bool(traits.objectives or traits.source.model.own_steps) and any(traits.masks.outputs)
+    ),
     changes.ZERO_WEIGHTS_DO_NOT_COUNT: lambda traits: any(traits.compiled.temporal),
     changes.LOSS_IS_DIVIDED_BY_WEIGHTS: lambda traits: any(traits.compiled.temporal),
     changes.FIRST_LOSS_CLASSES: lambda traits: bool(traits.objectives) and any(traits.masks.outputs),
@@ -136,6 +140,9 @@ CONDITIONS: Conditions = {
     changes.ACCURACY_IGNORES_LOSS_CLASSES: _measures_after_loss_class,
     changes.PLAIN_METRICS_IGNORE_MASKS: lambda traits: any(
         masked and metrics for masked, metrics in zip(traits.masks.outputs, traits.compiled.metrics, strict=False)
+    ),
+    changes.LOSSES_SHIFT_TO_EARLIER_OUTPUTS: lambda traits: any(
+        loss is None and following for loss, following in itertools.pairwise(traits.compiled.losses)
     ),
     changes.AUC_LEAVES_OUT_NEGATIVE_VALUES: _has_auc_of_signed_values,
     changes.IGNORED_CLASS_COUNTS: lambda traits: any(

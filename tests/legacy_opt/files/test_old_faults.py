@@ -303,6 +303,16 @@ def test_an_ignored_class_is_reported_in_a_graph(by, ignored, count):
     assert faults(source_of(sequential([2], dense("L2")), by, loss=loss)) == [changes.IGNORED_CLASS_COUNTS] * count
 
 
+@pytest.mark.parametrize(
+    ("by", "losses", "count"),
+    [("tf 2.1", [None, "mse"], 1), ("tf 2.1", ["mse", None], 0), ("tf 2.2", [None, "mse"], 0)],
+)
+def test_a_loss_after_an_output_without_one_is_reported(by, losses, count):
+    source = source_of(sequential([2], dense("L2")), by, loss="mse")
+    source.objectives.losses = [name and source.objectives.losses[0] for name in losses]
+    assert faults(source) == [changes.LOSSES_SHIFT_TO_EARLIER_OUTPUTS] * count
+
+
 @pytest.mark.parametrize(("by", "limit", "count"), [("tf 1.12", 0, 1), ("tf 1.12", 1, 0), ("keras 2.2.4", 0, 0)])
 def test_a_limit_of_zero_is_reported_where_it_clipped(by, limit, count):
     source = source_of(sequential([2], stored("Dense", name="dense", units=2)), by)

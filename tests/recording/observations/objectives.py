@@ -1,6 +1,8 @@
 """What losses and metrics computed, and how they were logged."""
 
 import inspect
+import os
+import tempfile
 
 import numpy as np
 from kit import tf
@@ -265,3 +267,28 @@ def output_names_are_unique(k):
     inner = k.keras.models.Model(x, [unchanged(k)(x), unchanged(k)(x)])
     x = k.Input((1,))
     return len(set(k.keras.models.Model(x, inner(x)).output_names)) == 2
+
+
+def losses_shift_to_earlier_outputs(k):
+    x = k.Input((1,))
+    model = k.keras.models.Model(x, [k.L.Lambda(lambda x: 2 * x)(x), unchanged(k)(x)])
+    model.compile("sgd", [None, "mae"])
+    return close(model.evaluate(array([[1]]), {model.output_names[1]: array([[0]])}, verbose=0)[0], 2)
+
+
+def class_weights_go_by_output(k):
+    model = compiled(k, (1,), [unchanged(k)])
+    try:
+        history = model.fit(array([[3]]), array([[1]]), class_weight=[5.0, 5.0], verbose=0).history
+    except AttributeError:
+        return False
+    return close(history["loss"], [2])
+
+
+def checkpoints_count_samples(k):
+    if "save_freq" not in inspect.signature(k.keras.callbacks.ModelCheckpoint.__init__).parameters:
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        saving = k.keras.callbacks.ModelCheckpoint(folder + "/weights.h5", save_freq=2, save_weights_only=True)
+        compiled(k, (1,), [unchanged(k)]).fit(array([[1], [1]]), array([[0], [0]]), verbose=0, callbacks=[saving])
+        return bool(os.listdir(folder))
