@@ -72,4 +72,5 @@ def by_release(
 
 def masks_as_in(origin: Origin, y_pred: tf.Tensor) -> AbstractContextManager[None]:
     """For a call of a loss object, which did not read the mask itself while the model passed that as weights."""
-    return tf_private.hiding_mask(y_pred) if origin.has(MASKED_LOSS_COUNTS_ALL_STEPS) else nullcontext()
+    hides = tf_private.has_mask(y_pred) and origin.has(MASKED_LOSS_COUNTS_ALL_STEPS)
+    return tf_private.hiding_mask(y_pred) if hides else nullcontext()

@@ -8,6 +8,7 @@ import functools
 import importlib
 import inspect
 import json
+import random
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -739,3 +740,41 @@ class TFOpLambda(tf_op_layer.TFOpLambda):
         if is_of_a_model and not base_layer_utils.have_all_keras_metadata(first):
             return self._set_connectivity_metadata((first,), kwargs, outputs)
         return outputs
+
+
+class ClipsWhatItComputes:
+    """Mixed into an OptimizerV2, to move its clipping from `apply_gradients` to where it makes gradients itself."""
+
+    clipnorm: float | None
+
+    @property
+    def clips_early(self) -> bool:
+        raise NotImplementedError
+
+    def _clipped(self, pairs: Sequence[tuple[tf.Tensor | None, tf.Variable]]) -> list[tuple[tf.Tensor, tf.Variable]]:
+        if not self.clips_early:
+            return list(pairs)
+        if self.clipnorm is not None:  # It came before `clipvalue`, and a second time changes nothing.
+            pairs = self._clipnorm_fn(pairs)  # type: ignore[attr-defined]
+        return list(super()._transform_gradients(pairs))  # type: ignore[misc]
+
+    def _transform_gradients(self, pairs: object) -> object:
+        return pairs if self.clips_early else super()._transform_gradients(pairs)  # type: ignore[misc]
+
+    def _compute_gradients(self, *args: object, **kwargs: object) -> object:
+        return self._clipped(super()._compute_gradients(*args, **kwargs))  # type: ignore[misc]
+
+    def get_gradients(self, loss: tf.Tensor, params: Sequence[tf.Variable]) -> list[tf.Tensor]:
+        pairs = zip(super().get_gradients(loss, params), tf.nest.flatten(params), strict=True)  # type: ignore[misc]
+        return [gradient for gradient, _ in self._clipped(list(pairs))]
+
+
+def draw_anew_at_each_call(initializer: tf_keras.initializers.Initializer) -> None:
+    """For one without a seed."""
+    initializer._random_generator = keras_backend.RandomGenerator(rng_type="legacy_stateful")
+    initializer._used = False
+
+
+def seed_initializers(seed: int | None) -> None:
+    """Those that are made from now on without a seed, apart from Python's `random`."""
+    keras_backend._SEED_GENERATOR.generator = None if seed is None else random.Random(seed)

@@ -128,6 +128,7 @@ ONLY_OBSERVED = {
     "LOSES_INTERPOLATION": "The file lacks what the model did, so it gets a gap and no numbers.",
     "LOSES_INVERSION": "Likewise.",
     "SIGMOID_GATES": "Configs hold the activation, so only custom code takes the default. test_sublayers.py has that.",
+    "APPLY_GRADIENTS_CLIPS": "Only the user's code calls it. tf23-own-step and tf25-own-step have both sides.",
     "RNN_DROPOUT_IS_DRAWN_ONCE": "It shapes random noise, which no recording can hold.",
     "RECURRENT_KERNEL_TAKES_W_PENALTY": "Only Keras 1 has these keys, and one stack. k122-recurrent-penalties has it.",
     "GROUP_STATISTICS_TAKE_MASK": "With it, a mask of the usual shape is an error. tf213-masked-groups lacks it.",

@@ -15,12 +15,13 @@ from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.reader import read_stamped_config
-from legacy_opt.loading import frozen_models, layers, losses, model_inputs, old_metrics, parts
+from legacy_opt.loading import class_weights, frozen_models, layers, losses, model_inputs, old_metrics, parts
 from legacy_opt.loading.host_settings import without_policy
+from legacy_opt.loading.insides import may_make_a_mask
 from legacy_opt.loading.optimizers import by_name, clip_as
 from legacy_opt.loading.precision import Float64Arrays, takes_float64_eagerly
 from legacy_opt.loading.user_code import UserCode, is_from_a_library
-from legacy_opt.loading.weighting import OldWeighting, with_weighted_validation
+from legacy_opt.loading.weighting import OldWeighting
 from legacy_opt.optimizers.base import Optimizer
 from legacy_opt.optimizers.builtin import BuiltIn
 from legacy_opt.optimizers.eager import EagerAdapter
@@ -41,7 +42,6 @@ class OldModel(OldWeighting):
     outputs: Any
     output_names: Any
     trainable_weights: Any
-    predict: Any
 
     @property
     def trainable(self) -> bool:
@@ -97,8 +97,9 @@ class OldModel(OldWeighting):
         )
         for metric in tf.nest.flatten([arguments["metrics"], arguments["weighted_metrics"]]) if hides_logits else ():
             old_metrics.blind_to_logits(metric)
+        may_give_a_mask = _may_hand_on_a_mask if self.outputs else may_make_a_mask  # A subclass shows no outputs.
         masked = any(map(tf_private.has_mask, self.outputs or ())) or any(
-            map(_may_hand_on_a_mask, tf_private.all_layers(self))
+            map(may_give_a_mask, tf_private.all_layers(self))
         )
         has_operations = any(map(_may_end_in_operation, tf_private.all_layers(self)))
         correct = functools.partial(
@@ -133,7 +134,7 @@ class OldModel(OldWeighting):
     def fit(self, *args: Any, **kwargs: Any) -> Any:
         arguments = dict(zip(("x", "y"), args, strict=False))
         arguments |= {_OLD_FIT_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
-        arguments = with_weighted_validation(arguments, self.origin)
+        arguments = class_weights.as_then(_with_a_worker(arguments), self.output_names or (), self.origin)
         data = [arguments.pop(key, None) for key in ("x", "y")]
         return super().fit(*data, *args[2:], **arguments)  # type: ignore[misc]
 
@@ -142,6 +143,12 @@ class OldModel(OldWeighting):
     ) -> Any:
         named = dict(zip(("verbose", "callbacks", "validation_data", "validation_steps"), args, strict=False))
         return self.fit(generator, **{"steps_per_epoch": steps_per_epoch, "epochs": epochs, **named, **kwargs})
+
+    def evaluate(self, *args: object, **kwargs: object) -> object:
+        return super().evaluate(*args, **_with_a_worker(kwargs))  # type: ignore[misc]
+
+    def predict(self, *args: object, **kwargs: object) -> object:
+        return super().predict(*args, **_with_a_worker(kwargs))  # type: ignore[misc]
 
     def predict_proba(self, x: Any, batch_size: int = 32, verbose: int = 0) -> np.ndarray:
         return np.asarray(self.predict(x, batch_size=batch_size, verbose=verbose))
@@ -173,6 +180,12 @@ class _OldSequential(OldModel):
     def add(self, layer: tf_keras.layers.Layer) -> None:
         super().add(layer)  # type: ignore[misc]
         parts.warn_if_read_otherwise(layer, self.origin)
+
+
+def _with_a_worker(arguments: dict[str, object]) -> dict[str, object]:
+    """`workers=0` kept a generator on the main thread. tf_keras rejects that, and does the same with one."""
+    is_rejected = arguments.get("workers") == 0 and tf.executing_eagerly()
+    return arguments | {"workers": 1, "use_multiprocessing": False} if is_rejected else arguments
 
 
 def _may_end_in_operation(layer: tf_keras.layers.Layer) -> bool:

@@ -4,9 +4,6 @@ tf_keras multiplies each loss by its weight, and divides the sum by the number o
 formula is that one with other weights, so they are rescaled before tf_keras gets them.
 """
 
-from collections.abc import Mapping
-
-import numpy as np
 import tensorflow as tf
 import tf_keras
 
@@ -35,26 +32,6 @@ def _rescaled(weights: tf.Tensor, output: tf.Tensor, origin: Origin) -> tf.Tenso
         return tf.math.divide_no_nan(weights, tf.reduce_mean(weights))
     mask = with_rank(tf.cast(mask, weights.dtype), weights.shape.rank)
     return tf.math.divide_no_nan(weights * tf.reduce_mean(mask), tf.reduce_mean(weights * mask))
-
-
-def _by_class(class_weight: Mapping[int, float], y: np.ndarray, given: object) -> np.ndarray:
-    classes = y.argmax(-1) if y.ndim == 2 and y.shape[1] > 1 else y.reshape(-1)
-    weights = np.array([class_weight[found] for found in classes.tolist()], "float32")
-    return weights if given is None else weights * np.asarray(given)
-
-
-def with_weighted_validation(arguments: dict[str, object], origin: Origin) -> dict[str, object]:
-    """The `arguments` of `fit`, with class weights as the sample weights of any arrays that `origin` validated on."""
-    match arguments:
-        case {"class_weight": Mapping() as weights, "validation_data": (x, np.ndarray() as y, *rest)}:
-            if origin.has(changes.CLASS_WEIGHTS_REACH_VALIDATION_DATA):
-                return arguments | {"validation_data": (x, y, _by_class(weights, y, rest[0] if rest else None))}
-        case {"class_weight": Mapping() as weights, "y": np.ndarray() as y, "validation_split": float(share)}:
-            # Graph mode does this itself.
-            if share and origin.has(changes.CLASS_WEIGHTS_REACH_SPLIT) and tf.executing_eagerly():
-                given = arguments.get("sample_weight")
-                return arguments | {"class_weight": None, "sample_weight": _by_class(weights, y, given)}
-    return arguments
 
 
 class _EachBatchAlike(tf_keras.metrics.Mean):

@@ -23,7 +23,7 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.old_code import era as eras
 from legacy_opt.old_code import guessing, oldness, optional_packages, source_text
 from legacy_opt.old_code.era import Era
-from legacy_opt.old_code.imitation.package import Registry
+from legacy_opt.old_code.imitation.registry import Registry
 from legacy_opt.old_code.libraries.table import Libraries
 
 

@@ -1,5 +1,7 @@
 """Callbacks whose results tf_keras has changed."""
 
+import warnings
+
 import tf_keras
 
 from legacy_opt.files import changes
@@ -20,5 +22,22 @@ class EarlyStopping(tf_keras.callbacks.EarlyStopping):
         self.best_weights = best
 
 
+class ModelCheckpoint(tf_keras.callbacks.ModelCheckpoint):
+    """Today's callbacks are not told the size of a batch, so this one cannot count samples as it did."""
+
+    def on_train_begin(self, logs: dict[str, float] | None = None) -> None:
+        if self.save_freq != "epoch":
+            warnings.warn(
+                f"ModelCheckpoint now saves after every {self.save_freq} batches, and no longer after so many samples. "
+                "Divide `save_freq` by the batch size.",
+                stacklevel=2,
+            )
+        super().on_train_begin(logs)
+
+
 def changed_for(origin: Origin) -> dict[str, type]:
-    return {} if origin.has(changes.EARLY_STOPPING_ALWAYS_RESTORES) else {"EarlyStopping": EarlyStopping}
+    is_changed = {
+        EarlyStopping: not origin.has(changes.EARLY_STOPPING_ALWAYS_RESTORES),
+        ModelCheckpoint: origin.has(changes.CHECKPOINTS_COUNT_SAMPLES),
+    }
+    return {cls.__name__: cls for cls in is_changed if is_changed[cls]}

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TypeVar
 
 import tensorflow as tf
@@ -14,6 +15,7 @@ from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import losses, old_metrics
 from legacy_opt.old_code.imitation import signatures
+from legacy_opt.old_code.imitation.layers import StandsFor
 
 Found = TypeVar("Found")
 Function = Callable[..., tf.Tensor]
@@ -86,11 +88,12 @@ def _old_class(today: type, origin: Origin) -> type:
         self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: object = None
     ) -> tf.Tensor:
         formula = losses.old_formula(self, origin, may_end_in_operation=True)
-        if formula is None:
-            return today.__call__(self, y_true, y_pred, sample_weight)
-        y_pred = tf.convert_to_tensor(y_pred)
-        corrected = losses.Corrected(self, formula, self.reduction, self.name)
-        return corrected(tf.cast(y_true, y_pred.dtype), y_pred, sample_weight)
+        with running_release.masks_as_in(origin, y_pred):
+            if formula is None:
+                return today.__call__(self, y_true, y_pred, sample_weight)
+            y_pred = tf.convert_to_tensor(y_pred)
+            corrected = losses.Corrected(self, formula, self.reduction, self.name)
+            return corrected(tf.cast(y_true, y_pred.dtype), y_pred, sample_weight)
 
     base = signatures.with_old_signature(today, origin)
     return type(today.__name__, (base,), {"__call__": call, "__module__": today.__module__})
@@ -113,6 +116,22 @@ def loss_of_the_file(found: Found) -> Found | Function:
     if isinstance(found, type):
         return _class_of_the_file(found)
     return of_the_file(found, functools.partial(_old_loss, found)) if inspect.isfunction(found) else found
+
+
+@functools.cache
+def base_of_losses(era: Origin | None) -> type:
+    """`Loss`, for the user's subclasses. Without an `era`, they follow the release that is running."""
+    today = tf_keras.losses.Loss
+
+    @tf_private.without_autograph
+    def call(
+        self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: object = None
+    ) -> tf.Tensor:
+        origin = running_release.running() or era
+        with running_release.masks_as_in(origin, y_pred) if origin else nullcontext():
+            return today.__call__(self, y_true, y_pred, sample_weight)
+
+    return StandsFor("Loss", (today,), {"stands_for": today, "__call__": call, "__module__": today.__module__})
 
 
 def dropped_losses(origin: Origin, *, follows_files: bool) -> dict[str, Function]:

@@ -11,105 +11,19 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.backend import K
-from legacy_opt.files import changes
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.loading.load import open_model
 from legacy_opt.loading.old_model import adopt
-from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import UserCode, is_a_layer
 from legacy_opt.old_code.era import Era
-from legacy_opt.old_code.imitation import callbacks, functions, layers, models, signatures
+from legacy_opt.old_code.imitation import callbacks, functions, images, initializers, layers, models, optimizers
 from legacy_opt.old_code.imitation.backend import Backend
+from legacy_opt.old_code.imitation.registry import Registry, finding_old_functions, seeing
 from legacy_opt.old_code.proxy import Proxy
-from legacy_opt.optimizers import lookup
-from legacy_opt.optimizers.base import Optimizer, clip_norm
-
-Registry = dict[str, Any]
-"""What one piece of old code puts into `get_custom_objects()`. tf_keras's own registry stays as it is."""
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _LOOKUPS = ("activations", "constraints", "initializers", "losses", "metrics", "regularizers")
-
-
-def _seeing(registered: Registry, found: Any) -> Any:
-    """Functions that find objects by name must see what old code registered, and write the old format."""
-    name = getattr(found, "__name__", "")
-    if name not in ("get", "deserialize", "serialize"):
-        return found
-
-    @functools.wraps(found)
-    def scoped(*args: Any, **kwargs: Any) -> Any:
-        with tf_keras.utils.custom_object_scope(registered):
-            return found(*args, **kwargs) if name == "get" else found(*args, use_legacy_format=True, **kwargs)
-
-    return scoped
-
-
-def _finding_old_functions(module: Proxy, registered: Registry) -> Callable[[object], object]:
-    """`module.get`, which gives for the name of a function what `module` has under that name."""
-    today = module.get
-
-    def get(identifier: object) -> object:
-        is_built_in = isinstance(identifier, str) and identifier not in registered
-        found = getattr(module, str(identifier), None) if is_built_in else None
-        return found if inspect.isfunction(found) else today(identifier)
-
-    return get
-
-
-def _accept_constraints(get_updates: Callable[..., Any]) -> Callable[..., Any]:
-    """`legacy_get_updates_support`: also take Keras 2.0's `(params, constraints, loss)`."""
-
-    @functools.wraps(get_updates)
-    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if len(args) == 3:
-            return get_updates(self, params=args[0], loss=args[2])
-        kwargs.pop("constraints", None)
-        return get_updates(self, *args, **kwargs)
-
-    return call
-
-
-@functools.cache
-def _per_tensor(cls: type) -> type:
-    return type(cls.__name__, (cls,), {"clips_each_tensor": True, "__module__": cls.__module__})
-
-
-@functools.cache
-def _old_optimizer(cls: type, origin: Origin, follows_files: bool) -> type:
-    """The era of `--code` is only a guess, which must not change what a subclass passes to its base."""
-    clipping = _per_tensor(cls) if origin.has(changes.CLIPNORM_IS_PER_TENSOR) else cls
-    return clipping if follows_files else signatures.with_old_signature(clipping, origin)
-
-
-def _optimizers(name: str, origin: Origin, registered: Registry, *, follows_files: bool) -> Proxy:
-    if origin.has(changes.KERAS_211_OPTIMIZERS):
-        return Proxy(name, tf_keras.optimizers)
-    if origin.has(changes.OPTIMIZER_V2):
-
-        def get(identifier: object) -> object:
-            if isinstance(identifier, str):
-                return by_name(identifier, origin)
-            return tf_keras.optimizers.get(identifier, use_legacy_optimizer=True)
-
-        return Proxy(
-            name, tf_keras.optimizers.legacy, tf_keras.optimizers, adapt=functools.partial(_seeing, registered), get=get
-        )
-    classes = {cls.__name__: _old_optimizer(cls, origin, follows_files) for cls in (Optimizer, *lookup.BUILT_INS)}
-    return Proxy(
-        name,
-        **classes,
-        **{key.lower(): cls for key, cls in classes.items() if key != "Optimizer"},
-        TFOptimizer=tf_private.TFOptimizer,
-        K=K,
-        clip_norm=clip_norm,
-        serialize=lookup.serialize,
-        deserialize=lambda config, custom_objects=None: lookup.deserialize(
-            config, {**registered, **(custom_objects or {})}
-        ),
-        get=lambda identifier: by_name(identifier, origin) if isinstance(identifier, str) else lookup.get(identifier),
-    )
 
 
 def _models(name: str, origin: Origin, registered: Registry, as_of_then: Decorator) -> Proxy:
@@ -169,22 +83,27 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
 
     def adapt_layer(found: Any) -> Any:
         if not (isinstance(found, type) and is_a_layer(found)):
-            return _seeing(registered, found)
+            return seeing(registered, found)
         if era.follows_files:
             return layers.following_files(found, layers.old_layer(found, origin) if era.is_tf1 else found, era.is_tf1)
         return (layers.old_layer if era.is_tf1 else layers.changed_layer)(found, origin)
 
     def adapt_loss(found: Any) -> Any:
-        return _seeing(
+        return seeing(
             registered, functions.loss_of_the_file(found) if era.follows_files else functions.old_loss(found, origin)
         )
 
     def adapt_metric(found: Any) -> Any:
         return adapt_loss(found) if inspect.isfunction(found) else found
 
+    def adapt_initializer(found: object) -> object:
+        return seeing(registered, found if era.follows_files else initializers.old_initializer(found, origin))
+
+    image = Proxy(f"{name}.preprocessing.image", tf_keras.preprocessing.image, **images.changed_for(origin))
     metric_functions = functions.metric_functions(origin, follows_files=era.follows_files)
     backend = Backend(None if era.follows_files else origin)
     dropped_losses = functions.dropped_losses(origin, follows_files=era.follows_files)
+    any_loss = functions.base_of_losses(None if era.follows_files else origin)
     gpu_layers = layers.gpu_layers(origin)
     early = f"{name}.layers.experimental"
     preprocessing = Proxy(f"{early}.preprocessing", tf_keras.layers.experimental.preprocessing, adapt=adapt_layer)
@@ -198,13 +117,15 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
     lookups = {key: (getattr(tf_keras, key), tf_private.internal_module(key)) for key in _LOOKUPS}
     modules: dict[str, Any] = {
         **{
-            key: Proxy(f"{name}.{key}", *sources, adapt=functools.partial(_seeing, registered))
+            key: Proxy(f"{name}.{key}", *sources, adapt=functools.partial(seeing, registered))
             for key, sources in lookups.items()
         },
-        **{key: Proxy(f"{name}.{key}", getattr(tf_keras, key)) for key in ("datasets", "preprocessing")},
+        "initializers": Proxy(f"{name}.initializers", *lookups["initializers"], adapt=adapt_initializer),
+        "datasets": Proxy(f"{name}.datasets", tf_keras.datasets),
+        "preprocessing": Proxy(f"{name}.preprocessing", tf_keras.preprocessing, image=image),
         "callbacks": Proxy(f"{name}.callbacks", tf_keras.callbacks, **callbacks.changed_for(origin)),
         "applications": _applications(f"{name}.applications", tf_keras.applications, as_of_then),
-        "losses": Proxy(f"{name}.losses", *lookups["losses"], adapt=adapt_loss, **dropped_losses),
+        "losses": Proxy(f"{name}.losses", *lookups["losses"], adapt=adapt_loss, Loss=any_loss, **dropped_losses),
         "metrics": Proxy(f"{name}.metrics", *lookups["metrics"], adapt=adapt_metric, **metric_functions),
         "saving": Proxy(f"{name}.saving", tf_keras.saving, load_model=model_module.load_model),
         "backend": backend,
@@ -214,16 +135,16 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         "engine": Proxy(
             f"{name}.engine", layer_module, model_module, utils, Network=model_module.Model, **tf_private.GRAPH_LAYERS
         ),
-        "optimizers": _optimizers(f"{name}.optimizers", origin, registered, follows_files=era.follows_files),
+        "optimizers": optimizers.module(f"{name}.optimizers", origin, registered, follows_files=era.follows_files),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
         "legacy": Proxy(
             f"{name}.legacy",
-            interfaces=Proxy(f"{name}.legacy.interfaces", legacy_get_updates_support=_accept_constraints),
+            interfaces=Proxy(f"{name}.legacy.interfaces", legacy_get_updates_support=optimizers.accept_constraints),
         ),
         "wrappers": Proxy(f"{name}.wrappers"),
     }
     for key in ("losses", "metrics"):
-        modules[key].get = _finding_old_functions(modules[key], registered)
+        modules[key].get = finding_old_functions(modules[key], registered)
     _link_deep_paths(modules)
     tops = {"Model": model_module.Model, "Sequential": model_module.Sequential, "__version__": origin.keras_version}
     aliases = {"objectives": modules["losses"], "initializations": modules["initializers"], "backend_config": K}

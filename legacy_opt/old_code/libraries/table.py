@@ -6,7 +6,8 @@ from collections.abc import Callable
 from types import ModuleType
 
 from legacy_opt.old_code.era import Era
-from legacy_opt.old_code.imitation.package import Registry, build_keras
+from legacy_opt.old_code.imitation.package import build_keras
+from legacy_opt.old_code.imitation.registry import Registry
 from legacy_opt.old_code.libraries import (
     addons_names,
     h5py_names,

@@ -55,7 +55,18 @@ def _logits_first(function: Function) -> Function:
     return call
 
 
+def _seeding_initializers(set_seed: Function) -> Function:
+    @functools.wraps(set_seed)
+    def call(seed: int | None) -> None:
+        set_seed(seed)
+        tf_private.seed_initializers(seed)
+
+    return call
+
+
 def _as_changed_within_a_version(name: str, function: Function, era: Era) -> Function:
+    if name in ("set_seed", "set_random_seed") and not era.tf_keras.has(changes.INITIALIZERS_REPEAT_THEMSELVES):
+        return _seeding_initializers(function)
     if name in _WITH_LOGITS:
         change, then = changes.LOGITS_COME_FIRST, _logits_first(function)
     elif name == "per_image_standardization":

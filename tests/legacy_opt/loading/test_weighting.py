@@ -4,7 +4,6 @@ import tf_keras
 
 import legacy_opt
 from legacy_opt.loading.old_model import adopt
-from legacy_opt.loading.weighting import with_weighted_validation
 from tests.support.cases import Case
 from tests.support.rules import release
 
@@ -27,16 +26,6 @@ def test_an_evaluation_with_weights_does_not_hide_them_from_the_next_step():
         model = legacy_opt.load_model(case.source)
         model.evaluate(x, t, sample_weight=twos, verbose=0)
         assert model.train_on_batch(x, t, sample_weight=twos)[0] == pytest.approx(2 * case.data["loss"], rel=1e-5)
-
-
-def test_class_weights_reach_the_validation_where_they_did():
-    y, by_class = np.array([[0, 1], [1, 0]]), {0: 3.0, 1: 0.5}
-    given = {"class_weight": by_class, "validation_data": ("x", y)}
-    assert with_weighted_validation(given, release("tf 2.1"))["validation_data"][2].tolist() == [0.5, 3.0]
-    assert with_weighted_validation(given, release("tf 2.2")) is with_weighted_validation(given, release("tf 1.15"))
-    split = {"class_weight": by_class, "y": y, "validation_split": 0.5}
-    assert with_weighted_validation(split, release("keras 2.2.4"))["sample_weight"].tolist() == [0.5, 3.0]
-    assert with_weighted_validation(split, release("tf 2.2")) is split
 
 
 def test_a_vector_of_weights_applies_to_the_samples_of_an_image_where_it_did():

@@ -177,3 +177,14 @@ def repeats_jumble_open_axes(k):
 
 def reverse_skips_negative_axes(k):
     return close(k.K.eval(k.K.reverse(k.K.variable([1.0, 2.0]), -1)), [1, 2])
+
+
+def initializers_repeat_themselves(k):
+    initializer = k.keras.initializers.RandomNormal()
+    return close(initializer((3,)).numpy(), initializer((3,)).numpy())
+
+
+def augmentation_swaps_axes(k):
+    image = np.arange(4.0).reshape(2, 2, 1)
+    shifted = k.keras.preprocessing.image.ImageDataGenerator().apply_transform(image, {"tx": 1})
+    return close(shifted.ravel(), [1, 1, 3, 3])

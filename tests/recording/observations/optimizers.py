@@ -117,3 +117,9 @@ def shared_weights_step_twice(k):
     )
     model.train_on_batch(array([[1]]), array([[0]]))
     return close(layer.get_weights()[0], [[0.6]])  # Its gradient is 2.
+
+
+def apply_gradients_clips(k):
+    weight = tf.Variable(0.0)
+    k.keras.optimizers.SGD(1.0, clipvalue=1.0).apply_gradients([(tf.constant(3.0), weight)])
+    return close(float(weight.numpy()), -1)
