@@ -30,8 +30,14 @@ def follow(root: tf_keras.layers.Layer, address: Address, layers: scopes.LayerIn
         elif isinstance(found, list | tuple):
             found = _item(found, step)
         else:
-            found = getattr(found, step) if hasattr(found, step) else tf_private.tracked_child(found, step)
+            found = _attribute(found, step)
     return found
+
+
+def _attribute(holder: object, name: str) -> object:
+    """A Normalization saves its variables under names that it also has for tensors."""
+    is_plain = hasattr(holder, name) and not isinstance(getattr(holder, name), tf.Tensor)
+    return getattr(holder, name) if is_plain else tf_private.tracked_child(holder, name)
 
 
 def _nth_weight(layer: object, step: NthWeight) -> tf.Variable | None:
@@ -88,7 +94,13 @@ def load_weights(model: tf_keras.Model, weights: Sequence[Weight]) -> dict[Weigh
     if len(set(names)) == len(names) and all("/" in name and name.endswith(":0") for name in names):
         for weight, variable in variables.items():
             tf_private.rename(variable, weight.name)
-    for layer in tf_private.all_layers(model):
-        if isinstance(layer, tf_keras.layers.Normalization):
-            layer.finalize_state()
+    refresh_normalizations(model)
     return variables
+
+
+def refresh_normalizations(holder: tf_keras.layers.Layer) -> None:
+    """Such a layer computes with a copy of its weights."""
+    for layer in tf_private.all_layers(holder):
+        if isinstance(layer, tf_keras.layers.Normalization):
+            with tf.init_scope():
+                layer.finalize_state()

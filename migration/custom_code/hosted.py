@@ -24,7 +24,7 @@ from legacy_opt.loading import unlisted
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
 from legacy_opt.loading.user_code import UserCode
-from legacy_opt.loading.weights import follow, listed_weights
+from legacy_opt.loading.weights import follow, listed_weights, refresh_normalizations
 from legacy_opt.running_release import running_as
 from migration import keras_private
 from migration.rules import hosting
@@ -172,6 +172,7 @@ class OldLayer(keras.layers.Layer):
     def call(self, inputs: Any, training: bool | None = None, **kwargs: Any) -> Any:
         if self.old_layer.trainable != self.trainable:
             self.old_layer.trainable = self.trainable
+        refresh_normalizations(self.old_layer)
         # Masks need no passing: both libraries keep them in the same attribute of a tensor.
         outputs = self.old_layer(inputs, training=bool(training), **kwargs)
         for penalty in tf_private.penalties_of_last_call(self.old_layer):
