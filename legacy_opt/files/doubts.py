@@ -1,6 +1,6 @@
 """Says where a guess at the release that wrote a file matters to its model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from legacy_opt.files import changes, releases
@@ -15,14 +15,15 @@ from legacy_opt.files.supplied import Supplied
 _MOST_CHANGES = 3
 
 
-def find_doubt(source: Source, rivals: Sequence[Origin], supplied: Supplied) -> Problem | None:
-    """The gap for a model that one of `rivals` would treat otherwise than `source.origin` does."""
-    origin, traits = source.origin, Traits(source, supplied)
-    open_changes = [
-        change
-        for change in changes.table()
-        if any(rival.has(change) != origin.has(change) for rival in rivals) and touches(change, traits)
+def find_doubt(
+    source: Source, supplied: Supplied, touches_code: Callable[[Change], bool] = lambda _: False
+) -> Problem | None:
+    """The gap for a model that one of its other candidates would treat otherwise than `source.origin` does."""
+    origin, rivals, traits = source.origin, source.candidates, Traits(source, supplied)
+    differing = [
+        change for change in changes.table() if any(rival.has(change) != origin.has(change) for rival in rivals)
     ]
+    open_changes = [change for change in differing if touches(change, traits) or touches_code(change)]
     if not open_changes:
         return None
     others = [rival for rival in rivals if any(rival.has(change) != origin.has(change) for change in open_changes)]

@@ -138,10 +138,11 @@ def open_source(
                 source.findings.gap(*bare_addons.gaps(compiled, writers[0], supplied))
             if source.origin.has(changes.EAGER_EXECUTION) and not (loss or built or select or weights):
                 compiled = settings.as_paired(compiled, source.model, source.findings)
-            _read_training(source, compiled, given, loss, writers[0])
+            by_hand = subclasses.applies_its_gradients(source.model, supplied)
+            _read_training(source, compiled, given, loss, writers[0], by_hand)
             if source.optimizer and source.optimizer.is_among(supplied.optimizers):
                 settings.clip_own_optimizer(source.optimizer, source.origin, source.findings)
-            _read_further_optimizers(source, further, of_further)
+            _read_further_optimizers(source, further, of_further, by_hand)
             idle_layers.leave_out(source)
         for note in unsaved_arguments.notes([found.model, compiled if training_too and not given else {}], supplied):
             source.findings.note(note)
@@ -236,7 +237,12 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin, built:
 
 
 def _read_training(
-    source: Source, compiled: Settings, optimizer: Settings | None, loss: LossArgument | None, written_by: Origin
+    source: Source,
+    compiled: Settings,
+    optimizer: Settings | None,
+    loss: LossArgument | None,
+    written_by: Origin,
+    by_hand: bool | None,
 ) -> None:
     findings = Findings()
     source.optimizer = settings.read_optimizer(compiled, optimizer, source.state, source.origin, written_by)
@@ -244,6 +250,8 @@ def _read_training(
         source.optimizer.saved_again = source.saved_again
         for_weights = any(compiled.get(key) is not None for key in ("weighted_metrics", "sample_weight_mode"))
         source.optimizer.compiled_for_weights = for_weights
+        source.optimizer.applied_by_hand = by_hand or (None if source.state.is_beside_the_model else by_hand)
+        findings.gap(*settings.open_clipping(source.optimizer, source.origin))
         findings.gap(*settings.never_saved(source.optimizer, source.state, written_by))
     source.objectives = settings.read_objectives(compiled, loss, source.optimizer, source.model, source.findings)
     if source.objectives and written_by.has(changes.AUC_TAKES_LOGITS):
@@ -262,7 +270,7 @@ def _read_training(
 
 
 def _read_further_optimizers(
-    source: Source, configs: Mapping[str, Settings], states: Mapping[str, OptimizerState]
+    source: Source, configs: Mapping[str, Settings], states: Mapping[str, OptimizerState], by_hand: bool | None
 ) -> None:
     for name, config in configs.items():
         spec, stored = describe_optimizer(plain_config(config)), states.get(name, OptimizerState())
@@ -270,7 +278,8 @@ def _read_further_optimizers(
             raise MigrationError(
                 f"{name}: {obstacle.cause}", "Convert the model's parts, as in --build FILE.py:NAME.generator"
             )
-        trained = stored.trained or []
+        spec.applied_by_hand, trained = by_hand, stored.trained or []
+        source.findings.gap(*settings.open_clipping(spec, source.origin))
         state = matching.match_state(
             spec, stored, source.weights, source.findings, sorted_by_name=False, was_never_saved=False
         )
@@ -291,6 +300,7 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
             "All of it is read as from the first."
         )
         source.findings.gap(Problem(cause, "Convert the old model alone, and add the rest in Keras 3."))
-    if doubt := doubts.find_doubt(source, origins[1:], supplied):
+    source.candidates = origins[1:]
+    if doubt := doubts.find_doubt(source, supplied):
         source.findings.gap(doubt)
-        source.rivals = doubts.distinct_rivals(source, origins[1:], supplied)
+        source.rivals = doubts.distinct_rivals(source, source.candidates, supplied)

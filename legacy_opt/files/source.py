@@ -35,7 +35,8 @@ class Source:
         findings: What reading changed, and what training needs but the file lacks.
         saved_again: Whether `legacy_opt` wrote the file, from a model of the older `origin`.
         other_parts: The origins of further parts, where a model was built around one that `legacy_opt` had loaded.
-        rivals: Other releases that could have written the file: one for each other way of treating this model.
+        candidates: All other releases that could have written the file.
+        rivals: Among those, one for each other way of treating this model.
         path_in_checkpoint: The names that lead to the model, where a checkpoint holds it among other objects.
         objects: A line for each of those.
         listed_weights: `weights` as the old model listed them: once for each model or wrapper that shares one.
@@ -56,6 +57,7 @@ class Source:
     findings: Findings = field(default_factory=Findings)
     saved_again: bool = False
     other_parts: list[Origin] = field(default_factory=list)
+    candidates: list[Origin] = field(default_factory=list)
     rivals: list[Origin] = field(default_factory=list)
     path_in_checkpoint: tuple[str, ...] = ()
     objects: list[str] = field(default_factory=list)

@@ -24,6 +24,7 @@ class Supplied:
         idle_layers: The layer classes whose `call` may return its very input.
         depending_on_tf2: The layer classes and functions that name `image.resize` or `nn.dropout`.
         reading_tensors: The losses and metrics that read a tensor from inside the model. They are not among `names`.
+        in_steps: For each class with its own steps, the globals and attributes that its methods name.
     """
 
     names: Collection[str] = ()
@@ -36,12 +37,16 @@ class Supplied:
     idle_layers: Collection[str] = ()
     depending_on_tf2: Collection[str] = ()
     reading_tensors: Collection[str] = ()
+    in_steps: Mapping[str, Collection[str]] = field(default_factory=dict)
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names
 
     def overrides_of(self, name: str) -> tuple[str, ...]:
         return self.overrides.get(name, self.overrides.get(short_name(name), ()))
+
+    def named_by(self, name: str) -> Collection[str]:
+        return self.in_steps.get(name, self.in_steps.get(short_name(name), ()))
 
     def has_layer(self, name: str) -> bool:
         return name in self.layers or short_name(name) in self.layers

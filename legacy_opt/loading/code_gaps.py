@@ -1,20 +1,23 @@
 """What the user's code computed on its old release, and may not here. Both sides of the check would miss it."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files import changes, old_faults, wrong_shapes
-from legacy_opt.files.config import parallel, tree, unused_settings
-from legacy_opt.files.config.unwrapping import plain_config
+from legacy_opt.files import changes, doubts, old_faults, wrong_shapes
+from legacy_opt.files.concerns.touching import touches
+from legacy_opt.files.concerns.traits import Traits
+from legacy_opt.files.config import parallel, unused_settings
+from legacy_opt.files.config.outputs import last_code, output_refs
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
-from legacy_opt.loading import declared_sizes, habits, outside_variables, own_calls
-from legacy_opt.loading.user_code import UserCode, is_a_model, is_from_a_library
+from legacy_opt.loading import declared_sizes, habits, insides, outside_variables, own_calls, own_steps
+from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
+_OF_LOGITS = (changes.ACTIVATIONS_KEEP_LOGITS, changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)
 _PHASES = {"in_train_phase", "in_test_phase", "learning_phase"}
 _OTHERWISE_ON_THEANO = {"conv1d", "conv2d", "conv3d", "conv2d_transpose", "separable_conv2d", "pool2d", "pool3d"}
 
@@ -24,49 +27,56 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
     if not code.objects:
         return []
     true_shape = functools.partial(declared_sizes.true_shape, model)
+    parts = list(insides.sublayers(source, model))
     return [
+        *_of_the_release(source, code, model, [alone for _, alone in parts]),
         *outside_variables.gaps(source, code, model),
         *own_calls.gaps(source, model),
         *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
-        *_of_sublayers(source, model),
+        *_of_sublayers(parts),
         *_of_phases_in_objectives(source, code),
         *_of_theano(source, code),
         *_of_replicas(source, model),
     ]
 
 
-def _of_sublayers(source: Source, model: tf_keras.Model) -> Iterator[Problem]:
+def _of_sublayers(parts: Sequence[tuple[tf_keras.layers.Layer, Source]]) -> Iterator[Problem]:
     """History is applied to the layers of a config, and those inside a custom layer are in none."""
-    own_layers = [own for own in tf_private.all_layers(model) if not is_from_a_library(type(own)) and own is not model]
-    owners = {inner: own for own in own_layers for inner in tf_private.all_layers(own)}
-    for inner, own in owners.items():
-        if (layer := _described(inner)) is None:
-            continue
-        alone, where = tree.Model("Sequential", {}, layers=[layer]), f"In your layer {own.name!r}"
-        for fault in old_faults.find_faults(Source(source.path, source.origin, alone), NOTHING):
+    for own, alone in {alone.model.layers[-1].name: (own, alone) for own, alone in parts}.values():
+        where = f"In your layer {own.name!r}"
+        for fault in old_faults.find_faults(alone, NOTHING):
             yield Problem(f"{where}: {fault.cause}", fault.remedy, training_only=fault.training_only)
-        unused_settings.reset(alone, source.origin, findings := Findings())
+        unused_settings.reset(alone.model, alone.origin, findings := Findings())
         for rule in findings.rules.values():
             yield Problem(
-                f"{where}, {layer.name!r} now applies all its settings, but {rule.reason}.",
+                f"{where}, {alone.model.layers[-1].name!r} now applies all its settings, but {rule.reason}.",
                 "Change that setting in your code to what took effect.",
             )
 
 
-def _described(layer: tf_keras.layers.Layer) -> tree.Layer | None:
-    """None for a layer with code in it."""
-    parts = list(tf_private.all_layers(layer))
-    if is_a_model(layer) or any(type(part).__name__ == "Lambda" or not is_from_a_library(type(part)) for part in parts):
-        return None
-    try:
-        stored = tf_private.as_stored(tf_keras.layers.serialize(layer, use_legacy_format=True))
-    except (
-        NotImplementedError,
-        TypeError,
-        ValueError,
-    ):  # An object of the user's, such as a regularizer, has no config.
-        return None
-    return tree.parse(plain_config(stored))
+def _of_the_release(source: Source, code: UserCode, model: tf_keras.Model, parts: Sequence[Source]) -> list[Problem]:
+    """Reading the file asked for its release only where its config showed that this matters."""
+    inside = [Traits(part, NOTHING) for part in parts]
+    mistakes_logits = functools.cache(lambda: _takes_logits(source, code, model) and insides.gives_probabilities(model))
+
+    def touches_code(change: changes.Change) -> bool:
+        return mistakes_logits() if change in _OF_LOGITS else any(touches(change, traits) for traits in inside)
+
+    doubt = None if source.rivals else doubts.find_doubt(source, code.supplied, touches_code)
+    return [doubt] if doubt else []
+
+
+def _takes_logits(source: Source, code: UserCode, model: tf_keras.Model) -> bool:
+    """Whether a cross-entropy is told `from_logits`, where the config cannot show it or what comes before it."""
+    if not (source.objectives and model.inputs):
+        return False
+    used = [code.find(found.name) for found in source.objectives.losses if found and code.supplied.has(found.name)]
+    if source.model.own_steps:
+        stepping = own_steps.users_model(model.layers[-1])
+        used += [*type(model).__mro__, type(stepping), *vars(stepping).values()]
+    is_compiled_so = any(loss and loss.settings.get("from_logits") for loss in source.objectives.losses)
+    ends_in_code = any(last_code(source.model, ref, code.supplied) for ref in output_refs(source.model))
+    return (is_compiled_so and ends_in_code) or outside_variables.passes_logits(used)
 
 
 def _of_phases_in_objectives(source: Source, code: UserCode) -> Iterator[Problem]:

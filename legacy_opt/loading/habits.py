@@ -18,24 +18,31 @@ def names_in(code: CodeType) -> Iterator[str]:
             yield from names_in(inner)
 
 
+def sets_a_flag(code: CodeType, keyword: str) -> bool:
+    """Whether a function has a call with that keyword, and the constant `True`."""
+    is_named = any(isinstance(value, tuple) and keyword in value for value in code.co_consts)
+    inner = [value for value in code.co_consts if isinstance(value, CodeType)]
+    return (is_named and any(value is True for value in code.co_consts)) or any(sets_a_flag(c, keyword) for c in inner)
+
+
 def _code_of(value: object) -> CodeType | None:
     function = inspect.unwrap(value) if callable(value) else None
     return function.__code__ if inspect.isfunction(function) else None
 
 
-def _names_used_by(value: object) -> set[str]:
+def names_used_by(value: object) -> set[str]:
     code = _code_of(value)
     return set(names_in(code)) if code else set()
 
 
 def depends_on_tf2(value: object) -> bool:
     """For a function, or for the methods that a class defines."""
-    used = list(map(_names_used_by, vars(value).values() if isinstance(value, type) else [value]))
+    used = list(map(names_used_by, vars(value).values() if isinstance(value, type) else [value]))
     return any(changed <= names for changed in _CHANGED_IN_TF2 for names in used)
 
 
 def adds_losses(layer_class: type) -> bool:
-    return "add_loss" in _names_used_by(inspect.getattr_static(layer_class, "call"))
+    return "add_loss" in names_used_by(inspect.getattr_static(layer_class, "call"))
 
 
 def returns_its_input(layer_class: type) -> bool:

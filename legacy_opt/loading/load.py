@@ -27,6 +27,7 @@ from legacy_opt.loading import (
     declared_sizes,
     frozen_models,
     frozen_parts,
+    insides,
     layers,
     old_metrics,
     optimizers,
@@ -95,6 +96,7 @@ def open_model(
         loaded.gaps += wrong_shapes.of_lambdas(source, functools.partial(declared_sizes.true_shape, loaded.model))
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
+            insides.mark_masks(source, loaded.model)
             loaded.gaps += code_gaps.find(source, code, loaded.model)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:
@@ -118,7 +120,7 @@ def load_source(
         with nullcontext() if code.built else layers.within_budget(source.weights):
             model = layers.build(source.model, source.origin, code, quiet=quiet)
         frozen_models.flag_as_saved(model, source.model, source.origin, scopes.LayerIndex())
-        own_steps.give_steps(model, source.model, code)
+        own_steps.give_steps(model, source.model, source.origin, code)
         adopt(model, source.origin)
         layers.check_activation_sizes(model)
         if quiet and tf.executing_eagerly():  # A graph is built already.

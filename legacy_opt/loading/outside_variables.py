@@ -11,7 +11,7 @@ from legacy_opt import tf_private
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
-from legacy_opt.loading.habits import names_in
+from legacy_opt.loading.habits import names_in, sets_a_flag
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
 
 K = tf_private.backend
@@ -73,6 +73,21 @@ def names_reached_from(roots: Iterable[object]) -> set[str]:
     """The globals and attributes that these functions and classes name, and the user's others that they can call."""
     own = (value for _, value in _reached_from(roots) if isinstance(value, FunctionType))
     return {name for function in own if not is_from_a_library(function) for name in names_in(function.__code__)}
+
+
+def passes_logits(roots: Iterable[object]) -> bool:
+    """Whether they reach a loss object that has `from_logits=True`, or a function that may say so in a call."""
+
+    def says_so(value: object) -> bool:
+        if isinstance(value, FunctionType) and not is_from_a_library(value):
+            return sets_a_flag(value.__code__, "from_logits")
+        return (
+            isinstance(value, tf_keras.losses.Loss)
+            and is_from_a_library(value)
+            and value.get_config().get("from_logits")
+        )
+
+    return any(says_so(value) for _, value in _reached_from(roots))
 
 
 def reads_a_models_tensor(objective: object) -> bool:

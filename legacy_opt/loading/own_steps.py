@@ -5,7 +5,9 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.files.config.tree import Model
+from legacy_opt.files.origin import Origin
 from legacy_opt.loading.user_code import UserCode
+from legacy_opt.running_release import bound_to
 
 Logs = dict[str, tf.Tensor]
 _ANY_SIZE = 32
@@ -73,11 +75,17 @@ class _Delegating:
         return dict(self._inner().test_step(as_from_fit(data)))
 
 
-def give_steps(model: tf_keras.Model, described: Model, code: UserCode) -> None:
+def _steps_as_of(origin: Origin, cls: type[tf_keras.Model]) -> dict[str, object]:
+    """Those of `cls`, with the losses and the `K` of `origin`."""
+    return {name: bound_to(origin, getattr(cls, name)) for name in ("train_step", "test_step")}
+
+
+def give_steps(model: tf_keras.Model, described: Model, origin: Origin, code: UserCode) -> None:
     if described.own_steps is None:
         return
     is_whole = any(layer.is_whole_model for layer in described.layers)
     cls = type(model)
     first = _Delegating if is_whole else code.find(described.own_steps)
     name = cls.__name__ if is_whole else first.__name__
-    object.__setattr__(model, "__class__", type(name, (first, cls), {"__module__": cls.__module__}))
+    namespace = _steps_as_of(origin, first) | {"__module__": cls.__module__}
+    object.__setattr__(model, "__class__", type(name, (first, cls), namespace))

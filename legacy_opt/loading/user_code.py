@@ -46,8 +46,10 @@ class UserCode:
         optimizers = {short_name(name).lower() for name, value in own.items() if is_an_optimizer(value)}
         classes = {name: value for name, value in own.items() if isinstance(value, type)}
         layers = {name for name, cls in classes.items() if is_a_layer(cls)}
-        overrides = {name: own_methods(classes[name]) for name in layers}
-        overrides |= {name: own_methods(value.made_of) for name, value in self.objects.items() if "#" in name}
+        made_of = {name: classes[name] for name in layers}
+        made_of |= {name: value.made_of for name, value in self.objects.items() if "#" in name}
+        overrides = {name: own_methods(cls) for name, cls in made_of.items()}
+        in_steps = {name: _named_in_methods(cls) for name, cls in made_of.items() if "train_step" in overrides[name]}
         optional = {short_name(name): tuple(defaults_of(cls)) for name, cls in classes.items()}
         weighing = {short_name(name) for name, cls in classes.items() if has_own_dunder_call(cls)}
         idle = {short_name(name) for name in layers if habits.returns_its_input(classes[name])}
@@ -63,6 +65,7 @@ class UserCode:
             idle,
             changed,
             self.reading_tensors,
+            in_steps,
         )
 
     def find(self, name: str) -> Any:
@@ -100,6 +103,11 @@ def has_own_dunder_call(cls: type) -> bool:
 def own_methods(cls: type) -> tuple[str, ...]:
     """The methods of a model that the user's class, or a base class of the user's, replaces."""
     return tuple(name for name in (*SETTING_UP, *PREDICTING_METHODS, *TRAINING_METHODS) if own_member(cls, name))
+
+
+def _named_in_methods(cls: type) -> set[str]:
+    members = [member for base in cls.__mro__ if not is_from_a_library(base) for member in vars(base).values()]
+    return set().union(*map(habits.names_used_by, members))
 
 
 def defaults_of(cls: type) -> dict[str, object]:

@@ -126,7 +126,7 @@ class ObjectBuilder:
             from migration.custom_code.steps import OldSteps  # It needs tf_keras.
 
             names = recipe.old_names._asdict() if recipe.old_names else {}
-            return OldSteps(*ends, name=recipe.name, old_class=recipe.own_steps, **names)
+            return OldSteps(*ends, name=recipe.name, old_class=recipe.own_steps, origin=recipe.steps_origin, **names)
         if recipe.old_names:
             return compat.NamedModel(*ends, name=recipe.name, **recipe.old_names._asdict())
         return keras.Model(*ends, name=recipe.name, trainable=recipe.trainable)

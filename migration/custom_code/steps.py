@@ -4,15 +4,18 @@ They run on a stand-in for the old model, whose weights, loss, metrics and optim
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 
 import keras
 import tensorflow as tf
 import tf_keras
 
+from legacy_opt.files.origin import Origin
 from legacy_opt.loading import own_steps
 from legacy_opt.loading.own_steps import Logs
 from legacy_opt.loading.user_code import is_from_a_library
+from legacy_opt.running_release import running_as
 from migration import keras_private
 from migration.custom_code import hosted
 from migration.custom_code.hosted import Untracked
@@ -26,7 +29,7 @@ class _Optimizer:
 
     def __init__(self, model: keras.Model, optimizer: keras.Optimizer) -> None:
         self._optimizer = optimizer
-        self._variables = {id(variable.value): variable for variable in model.variables}
+        self._variables = {id(key): variable for variable in model.variables for key in (variable, variable.value)}
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._optimizer, "learning_rate" if name == "lr" else name)
@@ -35,10 +38,15 @@ class _Optimizer:
         pairs = [(gradient, self._variables[id(variable)]) for gradient, variable in grads_and_vars]
         self._optimizer.apply_gradients([pair for pair in pairs if pair[0] is not None])
 
-    def minimize(self, loss: tf.Tensor, var_list: Sequence[tf.Variable], tape: tf.GradientTape) -> None:
-        with tape:
-            loss = self.get_scaled_loss(loss)
-        self.apply_gradients(zip(tape.gradient(loss, var_list), var_list, strict=True))
+    def minimize(
+        self,
+        loss: tf.Tensor | Callable[[], tf.Tensor],
+        var_list: Sequence[tf.Variable],
+        tape: tf.GradientTape | None = None,
+    ) -> None:
+        with tape or tf.GradientTape() as recording:
+            scaled = self.get_scaled_loss(loss() if callable(loss) else loss)
+        self.apply_gradients(zip(recording.gradient(scaled, var_list), var_list, strict=True))
 
     def get_scaled_loss(self, loss: tf.Tensor) -> tf.Tensor:
         return self._optimizer.scale_loss(loss)
@@ -73,6 +81,10 @@ class _StandIn:
         return [variable.value for variable in self.new_model.weights]
 
     trainable_variables, variables = trainable_weights, weights
+
+    @property
+    def layers(self) -> list[object]:
+        return list((self.new_model.old_model or self.new_model).layers)
 
     @property
     def losses(self) -> list[tf.Tensor]:
@@ -121,6 +133,7 @@ class OldSteps(keras_private.LoggingItsSteps, NamedModel):
         *args: The inputs and the outputs.
         old_class: Its name in the user's code.
         further: For each optimizer beside that of `compile`, its config as JSON and the places of its weights.
+        origin: The release whose losses and functions the methods get. Early files name none.
 
     Attributes:
         further_optimizers: Those optimizers, by the attribute that the old model had each in.
@@ -131,10 +144,12 @@ class OldSteps(keras_private.LoggingItsSteps, NamedModel):
         *args: object,
         old_class: str,
         further: Mapping[str, tuple[str, list[int]]] | None = None,
+        origin: dict[str, object] | str | None = None,
         **kwargs: object,
     ) -> None:
         super().__init__(*args, **kwargs)  # type: ignore[arg-type]
         code, self.old_class = hosted.active_code(), old_class
+        self.origin = json.dumps(origin) if isinstance(origin, dict) else origin
         if not code.supplied.has(old_class):
             raise hosted.missing_code(f"the class {old_class}")
         wholes = [layer.old_layer for layer in self.layers if getattr(layer, "is_whole_model", False)]
@@ -178,11 +193,15 @@ class OldSteps(keras_private.LoggingItsSteps, NamedModel):
         )
         return stand_in
 
+    def _run(self, step: Callable[[object], Logs], data: object) -> Logs:
+        with running_as(Origin.from_stamp(json.loads(self.origin))) if self.origin else nullcontext():
+            return dict(step(own_steps.as_from_fit(data)))
+
     def train_step(self, data: object) -> Logs:
-        return dict(self._stand_in().train_step(own_steps.as_from_fit(data)))
+        return self._run(self._stand_in().train_step, data)
 
     def test_step(self, data: object) -> Logs:
-        return dict(self._stand_in().test_step(own_steps.as_from_fit(data)))
+        return self._run(self._stand_in().test_step, data)
 
     def get_config(self) -> dict[str, object]:
         places = {id(weight): place for place, weight in enumerate(self.weights)}
@@ -193,4 +212,4 @@ class OldSteps(keras_private.LoggingItsSteps, NamedModel):
             ]
             for name, found in self.further_optimizers.items()
         }
-        return {**super().get_config(), "old_class": self.old_class, "further": further}
+        return {**super().get_config(), "old_class": self.old_class, "further": further, "origin": self.origin}

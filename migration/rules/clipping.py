@@ -24,10 +24,10 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
             findings.applied("global-clipnorm", "this Keras's clipnorm limited the norm of all gradients together")
         order = _order_of_get_updates(limits, origin, is_per_tensor=is_per_tensor)
     elif limits and spec.ignored_its_clipping(origin):
-        findings.applied(
-            "ignored-clipping",
-            "in eager execution, TensorFlow 1.15 to 2.1 saved clipnorm and clipvalue, but never applied them",
-        )
+        reason = "in eager execution, TensorFlow 1.15 to 2.1 saved clipnorm and clipvalue, but never applied them"
+        if spec.applied_by_hand:
+            reason = "before TensorFlow 2.4, the `apply_gradients` in your step ignored clipnorm and clipvalue"
+        findings.applied("ignored-clipping", reason)
         return {}
     elif origin.has(changes.CLIPS_VALUES_FIRST):
         order = ["clipvalue", "clipnorm", "global_clipnorm", "sum_rows"]

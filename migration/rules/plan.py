@@ -79,6 +79,7 @@ def make_plan(source: Source, supplied: Supplied = NOTHING, *, stock: bool = Fal
         planner.plan_optimizer()
     keep_names(model, source, findings, adds_layer=bool(training and training.adds_frozen_penalties), stock=stock)
     if own_steps := source.model.own_steps:
+        model.steps_origin = source.origin.stamp()
         _keep_steps(model, own_steps, findings, stock=stock)
     if stock and not findings.blockers:
         _require_stock(model, findings)

@@ -120,6 +120,7 @@ class ModelRecipe:
         layers: The recipe of each layer that is called as it was, by its old name.
         old_names: Those by which dictionaries name the inputs and outputs, where a stock model would not take them.
         own_steps: The name of the user's class whose `train_step` and `test_step` it runs.
+        steps_origin: The stamp of the release that those run as.
         conforms_inputs: Whether its release cast an input, and added or removed a last axis, as Keras 3 does.
     """
 
@@ -135,6 +136,7 @@ class ModelRecipe:
     trainable: bool = True
     old_names: OldNames | None = None
     own_steps: str | None = None
+    steps_origin: Settings | None = None
     conforms_inputs: bool = True
 
 

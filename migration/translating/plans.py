@@ -17,7 +17,7 @@ from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
-from legacy_opt.loading import code_gaps, frozen_parts
+from legacy_opt.loading import code_gaps, frozen_parts, insides
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
@@ -42,11 +42,13 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
     What stays hosted gets a note that says why.
     """
     translates_objects = not options.hosted and not plan.model.own_steps  # Those need the old layers.
-    if any(map(_is_hosted, plan.named())):
+    if plan.hosts_old_code:
         stages.begin("translating your code" if translates_objects else "running your code")
         with tf_private.outside_graph_mode(), without_policy(), floatx_of(source):
             loaded = load_source(source, code, compile=False)
-            if any([tables.mark(loaded), _mark_never_trained(source, loaded)]):
+            if any(
+                [tables.mark(loaded), _mark_never_trained(source, loaded), insides.mark_masks(source, loaded.model)]
+            ):
                 plan = make_plan(source, code.supplied, stock=options.stock)
             plan.findings.gap(*code_gaps.find(source, code, loaded.model))
             if plan.compiles:

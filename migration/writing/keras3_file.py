@@ -94,11 +94,12 @@ def load(path: Path) -> "keras.Model":
 
 
 def hosted_as(path: Path) -> tuple[Origin | None, list[InputSpec]]:
-    """The release that the hosted layers of a converted file run as, if it has any, and its inputs."""
+    """The release that the hosted layers and steps of a converted file run as, if it has any, and its inputs."""
     with as_damaged_file(path):
         found = list(keras3.objects_in(json.loads(config_text(path))))
-        hosts = [item for item in found if item.get("registered_name") == "migration>OldLayer"]
-        origin = Origin.from_stamp(json.loads(hosts[0]["config"]["origin"])) if hosts else None
+        hosts = [item for item in found if item.get("registered_name") in ("migration>OldLayer", "migration>OldSteps")]
+        stamps = [stamp for host in hosts if (stamp := host["config"].get("origin"))]
+        origin = Origin.from_stamp(json.loads(stamps[0])) if stamps else None
     inputs = [arguments_of(item) for item in reversed(found) if item["class_name"] == "InputLayer"]
     return origin, [InputSpec(tuple(given["batch_shape"]), given["dtype"]) for given in inputs]
 

@@ -5,8 +5,8 @@ import os
 from kit import HERE, on
 
 
-def _custom(k):
-    path = os.path.join(HERE, "custom_keras.py" if k.stack.startswith("k") else "custom_tf2.py")
+def _custom(k, name=None):
+    path = os.path.join(HERE, name or ("custom_keras.py" if k.stack.startswith("k") else "custom_tf2.py"))
     module = __import__(os.path.basename(path)[:-3])
     return module, {"code": path, "spec": {"needs": ["custom_objects.py"]}}
 
@@ -61,3 +61,41 @@ def custom_lazy_optimizer(k):
     layers, others = (k.L.Embedding(7, 2), k.L.Flatten(), k.L.Dense(2)), k.tokens() * 0 + [5, 6, 6, 5, 1]
     made = k.chain(k.tokens(), *layers, optimizer=own.LazyMomentum(0.02), final_weights=True, **made)
     return dict(made, before_saving=lambda: made["model"].train_on_batch(others, made["t"]))
+
+
+def _with_insides(k, saved_by=None):
+    own, made = _custom(k, "custom_insides.py")
+    made["spec"].update({"hint": {"saved_by": saved_by}} if saved_by else {})
+    return own, made
+
+
+@on("tf23", "tf25")
+def own_step(k):
+    """A `train_step` that calls losses on a masked sigmoid, and gives its gradients to an optimizer with a limit."""
+    own, made = _with_insides(k, "tensorflow==2.3" if k.stack == "tf23" else None)
+    x = k.Input((5,), dtype="int32")
+    model = own.Stepping(x, k.L.Dense(2, "sigmoid")(k.L.Embedding(5, 3, mask_zero=True)(x)))
+    return k.finish(model, k.tokens(), optimizer=k.keras.optimizers.SGD(0.3, 0.5, clipnorm=0.05), **made)
+
+
+@on("tf23")
+def own_loss_of_logits(k):
+    """The user's loss takes a sigmoid for logits. Nothing else in the file depends on its release."""
+    own, made = _with_insides(k, "tensorflow==2.3")
+    return k.chain(k.floats(4, 3), k.L.Dense(2, "sigmoid"), loss=own.doubled, **made)
+
+
+@on("tf28")
+def mask_from_own_layer(k):
+    """A mask that begins inside a custom layer reaches the loss."""
+    own, made = _with_insides(k)
+    return k.chain(k.tokens(), own.Tokens(), k.L.Dense(2), **made)
+
+
+@on("tf28")
+def normalization_in_own_layer(k):
+    """An adapted Normalization inside a custom layer, in a SavedModel."""
+    own, made = _with_insides(k)
+    x, layer = 3 * k.floats(4, 3) + 1, own.Standardized()
+    layer.normalization.adapt(x)
+    return k.chain(x, layer, k.L.Dense(2), container="saved_model", randomize=False, **made)

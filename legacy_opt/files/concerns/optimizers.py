@@ -42,6 +42,11 @@ def _ignores_clipping(traits: Traits) -> bool:
     return any(traits.optimizer_sets(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
 
 
+def _may_clip_by_hand(traits: Traits) -> bool:
+    specs = [traits.source.optimizer, *(further.spec for further in traits.source.further.values())]
+    return any(spec and spec.limits and spec.applied_by_hand is not False for spec in specs)
+
+
 CONDITIONS: Conditions = {
     changes.ADAMW_KEEPS_ONLY_THE_DECAY: _has_experimental_adamw,
     changes.FTRL_SCALES_ITS_SLOT: lambda traits: traits.optimizer_sets(
@@ -57,5 +62,6 @@ CONDITIONS: Conditions = {
     changes.SHARED_WEIGHTS_STEP_TWICE: _applies_gradients_to_shared_weights,
     changes.IGNORES_CLIPPING: _ignores_clipping,
     changes.CLIPS_IF_COMPILED_FOR_WEIGHTS: lambda traits: _ignores_clipping(traits) and traits.is_compiled_for_weights,
+    changes.APPLY_GRADIENTS_CLIPS: _may_clip_by_hand,
     changes.CLIPS_VALUES_FIRST: lambda traits: traits.optimizer_sets(Generation.V2, "clipnorm", "clipvalue"),
 }

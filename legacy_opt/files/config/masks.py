@@ -68,5 +68,7 @@ class _Tracer:
             Masks.PASSES_OR_AS_INNER: masked or any(inner),
         }
         if layer.record is None:  # A subclass of Embedding or Masking keeps their settings.
-            return masked or bool(layer.settings.get("mask_zero")) or "mask_value" in layer.settings
+            return (
+                masked or layer.makes_a_mask or bool(layer.settings.get("mask_zero")) or "mask_value" in layer.settings
+            )
         return outcomes[layer.record.masks]

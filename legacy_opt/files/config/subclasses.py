@@ -20,6 +20,15 @@ def keep_own_steps(root: Model, supplied: Supplied) -> None:
         root.own_steps = name
 
 
+def applies_its_gradients(root: Model, supplied: Supplied) -> bool | None:
+    """Whether the model's own step calls `apply_gradients`, and leaves no update to Keras. None if that is open."""
+    if root.own_steps is None or "train_step" not in supplied.overrides_of(root.own_steps):
+        return False
+    named = supplied.named_by(root.own_steps)
+    by_hand, by_keras = "apply_gradients" in named, "minimize" in named or "train_step" in named
+    return by_hand if by_hand != by_keras else None
+
+
 def overridden_methods(root: Model, supplied: Supplied) -> Iterator[Problem]:
     """A gap for each model whose class has, or may have, methods that the rebuilt model will not run."""
     running = (*SETTING_UP, *(STEP_METHODS if root.own_steps else ()))

@@ -30,6 +30,7 @@ class Layer:
         has_cudnn_layout: Whether its stored kernels are laid out for cuDNN.
         has_implementation_zero: Whether it is an RNN that was saved with that, which later became 1.
         ends_masks: Whether its release lost the mask of its outputs, though its class passes one on.
+        makes_a_mask: For a layer of the user's, whether building it showed a mask on an output.
         declared_shape: For a Lambda of standalone Keras, what its `output_shape` comes to.
         known_sizes: Those sizes of `declared_shape` that stand in for the ones that its function leaves open.
         ignores_declared_sizes: Whether the sizes that it declares may be wrong, since no weight depends on them.
@@ -50,6 +51,7 @@ class Layer:
     has_cudnn_layout: bool = False
     has_implementation_zero: bool = False
     ends_masks: bool = False
+    makes_a_mask: bool = False
     declared_shape: Shape | None = None
     known_sizes: Shape | None = None
     ignores_declared_sizes: bool = False

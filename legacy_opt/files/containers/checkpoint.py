@@ -233,6 +233,7 @@ class Checkpoint(NodeTree[int]):
 
     def _state_at(self, optimizer: int) -> OptimizerState:
         graph, state = self.graph, OptimizerState(scalars=scalars_of(self.graph, optimizer))
+        state.is_beside_the_model = optimizer != self.attribute(self._model, "optimizer")
         for node in graph.chain(optimizer):
             links = graph.children(node).values()
             self._taken.update(child for child in links if (array := graph.array(child)) and array.shape == ())

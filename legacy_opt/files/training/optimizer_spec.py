@@ -47,6 +47,7 @@ class OptimizerSpec:
         replaces_stored: Whether the user gave it in place of the file's. Otherwise it describes what ran.
         saved_again: Whether `legacy_opt` saved it. Its config then holds no limit that it did not apply.
         compiled_for_weights: Whether `compile` got `weighted_metrics` or `sample_weight_mode` with it.
+        applied_by_hand: Whether the user's own code gave it gradients, with `apply_gradients`. None if that is open.
     """
 
     name: str
@@ -58,12 +59,21 @@ class OptimizerSpec:
     replaces_stored: bool = False
     saved_again: bool = False
     compiled_for_weights: bool = False
+    applied_by_hand: bool | None = False
 
     def ignored_its_clipping(self, origin: Origin) -> bool:
+        if self.applied_by_hand and not origin.has(changes.APPLY_GRADIENTS_CLIPS):
+            return not self.replaces_stored
         clipped_after_all = self.compiled_for_weights and origin.has(changes.CLIPS_IF_COMPILED_FOR_WEIGHTS)
         return origin.has(changes.IGNORES_CLIPPING) and not (
             self.replaces_stored or self.saved_again or clipped_after_all
         )
+
+    @property
+    def limits(self) -> list[str]:
+        """Those that an OptimizerV2 has among the two that all releases took."""
+        given = arguments_of(self.saved) | self.settings
+        return [key for key in ("clipnorm", "clipvalue") if given.get(key) and self.generation is Generation.V2]
 
     def scaled_its_linear_slot(self, origin: Origin) -> bool:
         shrinks = self.generation is Generation.V2 and self.settings.get("l2_shrinkage_regularization_strength")

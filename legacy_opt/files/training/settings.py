@@ -63,16 +63,28 @@ def read_optimizer(
 
 def clip_own_optimizer(spec: OptimizerSpec, origin: Origin, findings: Findings) -> None:
     """The user's subclass of OptimizerV2 is rebuilt from its config, and then clips as today."""
-    config = arguments_of(spec.saved)
-    limits = [key for key in ("clipnorm", "clipvalue") if config.get(key)]
-    if spec.generation is not Generation.V2 or not limits:
+    config, limits = arguments_of(spec.saved), spec.limits
+    if not limits:
         return
     if spec.ignored_its_clipping(origin):
         spec.saved = spec.saved | {"config": {key: value for key, value in config.items() if key not in limits}}
-        findings.note(f"{spec.name} comes without {' and '.join(limits)}, which TensorFlow 2.0 and 2.1 never applied.")
+        findings.note(f"{spec.name} comes without {' and '.join(limits)}, which this TensorFlow never applied.")
     elif len(limits) > 1 and not origin.has(changes.CLIPS_VALUES_FIRST):
         findings.gap(
             Problem(f"{spec.name} now applies clipvalue before clipnorm. Before TensorFlow 2.4, it came after.")
+        )
+
+
+def open_clipping(spec: OptimizerSpec, origin: Origin) -> Iterator[Problem]:
+    """The gap for limits that took effect or not, by the method that the user's code called."""
+    is_open = spec.applied_by_hand is None and not (spec.replaces_stored or spec.ignored_its_clipping(origin))
+    if spec.limits and is_open and origin.has(changes.OPTIMIZER_V2) and not origin.has(changes.APPLY_GRADIENTS_CLIPS):
+        yield Problem(
+            f"{spec.name} seems to have been driven by your own code. In this TensorFlow, `minimize` applied its "
+            f"{' and '.join(spec.limits)}, and `apply_gradients` did not. Now both do.",
+            "If your code called `apply_gradients`, give the optimizer without that limit.",
+            (Option.OPTIMIZER,),
+            training_only=True,
         )
 
 

@@ -35,6 +35,7 @@ class OptimizerState:
             those that the `trainable` flags say.
         generation: That of the optimizer, where the names of its arrays show it.
         open_choice: The refusal for a file in which several optimizers could be the model's.
+        is_beside_the_model: Whether a checkpoint shows that the model was not compiled with it.
     """
 
     listed: list[Array] = field(default_factory=list)
@@ -43,6 +44,7 @@ class OptimizerState:
     trained: list[Weight] | None = None
     generation: Generation | None = None
     open_choice: MigrationError | None = None
+    is_beside_the_model: bool = False
 
     @property
     def arrays(self) -> list[Array]:

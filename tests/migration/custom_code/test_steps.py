@@ -29,6 +29,15 @@ class Mine(keras.Model):
     def compute_loss(self, *args, **kwargs):
         return 2 * super().compute_loss(*args, **kwargs)
 """
+ON_ONE_LAYER = """
+class Mine(keras.Model):
+    def train_step(self, data):
+        def loss():
+            return self.compiled_loss(data[1], self(data[0]))
+
+        self.optimizer.minimize(loss, self.layers[-1].trainable_weights)
+        return {"loss": loss(), "steps": self.optimizer.iterations + 0}
+"""
 WITH_STATE = """
 class Mine(keras.Model):
     def __init__(self, *args, factor=4.0):
@@ -64,7 +73,9 @@ def history(model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", [AS_IN_THE_GUIDE, THROUGH_SUPER, WITH_STATE], ids=["guide", "super", "state"])
+@pytest.mark.parametrize(
+    "source", [AS_IN_THE_GUIDE, THROUGH_SUPER, ON_ONE_LAYER, WITH_STATE], ids=["guide", "super", "layer", "state"]
+)
 def test_fit_logs_what_it_did(source, tmp_path, out):
     (code := tmp_path / "own.py").write_text(HEAD + source + BUILD)
     exec(source + BUILD, names := {"tf": tf, "keras": tf_keras})
