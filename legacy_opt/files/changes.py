@@ -949,6 +949,12 @@ EARLY_STOPPING_ALWAYS_RESTORES = Change(
     tensorflow=since(2, 16),
     concerns=NO_MODEL,
 )
+VECTORS_BECOME_COLUMNS = Change(
+    "`fit` and `predict` give a subclassed model an input of the shape (batch,) as (batch, 1).",
+    standalone=ALWAYS,
+    tensorflow=until(2, 7),
+    concerns=NO_MODEL,
+)
 CHECKPOINTS_COUNT_SAMPLES = Change(
     "The `save_freq` of ModelCheckpoint is a number of samples, and not of batches.",
     tensorflow=Releases((1, 14), (2, 2)),

@@ -16,6 +16,7 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.reader import read_stamped_config
 from legacy_opt.loading import class_weights, frozen_models, layers, losses, model_inputs, old_metrics, parts
+from legacy_opt.loading.columns import VectorsAsColumns
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.insides import may_make_a_mask
 from legacy_opt.loading.optimizers import by_name, clip_as
@@ -35,7 +36,7 @@ _OLD_FIT_ARGUMENTS = {
 }
 
 
-class OldModel(OldWeighting):
+class OldModel(OldWeighting, VectorsAsColumns):
     """Mixed into the model's class by `adopt`."""
 
     stamps_its_config = True

@@ -102,6 +102,7 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     supply = _Supply(target, eras.of_origin(origin), origin)
     made = _first_run(target, supply.era, origins)
     origins = modes.as_code_asks(origins, made.mode)
+    on_vectors = describing.fits_on_vectors(made)  # Describing it builds the model.
     found = describing.describe(made, origin, inputs)
     objects: dict[str, object] = {
         value.__name__: value  # Such as an optimizer or a schedule, which a config names.
@@ -117,7 +118,7 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     objectives = sorted(objects.keys() - of_the_model)
     code.reading_tensors = tuple(name for name in objectives if reads_a_models_tensor(objects[name]))
     objects = {name: value for name, value in objects.items() if name not in code.reading_tensors}
-    findings.gap(*_open_defaults(made, origins, target.source()), *_other_definitions(target, origin))
+    findings.gap(*_open_defaults(made, origins, target.source(), on_vectors), *_other_definitions(target, origin))
     findings.gap(*side_effects.gaps(made, found, origins[0]))
     code.objects, code.constants = objects | code.objects, code.constants | found.constants
     files = [target.path] if target.path else []
@@ -148,7 +149,7 @@ def _for_one_layer(training: Settings, then: list[str], config: Settings, findin
     return output_names.for_other_names(training, then, now)
 
 
-def _open_defaults(made: running.Made, origins: list[Origin], source: str) -> list[Problem]:
+def _open_defaults(made: running.Made, origins: list[Origin], source: str, on_vectors: bool) -> list[Problem]:
     """The code's defaults were settled when it ran, so no later step can see that they depend on the release."""
     layers = list(tf_private.all_layers(made.model))
     texts = [layer for layer in layers if isinstance(layer, tf_keras.layers.TextVectorization)]
@@ -156,6 +157,7 @@ def _open_defaults(made: running.Made, origins: list[Origin], source: str) -> li
     kinds = {type(layer).__name__ for layer in layers if layer not in of_texts}
     touched = [change for change, (having, key) in _DEFAULTS.items() if kinds & having and not re.search(key, source)]
     touched += [changes.OPTIMIZER_V2] if made.compiled else []
+    touched += [changes.VECTORS_BECOME_COLUMNS] if on_vectors else []
     return [
         Problem(
             f"The code ran as {releases.describe(origins[:1])}, but the weights could be from "

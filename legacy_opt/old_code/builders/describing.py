@@ -10,6 +10,7 @@ from tf_keras.layers import Layer
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError, library_errors_as
+from legacy_opt.files import changes
 from legacy_opt.files.built import Whole
 from legacy_opt.files.config.inputs import InputSpec, input_layer
 from legacy_opt.files.config.layer_shapes import Settings
@@ -55,10 +56,11 @@ def key_of(layer: Layer, number: int) -> str:
 
 def describe(made: Made, origin: Origin, stored_inputs: Sequence[InputSpec]) -> Description:
     model, sorter = made.model, own_layers.Sorter(origin)
+    as_columns = origin.has(changes.VECTORS_BECOME_COLUMNS) and fits_on_vectors(made)
     methods = set(own_methods(type(model)))  # Steps of its own may use whatever the others have set.
     has_state_for_steps = methods & set(SETTING_UP) and methods & set(STEP_METHODS)
     if own_layers.has_graph(model) and not has_state_for_steps:
-        specs = None if model.built else _specs_of(made.sample)
+        specs = None if model.built else _specs_of(made.sample, as_columns=as_columns)
         if specs is not None:
             model(_as_inputs(specs))
         own = {number: leaf for number, leaf in enumerate(own_layers.leaves(model), 1) if sorter.is_own(leaf)}
@@ -72,7 +74,15 @@ def describe(made: Made, origin: Origin, stored_inputs: Sequence[InputSpec]) -> 
             classes = {key_of(leaf, number): type(leaf) for number, leaf in own.items()}
             classes |= {type(part).__name__: type(part) for part in tf_private.all_layers(model) if _is_subclass(part)}
             return Description(config, classes, sorter.constants)
-    return _as_one_layer(made, stored_inputs)
+    return _as_one_layer(made, _input_specs(made, stored_inputs, as_columns))
+
+
+def fits_on_vectors(made: Made) -> bool:
+    """Whether only `fit` shows the model's inputs, and gives the stock step one that has a single axis."""
+    if made.model.built or "train_step" in own_methods(type(made.model)):
+        return False
+    specs = _specs_of(made.sample)
+    return specs is not None and any(spec.shape.rank == 1 for spec in tf.nest.flatten(specs))
 
 
 def words_of(model: tf_keras.Model) -> dict[str, list[str | int]]:
@@ -136,14 +146,14 @@ def _nested(layer: Layer, keys: dict[int, str]) -> Settings:
     return stored
 
 
-def _specs_of(sample: object, *, with_targets: bool = False) -> object:
+def _specs_of(sample: object, *, with_targets: bool = False, as_columns: bool = False) -> object:
     """Those of the inputs in what `fit` got, if that shows them."""
     inputs = tf_keras.utils.unpack_x_y_sample_weight(sample)[0]
     batch = inputs.element_spec if isinstance(inputs, tf.data.Dataset) else sample
     wanted = batch if with_targets else tf_keras.utils.unpack_x_y_sample_weight(batch)[0]
     if not all(hasattr(item, "dtype") and len(item.shape) for item in tf.nest.flatten(wanted)):
         return None
-    return tf.nest.map_structure(lambda item: _spec(item.shape[1:], item.dtype), wanted)
+    return tf.nest.map_structure(lambda item: _spec(list(item.shape[1:]) or [1] * as_columns, item.dtype), wanted)
 
 
 def _spec(shape: Sequence[int | None], dtype: object) -> tf.TensorSpec:
@@ -151,13 +161,13 @@ def _spec(shape: Sequence[int | None], dtype: object) -> tf.TensorSpec:
     return tf.TensorSpec([None, *shape], tf_keras.backend.floatx() if found.is_floating else found)
 
 
-def _input_specs(made: Made, stored: Sequence[InputSpec]) -> object:
+def _input_specs(made: Made, stored: Sequence[InputSpec], as_columns: bool) -> object:
     model = made.model
     if tf_private.is_functional(model):
         return tf.nest.map_structure(lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), model.input)
     if called := model.save_spec():
         return called[0][0]
-    if (specs := _specs_of(made.sample, with_targets=_lacks_call(model))) is not None:
+    if (specs := _specs_of(made.sample, with_targets=_lacks_call(model), as_columns=as_columns)) is not None:
         return specs
     if stored:
         specs = [tf.TensorSpec(*spec) for spec in stored]
@@ -179,9 +189,9 @@ def _as_inputs(specs: object, names: Sequence[str] = ()) -> object:
     return tf.nest.pack_sequence_as(specs, inputs)
 
 
-def _as_one_layer(made: Made, stored_inputs: Sequence[InputSpec]) -> Description:
+def _as_one_layer(made: Made, specs: object) -> Description:
     model, layer = made.model, part_of(made.model, WHOLE)
-    inputs = _as_inputs(_input_specs(made, stored_inputs), model.input_names if tf_private.is_functional(model) else ())
+    inputs = _as_inputs(specs, model.input_names if tf_private.is_functional(model) else ())
 
     def cannot_call(gist: str) -> MigrationError:
         remedy = "If it holds other models, name one of those, as in --build FILE.py:NAME.generator"

@@ -125,3 +125,27 @@ def test_a_model_comes_back_from_its_own_json():
     lines = "model = keras.models.model_from_json(Sequential([dense, L.RepeatVector(1), L.Softmax()]).to_json())"
     wanted = np.exp(X @ KERNEL) / np.exp(X @ KERNEL).sum(1, keepdims=True)
     np.testing.assert_allclose(built(lines)(X)[:, 0], wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize(("release", "shape"), [("2.6", (4, 2)), ("2.7", (4,))])
+def test_a_subclass_that_fits_on_a_vector_got_a_column(release, shape):
+    source = """
+import numpy as np, tensorflow as tf
+class Net(tf.keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.table = tf.keras.layers.Embedding(2, 2)
+    def call(self, ids):
+        return tf.reduce_sum(self.table(ids), 1)
+model = Net()
+"""
+    ids = np.array([0, 1, 1, 0])
+    Path("net.py").write_text(source)
+    Path("own.py").write_text(source + "model.compile('sgd', 'mse')\nmodel.fit(np.array([0]), np.zeros((1, 2)))")
+    model = legacy_opt.import_file("net.py", era=f"tf-{release}").model
+    assert model.predict_on_batch(ids).shape == shape
+    model.save_weights("ckpt")
+    loaded = legacy_opt.load_model("ckpt", build="own.py:model", saved_by=f"tensorflow=={release}", compile=False)
+    assert loaded.predict_on_batch(ids).shape == shape
+    with pytest.warns(legacy_opt.IncompleteWarning, match=r"\(batch, 1\)"):
+        legacy_opt.load_model("ckpt", build="own.py:model", compile=False)

@@ -292,3 +292,11 @@ def checkpoints_count_samples(k):
         saving = k.keras.callbacks.ModelCheckpoint(folder + "/weights.h5", save_freq=2, save_weights_only=True)
         compiled(k, (1,), [unchanged(k)]).fit(array([[1], [1]]), array([[0], [0]]), verbose=0, callbacks=[saving])
         return bool(os.listdir(folder))
+
+
+def vectors_become_columns(k):
+    class Same(k.keras.Model):
+        def call(self, x):
+            return x
+
+    return Same().predict(array([1, 2])).shape == (2, 1)
