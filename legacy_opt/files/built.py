@@ -104,7 +104,7 @@ def _shown_by(found: Contents) -> list[tuple[Change, bool]]:
     shown += [(changes.OPTIMIZER_V2, True)] if "iter" in links else []
     if isinstance(found.weights, FlatWeights) and any("recurrent_kernel" in name for name in found.weights.names()):
         shown += marks.of_cell_names(found.weights) if re.search("lstm|gru", " ".join(found.weights.names())) else []
-    return shown
+    return shown + marks.of_slot_names(found.weights if isinstance(found.weights, FlatWeights) else None)
 
 
 def _likely(found: Contents, guess: Origin) -> list[Origin]:

@@ -1061,6 +1061,9 @@ OPERATIONS_ARE_TF_OP_LAMBDAS = _habit(
     "An operation on a Keras tensor is saved as a TFOpLambda.", since(2, 4), in_graph=NEVER
 )
 CELLS_NAME_THEIR_WEIGHTS = _habit("The name of an RNN's weight has its cell's in it.", since(2, 2))
+SLOTS_HAVE_BARE_NAMES = Change(
+    "An optimizer's arrays have names like `m_0`, without a scope.", standalone_on=since(2, 0), concerns=NO_MODEL
+)
 SAVES_PACKAGE_OF_OPTIMIZERS = _habit("A registered optimizer is saved with its package, as `Addons>LAMB`.", since(2, 2))
 INITIALIZERS_SAVE_DTYPE = _habit(
     "The default initializers have a `dtype` in their config.", until(2, 0), without_v2=ALWAYS

@@ -16,10 +16,13 @@ _MOST_CHANGES = 3
 
 
 def find_doubt(
-    source: Source, supplied: Supplied, touches_code: Callable[[Change], bool] = lambda _: False
+    source: Source,
+    rivals: Sequence[Origin],
+    supplied: Supplied,
+    touches_code: Callable[[Change], bool] = lambda _: False,
 ) -> Problem | None:
-    """The gap for a model that one of its other candidates would treat otherwise than `source.origin` does."""
-    origin, rivals, traits = source.origin, source.candidates, Traits(source, supplied)
+    """The gap for a model that one of `rivals` would treat otherwise than `source.origin` does."""
+    origin, traits = source.origin, Traits(source, supplied)
     differing = [
         change for change in changes.table() if any(rival.has(change) != origin.has(change) for rival in rivals)
     ]

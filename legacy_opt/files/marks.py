@@ -9,18 +9,21 @@ from legacy_opt.files.config import keras1, recognition, tree
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.tree import Model
+from legacy_opt.files.containers.checkpoint import Checkpoint
 from legacy_opt.files.containers.contents import Contents
 from legacy_opt.files.containers.flat_weights import FlatWeights
 from legacy_opt.files.modes import Loop
 from legacy_opt.files.releases import Marks
 
 Mark = tuple[Change, bool]
+_IN_THE_GRAPHS_LOOP = re.compile(r"training(_\d+)?/")
 
 
 def read_marks(found: Contents, model: Model, compiled: Settings) -> Marks:
     """`model` must still be in the file's own spelling."""
     flat = found.weights if isinstance(found.weights, FlatWeights) else None
     shown = [*_of_training(compiled, flat), *_of_layers(model), *_of_weights(model, flat), *_of_initializers(model)]
+    shown += of_slot_names(flat)
     backend = found.backend or (flat.likely_backend() if flat else None)
     is_keras1 = keras1.looks_like_keras1(model)
     return Marks(found.keras_version, backend, found.tensorflow, is_keras1, shown, read_loop(found, compiled))
@@ -42,10 +45,12 @@ def _has_slots_of_a_graph(found: Contents, compiled: Settings) -> bool | None:
     """A model that was compiled for sample weights could go to that loop even in eager execution."""
     if compiled.get("weighted_metrics") or compiled.get("sample_weight_mode"):
         return None
+    if isinstance(found.weights, Checkpoint):  # Many are of a loop of the user's, whose names show nothing.
+        return any(map(_IN_THE_GRAPHS_LOOP.match, found.weights.graph.slot_names())) or None
     arrays = found.weights.of_optimizer if isinstance(found.weights, FlatWeights) else []
-    scopes = {array.name.partition("/")[0] for array in arrays if "/" in array.name}
-    if any(re.fullmatch(r"training(_\d+)?", scope) for scope in scopes):
+    if any(_IN_THE_GRAPHS_LOOP.match(array.name) for array in arrays):
         return True
+    scopes = {array.name.partition("/")[0] for array in arrays if "/" in array.name}
     # Other scopes are those of a training loop of the user's.
     return False if list(scopes) == [tree.arguments_of(compiled.get("optimizer_config", {})).get("name")] else None
 
@@ -94,6 +99,12 @@ def _of_weights(model: Model, flat: FlatWeights | None) -> Iterator[Mark]:
 def of_cell_names(flat: FlatWeights) -> list[Mark]:
     """For the weights of a model with an LSTM or a GRU."""
     return [(changes.CELLS_NAME_THEIR_WEIGHTS, any("lstm_cell" in name or "gru_cell" in name for name in flat.names()))]
+
+
+def of_slot_names(flat: FlatWeights | None) -> list[Mark]:
+    """A scope shows nothing, since TensorFlow 2 had a graph mode too."""
+    is_bare = flat is not None and any(re.fullmatch(r"[a-z_]+_0:0", array.name) for array in flat.of_optimizer)
+    return [(changes.SLOTS_HAVE_BARE_NAMES, True)] if is_bare else []
 
 
 def _of_initializers(model: Model) -> Iterator[Mark]:

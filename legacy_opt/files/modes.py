@@ -45,7 +45,7 @@ def of_file(origin: Origin, loop: Loop, told: Mode | None, *, lacks_v2: bool) ->
 
 def _of_tensorflow_2(origin: Origin, loop: Loop, lacks_v2: bool) -> list[Mode]:
     is_sure = origin.has(changes.SAVES_LOSS_WEIGHTS_FIRST)
-    in_graph = loop.saved_by_graph if is_sure else loop.slots_by_graph
+    in_graph = loop.saved_by_graph if is_sure and loop.saved_by_graph is not None else loop.slots_by_graph
     if lacks_v2 and in_graph is not False:
         return _WITHOUT_V2
     if not in_graph:

@@ -301,6 +301,6 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
         )
         source.findings.gap(Problem(cause, "Convert the old model alone, and add the rest in Keras 3."))
     source.candidates = origins[1:]
-    if doubt := doubts.find_doubt(source, supplied):
+    if doubt := doubts.find_doubt(source, source.candidates, supplied):
         source.findings.gap(doubt)
         source.rivals = doubts.distinct_rivals(source, source.candidates, supplied)

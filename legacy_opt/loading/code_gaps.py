@@ -62,7 +62,7 @@ def _of_the_release(source: Source, code: UserCode, model: tf_keras.Model, parts
     def touches_code(change: changes.Change) -> bool:
         return mistakes_logits() if change in _OF_LOGITS else any(touches(change, traits) for traits in inside)
 
-    doubt = None if source.rivals else doubts.find_doubt(source, code.supplied, touches_code)
+    doubt = None if source.rivals else doubts.find_doubt(source, source.candidates, code.supplied, touches_code)
     return [doubt] if doubt else []
 
 

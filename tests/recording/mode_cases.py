@@ -56,3 +56,11 @@ def frozen_statistics(k):
     """A frozen BatchNormalization, whose class in `compat.v1` trains on the statistics of the batch."""
     layers = k.L.Dense(3), k.L.BatchNormalization(trainable=False), k.L.Dense(2)
     return k.chain(k.floats(4, 3), *layers, spec=_told_the_mode(k))
+
+
+@on("tf26-graph")
+def checkpoint(k):
+    """Only the names of the slots show the mode, in which a Lambda that returns its input ends a mask."""
+    layers = k.L.Embedding(5, 3, mask_zero=True), k.L.Lambda(lambda x: x), k.L.GlobalAveragePooling1D()
+    optimizer = {"class": "SGD", "kwargs": {"learning_rate": 0.05, "momentum": 0.5}}
+    return k.chain(k.tokens(), *layers, container="checkpoint", spec={"optimizer": optimizer, "loss": "mse"})

@@ -175,6 +175,10 @@ class ObjectGraph:
                 found += next((sorted(self._by_name[tail]) for tail in tails if tail in self._by_name), [])
         return list(dict.fromkeys(found))
 
+    def slot_names(self) -> list[str]:
+        """The names that the variables in the optimizers' slots had."""
+        return [self._full_name(link.slot) for node in self.objects for link in node.slots]
+
     def _full_name(self, node: int) -> str:
         value = self.objects[node].values.get(VALUE)
         return value.full_name if value else ""

@@ -77,6 +77,11 @@ def test_a_file_shows_whether_it_was_trained_in_a_graph(name, saved_by, wanted):
     assert found == wanted
 
 
+def test_bare_names_of_slots_show_a_standalone_keras_on_tensorflow_2():
+    assert [origin.runs_on for origin in origins_for("k231-tf21-moving-statistics")] == [(2, 1)]
+    assert (2, 1) in [origin.runs_on for origin in origins_for("k231-masked-loss")]
+
+
 def test_a_stamp_keeps_the_mode():
     (origin,) = origins_for("tf22-graph-logged-labels")
     assert Origin.from_stamp(json.loads(json.dumps(origin.stamp()))) == origin

@@ -139,3 +139,10 @@ def traces_lose_added_losses(k):
         )
     functions = [found.signature for found in saved.meta_graphs[0].graph_def.library.function]
     return {len(found.output_arg) for found in functions if "penalizing_layer_call_and" in found.name} == {1}
+
+
+def slots_have_bare_names(k):
+    model = model_of(k, (1,), k.L.Dense(1))
+    model.compile("adam", "mse")
+    model.train_on_batch(array([[1]]), array([[1]]))
+    return model.optimizer.weights[1].name == "m_0:0"
