@@ -42,7 +42,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
 
 def _of_sublayers(parts: Sequence[tuple[tf_keras.layers.Layer, Source]]) -> Iterator[Problem]:
     """History is applied to the layers of a config, and those inside a custom layer are in none."""
-    for own, alone in {alone.model.layers[-1].name: (own, alone) for own, alone in parts}.values():
+    for own, alone in parts:
         where = f"In your layer {own.name!r}"
         for fault in old_faults.find_faults(alone, NOTHING):
             yield Problem(f"{where}: {fault.cause}", fault.remedy, training_only=fault.training_only)

@@ -14,10 +14,6 @@ from legacy_opt.loading import scopes
 from legacy_opt.loading.user_code import is_a_model, is_from_a_library, own_member
 
 
-def _own_layers(model: tf_keras.Model) -> list[Layer]:
-    return [own for own in tf_private.all_layers(model) if not is_from_a_library(type(own)) and own is not model]
-
-
 def _has_mask(tensors: object) -> bool:
     return any(map(tf_private.has_mask, tf.nest.flatten(tensors)))
 
@@ -42,13 +38,19 @@ def may_make_a_mask(layer: Layer) -> bool:
 
 def sublayers(source: Source, model: tf_keras.Model) -> Iterator[tuple[Layer, Source]]:
     """Each stock layer in one of the user's: its owner, and a model of it alone, with any mask that could reach it."""
-    for own in _own_layers(model):
-        inner = [layer for layer in tf_private.all_layers(own) if layer is not own]
-        is_masked = any(map(may_make_a_mask, inner)) or any(_has_mask(node.input_tensors) for node in own.inbound_nodes)
-        before = [tree.Layer("Masking", {"name": f"mask of {own.name}"})] if is_masked else []
-        for layer in filter(None, map(_described, inner)):
+    owners = [own for own in tf_private.all_layers(model) if not is_from_a_library(type(own)) and own is not model]
+    innermost = {inner: own for own in owners for inner in tf_private.all_layers(own)}
+    masked = {inner for own in filter(_holds_a_mask, owners) for inner in tf_private.all_layers(own)}
+    for inner, own in innermost.items():
+        if layer := _described(inner):
+            before = [tree.Layer("Masking", {"name": f"mask of {own.name}"})] if inner in masked else []
             alone = tree.Model("Sequential", {}, layers=[*before, layer])
             yield own, Source(source.path, source.origin, alone, optimizer=source.optimizer)
+
+
+def _holds_a_mask(own: Layer) -> bool:
+    is_given = any(_has_mask(node.input_tensors) for node in own.inbound_nodes)
+    return is_given or any(may_make_a_mask(inner) for inner in tf_private.all_layers(own) if inner is not own)
 
 
 def _described(layer: Layer) -> tree.Layer | None:
