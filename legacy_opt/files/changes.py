@@ -842,6 +842,9 @@ CLASS_WEIGHTS_GO_BY_OUTPUT = Change(
     tensorflow=until(2, 2),
     concerns=NO_MODEL,
 )
+CLASS_WEIGHTS_YIELD = Change(
+    "`class_weight` is ignored beside `sample_weight`.", until(2, 2, 5), until(1, 14), concerns=NO_MODEL
+)
 CLASS_WEIGHTS_REACH_SPLIT = Change(
     "`class_weight` applies to the samples of `validation_split` too.",
     standalone=ALWAYS,

@@ -45,6 +45,8 @@ def as_then(arguments: Arguments, output_names: Sequence[str], origin: Origin) -
     """The `arguments` of `fit`, as tf_keras needs them to weigh what `origin` did."""
     if arguments.get("class_weight") is None:
         return arguments
+    if origin.has(changes.CLASS_WEIGHTS_YIELD) and isinstance(arguments.get("sample_weight"), np.ndarray):
+        return arguments | {"class_weight": None}
     is_eager = tf.executing_eagerly()  # Graph mode has kept the old ways.
     if is_eager and origin.has(changes.CLASS_WEIGHTS_GO_BY_OUTPUT) and len(output_names) < 2:
         arguments = arguments | {"class_weight": _of_the_output(arguments["class_weight"], output_names)}

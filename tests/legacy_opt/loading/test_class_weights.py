@@ -20,9 +20,11 @@ def test_they_reach_the_validation_where_they_did():
     assert "sample_weight" not in fitted("tf 2.2", validation_split=0.5)
 
 
-def test_they_multiply_sample_weights():
+def test_they_multiply_sample_weights_or_yield_to_them():
     found = fitted("tf 2.7", sample_weight=np.array([2, 3]))
     assert (found["class_weight"], found["sample_weight"].tolist()) == (None, [1, 9])
+    found = fitted("keras 2.2.4", sample_weight=np.array([2, 3]))
+    assert (found["class_weight"], found["sample_weight"].tolist()) == (None, [2, 3])
 
 
 @pytest.mark.parametrize(

@@ -300,3 +300,9 @@ def vectors_become_columns(k):
             return x
 
     return Same().predict(array([1, 2])).shape == (2, 1)
+
+
+def class_weights_yield(k):
+    model = compiled(k, (1,), [unchanged(k)])
+    weights = {"class_weight": {1: 5.0}, "sample_weight": array([1])}
+    return model.fit(array([[3]]), array([[1]]), verbose=0, **weights).history["loss"][0] < 3
