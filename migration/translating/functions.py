@@ -1,5 +1,6 @@
 """Translates old functions of tensors: activations, regularizers, constraints, schedules, losses and metrics."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -79,17 +80,32 @@ def translate_objective(function: Old, output: Output) -> Settings:
     return {"traces": traces, "last_activation": output.last_activation}
 
 
-def branches_on_whole_numbers(function: Old, output: Output) -> bool:
-    """Whether a loss or a metric function takes other steps for whole-number targets, which Keras 3 casts first."""
+def _operations(call: Old, specs: list[Spec]) -> set[str] | None:
+    """None for arguments that it fails on, and so never had."""
+    try:
+        program = trace(lambda *x: {"outputs": [call(*x)]}, specs)[0]
+    except UntranslatableError:
+        return None
+    return {step[0] for step in program["steps"]} - {"Cast", CONSTANT}
+
+
+def reads_the_mask(function: Old, output: Output) -> bool:
+    """Whether a loss or a metric function computes otherwise with the mask on its output, which no trace has."""
     call = _with_logits(function, output)
 
-    def operations(specs: list[Spec]) -> set[str] | None:
-        try:
-            program = trace(lambda *x: {"outputs": [call(*x)]}, specs)[0]
-        except UntranslatableError:  # Most code fails on whole numbers, so it never had them.
-            return None
-        return {step[0] for step in program["steps"]} - {"Cast", CONSTANT}
+    def masked(y_true: tf.Tensor, y_pred: tf.Tensor, *more: tf.Tensor) -> tf.Tensor:
+        tf_private.set_mask(y_pred, tf.reduce_any(tf.math.is_inf(y_pred), -1))  # By operations that no loss has.
+        return call(y_true, y_pred, *more)
 
+    for specs in _offers(output) if output.has_mask else ():
+        if plain := _operations(call, specs):
+            return plain != _operations(masked, specs)
+    return False
+
+
+def branches_on_whole_numbers(function: Old, output: Output) -> bool:
+    """Whether a loss or a metric function takes other steps for whole-number targets, which Keras 3 casts first."""
+    operations = functools.partial(_operations, _with_logits(function, output))
     for y_true, *others in _offers(output) if output.shows_targets else ():
         if whole := operations([replace(y_true, dtype="int32"), *others]):
             return whole != (operations([y_true, *others]) or whole)

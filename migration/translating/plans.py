@@ -166,6 +166,8 @@ class _Translator:
                 self._objectives(item, output)
         elif isinstance(value, Recipe) and not _is_hosted(value):
             is_hidden = output and value.name == "WithoutLogits"
+            if output and is_hidden and not output.has_logits:  # A translated softmax would bring some.
+                value.config.pop("unless_kept", None)
             self._objectives(
                 list(value.config.values()), replace(output, last_activation=None) if output and is_hidden else output
             )
@@ -179,6 +181,8 @@ class _Translator:
                     become(functions.translate_metric(old, output))
                 else:
                     function = old.call if isinstance(old, tf_keras.losses.Loss) else old
+                    if functions.reads_the_mask(function, output):
+                        raise UntranslatableError("reads the mask of its output")
                     become(functions.translate_objective(function, output))
                     if functions.branches_on_whole_numbers(function, output):
                         self._findings.gap(_only_floats(value.config["old_name"]))

@@ -20,11 +20,14 @@ from migration.translating.tracing import running_users_code, spec_of
 class Output:
     """Attributes:
     last_activation: The softmax or sigmoid whose logits a cross-entropy would find.
+    has_logits: Whether one of Keras's activations left them on it.
     shows_targets: Whether a loss saw the sizes and the type of its targets. In graph mode, it got a placeholder.
     """
 
     spec: Spec
     last_activation: str | None
+    has_logits: bool = False
+    has_mask: bool = False
     shows_targets: bool = False
 
 
@@ -100,4 +103,6 @@ def _output(y: object) -> Output | None:
         return None
     is_shown = y.op.type in ("Softmax", "Sigmoid") or tf_private.has_logits(y)
     last = "sigmoid" if y.op.type == "Sigmoid" else "softmax"
-    return Output(Spec(tuple(y.shape), y.dtype.name), last if is_shown else None)
+    return Output(
+        Spec(tuple(y.shape), y.dtype.name), last if is_shown else None, tf_private.has_logits(y), tf_private.has_mask(y)
+    )

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 from kit import HERE, on
 
 
@@ -99,3 +100,18 @@ def normalization_in_own_layer(k):
     x, layer = 3 * k.floats(4, 3) + 1, own.Standardized()
     layer.normalization.adapt(x)
     return k.chain(x, layer, k.L.Dense(2), container="saved_model", randomize=False, **made)
+
+
+@on("tf28")
+def own_softmax_as_logits(k):
+    """TensorFlow's softmax leaves no logits on its output, so `from_logits=True` applies a second one."""
+    own, made = _with_insides(k)
+    loss, t = k.keras.losses.CategoricalCrossentropy(from_logits=True), np.eye(2, dtype="float32")[[0, 1, 1, 0]]
+    return k.chain(k.floats(4, 3), k.L.Dense(2), own.Squashing(), loss=loss, t=t, **made)
+
+
+@on("tf213")
+def own_loss_on_a_mask(k):
+    """The user's function calls a loss object, which reads the mask of the output itself."""
+    own, made = _with_insides(k)
+    return k.chain(k.tokens(), k.L.Embedding(5, 2, mask_zero=True), loss=own.relayed, **made)

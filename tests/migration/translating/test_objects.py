@@ -340,3 +340,9 @@ def test_a_masked_loss_of_class_numbers_is_checked(tmp_path):
     report = migration.convert(tmp_path / "old.h5", code=code)
     assert report.status == "verified", report
     assert any("sample weights" in check.name for check in report.checks)
+
+
+@pytest.mark.parametrize("name", ["tf28-own-softmax-as-logits", "tf213-own-loss-on-a-mask"])
+def test_what_a_translation_would_change_is_right_without_the_check(name):
+    case = Case(name)
+    case.assert_reproduced_by(migration.load_model(case.source, code=case.arguments["code"]))

@@ -47,8 +47,17 @@ class Standardized(keras.layers.Layer):
         return self.normalization(x)
 
 
+class Squashing(keras.layers.Layer):
+    def call(self, x):
+        return tf.nn.softmax(x)
+
+
 CROSSENTROPY = keras.losses.BinaryCrossentropy(from_logits=True)
 
 
 def doubled(y_true, y_pred):
     return 2 * CROSSENTROPY(y_true, y_pred)
+
+
+def relayed(y_true, y_pred):
+    return Halved()(y_true, y_pred)
