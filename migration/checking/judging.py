@@ -213,6 +213,7 @@ class Judge:
         model, objectives = self.source.model, self.source.objectives
         if outputs.output_names(model) != outputs.logged_output_names(model):
             return  # A note says that Keras 3 logs these outputs by their keys.
+        # A note says that the loss of the only output that has one is logged just as the total.
         is_total = objectives is not None and sum(loss is not None for loss in objectives.losses) == 1
         repeats = {f"{name}_loss" for name in outputs.output_names(model) if is_total}
         if missing := [name for name in old if name not in new and name not in repeats]:

@@ -36,8 +36,13 @@ def keep_names(recipe: ModelRecipe, source: Source, findings: Findings, *, adds_
         recipe.old_names = OldNames(new, renamed, not source.origin.has(changes.OUTPUT_LOSSES_IGNORE_BATCH_SIZES))
     elif is_list and objectives is not None:
         findings.note("Keras 3 takes the sample weights of several outputs as a list, and not as a dictionary.")
-    if objectives and sum(loss is not None for loss in objectives.losses) > 1:
+    elif objectives and objectives.losses_by_name and len(old) == 1 and not isinstance(recipe.outputs, dict):
+        findings.note("Keras 3 takes the targets of a single output as they are, and not in a dictionary.")
+    with_loss = [name for name, loss in zip(old, objectives.losses, strict=False) if loss] if objectives else []
+    if len(with_loss) > 1:
         _note_logs(source, keeps_average=is_list and recipe.old_names is not None, findings=findings)
+    elif with_loss and len(old) > 1:
+        findings.note(f"Only one output has a loss, so logs no longer have `{with_loss[0]}_loss`. Monitor `loss`.")
 
 
 def _note_logs(source: Source, *, keeps_average: bool, findings: Findings) -> None:

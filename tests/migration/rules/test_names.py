@@ -22,3 +22,8 @@ def test_a_stock_model_with_several_outputs_says_how_keras_3_differs():
     for names, is_applied, notes in (planned("mse"), planned({"z": "mse", "a": "mae"}, stock=True)):
         assert (names, is_applied) == (None, False)
         assert all(words in notes for words in ("another order", "not as a dictionary", "short last batch"))
+
+
+def test_the_log_that_a_single_loss_no_longer_has_is_named():
+    assert "no longer have `a_loss`" in planned([None, "mse"])[2]
+    assert "no longer have" not in planned("mse")[2]
