@@ -9,6 +9,7 @@ import importlib
 import inspect
 import json
 import random
+import traceback
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -337,6 +338,11 @@ def added_penalties(layer: tf_keras.layers.Layer) -> list[Callable[[], tf.Tensor
 
 def penalties_of_last_call(layer: Any) -> list[tf.Tensor]:
     return [loss for inner in layer._flatten_layers() for loss in inner._eager_losses if tf.is_tensor(loss)]
+
+
+def is_building_a_layer() -> bool:
+    """`build` runs inside a layer's first call."""
+    return any(frame.f_code.co_name == "_maybe_build" for frame, _ in traceback.walk_stack(None))
 
 
 def all_layers(model: tf_keras.Model) -> Iterator[tf_keras.layers.Layer]:

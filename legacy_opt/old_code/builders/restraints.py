@@ -138,10 +138,12 @@ def _stopping_users(watcher: Watcher, original: Callable[..., object]) -> Callab
 def _passing_on_losses(watcher: Watcher, original: Callable[..., None]) -> Callable[..., None]:
     def add_loss(layer: tf_keras.layers.Layer, losses: object, **kwargs: object) -> None:
         is_outside = not (tf_private.current_call().in_call or isinstance(layer, tf_keras.Model))
+        # Our own call adds these again, and a layer in a graph keeps those of all its calls.
+        is_repeated = tf_private.current_call().in_call and not tf_private.is_building_a_layer()
         for loss in tf.nest.flatten(losses):
             if is_outside and tf_private.comes_from_an_input(loss):
                 watcher.adding_loss(loss)
-            else:
+            elif callable(loss) or not is_repeated:
                 original(layer, loss, **kwargs)
 
     return add_loss

@@ -145,7 +145,7 @@ def old_layer(stock: Any, origin: Origin) -> Any:
             return super().add_weight(*args, **kwargs)
 
         def add_loss(self, losses: object, inputs: object = None) -> None:
-            super().add_loss(losses)
+            super().add_loss(losses, inputs=inputs)
 
         def add_update(self, updates: object, inputs: object = None) -> None:
             super().add_update(updates)

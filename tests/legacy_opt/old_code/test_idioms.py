@@ -149,3 +149,36 @@ model = Net()
     assert loaded.predict_on_batch(ids).shape == shape
     with pytest.warns(legacy_opt.IncompleteWarning, match=r"\(batch, 1\)"):
         legacy_opt.load_model("ckpt", build="own.py:model", compile=False)
+
+
+ADDING = "class Adding(L.Layer):\n    def call(self, h):\n        self.add_loss(K.sum(h * h){})\n        return h\n"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ADDING.format("") + "model = Sequential([dense, Adding()])",
+        ADDING.format(", h") + "model = Model(x, Sequential([Adding(input_shape=(2,))])(dense(x)))",
+        "model = Sequential([dense, L.Layer(activity_regularizer=lambda h: K.sum(h * h))])",
+    ],
+    ids=["plain", "nested", "activity"],
+)
+def test_in_a_graph_the_loss_of_a_layer_from_the_code_counts_once(lines):
+    with legacy_opt.graph_mode():
+        loss = built(lines + "\nmodel.compile('sgd', 'mae')").test_on_batch(X, X @ KERNEL)
+    assert loss == pytest.approx(np.sum((X @ KERNEL) ** 2), rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["build", "call"])
+def test_so_does_one_on_its_weights(method):
+    lines = f"""
+class Penalized(L.Dense):
+    def {method}(self, given):
+        result = super().{method}(given)
+        self.add_loss(K.sum(self.kernel))
+        return result
+model = Sequential([Penalized(2, use_bias=False, input_dim=2)])
+model.compile("sgd", "mae")
+"""
+    with legacy_opt.graph_mode():
+        assert built(lines).test_on_batch(X, X @ KERNEL) == pytest.approx(KERNEL.sum())
