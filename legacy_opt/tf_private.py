@@ -19,7 +19,8 @@ from unittest import mock
 
 import tensorflow as tf
 import tf_keras
-from tensorflow.python.eager import context, execute
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.eager import context, core, execute
 from tensorflow.python.framework import auto_control_deps_utils, op_def_registry
 from tensorflow.python.ops import (
     control_flow_util_v2,
@@ -338,6 +339,50 @@ def added_penalties(layer: tf_keras.layers.Layer) -> list[Callable[[], tf.Tensor
 
 def penalties_of_last_call(layer: Any) -> list[tf.Tensor]:
     return [loss for inner in layer._flatten_layers() for loss in inner._eager_losses if tf.is_tensor(loss)]
+
+
+@contextmanager
+def around_each_build(wrap: Callable[[tf_keras.layers.Layer], AbstractContextManager[None]]) -> Iterator[None]:
+    """Outside graph mode, a layer that its call builds is built inside `wrap(layer)`."""
+    original = base_layer.Layer._maybe_build
+
+    def maybe_build(layer: tf_keras.layers.Layer, inputs: object) -> None:
+        with nullcontext() if layer.built else wrap(layer):
+            original(layer, inputs)
+
+    with mock.patch.object(base_layer.Layer, "_maybe_build", maybe_build):
+        yield
+
+
+@contextmanager
+def watching_eager_operations(
+    watch: Callable[[str, Sequence[tf.Tensor], dict[str, object], Sequence[tf.Tensor]], None],
+) -> Iterator[None]:
+    """`watch` gets the type, inputs, attributes and outputs of each. The fast path would hide reads of variables."""
+    original = execute.execute
+
+    def watched(
+        op: bytes, count: int, inputs: list[tf.Tensor], attrs: tuple[object, ...] | None, **rest: object
+    ) -> object:
+        outputs = original(op, count, inputs=inputs, attrs=attrs, **rest)
+        pairs = iter(attrs or ())
+        watch(tf.compat.as_text(op), inputs, {str(key): next(pairs) for key in pairs}, outputs or ())
+        return outputs
+
+    def decline(*args: object) -> None:
+        raise core._FallbackException
+
+    with (
+        mock.patch.object(execute, "execute", watched),
+        mock.patch.object(pywrap_tfe, "TFE_Py_FastPathExecute", decline),
+    ):
+        yield
+
+
+def take_eager_losses(layer: tf_keras.layers.Layer) -> list[tf.Tensor]:
+    """Those that `add_loss` got on `layer` itself, and that its next call would forget."""
+    taken, layer._eager_losses = [loss for loss in layer._eager_losses if tf.is_tensor(loss)], []
+    return taken
 
 
 def is_building_a_layer() -> bool:

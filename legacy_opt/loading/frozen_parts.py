@@ -87,13 +87,20 @@ def _updated(source: Source) -> set[Weight] | None:
     return None
 
 
+def _as_saved(layer: tf_keras.layers.Layer) -> list[tf.Variable]:
+    """A wrapper lists a weight of its layer first if it keeps that in an attribute too, and once did not."""
+    listed = listed_weights(layer)
+    inner = listed_weights(layer.layer) if isinstance(layer, tf_keras.layers.Wrapper) else []
+    return inner if len(inner) == len(listed) else listed
+
+
 def _moved(model: tf_keras.Model, variables: Mapping[Weight, tf.Variable]) -> list[Weight]:
     index, lists, moved = scopes.LayerIndex(), {}, []
     for weight, variable in variables.items():
         step, holder = weight.address.role, weight.address.parent
         if isinstance(step, NthWeight) and step.among:
             if holder not in lists:
-                lists[holder] = listed_weights(follow(model, holder, index))
+                lists[holder] = _as_saved(follow(model, holder, index))
             if lists[holder][step.index] is not variable:
                 moved.append(weight)
     return moved

@@ -19,8 +19,8 @@ from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import blockers, catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.address import Address
+from legacy_opt.loading import derived_tensors, unlisted
 from legacy_opt.loading import layers as old_layers
-from legacy_opt.loading import unlisted
 from legacy_opt.loading.host_settings import without_policy
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
 from legacy_opt.loading.user_code import UserCode
@@ -131,7 +131,8 @@ class OldLayer(keras.layers.Layer):
                 else x
             )
 
-        with tf.init_scope(), without_policy(), running_as(Origin.from_stamp(json.loads(self.origin))):
+        origin = Origin.from_stamp(json.loads(self.origin))
+        with tf.init_scope(), without_policy(), running_as(origin), derived_tensors.as_in(origin):
             outputs = self.old_layer(
                 tf.nest.map_structure(placeholder, inputs), **tf.nest.map_structure(placeholder, kwargs)
             )

@@ -115,3 +115,11 @@ def own_loss_on_a_mask(k):
     """The user's function calls a loss object, which reads the mask of the output itself."""
     own, made = _with_insides(k)
     return k.chain(k.tokens(), k.L.Embedding(5, 2, mask_zero=True), loss=own.relayed, **made)
+
+
+@on("k224")
+def tensors_from_build(k):
+    """Slices, products and a penalty that `build` makes of weights, and that follow them in a graph."""
+    own, made = _custom(k, "custom_builds.py")
+    layers = k.L.RNN(own.SlicingCell()), own.Gated(), own.LearnedRate(k.L.Dense(2))
+    return k.chain(k.floats(4, 5, 3), *layers, **made)

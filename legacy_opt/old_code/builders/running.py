@@ -14,7 +14,7 @@ import tf_keras
 from legacy_opt import running_release, tf_private
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files.origin import Mode, Origin
-from legacy_opt.loading import frozen_models
+from legacy_opt.loading import derived_tensors, frozen_models
 from legacy_opt.loading.host_settings import settings_now, undoing_changes
 from legacy_opt.loading.optimizers import by_name
 from legacy_opt.loading.user_code import is_a_model
@@ -199,7 +199,7 @@ class _Run:
         with undoing_changes(), running_release.running_as(self._origin), restrained(self, str(self._target.path)):
             before, epsilon = settings_now(), tf_keras.backend.epsilon()
             try:
-                with tf_private.finding_objects_in(self._importer.registered):
+                with tf_private.finding_objects_in(self._importer.registered), derived_tensors.as_in(self._origin):
                     model, sample = self._model()
             except MigrationError:
                 raise

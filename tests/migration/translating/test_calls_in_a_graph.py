@@ -6,6 +6,7 @@ import pytest
 
 import legacy_opt
 import migration
+from tests.support.cases import Case
 from tests.support.writing import written
 
 CODE = """
@@ -163,3 +164,11 @@ def test_an_open_release_is_reported_where_the_code_depends_on_it(name, fact, tm
     report = migration.convert(source, code=code, verify=False)
     facts = [text for text in ("its very input", "the share to drop") if any(text in p for p in report.problems)]
     assert facts == ([fact] if fact else [])
+
+
+def test_tensors_from_build_follow_their_weights_in_eager_execution(out):
+    case = Case("k224-tensors-from-build")
+    code = case.arguments["code"]
+    case.assert_reproduced_by(legacy_opt.load_model(case.source, code=code))
+    migration.convert(case.source, out, code=code, hosted=True, verify=False)
+    case.assert_reproduced_by(migration.load_model(out, code=code))

@@ -1,0 +1,42 @@
+"""A user's layers for Keras 2.2, whose `build` computes with their weights."""
+
+import keras
+from keras import backend as K
+
+
+class SlicingCell(keras.layers.Layer):
+    state_size = 2
+
+    def build(self, shape):
+        kernel = self.add_weight(name="kernel", shape=(shape[-1] + 2, 4), initializer="uniform")
+        self.of_input, self.of_state = kernel[:-2], [kernel[-2:, :2], K.transpose(kernel[-2:])[2:]]
+        self.built = True
+
+    def call(self, x, states):
+        given = K.dot(x, self.of_input)
+        h = K.sigmoid(given[:, :2] + K.dot(states[0], self.of_state[0])) * K.tanh(given[:, 2:])
+        return h, [h + K.dot(states[0], self.of_state[1])]
+
+
+class Gated(keras.layers.Layer):
+    def build(self, shape):
+        signs, gates = (self.add_weight(name=name, shape=(shape[-1], 1), initializer="uniform") for name in "ab")
+        self.kernel = K.concatenate([K.tanh(signs) * K.sigmoid(gates), signs]) + K.gather(gates, [0])
+        self.built = True
+
+    def call(self, x):
+        return K.dot(x, self.kernel)
+
+
+class LearnedRate(keras.layers.Wrapper):
+    """Gives its layer a weight and a penalty."""
+
+    def build(self, shape):
+        self.layer.build(shape)
+        self.logit = self.layer.add_weight(name="logit", shape=(), initializer="zeros")
+        self.rate = K.sigmoid(self.logit)
+        self.layer.add_loss(0.1 * K.sum(K.square(self.layer.kernel)) / (1 - self.rate))
+        self.built = True
+
+    def call(self, x):
+        return self.layer.call(x * (1 - self.rate))
