@@ -16,7 +16,16 @@ from legacy_opt.loading.load import open_model
 from legacy_opt.loading.old_model import adopt
 from legacy_opt.loading.user_code import UserCode, is_a_layer
 from legacy_opt.old_code.era import Era
-from legacy_opt.old_code.imitation import callbacks, functions, images, initializers, layers, models, optimizers
+from legacy_opt.old_code.imitation import (
+    callbacks,
+    deep_paths,
+    functions,
+    images,
+    initializers,
+    layers,
+    models,
+    optimizers,
+)
 from legacy_opt.old_code.imitation.backend import Backend
 from legacy_opt.old_code.imitation.registry import Registry, finding_old_functions, seeing
 from legacy_opt.old_code.proxy import Proxy
@@ -65,7 +74,9 @@ def _utils(name: str, registered: Registry) -> Proxy:
         get_custom_objects=lambda: registered,
         serialize_keras_object=legacy.serialize_keras_object,
         deserialize_keras_object=legacy.deserialize_keras_object,
-        conv_utils=Proxy(f"{name}.conv_utils", tf_private.internal_module("utils.conv_utils")),
+        conv_utils=Proxy(
+            f"{name}.conv_utils", tf_private.internal_module("utils.conv_utils"), deconv_length=deep_paths.deconv_length
+        ),
     )
 
 
@@ -99,6 +110,11 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
     def adapt_initializer(found: object) -> object:
         return seeing(registered, found if era.follows_files else initializers.old_initializer(found, origin))
 
+    interfaces = Proxy(
+        f"{name}.legacy.interfaces",
+        deep_paths.LayerInterfaces(),
+        legacy_get_updates_support=optimizers.accept_constraints,
+    )
     image = Proxy(f"{name}.preprocessing.image", tf_keras.preprocessing.image, **images.changed_for(origin))
     metric_functions = functions.metric_functions(origin, follows_files=era.follows_files)
     backend = Backend(None if era.follows_files else origin)
@@ -137,31 +153,12 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         ),
         "optimizers": optimizers.module(f"{name}.optimizers", origin, registered, follows_files=era.follows_files),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
-        "legacy": Proxy(
-            f"{name}.legacy",
-            interfaces=Proxy(f"{name}.legacy.interfaces", legacy_get_updates_support=optimizers.accept_constraints),
-        ),
+        "legacy": Proxy(f"{name}.legacy", interfaces=interfaces),
         "wrappers": Proxy(f"{name}.wrappers"),
     }
     for key in ("losses", "metrics"):
         modules[key].get = finding_old_functions(modules[key], registered)
-    _link_deep_paths(modules)
+    deep_paths.link(modules, adapt_layer)
     tops = {"Model": model_module.Model, "Sequential": model_module.Sequential, "__version__": origin.keras_version}
     aliases = {"objectives": modules["losses"], "initializations": modules["initializers"], "backend_config": K}
     return Proxy(name, tf_keras, **modules, **tops, **aliases)
-
-
-_SUBMODULES = {
-    "layers": "core convolutional convolutional_recurrent pooling local recurrent embeddings merge normalization "
-    "advanced_activations noise wrappers cudnn_recurrent",
-    "engine": "topology training network sequential saving base_layer input_layer input_spec",
-    "utils": "generic_utils np_utils data_utils io_utils layer_utils vis_utils training_utils multi_gpu_utils tf_utils",
-    "optimizer_v2": "optimizer_v2 adam adamax nadam rmsprop adagrad adadelta gradient_descent learning_rate_schedule",
-}
-
-
-def _link_deep_paths(modules: dict[str, Any]) -> None:
-    """`keras.layers.core` and its like have the names of their package."""
-    for package, names in _SUBMODULES.items():
-        for name in names.split():
-            setattr(modules[package], name, Proxy(f"{modules[package].__name__}.{name}", modules[package]))
