@@ -12,7 +12,7 @@ import random
 import traceback
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from types import ModuleType
 from typing import Any, TypeVar
 from unittest import mock
@@ -376,6 +376,25 @@ def watching_eager_operations(
         mock.patch.object(execute, "execute", watched),
         mock.patch.object(pywrap_tfe, "TFE_Py_FastPathExecute", decline),
     ):
+        yield
+
+
+@contextmanager
+def keeping_replaced_weights() -> Iterator[None]:
+    """Inside, a weight stays in its layer when its attribute gets another value."""
+
+    def deleting(original: Callable[[object, str], None]) -> Callable[[object, str], None]:
+        def delete(layer: object, name: str) -> None:
+            if isinstance(vars(layer).get(name), tf.Variable):
+                del vars(layer)[name]
+            else:
+                original(layer, name)
+
+        return delete
+
+    with ExitStack() as stack:
+        for cls in LAYER_BASES:
+            stack.enter_context(mock.patch.object(cls, "__delattr__", deleting(cls.__delattr__)))
         yield
 
 

@@ -800,6 +800,15 @@ LOSSES_SHIFT_TO_EARLIER_OUTPUTS = Change(
     in_graph=NEVER,
     eager_in_v1=ALWAYS,
 )
+SUBLAYERS_KEEP_THEIR_PENALTIES = Change(
+    "The penalties of a layer that another keeps in an attribute count.",
+    standalone=since(2, 3),
+    tensorflow=since(1, 13),
+    concerns=NO_MODEL,
+)
+ASSIGNING_DROPS_A_WEIGHT = Change(
+    "A weight leaves its layer when its attribute gets another value.", tensorflow=since(1, 14), concerns=NO_MODEL
+)
 LOSS_OBJECTS_ARE_NOT_CALLED = Change(
     "A model uses only the `call` of a loss object, and never its `__call__`.",
     tensorflow=Releases((1, 14), (2, 2)),

@@ -106,6 +106,25 @@ def _recorded(layer: Layer) -> Iterator[None]:
         _follow_weights(part, recording)
 
 
-def as_in(origin: Origin) -> AbstractContextManager[None]:
-    """For building layers. Where `origin` ran eagerly, such tensors never changed."""
-    return nullcontext() if origin.has(changes.EAGER_EXECUTION) else tf_private.around_each_build(_recorded)
+def _replacing_weights(origin: Origin) -> AbstractContextManager[None]:
+    """As in `self.kernel = self.kernel * mask`."""
+    return nullcontext() if origin.has(changes.ASSIGNING_DROPS_A_WEIGHT) else tf_private.keeping_replaced_weights()
+
+
+@contextmanager
+def building_as(origin: Origin) -> Iterator[None]:
+    """Where `origin` ran eagerly, such tensors never changed."""
+    recording = nullcontext() if origin.has(changes.EAGER_EXECUTION) else tf_private.around_each_build(_recorded)
+    with recording, _replacing_weights(origin):
+        yield
+
+
+@contextmanager
+def calling_as(origin: Origin, layer: Layer) -> Iterator[None]:
+    """A call in a graph came once, so it could put a tensor in the place of a weight. Now each step repeats it."""
+    parts = list(tf_private.all_layers(layer)) if tf.compat.v1.executing_eagerly_outside_functions() else []
+    weights = [{name: value for name, value in vars(part).items() if isinstance(value, tf.Variable)} for part in parts]
+    with _replacing_weights(origin):
+        yield
+    for part, before in zip(parts, weights, strict=True):
+        vars(part).update(before)

@@ -321,7 +321,11 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
         elif foreign.key and foreign.is_initializer:
             foreign.layer.settings[foreign.key] = "zeros"
     scopes.make_names_legal(root)
-    with tf_keras.utils.custom_object_scope(objects), running_release.running_as(origin), derived_tensors.as_in(origin):
+    with (
+        tf_keras.utils.custom_object_scope(objects),
+        running_release.running_as(origin),
+        derived_tensors.building_as(origin),
+    ):
         built = _deserialize(_ConfigWriter(root, origin, code, quiet).write(root))
     for layer in tf_private.all_layers(built):
         if not is_from_a_library(type(layer)):

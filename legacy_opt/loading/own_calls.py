@@ -13,9 +13,10 @@ from legacy_opt.files import changes
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
-from legacy_opt.loading import declared_sizes, habits
+from legacy_opt.loading import declared_sizes, derived_tensors, habits, outside_variables
 from legacy_opt.loading.user_code import is_from_a_library
 
+_OF_A_GRAPH = {"gradient_override_map", "gradients"}
 _MARK = "_uses_learning_phase"
 """Early releases told a model its phase only if the very tensor that one of its layers returned had this."""
 _shows_its_use: "weakref.WeakKeyDictionary[layers.Layer, bool]" = weakref.WeakKeyDictionary()
@@ -44,6 +45,7 @@ def call_as_in_a_graph(layer: layers.Layer, origin: Origin, *, is_told_the_phase
     With `is_believed`, its `compute_output_shape` gives the sizes that cannot be inferred.
     """
     original = layer.call
+    uses_its_graph = bool(_OF_A_GRAPH & outside_variables.names_reached_from([type(layer)]))
     takes_mask = "mask" in inspect.signature(original).parameters or origin.has(changes.KEYWORDS_TAKE_THE_MASK)
 
     @tf_private.without_autograph
@@ -53,8 +55,10 @@ def call_as_in_a_graph(layer: layers.Layer, origin: Origin, *, is_told_the_phase
             kwargs.pop("mask", None)
         if not is_told_the_phase and tf.compat.v1.executing_eagerly_outside_functions():
             kwargs.pop("training", None)
-        with tf_private.phase_of_this_call():
-            outputs = tf_private.with_autograph(original)(*args, **kwargs)
+        # Only the gradient of a whole function is taken from its graph, and not from a tape.
+        needs_a_function = uses_its_graph and tf.compat.v1.executing_eagerly_outside_functions()
+        with tf_private.phase_of_this_call(), derived_tensors.calling_as(origin, layer):
+            outputs = (tf.function if needs_a_function else tf_private.with_autograph)(original)(*args, **kwargs)
         if any(getattr(y, _MARK, False) for y in tf.nest.flatten(outputs)):
             _shows_its_use[layer] = True
         if is_believed and args:

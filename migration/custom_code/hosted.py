@@ -132,7 +132,7 @@ class OldLayer(keras.layers.Layer):
             )
 
         origin = Origin.from_stamp(json.loads(self.origin))
-        with tf.init_scope(), without_policy(), running_as(origin), derived_tensors.as_in(origin):
+        with tf.init_scope(), without_policy(), running_as(origin), derived_tensors.building_as(origin):
             outputs = self.old_layer(
                 tf.nest.map_structure(placeholder, inputs), **tf.nest.map_structure(placeholder, kwargs)
             )

@@ -1,7 +1,13 @@
-"""A user's layers for Keras 2.2, whose `build` computes with their weights."""
+"""A user's layers for Keras 2.2, which count on being built and called once, in a graph."""
+
+import uuid
 
 import keras
+import numpy as np
+import tensorflow as tf
 from keras import backend as K
+from keras.layers.merge import _Merge
+from keras.legacy import interfaces
 
 
 class SlicingCell(keras.layers.Layer):
@@ -40,3 +46,38 @@ class LearnedRate(keras.layers.Wrapper):
 
     def call(self, x):
         return self.layer.call(x * (1 - self.rate))
+
+
+class Causal(keras.layers.Conv1D):
+    @interfaces.legacy_conv1d_support
+    def __init__(self, filters, kernel_size, **kwargs):
+        super().__init__(filters, kernel_size, **kwargs)
+
+    def build(self, shape):
+        super().build(shape)
+        self.mask = K.variable(np.array([1.0, 0.0])[:, None, None])
+        self.kernel = self.kernel * self.mask
+
+
+class Normalized(keras.layers.Dense):
+    def call(self, x):
+        self.kernel = K.l2_normalize(self.kernel, 0)
+        return super().call(x)
+
+
+class Reversal(keras.layers.Layer):
+    def call(self, x):
+        name = "Reversal" + uuid.uuid4().hex
+        tf.RegisterGradient(name)(lambda op, gradient: -0.5 * gradient)
+        with K.get_session().graph.gradient_override_map({"Identity": name}):
+            return tf.identity(x)
+
+
+class Slope(keras.layers.Layer):
+    def call(self, x):
+        return K.gradients(K.sum(K.tanh(x)), [x])[0]
+
+
+class Blend(_Merge):
+    def _merge_function(self, inputs):
+        return 0.3 * inputs[0] + 0.7 * inputs[1]

@@ -123,3 +123,12 @@ def tensors_from_build(k):
     own, made = _custom(k, "custom_builds.py")
     layers = k.L.RNN(own.SlicingCell()), own.Gated(), own.LearnedRate(k.L.Dense(2))
     return k.chain(k.floats(4, 5, 3), *layers, **made)
+
+
+@on("k224")
+def habits_of_a_graph(k):
+    """Layers that put a tensor in the place of a weight, override a gradient, or take one."""
+    own, made = _custom(k, "custom_builds.py")
+    x = k.Input((5, 3))
+    h = own.Normalized(2)(own.Reversal()(own.Causal(2, 2)(x)))
+    return k.finish(k.keras.Model(x, own.Blend()([h, own.Slope()(h)])), k.floats(4, 5, 3), **made)

@@ -199,7 +199,10 @@ class _Run:
         with undoing_changes(), running_release.running_as(self._origin), restrained(self, str(self._target.path)):
             before, epsilon = settings_now(), tf_keras.backend.epsilon()
             try:
-                with tf_private.finding_objects_in(self._importer.registered), derived_tensors.as_in(self._origin):
+                with (
+                    tf_private.finding_objects_in(self._importer.registered),
+                    derived_tensors.building_as(self._origin),
+                ):
                     model, sample = self._model()
             except MigrationError:
                 raise

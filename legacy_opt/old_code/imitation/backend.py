@@ -136,6 +136,22 @@ def _constant_in_steps(name: str, constant: Function, *, always: bool = False) -
     return function
 
 
+class SessionOfAFunction:
+    """Old layers asked for the session to get at its graph."""
+
+    def __init__(self) -> None:
+        self.graph = tf.compat.v1.get_default_graph()
+
+    def run(self, *args: object, **kwargs: object) -> None:
+        raise RuntimeError(
+            "Your code runs the session, which Keras 3 lacks. If a metric does, pass the code without it."
+        )
+
+
+def _session() -> object:
+    return SessionOfAFunction() if tf.inside_function() else K.get_session()
+
+
 class Backend(ModuleType):
     """`K` of one release, or with None that of the running file.
 
@@ -144,7 +160,7 @@ class Backend(ModuleType):
 
     def __init__(self, origin: Origin | None) -> None:
         super().__init__(K.__name__)
-        vars(self).update(tensorflow_backend=self, common=self)
+        vars(self).update(tensorflow_backend=self, common=self, get_session=_session)
         if origin is None:
             vars(self).update(_BY_RELEASE, **{name: _only_in_training_steps(name) for name in _UPDATES})
             for name in _CROSSENTROPIES:

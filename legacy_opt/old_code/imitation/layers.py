@@ -13,6 +13,7 @@ from legacy_opt import running_release, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import changed_layers, dropped_layers, unlisted
+from legacy_opt.loading.user_code import is_from_a_library
 from legacy_opt.old_code.imitation import signatures
 
 # Keras 2 went on accepting these Keras 1 arguments.
@@ -151,7 +152,7 @@ def old_layer(stock: Any, origin: Origin) -> Any:
             super().add_update(updates)
 
         def __setattr__(self, name: str, value: object) -> None:
-            if isinstance(value, tf.Variable) and stock is tf_keras.layers.Layer:
+            if isinstance(value, tf.Variable) and not is_from_a_library(type(self)):
                 unlisted.note_assigned(self, value)
             super().__setattr__(name, value)
 

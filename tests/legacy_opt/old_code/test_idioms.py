@@ -182,3 +182,18 @@ model.compile("sgd", "mae")
 """
     with legacy_opt.graph_mode():
         assert built(lines).test_on_batch(X, X @ KERNEL) == pytest.approx(KERNEL.sum())
+
+
+@pytest.mark.parametrize(("version", "is_reported"), [("2.2.4", True), ("2.3.1", False)])
+def test_a_penalty_inside_a_layer_is_reported_where_it_did_not_count(version, is_reported, recwarn):
+    lines = """
+class Holding(L.Layer):
+    def build(self, shape):
+        self.inner = L.Dense(2, use_bias=False, kernel_regularizer="l2")
+        self.inner.build(shape)
+    def call(self, h):
+        return self.inner(h)
+model = Model(x, Holding()(x))
+"""
+    built(lines, version)
+    assert any("did not count the penalties" in str(found.message) for found in recwarn) == is_reported

@@ -138,3 +138,23 @@ def recurrent_kernel_takes_w_penalty(k):
     key = "U_regularizer" if keras_1_spelling(k) else "recurrent_regularizer"
     layer = k.L.GRU(1, **{key: k.keras.regularizers.l1(1.0)})
     return close(evaluate(k, [[[0]]], [[0]], "mae", layer), [0])
+
+
+def sublayers_keep_their_penalties(k):
+    class Holding(k.L.Layer):
+        def build(self, shape):
+            self.inner = k.L.Dense(1, kernel_regularizer="l2")
+            self.inner.build(shape)
+            self.built = True
+
+        def call(self, x):
+            return self.inner(x)
+
+    return bool(model_of(k, (1,), Holding()).losses)
+
+
+def assigning_drops_a_weight(k):
+    layer = k.L.Dense(1)
+    model_of(k, (1,), layer)
+    layer.kernel = 2 * layer.kernel
+    return len(layer.weights) == 1
