@@ -153,7 +153,7 @@ def test_the_conversion_is_verified_and_right(name, out):
     if not code:  # `inspect` runs none.
         assert inspected(case).rules == report.rules
     case.assert_reproduced_by(migration.load_model(out, code=code) if code else keras.saving.load_model(out))
-    keras.backend.clear_session()
+    keras.backend.clear_session(free_memory=False)
 
 
 @pytest.mark.slow
