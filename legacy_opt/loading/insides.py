@@ -66,13 +66,17 @@ def _described(layer: Layer) -> tree.Layer | None:
 
 
 def gives_probabilities(model: tf_keras.Model) -> bool:
-    """Whether a softmax or a sigmoid makes one of the outputs."""
+    """Whether a softmax or a sigmoid makes one of the outputs. It may in a model that cannot be traced."""
 
     def is_last(output: tf.Tensor) -> bool:
         while output.op.type == "Identity" and not tf_private.has_logits(output):
             output = output.op.inputs[0]
         return tf_private.has_logits(output) or output.op.type in ("Softmax", "Sigmoid")
 
+    if model.dynamic:
+        return True
+    if not tf.executing_eagerly():
+        return any(map(is_last, model.outputs))
     found: list[bool] = []
 
     def look(inputs: object) -> None:

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tf_keras
 
 import legacy_opt
+from tests.support.cases import Case
 
 HEAD = "import tensorflow as tf\nfrom tensorflow import keras\n"
 NET = """
@@ -56,6 +57,12 @@ def gaps(folder, net, loss, optimizer="ADAM()", is_compiled=True, **options):
 )
 def test_the_release_is_asked_for(net, loss, change, tmp_path):
     assert change in gaps(tmp_path, net, loss)
+
+
+def test_so_it_is_in_a_graph():
+    case = Case("tf23-own-loss-of-logits")
+    with legacy_opt.graph_mode(), pytest.warns(legacy_opt.IncompleteWarning, match="leave their logits"):
+        legacy_opt.load_model(case.source, code=case.arguments["code"])
 
 
 def test_it_is_not_where_real_logits_leave_the_model(tmp_path):
