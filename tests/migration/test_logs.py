@@ -9,9 +9,12 @@ import tf_keras
 
 import legacy_opt
 import migration
-from tests.support.cases import Case, names
+from tests.support.cases import Case, names, one_of_each_model
 
-LOGGED = [name for name in names("models") if "history" in Case(name).spec]
+RECORDED = [name for name in names("models") if "history" in Case(name).spec]
+LOGGED = [
+    pytest.param(name, marks=() if name in one_of_each_model(RECORDED) else pytest.mark.slow) for name in RECORDED
+]
 
 
 def assert_same_history(model, case):

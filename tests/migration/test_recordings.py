@@ -11,7 +11,7 @@ import pytest
 import legacy_opt
 import migration
 from legacy_opt import tf_private
-from tests.support.cases import GROUPS, Case, names
+from tests.support.cases import GROUPS, Case, names, one_of_each_model
 
 LOSE_A_MASK = ["tf210-sourceless-mask-for-attention", "tf210-sourceless-mask-for-loss"]
 LOSES_A_PENALTY = "tf22-sourceless-added-loss"
@@ -104,6 +104,9 @@ QUICK = {
 """What `make test` runs, and the stacks, containers, generations of optimizers and rules that each is there for."""
 CASES = [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in ALL]
 
+CHECKED = one_of_each_model([*QUICK, *ALL]) | QUICK.keys()
+"""The check takes most of the time. On its other stacks, a model is only held to its recording, except with `--all`."""
+
 
 def inspected(case):
     return migration.inspect(case.source, **{key: value for key, value in case.arguments.items() if key != "code"})
@@ -141,15 +144,16 @@ def test_final_weights_in_the_wrong_layers_are_noticed():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_conversion_is_verified_and_right(name, out):
+def test_the_conversion_is_verified_and_right(name, out, pytestconfig):
     case = Case(name)
     case.arguments |= case.told
-    report = migration.convert(case.source, out, **case.arguments)
-    lacks_config = name in ("tf24-json-tf-checkpoint-adam", "k122-convolutions")
-    assert report.status == ("partial" if case.lacks_state or lacks_config or "guessed" in case.spec else "verified"), (
-        report
-    )
     code = case.arguments["code"]
+    checks = bool(name in CHECKED or code or pytestconfig.getoption("--all"))
+    report = migration.convert(case.source, out, verify=checks, **case.arguments)
+    lacks_config = name in ("tf24-json-tf-checkpoint-adam", "k122-convolutions")
+    is_partial = bool(case.lacks_state or lacks_config or "guessed" in case.spec)
+    assert bool(report.problems) == is_partial, report
+    assert not checks or report.status == ("partial" if is_partial else "verified"), report
     if not code:  # `inspect` runs none.
         assert inspected(case).rules == report.rules
     case.assert_reproduced_by(migration.load_model(out, code=code) if code else keras.saving.load_model(out))

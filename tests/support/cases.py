@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -118,6 +119,12 @@ def weight_named(model, name):
 
 def names(group):
     return sorted(path.name for path in (DATA / group).iterdir())
+
+
+def one_of_each_model(cases):
+    """Many models were recorded on several stacks, whose names come first in theirs."""
+    stack = r"^(k\d+|tf\d+|theano)(-theano|-graph|-tf21|-no-v2|-eager)?-"
+    return set({re.sub(stack, "", name): name for name in reversed(cases)}.values())
 
 
 def edited_h5(name, folder, edit, attribute="model_config"):
