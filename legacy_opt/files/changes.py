@@ -1031,6 +1031,14 @@ CLIPS_IF_COMPILED_FOR_WEIGHTS = Change(
 APPLY_GRADIENTS_CLIPS = Change(
     "An optimizer also clips the gradients that your own code gives to `apply_gradients`.", tensorflow=since(2, 4)
 )
+OPTIMIZERS_AGGREGATE = Change(
+    "`apply_gradients` calls an optimizer's `_aggregate_gradients`.", tensorflow=since(2, 2), concerns=NO_MODEL
+)
+FIT_CALLS_MINIMIZE = Change(
+    "An optimizer has the steps `_transform_loss` and `_transform_gradients`, and an eager `fit` calls its `minimize`.",
+    tensorflow=since(2, 4),
+    concerns=NO_MODEL,
+)
 CLIPS_VALUES_FIRST = Change("`clipvalue` applies before `clipnorm`.", tensorflow=since(2, 4))
 EARLY_EXPERIMENTAL_OPTIMIZERS = Change(
     "`optimizers.experimental` has a draft of Keras 2.11's classes: RMSprop has another rule, "

@@ -166,7 +166,9 @@ class TracedStep:
 
         @tf.function  # It may count on the program order that this gives.
         def apply() -> tf.Tensor:
-            optimizer.apply_gradients(list(zip(map(tf.convert_to_tensor, grads), self.params, strict=True)))
+            # If it changes only some, the others must still belong to this graph.
+            copies = [tf.identity(tf.convert_to_tensor(g)) for g in grads]
+            optimizer.apply_gradients(list(zip(copies, self.params, strict=True)))
             return tf.constant(0.0)
 
         return [apply()]
@@ -198,7 +200,8 @@ class TracedStep:
             )
 
     def _find_state(self, graph: Any, ops: list[tf.Operation]) -> None:
-        owners = {id(variable.handle): variable for variable in graph.variables}
+        # The graph does not list the trainable variables of a function inside it.
+        owners = {id(variable.handle): variable for variable in (*graph.variables, *self._created, *self.params)}
         by_handle = {inner.op: owners[id(outer)] for outer, inner in graph.captures if id(outer) in owners}
         used = uses.accesses(ops)
         params = {id(param.handle) for param in self.params}
@@ -207,10 +210,15 @@ class TracedStep:
         unlisted = {op: v for op, v in touched.items() if id(v) not in listed}
         self.state = list({id(v): v for v in [*self._listed, *unlisted.values()]}.values())
         steering = _steering([op for op, v in by_handle.items() if id(v.handle) in params], used)
-        self.rates = [v for v in touched.values() if v is self._rate] or [
-            v for op, v in unlisted.items() if not used[op].writes and _short_name(v) in _RATE_NAMES
-        ]
+        named = [v for op, v in unlisted.items() if not used[op].writes and _short_name(v) in _RATE_NAMES]
+        self.rates = [v for v in touched.values() if v is self._rate] or _if_alike(named)
         self.unsaved = [v for op, v in unlisted.items() if used[op].writes and op in steering and v is not self._rate]
+
+
+def _if_alike(rates: list[tf.Variable]) -> list[tf.Variable]:
+    """A wrapper may drive optimizers with different rates, which no single learning rate can stand for."""
+    with tf.init_scope():
+        return rates if len({rate.numpy().tobytes() for rate in rates}) == 1 else []
 
 
 def applies_gradients(optimizer: object) -> bool:

@@ -7,6 +7,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.files import changes, doubts, old_faults, wrong_shapes
+from legacy_opt.files.concerns.objectives import has_indirect_logits
 from legacy_opt.files.concerns.touching import touches
 from legacy_opt.files.concerns.traits import Traits
 from legacy_opt.files.config import parallel, unused_settings
@@ -14,6 +15,7 @@ from legacy_opt.files.config.outputs import last_code, output_refs
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
+from legacy_opt.files.training.objectives import Objective
 from legacy_opt.loading import declared_sizes, habits, insides, outside_variables, own_calls, own_steps
 from legacy_opt.loading.user_code import UserCode, is_a_model, is_from_a_library
 
@@ -60,10 +62,18 @@ def _of_the_release(source: Source, code: UserCode, model: tf_keras.Model, parts
     inside = [Traits(part, NOTHING) for part in parts]
     mistakes_logits = functools.cache(lambda: _takes_logits(source, code, model) and insides.gives_probabilities(model))
 
+    def called_by(loss: Objective) -> set[str]:
+        return outside_variables.crossentropies([code.find(loss.name)]) if code.supplied.has(loss.name) else set()
+
     def touches_code(change: changes.Change) -> bool:
+        if change is changes.ACTIVATIONS_KEEP_LOGITS and has_indirect_logits(Traits(source, code.supplied), called_by):
+            return True
         return mistakes_logits() if change in _OF_LOGITS else any(touches(change, traits) for traits in inside)
 
-    doubt = None if source.rivals else doubts.find_doubt(source, source.candidates, code.supplied, touches_code)
+    added = [changes.ADDED_LAYERS.get(part.model.layers[-1].class_name) for part in parts]
+    shown = [change for change in added if change and source.origin.has(change)]
+    rivals = [rival for rival in source.candidates if all(map(rival.has, shown))]
+    doubt = None if source.rivals else doubts.find_doubt(source, rivals, code.supplied, touches_code)
     return [doubt] if doubt else []
 
 

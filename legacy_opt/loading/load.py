@@ -25,12 +25,15 @@ from legacy_opt.loading import (
     batch_normalization,
     code_gaps,
     declared_sizes,
+    eagerness,
     frozen_models,
     frozen_parts,
     insides,
     layers,
     old_metrics,
     optimizers,
+    own_objectives,
+    own_optimizers,
     own_steps,
     parts,
     scopes,
@@ -38,7 +41,6 @@ from legacy_opt.loading import (
 )
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.old_model import adopt
-from legacy_opt.loading.own_objectives import as_of
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import load_weights
 from legacy_opt.optimizers.base import Optimizer
@@ -98,6 +100,7 @@ def open_model(
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
             insides.mark_masks(source, loaded.model)
             loaded.gaps += code_gaps.find(source, code, loaded.model)
+        loaded.gaps += own_optimizers.gaps(source, code)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:
             warnings.warn(str(gap), IncompleteWarning, stacklevel=3)
@@ -169,7 +172,7 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
     if uses_get_updates and tf.executing_eagerly():
         optimizer = EagerAdapter.around(optimizer, loaded.params)
     arguments: dict[str, list[Any]] = {
-        "loss": [loss and _resolve(loss, code, source.origin) for loss in objectives.losses],
+        "loss": [loss and own_objectives.rebuild(loss, code, source.origin) for loss in objectives.losses],
         "loss_weights": objectives.loss_weights or [1.0] * len(objectives.losses),
     }
     if not tf.executing_eagerly():
@@ -181,6 +184,8 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
     given = {key: _like_outputs(model, values) for key, values in arguments.items() if any(values)}
     if objectives.losses_by_name and len(objectives.losses) > 1 and isinstance(given.get("loss"), list):
         given["loss"] = dict(zip(model.output_names, arguments["loss"], strict=True))  # A saved file then says so.
+    if eagerness.is_needed(source, code, model):
+        given["run_eagerly"] = True
     model.compile(optimizer, **given)
     if not loaded.params:
         return
@@ -211,18 +216,10 @@ def _like_outputs(model: tf_keras.Model, values: list[Any]) -> object:
     return dict(zip(sorted(model.output), values, strict=True)) if isinstance(model.output, dict) else values
 
 
-def _resolve(objective: Objective, code: UserCode, origin: Origin) -> Any:
-    """The user's own loss or metric, if their code has one by that name, and else its stored form."""
-    if not code.supplied.has(objective.name):
-        return objective.to_config()
-    found = code.find(objective.name)
-    return as_of(origin, found if objective.arguments is None else found.from_config(dict(objective.arguments)))
-
-
 def _metrics(saved: list[list[Objective]], code: UserCode, origin: Origin) -> list[list[object]]:
     def rebuild(metric: Objective) -> object:
         if code.supplied.has(metric.name):
-            return _resolve(metric, code, origin)
+            return own_objectives.rebuild(metric, code, origin)
         if metric.is_a_loss_object:
             return old_metrics.of_a_loss(metric, origin)
         if metric.arguments is not None:

@@ -16,6 +16,7 @@ from legacy_opt.loading.user_code import has_own_dunder_call
 
 Formula = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 _EPSILON = 1e-7
+_ACTIVATION = "legacy_opt_activation"
 _Reduction = tf_keras.losses.Reduction
 _LAST_OP = {
     "CategoricalCrossentropy": "Softmax",
@@ -95,6 +96,20 @@ def showing_logits_if_last(kind: str, y_pred: tf.Tensor, origin: Origin) -> tf.T
     # As an activation, the softmax was one operation only on two axes.
     was_one_op = kind == "Sigmoid" or made.shape.rank == 2 or not tf_private.has_logits(made)
     return made if made.op.type == kind and was_one_op else y_pred + 0.0
+
+
+def note_activation(y_pred: tf.Tensor, activation: str) -> None:
+    """For a placeholder that stands for the output of a softmax or a sigmoid."""
+    setattr(y_pred, _ACTIVATION, activation)
+
+
+def is_from_a_sigmoid(y_pred: tf.Tensor) -> bool:
+    if hasattr(y_pred, _ACTIVATION):
+        return bool(getattr(y_pred, _ACTIVATION) == "sigmoid")
+    if tf.is_symbolic_tensor(y_pred):
+        return bool(y_pred.op.type == "Sigmoid")
+    logits = tf_private.logits_of(y_pred)
+    return logits is not None and bool(tf.reduce_all(tf.sigmoid(logits) == y_pred))
 
 
 def _logits_if_last_op(loss: Any, origin: Origin) -> Formula:

@@ -1,7 +1,8 @@
 """Variables that the user's code reads, and that are no weights of the model. No file holds their values."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import FunctionType, MethodType, ModuleType
 
 import tensorflow as tf
@@ -16,6 +17,7 @@ from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
 
 K = tf_private.backend
 Named = tuple[str, object]
+_CROSSENTROPY = re.compile(r"(binary|(sparse_?)?categorical)_?crossentropy", re.IGNORECASE)
 
 
 def _used_by(function: FunctionType) -> Iterator[Named]:
@@ -73,6 +75,12 @@ def names_reached_from(roots: Iterable[object]) -> set[str]:
     """The globals and attributes that these functions and classes name, and the user's others that they can call."""
     own = (value for _, value in _reached_from(roots) if isinstance(value, FunctionType))
     return {name for function in own if not is_from_a_library(function) for name in names_in(function.__code__)}
+
+
+def crossentropies(roots: Sequence[object]) -> set[str]:
+    """The names of those of Keras that they reach, as functions, classes or objects."""
+    classes = {type(value).__name__ for _, value in _reached_from(roots) if is_from_a_library(value)}
+    return {name for name in names_reached_from(roots) | classes if _CROSSENTROPY.fullmatch(name)}
 
 
 def passes_logits(roots: Iterable[object]) -> bool:

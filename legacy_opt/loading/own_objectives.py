@@ -4,7 +4,7 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import tensorflow as tf
 import tf_keras
@@ -12,10 +12,17 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
-from legacy_opt.loading.user_code import has_own_dunder_call
+from legacy_opt.files.training import objectives
+from legacy_opt.loading.user_code import UserCode, has_own_dunder_call
 from legacy_opt.running_release import bound_to, masks_as_in, running_as
 
 Objective = TypeVar("Objective")
+
+
+def rebuild(saved: objectives.Objective, code: UserCode, origin: Origin) -> Any:
+    """The user's own loss or metric, if their code has one by that name, and else its stored form."""
+    stored = saved.to_config()
+    return as_of(origin, code.rebuild(stored)) if code.supplied.has(saved.name) else stored
 
 
 def as_of(origin: Origin, objective: Objective) -> Objective:

@@ -46,7 +46,7 @@ def build(source: Source, plan: Plan) -> keras.Model:
         if plan.hosts_old_code or (
             plan.lifts and type(arguments["optimizer"]) is not TranslatedOptimizer
         ):  # It may hold operations that XLA lacks.
-            model.compile(**arguments, jit_compile=False)
+            model.compile(**arguments, jit_compile=False, run_eagerly=plan.runs_eagerly)
         else:
             model.compile(**arguments)
             keras_private.leave_jit_to_the_loader(model)

@@ -138,13 +138,9 @@ class Converted:
     def evaluate(self, x: Batch, targets: Batch) -> float:
         self._reset()
         inputs = self._inputs(x)
-        return float(
-            _to_numpy(
-                self.model.compute_loss(
-                    inputs, self._targets(targets), self.model(inputs, training=False), training=False
-                )
-            )
-        )
+        outputs = self.model(inputs, training=False)
+        loss = self.model.compute_loss(inputs, self._targets(targets), outputs, training=False)
+        return float(np.mean(_to_numpy(loss)))  # One without a reduction is logged as its mean.
 
     def step(self, x: Batch, targets: Batch, sample_weights: Batch | None = None) -> Logs:
         self._reset()

@@ -15,6 +15,7 @@ from migration.checking.converted import Converted
 from migration.checking.data import Batch, Data, has_metrics
 from migration.checking.running import RunError, running_a_model
 from migration.rules.plan import Plan
+from modern_opt.compat.weighting import LossOfOldValues
 from modern_opt.core.keras_private import mask_of
 
 _WEIGHTS = (0.4, 2.6, 1.1, 0.7, 1.9)
@@ -90,6 +91,8 @@ def _sample_weights(
             shape = y.shape[:-1][:2]
         if shape[:1] not in ((), (samples,)):
             return None
+        if y.ndim == 2 and isinstance(loss, LossOfOldValues) and loss.reduction != "mean_with_sample_weight":
+            shape = shape[:1]  # As `class_weight` gives them.
         weights = np.resize(np.roll(np.array(_WEIGHTS, "float32"), index), samples)
         found.append(weights.reshape(samples, *[1] * (len(shape) - 1)) * np.ones(shape, "float32"))
     return found

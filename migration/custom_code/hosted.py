@@ -16,6 +16,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import MigrationError
+from legacy_opt.files import changes
 from legacy_opt.files.config import blockers, catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.weights.address import Address
@@ -28,7 +29,7 @@ from legacy_opt.loading.weights import follow, listed_weights, refresh_normaliza
 from legacy_opt.running_release import running_as
 from migration import keras_private
 from migration.rules import hosting
-from modern_opt.compat.weighting import product
+from modern_opt.compat.weighting import LossOfOldValues, as_column, product
 from modern_opt.core.types import Tensor
 from modern_opt.translated.objectives import MeanOfOldValues, as_old_targets, before_any_update
 
@@ -254,8 +255,18 @@ class OldSchedule(_OldCallable, keras.optimizers.schedules.LearningRateSchedule)
         return super().__call__(tf.cast(step, "float32"))  # As OptimizerV2 passed it.
 
 
+def _with_a_rank(values: tf.Tensor, weights: tf.Tensor | None) -> tf.Tensor:
+    """Keras 3 needs one, and the result of a `tf.py_function` has none. With `weights`, one value for each of those."""
+    if values.shape.rank is not None:
+        return values
+    if weights is None:
+        return tf.reshape(values, [-1])
+    rows = tf.reshape(tf.cast(values, weights.dtype), [tf.minimum(tf.size(values), tf.size(weights)), -1])
+    return tf.reshape(tf.broadcast_to(tf.reduce_mean(rows, 1), [tf.size(weights)]), tf.shape(weights))
+
+
 @register
-class OldLoss(keras.losses.Loss):
+class OldLoss(LossOfOldValues):
     def __init__(self, saved: Any, origin: object = None, **kwargs: Any) -> None:
         self.saved, self.origin = _as_json(saved), _as_json(origin) if origin else None
         old = _rebuild_objective(self.saved, self.origin)
@@ -272,7 +283,8 @@ class OldLoss(keras.losses.Loss):
         return tf.reduce_mean(self._old.value(as_old_targets(y_true, y_pred), y_pred, sample_weight=weights))
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        return before_any_update(tf.convert_to_tensor(self._old.value(as_old_targets(y_true, y_pred), y_pred)))
+        values = tf.convert_to_tensor(self._old.value(as_old_targets(y_true, y_pred), y_pred))
+        return before_any_update(_with_a_rank(values, None))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "saved": self.saved, "origin": self.origin}
@@ -287,13 +299,17 @@ class OldMetric(MeanOfOldValues):
         self.saved, self.origin = _as_json(saved), _as_json(origin) if origin else None
         self._old = Untracked(_rebuild_objective(self.saved, self.origin))
         self._has_state = isinstance(self._old.value, tf_keras.metrics.Metric)
+        stack = Origin.from_stamp(json.loads(self.origin)) if self.origin else None
+        self._casts_targets = stack is not None and not stack.has(changes.EAGER_EXECUTION)
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
         weights = self.weights_for(y_pred, sample_weight)
         if self._has_state:
-            self._old.value.update_state(y_true, y_pred, sample_weight=weights)
+            as_then = as_old_targets if self._casts_targets else as_column
+            self._old.value.update_state(as_then(tf.convert_to_tensor(y_true), y_pred), y_pred, sample_weight=weights)
         else:
-            self.add(self._old.value(as_old_targets(y_true, y_pred), y_pred), weights)
+            values = tf.convert_to_tensor(self._old.value(as_old_targets(y_true, y_pred), y_pred))
+            self.add(_with_a_rank(values, weights), weights)
 
     def result(self) -> Any:
         return self._old.value.result() if self._has_state else super().result()

@@ -152,6 +152,9 @@ class LiftedOptimizer(TranslatedOptimizer):
         old, pairs = self._old.value, self._in_old_order(variables)
         old.params = [variables[place] for place, _ in pairs]
         step = old.step = _outside_any_strategy(lambda: self._trace([name for _, name in pairs]))
+        if step.rates and rate_of(old.sample) is None and isinstance(self.learning_rate, keras.Variable):
+            with tf.init_scope():  # Only the step shows the rate of one that it wraps.
+                self.learning_rate.assign(self.learning_rate.numpy() or step.rates[0].numpy())
         # A conversion's check would show a sparse gradient that no weight's name gives away.
         may_get_rows = any(step.takes_rows) or (optimizer_private.ON_TENSORFLOW and restore is None)
         try:

@@ -27,7 +27,8 @@ def stays_hosted(subject: str, why: str) -> str:
 
 
 def reduction_of(old_loss: object) -> str:
-    return "sum" if getattr(old_loss, "reduction", None) == "sum" else "sum_over_batch_size"
+    reduction = getattr(old_loss, "reduction", None)
+    return reduction if reduction in ("sum", "none") else "sum_over_batch_size"
 
 
 def needs_host(layer: Layer) -> bool:

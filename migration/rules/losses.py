@@ -233,11 +233,11 @@ def rewrite_loss(
             findings.gap(Problem(cause, "Remove that layer, if it has no other use.", training_only=True))
     else:
         plain = exact = stock_loss(loss)
-        if loss.name in catalog.ADDONS_LOSSES and plain.config.get("reduction") == "none":
-            findings.note("In an epoch's log, a short batch now counts by its size, and not by the square of that.")
         if formula := old_formula(plain, origin, ending):
             corrections.append(formula)
             exact = formula.recipe
+    if "none" in (plain.config.get("reduction"), loss.settings.get("reduction")):
+        findings.note("In an epoch's log, a short batch now counts by its size, and not by the square of that.")
     counts_all_steps = origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS) or is_early_class(loss, origin)
     if ending.masked and counts_all_steps and plain.config.get("reduction") != "sum":
         exact = Recipe(COMPAT, "MeanOverAllSteps", {"loss": exact})

@@ -25,6 +25,7 @@ class Plan:
     Attributes:
         training: None for a model that comes uncompiled. Keras 3 cannot reload a loss without an optimizer.
         factors: What `--stock` multiplies some weights by.
+        runs_eagerly: Whether the user's code needs the values of tensors.
         translates: Whether the user's code is to be translated, wherever it can be.
     """
 
@@ -32,6 +33,7 @@ class Plan:
     model: ModelRecipe
     training: TrainingPlan | None
     factors: dict[Weight, np.ndarray]
+    runs_eagerly: bool = False
     translates: bool = False
 
     def named(self) -> Iterator[Named]:

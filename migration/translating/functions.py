@@ -14,6 +14,7 @@ from legacy_opt.files.expressions.nodes import UntranslatableError
 from legacy_opt.files.graphs import programs
 from legacy_opt.files.graphs.nodes import CONSTANT
 from legacy_opt.files.graphs.signatures import Spec
+from legacy_opt.loading.losses import note_activation
 from migration.translating.survey import Output
 from migration.translating.tracing import Results, trace
 
@@ -64,6 +65,7 @@ def _with_logits(function: Old, output: Output) -> Old:
     def call(y_true: tf.Tensor, y_pred: tf.Tensor, *more: tf.Tensor) -> tf.Tensor:
         if output.last_activation:
             tf_private.set_logits(y_pred, more[0])
+            note_activation(y_pred, output.last_activation)
         return tf_private.with_autograph(function)(y_true, y_pred, *more[bool(output.last_activation) :])
 
     return call

@@ -17,7 +17,7 @@ from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
-from legacy_opt.loading import code_gaps, frozen_parts, insides
+from legacy_opt.loading import code_gaps, eagerness, frozen_parts, insides, own_optimizers
 from legacy_opt.loading.host_settings import floatx_of, without_policy
 from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
@@ -51,6 +51,11 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
             ):
                 plan = make_plan(source, code.supplied, stock=options.stock)
             plan.findings.gap(*code_gaps.find(source, code, loaded.model))
+            if eagerness.is_needed(source, code, loaded.model):
+                plan.runs_eagerly = True
+                plan.findings.note(
+                    "Your code needs the values of tensors, so compile with `run_eagerly=True`, as we do."
+                )
             if plan.compiles:
                 plan.findings.gap(*loaded.frozen_parts.gaps)
                 plan.findings.notes += loaded.frozen_parts.notes
@@ -59,6 +64,9 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
             _mark_unlisted(plan, loaded)
         if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
+    if plan.lifts:
+        plan.findings.gap(*own_optimizers.gaps(source, code))
+        plan.findings.notes += own_optimizers.left_out_by_lifting(source, code)
     plan.translates = not options.hosted
     return plan
 

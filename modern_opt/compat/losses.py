@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from modern_opt.compat.registry import register
-from modern_opt.compat.weighting import product, share_of_nonzero, with_rank
+from modern_opt.compat.weighting import LossOfOldValues, product, share_of_nonzero, with_rank
 from modern_opt.core.keras_private import logits_of, mask_of, with_mask
 from modern_opt.core.types import Tensor
 
@@ -124,7 +124,7 @@ class _Formula(keras.losses.Loss):
         self.call = formula
 
 
-class _Wrapper(keras.losses.Loss):
+class _Wrapper(LossOfOldValues):
     def __init__(self, loss: keras.losses.Loss, **kwargs: Any) -> None:
         super().__init__(**{"name": loss.name, "reduction": loss.reduction, "dtype": loss.dtype, **kwargs})
         self.loss = loss

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from modern_opt.compat.weighting import product
+from modern_opt.compat.weighting import LossOfOldValues, as_column, product
 from modern_opt.core.keras_private import ON_TENSORFLOW, logits_of, mask_of, with_mask
 from modern_opt.core.types import Tensor
 from modern_opt.translated.functions import Traces
@@ -15,8 +15,7 @@ from modern_opt.translated.program import Program, array_of, register
 
 
 def as_old_targets(y_true: Tensor, y_pred: Tensor) -> Tensor:
-    y_true = ops.cast(y_true, y_pred.dtype)
-    return y_true[:, None] if len(y_true.shape) == 1 and len(y_pred.shape) > 1 else y_true
+    return as_column(ops.cast(y_true, y_pred.dtype), y_pred)
 
 
 def before_any_update(values: Tensor) -> Tensor:
@@ -46,7 +45,7 @@ def _arguments(y_true: Tensor, y_pred: Tensor, last_activation: str | None) -> l
 
 
 @register
-class TranslatedLoss(keras.losses.Loss):
+class TranslatedLoss(LossOfOldValues):
     """Args:
     old_name: What the old code called it.
     translation: JSON: the `traces` of the targets and the outputs, and of the logits if it has a `last_activation`.

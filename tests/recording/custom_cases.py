@@ -64,8 +64,8 @@ def custom_lazy_optimizer(k):
     return dict(made, before_saving=lambda: made["model"].train_on_batch(others, made["t"]))
 
 
-def _with_insides(k, saved_by=None):
-    own, made = _custom(k, "custom_insides.py")
+def _with_insides(k, saved_by=None, code="custom_insides.py"):
+    own, made = _custom(k, code)
     made["spec"].update({"hint": {"saved_by": saved_by}} if saved_by else {})
     return own, made
 
@@ -132,3 +132,21 @@ def habits_of_a_graph(k):
     x = k.Input((5, 3))
     h = own.Normalized(2)(own.Reversal()(own.Causal(2, 2)(x)))
     return k.finish(k.keras.Model(x, own.Blend()([h, own.Slope()(h)])), k.floats(4, 5, 3), **made)
+
+
+_SHARES = np.array([[1, 0], [1, 1], [0, 0.5], [0, 1]], "float32")
+
+
+@on("tf23")
+def own_binary_loss_after_softmax(k):
+    """Later releases take the logits of the softmax for those of a sigmoid."""
+    own, made = _with_insides(k, "tensorflow==2.3", "custom_objectives.py")
+    return k.chain(3 * k.floats(4, 3), k.L.Dense(2, "softmax"), loss=own.binary, t=_SHARES, **made)
+
+
+@on("tf21")
+def own_categorical_loss_after_sigmoid(k):
+    """With a Huber loss that keeps its last axis, under an optimizer that changes only some of its gradients."""
+    own, made = _custom(k, "custom_objectives.py")
+    made.update(loss=own.categorical_and_huber, t=_SHARES, optimizer=own.Centred(0.1, 0.5))
+    return k.chain(3 * k.floats(4, 3), k.L.Dense(2, "sigmoid"), **made)

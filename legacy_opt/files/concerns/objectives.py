@@ -1,6 +1,7 @@
 """Which models the changes to losses and metrics touch."""
 
 import itertools
+from collections.abc import Callable, Iterable
 
 from legacy_opt.files import changes
 from legacy_opt.files.concerns.traits import Conditions, Traits, loss_class
@@ -18,21 +19,24 @@ def _trails(traits: Traits) -> list[Trail]:
     return [follow(traits.source.model, ref, traits.supplied) for ref in output_refs(traits.source.model)]
 
 
-def _has_indirect_logits(traits: Traits) -> bool:
-    """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation."""
+def has_indirect_logits(traits: Traits, inside: Callable[[Objective], Iterable[str]] = lambda _: ()) -> bool:
+    """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation.
+
+    `inside` gives the names of those that a loss of the user's calls.
+    """
     model, compiled = traits.source.model, traits.source.objectives
     if compiled is None:
         return False
     for loss, trail, shape in zip(compiled.losses, _trails(traits), trace_shapes(model).outputs, strict=False):
-        if loss is None or loss_class(loss) not in changes.CROSSENTROPIES:
+        if loss is None or trail.activation not in ("softmax", "sigmoid"):
             continue
-        activation = trail.activation
-        if loss_class(loss) == "BinaryCrossentropy":
-            is_direct = activation == "sigmoid"
-        else:
-            is_direct = activation == "softmax" and shape is not None and len(shape) == 2
-        if activation in ("softmax", "sigmoid") and (loss.settings.get("from_logits") or not is_direct):
-            return True
+        for name in [loss_class(loss)] if loss_class(loss) in changes.CROSSENTROPIES else inside(loss):
+            if "binary" in name.lower():
+                is_direct = trail.activation == "sigmoid"
+            else:
+                is_direct = trail.activation == "softmax" and shape is not None and len(shape) == 2
+            if loss.settings.get("from_logits") or not is_direct:
+                return True
     return False
 
 
@@ -107,7 +111,7 @@ def _could_use_logits(traits: Traits) -> bool:
 
 
 CONDITIONS: Conditions = {
-    changes.ACTIVATIONS_KEEP_LOGITS: _has_indirect_logits,
+    changes.ACTIVATIONS_KEEP_LOGITS: has_indirect_logits,
     changes.MASKED_LOSS_COUNTS_ALL_STEPS: lambda traits: (
         bool(traits.objectives or traits.source.model.own_steps) and any(traits.masks.outputs)
     ),

@@ -26,7 +26,10 @@ def _takes_logits_as_today(name: str, origin: Origin, output: tf.Tensor, from_lo
     """For the loss `name`. These releases found them in the graph, which a traced loss no longer has before it."""
     if "crossentropy" not in name.lower() or from_logits or not origin.has(changes.CROSSENTROPY_LOOKS_FOR_LOGITS):
         return False
-    return "binary" in name.lower() or output.shape.rank == 2
+    if origin.has(changes.ACTIVATIONS_KEEP_LOGITS):
+        return "binary" in name.lower() or output.shape.rank == 2
+    is_sigmoid = losses.is_from_a_sigmoid(output)
+    return is_sigmoid if "binary" in name.lower() else output.shape.rank == 2 and not is_sigmoid
 
 
 def of_the_file(today: Function, old: Callable[[Origin], Function]) -> Function:
@@ -64,6 +67,13 @@ def _class_of_the_file(today: type) -> type:
     return type(today.__name__, (today,), {"__call__": call, "__module__": today.__module__})
 
 
+def _formula(loss: tf_keras.losses.Loss, origin: Origin) -> Function | None:
+    is_unreduced = isinstance(loss, tf_keras.losses.Huber) and loss.reduction == tf_keras.losses.Reduction.NONE
+    if is_unreduced and not origin.has(changes.HUBER_IS_AVERAGED):
+        return lambda y_true, y_pred: loss.call(y_true[..., None], y_pred[..., None])
+    return losses.old_formula(loss, origin, may_end_in_operation=True)
+
+
 def _old_function(today: Function, origin: Origin) -> Function:
     """It passes for `today`, so that `compile` and a saved file take it for the built-in loss."""
     cls = getattr(tf_keras.losses, catalog.LOSS_FUNCTIONS[today.__name__])
@@ -74,7 +84,7 @@ def _old_function(today: Function, origin: Origin) -> Function:
         args, kwargs = signatures.as_meant(today, origin, args, kwargs)
         given = inspect.signature(today).bind(*args, **kwargs).arguments
         y_true, y_pred = given.pop("y_true"), tf.convert_to_tensor(given.pop("y_pred"))
-        formula = losses.old_formula(cls(**given), origin, may_end_in_operation=True)
+        formula = _formula(cls(**{**given, "reduction": tf_keras.losses.Reduction.NONE}), origin)
         return formula(tf.cast(y_true, y_pred.dtype), y_pred) if formula else today(*args, **kwargs)
 
     return loss
@@ -87,7 +97,7 @@ def _old_class(today: type, origin: Origin) -> type:
     def call(
         self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: object = None
     ) -> tf.Tensor:
-        formula = losses.old_formula(self, origin, may_end_in_operation=True)
+        formula = _formula(self, origin)
         with running_release.masks_as_in(origin, y_pred):
             if formula is None:
                 return today.__call__(self, y_true, y_pred, sample_weight)

@@ -210,3 +210,27 @@ def test_a_wrapper_may_patch_the_gradients_and_the_rate_of_its_optimizer():
 def test_an_object_whose_tensors_were_computed_eagerly_is_refused():
     with pytest.raises(migration.MigrationError, match="a function that makes it"):
         migration.lift(Accumulating(legacy_opt.SGD(0.5))).build([keras.Variable(np.zeros(1, "float32"))])
+
+
+class Driving(tf_keras.optimizers.legacy.Optimizer):
+    """Has no rate of its own, and lists none of the state of those that it drives."""
+
+    def __init__(self, *rates):
+        super().__init__("Driving")
+        self.parts = [tf_keras.optimizers.legacy.SGD(rate, momentum=0.5) for rate in rates]
+
+    def apply_gradients(self, pairs, **_):
+        for part, pair in zip(self.parts, pairs, strict=True):
+            part.apply_gradients([pair])
+
+    def get_config(self):
+        return {}
+
+
+@pytest.mark.parametrize("rates", [(0.1, 0.1), (0.1, 0.3)])
+def test_driven_optimizers_keep_their_rates_and_their_state(rates):
+    optimizer, weights = migration.lift(Driving(*rates)), [keras.Variable([0.0]), keras.Variable([0.0])]
+    for _ in range(2):
+        optimizer.apply([tf.ones(1)] * 2, weights)
+    assert [weight.numpy().item() for weight in weights] == pytest.approx([-2.5 * rate for rate in rates])
+    assert sum("momentum" in name and "/" in name for name in optimizer.unsaved_names) == 2

@@ -119,6 +119,27 @@ def shared_weights_step_twice(k):
     return close(layer.get_weights()[0], [[0.6]])  # Its gradient is 2.
 
 
+def _fit_calls(k, method):
+    base, calls = getattr(k.keras.optimizers, "legacy", k.keras.optimizers).SGD, []
+
+    def noting(self, *args, **kwargs):
+        calls.append(method)
+        return getattr(base, method)(self, *args, **kwargs)
+
+    model = k.keras.Sequential([k.L.Dense(1, input_shape=(1,))])
+    model.compile(type("Noting", (base,), {method: noting})(), "mse")
+    model.fit(np.ones((1, 1)), np.ones((1, 1)), verbose=0)
+    return bool(calls)
+
+
+def optimizers_aggregate(k):
+    return _fit_calls(k, "_aggregate_gradients")
+
+
+def fit_calls_minimize(k):
+    return all(_fit_calls(k, method) for method in ("minimize", "_transform_loss", "_transform_gradients"))
+
+
 def apply_gradients_clips(k):
     weight = tf.Variable(0.0)
     k.keras.optimizers.SGD(1.0, clipvalue=1.0).apply_gradients([(tf.constant(3.0), weight)])
