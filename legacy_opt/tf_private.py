@@ -212,6 +212,10 @@ def old_style_alias(variable: tf.Variable, name: str, constraint: Any = None) ->
     return alias
 
 
+def set_constraint(variable: tf.Variable, constraint: object) -> None:
+    variable._constraint = constraint
+
+
 def plain_variable(value: Any, dtype: Any, name: str) -> tf.Variable:
     """An eager variable that bypasses any variable creators in scope."""
     return old_style_alias(resource_variable_ops.ResourceVariable(value, dtype=dtype), name)

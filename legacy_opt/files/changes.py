@@ -716,6 +716,9 @@ RECURRENT_KERNEL_TAKES_W_PENALTY = Change(
     "An LSTM or a GRU applies `W_regularizer` in place of `U_regularizer`, unless it has `consume_less='gpu'`.",
     standalone=Releases((1, 2), (2,)),
 )
+LAYERS_LIST_CONSTRAINTS = Change(
+    "Training applies what a layer has in its dictionary `constraints`.", standalone=until(2, 0, 7), concerns=NO_MODEL
+)
 ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
 ORTHOGONAL_PENALTY_IS_SIGNED = Change(
     "OrthogonalRegularizer sums the products of the rows, and not their sizes.", tensorflow=Releases((2, 9), (2, 10))

@@ -35,6 +35,11 @@ def names_used_by(value: object) -> set[str]:
     return set(names_in(code)) if code else set()
 
 
+def names_in_methods(cls: type) -> set[str]:
+    """Of those that the class itself defines."""
+    return set().union(*map(names_used_by, vars(cls).values()))
+
+
 def depends_on_tf2(value: object) -> bool:
     """For a function, or for the methods that a class defines."""
     used = list(map(names_used_by, vars(value).values() if isinstance(value, type) else [value]))

@@ -31,7 +31,7 @@ from legacy_opt.loading import (
 )
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
-from legacy_opt.loading.user_code import UserCode, is_from_a_library, takes_a_name
+from legacy_opt.loading.user_code import UserCode, is_from_a_library, named_in_own_methods, takes_a_name
 
 _ACTIVATIONS = {
     "relu6": tf.nn.relu6,
@@ -250,8 +250,11 @@ class _ConfigWriter:
     def _needs_mending(self, layer: Layer) -> bool:
         if not (layer.needs_code and self._supplied.has_layer(layer.class_name)):
             return False
-        keeps_its_name = "name" in layer.settings and takes_a_name(self._code.find(layer.class_name))
-        return not keeps_its_name or bool(layer.settings.get("activity_regularizer"))
+        cls = self._code.find(layer.class_name)
+        has_a_penalty = layer.settings.get("activity_regularizer") or "activity_regularizer" in named_in_own_methods(
+            cls
+        )
+        return bool(has_a_penalty) or not ("name" in layer.settings and takes_a_name(cls))
 
     def _lambda(self, layer: Layer) -> Lambda:
         keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)

@@ -49,7 +49,7 @@ class UserCode:
         made_of = {name: classes[name] for name in layers}
         made_of |= {name: value.made_of for name, value in self.objects.items() if "#" in name}
         overrides = {name: own_methods(cls) for name, cls in made_of.items()}
-        in_steps = {name: _named_in_methods(cls) for name, cls in made_of.items() if "train_step" in overrides[name]}
+        in_steps = {name: named_in_own_methods(cls) for name, cls in made_of.items() if "train_step" in overrides[name]}
         optional = {short_name(name): tuple(defaults_of(cls)) for name, cls in classes.items()}
         weighing = {short_name(name) for name, cls in classes.items() if has_own_dunder_call(cls)}
         idle = {short_name(name) for name in layers if habits.returns_its_input(classes[name])}
@@ -105,9 +105,8 @@ def own_methods(cls: type) -> tuple[str, ...]:
     return tuple(name for name in (*SETTING_UP, *PREDICTING_METHODS, *TRAINING_METHODS) if own_member(cls, name))
 
 
-def _named_in_methods(cls: type) -> set[str]:
-    members = [member for base in cls.__mro__ if not is_from_a_library(base) for member in vars(base).values()]
-    return set().union(*map(habits.names_used_by, members))
+def named_in_own_methods(cls: type) -> set[str]:
+    return set().union(*(habits.names_in_methods(base) for base in cls.__mro__ if not is_from_a_library(base)))
 
 
 def defaults_of(cls: type) -> dict[str, object]:

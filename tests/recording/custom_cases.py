@@ -150,3 +150,10 @@ def own_categorical_loss_after_sigmoid(k):
     own, made = _custom(k, "custom_objectives.py")
     made.update(loss=own.categorical_and_huber, t=_SHARES, optimizer=own.Centred(0.1, 0.5))
     return k.chain(3 * k.floats(4, 3), k.L.Dense(2, "sigmoid"), **made)
+
+
+@on("k122", "k224")
+def oldest_habits(k):
+    """An update as a pair, an activity penalty that no config has, and constraints that only early releases read."""
+    own, made = _custom(k, "custom_updates.py")
+    return k.chain(3 * k.floats(4, 3), own.Bounded(), own.Centres(), k.L.Dense(2), **made)

@@ -13,6 +13,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import losses, own_calls
 from legacy_opt.old_code.imitation.functions import Function, of_the_file
+from legacy_opt.old_code.imitation.updates import only_in_training_steps
 from legacy_opt.old_code.proxy import offered_by
 
 _today = tf_private.backend
@@ -67,24 +68,6 @@ def _ctc_with_less_added(
 
 def _l2_normalize_with_high_floor(x: tf.Tensor, axis: int | Sequence[int] | None = None) -> tf.Tensor:
     return tf.nn.l2_normalize(x, axis, epsilon=1e-7)
-
-
-def _only_in_training_steps(name: str) -> Function:
-    """In a graph, a layer's updates were operations that only a training step ran. Eagerly, each runs at once."""
-    today = getattr(K, name)
-
-    @tf_private.without_autograph
-    @functools.wraps(today)
-    def update(x: tf.Variable, *args: object, **kwargs: object) -> tf.Tensor:
-        origin, call = running_release.running(), tf_private.current_call()
-        is_in_a_graph = not tf.compat.v1.executing_eagerly_outside_functions()
-        if is_in_a_graph or not origin or origin.has(changes.EAGER_EXECUTION) or not call.in_call:
-            return today(x, *args, **kwargs)
-        is_live = not call.frozen or origin.has(changes.FROZEN_BATCHNORM_UPDATES)
-        runs = call.layer.stateful or (call.training is True and is_live)
-        return today(x, *args, **kwargs) if runs else tf.identity(x)
-
-    return update
 
 
 def _where_changed(name: str, change: changes.Change, function: Function) -> Function:
@@ -162,7 +145,7 @@ class Backend(ModuleType):
         super().__init__(K.__name__)
         vars(self).update(tensorflow_backend=self, common=self, get_session=_session)
         if origin is None:
-            vars(self).update(_BY_RELEASE, **{name: _only_in_training_steps(name) for name in _UPDATES})
+            vars(self).update(_BY_RELEASE, **{name: only_in_training_steps(name) for name in _UPDATES})
             for name in _CROSSENTROPIES:
                 vars(self)[name] = of_the_file(getattr(K, name), functools.partial(_crossentropy, name))
             for name, marks in (("in_train_phase", True), ("in_test_phase", True), ("learning_phase", False)):

@@ -3,7 +3,7 @@
 import abc
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -13,8 +13,9 @@ from legacy_opt import running_release, tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import changed_layers, dropped_layers, unlisted
-from legacy_opt.loading.user_code import is_from_a_library
+from legacy_opt.loading.user_code import is_from_a_library, named_in_own_methods
 from legacy_opt.old_code.imitation import signatures
+from legacy_opt.old_code.imitation.updates import assigning_pairs, without_pairs
 
 # Keras 2 went on accepting these Keras 1 arguments.
 _KERAS1_ARGUMENTS = {
@@ -108,6 +109,9 @@ def old_layer(stock: Any, origin: Origin) -> Any:
     """The stand-in for a layer class of tf_keras, before TensorFlow 2."""
     base: Any = changed_layers.classes_for(origin).get(stock.__name__, stock)
 
+    def release() -> Origin:
+        return running_release.running() or origin
+
     class Old(base, metaclass=StandsFor):
         stands_for = stock
 
@@ -118,10 +122,11 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                     setattr(cls, name, _taking_tuples(vars(cls)[name]))
             if "call" in vars(cls):  # There was no AutoGraph.
                 tf_private.without_autograph(vars(cls)["call"])
+                if {"add_update", "updates"} & named_in_own_methods(cls):
+                    cls.call = assigning_pairs(vars(cls)["call"])
 
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             masking = vars(self).get("_supports_masking", vars(self).get("supports_masking"))
-            release = running_release.running() or origin
             is_of_keras_2 = bool(kwargs.keys() & {"padding", "strides", "data_format"})
             if stock.__name__ != "Embedding" and stock is not tf_keras.layers.Layer:
                 kwargs = {_KERAS1_ARGUMENTS.get(key, key): value for key, value in kwargs.items()}
@@ -131,14 +136,16 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                 and isinstance(args[2], int)
                 and isinstance(args[1], int)
                 and not is_of_keras_2
-                and release.has(changes.TAKES_KERAS_1_KERNEL_SIZE)
+                and release().has(changes.TAKES_KERAS_1_KERNEL_SIZE)
             ):
                 args = (args[0], args[1:])  # Convolution2D(32, 3, 3)
-            _as_in(release, type(self), kwargs)
+            _as_in(release(), type(self), kwargs)
             args, kwargs = signatures.as_meant(stock, origin, args, kwargs, **_old_defaults(stock.__name__, origin))
             super().__init__(*args, **kwargs)
             if masking:  # Old layers often set this before calling the base class.
                 self.supports_masking = True
+            if release().has(changes.LAYERS_LIST_CONSTRAINTS):
+                self.constraints: object = {}
 
         def add_weight(self, *args: Any, **kwargs: Any) -> Any:
             if args and isinstance(args[0], tuple | list):  # Keras 2.0 took the shape first.
@@ -149,12 +156,15 @@ def old_layer(stock: Any, origin: Origin) -> Any:
             super().add_loss(losses, inputs=inputs)
 
         def add_update(self, updates: object, inputs: object = None) -> None:
-            super().add_update(updates)
+            super().add_update(without_pairs(updates) if release().standalone else updates)
 
         def __setattr__(self, name: str, value: object) -> None:
             if isinstance(value, tf.Variable) and not is_from_a_library(type(self)):
                 unlisted.note_assigned(self, value)
-            super().__setattr__(name, value)
+            if name == "updates":  # Keras 1 had no other way at first.
+                self.add_update(value)
+            else:
+                super().__setattr__(name, _as_assigned_in(release(), name, value))
 
     if stock is tf_keras.layers.Layer:
         Old.trainable_weights = _settable("trainable_weights", True)
@@ -207,10 +217,37 @@ def _as_in(origin: Origin, cls: type, kwargs: dict[str, Any]) -> None:
     if not kwargs.get("name") and origin.has(changes.NAMES_COUNT_FROM_ONE):
         prefix = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", cls.__name__).lower().lstrip("_")
         kwargs["name"] = f"{prefix}_{tf_private.backend.get_uid(f'standalone {prefix}')}"
-    if kwargs.get("activity_regularizer") is not None and not origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
-        regularizer = tf_keras.regularizers.get(kwargs["activity_regularizer"])
-        is_summed = isinstance(regularizer, changed_layers.SummedOverBatch)
-        kwargs["activity_regularizer"] = regularizer if is_summed else changed_layers.SummedOverBatch(regularizer)
+    if "activity_regularizer" in kwargs:
+        kwargs["activity_regularizer"] = _activity_penalty(origin, kwargs["activity_regularizer"])
+
+
+def _activity_penalty(origin: Origin, given: object) -> object:
+    if given is None or origin.has(changes.ACTIVITY_PENALTY_IS_AVERAGED):
+        return given
+    regularizer = tf_keras.regularizers.get(given)
+    is_summed = isinstance(regularizer, changed_layers.SummedOverBatch)
+    return regularizer if is_summed else changed_layers.SummedOverBatch(regularizer)
+
+
+class _Constraints:
+    """A layer's dictionary of constraints by weight. tf_keras cannot track a real one with such keys."""
+
+    def __init__(self, first: Mapping[tf.Variable, object], *, apply: bool) -> None:
+        self._apply = apply
+        for variable, constraint in first.items():
+            self[variable] = constraint
+
+    def __setitem__(self, variable: tf.Variable, constraint: object) -> None:
+        if self._apply:
+            tf_private.set_constraint(variable, constraint)
+
+
+def _as_assigned_in(origin: Origin, name: str, value: object) -> object:
+    if name == "constraints" and isinstance(value, dict):
+        apply = origin.has(changes.LAYERS_LIST_CONSTRAINTS)
+        if apply or any(isinstance(key, tf.Variable) for key in value):
+            return _Constraints(value, apply=apply)
+    return _activity_penalty(origin, value) if name == "activity_regularizer" else value
 
 
 def gpu_layers(origin: Origin) -> dict[str, Any]:

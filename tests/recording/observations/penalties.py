@@ -158,3 +158,12 @@ def assigning_drops_a_weight(k):
     model_of(k, (1,), layer)
     layer.kernel = 2 * layer.kernel
     return len(layer.weights) == 1
+
+
+def layers_list_constraints(k):
+    layer = k.L.Dense(1)
+    model_of(k, (1,), layer)
+    layer.constraints = {layer.trainable_weights[0]: lambda weight: 0 * weight + 5}
+    train = compiled(k, (1,), [layer]).train_on_batch
+    train(array([[1]]), array([[1]]))
+    return close(layer.get_weights()[0], [[5]])

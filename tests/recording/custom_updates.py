@@ -1,0 +1,26 @@
+"""A user's layers for standalone Keras, which tell it their updates, constraints and penalties in its oldest ways."""
+
+import keras
+from keras import backend as K
+
+
+class Centres(keras.layers.Layer):
+    def build(self, shape):
+        self.centres = self.add_weight(name="centres", shape=(1, shape[-1]), initializer="uniform", trainable=False)
+
+    def call(self, x, mask=None):
+        self.add_update((self.centres, K.mean(self.centres + x, 0, keepdims=True) / 2), x)
+        return K.square(x - self.centres)
+
+
+class Bounded(keras.layers.Layer):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.activity_regularizer = keras.regularizers.l2(0.1)
+
+    def build(self, shape):
+        self.kernel = self.add_weight(name="kernel", shape=(shape[-1], shape[-1]), initializer="uniform")
+        self.constraints = {self.kernel: keras.constraints.maxnorm(0.2)}
+
+    def call(self, x, mask=None):
+        return K.dot(x, self.kernel)
