@@ -16,8 +16,8 @@ from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objective
-from legacy_opt.loading import declared_sizes, habits, insides, outside_variables, own_calls, own_steps
-from legacy_opt.loading.user_code import UserCode, is_a_model, is_from_a_library
+from legacy_opt.loading import declared_sizes, habits, inner_penalties, insides, outside_variables, own_calls, own_steps
+from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
 _OF_LOGITS = (changes.ACTIVATIONS_KEEP_LOGITS, changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)
 _PHASES = {"in_train_phase", "in_test_phase", "learning_phase"}
@@ -36,7 +36,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
         *own_calls.gaps(source, model),
         *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
         *_of_sublayers(parts),
-        *_of_penalties_inside(source, model),
+        *inner_penalties.gaps(source.origin, model),
         *_of_phases_in_objectives(source, code),
         *_of_theano(source, code),
         *_of_replicas(source, model),
@@ -88,27 +88,6 @@ def _takes_logits(source: Source, code: UserCode, model: tf_keras.Model) -> bool
     is_compiled_so = any(loss and loss.settings.get("from_logits") for loss in source.objectives.losses)
     ends_in_code = any(last_code(source.model, ref, code.supplied) for ref in output_refs(source.model))
     return (is_compiled_so and ends_in_code) or outside_variables.passes_logits(used)
-
-
-def _of_penalties_inside(source: Source, model: tf_keras.Model) -> Iterator[Problem]:
-    """A wrapper, an RNN and a model collected those of their parts, and so may code that names `losses`."""
-    if source.origin.has(changes.SUBLAYERS_KEEP_THEIR_PENALTIES):
-        return
-    collecting = tf_keras.layers.Wrapper, tf_keras.layers.RNN
-    for own in tf_private.all_layers(model):
-        if is_from_a_library(type(own)) or is_a_model(own) or isinstance(own, collecting):
-            continue
-        parts = [part for part in tf_private.all_layers(own) if part is not own]
-        penalized = [
-            part for part in parts if tf_private.weight_penalties(part) or tf_private.has_activity_penalty(part)
-        ]
-        if penalized and not {"losses", "_losses"} & outside_variables.names_reached_from([type(own)]):
-            yield Problem(
-                f"This Keras did not count the penalties of {penalized[0].name!r} inside your layer {own.name!r}. "
-                "They count now.",
-                "To train as before, remove the regularizers of that layer's parts from your code.",
-                training_only=True,
-            )
 
 
 def _of_phases_in_objectives(source: Source, code: UserCode) -> Iterator[Problem]:

@@ -156,4 +156,4 @@ def own_categorical_loss_after_sigmoid(k):
 def oldest_habits(k):
     """An update as a pair, an activity penalty that no config has, and constraints that only early releases read."""
     own, made = _custom(k, "custom_updates.py")
-    return k.chain(3 * k.floats(4, 3), own.Bounded(), own.Centres(), k.L.Dense(2), **made)
+    return k.chain(k.floats(4, 3), own.Bounded(), own.Centres(), k.L.Dense(2), **made)

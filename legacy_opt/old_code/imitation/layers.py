@@ -158,6 +158,17 @@ def old_layer(stock: Any, origin: Origin) -> Any:
         def add_update(self, updates: object, inputs: object = None) -> None:
             super().add_update(without_pairs(updates) if release().standalone else updates)
 
+        @property
+        def activity_regularizer(self) -> object:
+            """Code that applies it itself must get the plain one. Keras reads a private attribute."""
+            penalty = super().activity_regularizer
+            is_hidden = isinstance(penalty, changed_layers.SummedOverBatch) and not is_from_a_library(type(self))
+            return penalty.original if is_hidden else penalty
+
+        @activity_regularizer.setter
+        def activity_regularizer(self, given: object) -> None:
+            base.activity_regularizer.fset(self, _activity_penalty(release(), given))
+
         def __setattr__(self, name: str, value: object) -> None:
             if isinstance(value, tf.Variable) and not is_from_a_library(type(self)):
                 unlisted.note_assigned(self, value)
@@ -247,7 +258,7 @@ def _as_assigned_in(origin: Origin, name: str, value: object) -> object:
         apply = origin.has(changes.LAYERS_LIST_CONSTRAINTS)
         if apply or any(isinstance(key, tf.Variable) for key in value):
             return _Constraints(value, apply=apply)
-    return _activity_penalty(origin, value) if name == "activity_regularizer" else value
+    return value
 
 
 def gpu_layers(origin: Origin) -> dict[str, Any]:

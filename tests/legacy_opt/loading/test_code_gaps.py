@@ -42,6 +42,33 @@ Penalized = holding(lambda: keras.layers.Dense(1, use_bias=False, kernel_regular
 Normalizing = holding(lambda: keras.layers.BatchNormalization(epsilon=1e-8, center=False, scale=False))
 
 
+class Collecting(Penalized):
+    def build(self, shape):
+        self.inner.build(shape)
+        self.add_loss(self.inner.losses)
+
+
+class Around(keras.layers.Wrapper):
+    def __init__(self, **kwargs):
+        super().__init__(keras.layers.Activation("relu", activity_regularizer="l2"), **kwargs)
+
+    def call(self, x):
+        return 2 * self.layer.call(x)
+
+    @classmethod
+    def from_config(cls, config):
+        return cls(**config)
+
+
+class PenalizingTwice(keras.layers.Layer):
+    def build(self, shape):
+        self.activity_regularizer = Penalty()
+
+    def call(self, x):
+        self.add_loss(self.activity_regularizer(x))
+        return 0 * x + 1
+
+
 def pooled(x):
     return K.pool2d(x, (1, 1))
 
@@ -123,3 +150,17 @@ def test_a_loss_that_each_gpu_added(tmp_path, name, is_reported):
     (tmp_path / "own.py").write_text(CODE)
     report = migration.convert(path, tmp_path / "new.keras", code=[tmp_path / "own.py"], verify=False)
     assert ("once for each GPU" in " ".join(report.problems)) == is_reported
+
+
+def test_penalties_that_the_code_collects(tmp_path):
+    assert "a second time" in problems(tmp_path, "Collecting", None, "2.2.4", arrays=[[[1]]])
+
+
+def test_an_activity_penalty_inside_a_wrapper(tmp_path):
+    assert "to the output of your wrapper 'own'" in problems(tmp_path, "Around", None, "2.2.4")
+
+
+def test_an_activity_penalty_is_summed_whoever_applies_it(tmp_path):
+    path, code = file_with(tmp_path, "PenalizingTwice", "2.2.4")
+    ones = np.ones((3, 2, 2, 1), "float32")
+    assert migration.load_model(path, code=[code]).test_on_batch(2 * ones, ones) == pytest.approx(24 + 12)

@@ -10,7 +10,7 @@ class Centres(keras.layers.Layer):
 
     def call(self, x, mask=None):
         self.add_update((self.centres, K.mean(self.centres + x, 0, keepdims=True) / 2), x)
-        return K.square(x - self.centres)
+        return K.tanh(x - self.centres)
 
 
 class Bounded(keras.layers.Layer):
