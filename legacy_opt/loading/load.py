@@ -167,6 +167,8 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
     else:
         frozen_models.flag_as_trained(model, source, set(source.state.trained))
         loaded.params = [loaded.variables[weight] for weight in source.state.trained]
+        if spec.unknown:  # No slots have told which weights of a custom layer train.
+            loaded.params = [variable for variable in loaded.params if variable.trainable]
     optimizer = optimizers.create(spec, source.origin, code)
     uses_get_updates = isinstance(optimizer, Optimizer)
     if uses_get_updates and tf.executing_eagerly():

@@ -1,6 +1,7 @@
 """The base class of `get_updates` optimizers."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
@@ -48,6 +49,25 @@ def repeatable(get_updates: Callable[..., Any]) -> Callable[..., Any]:
     return outermost
 
 
+def with_either_signature(get_updates: Callable[..., Any]) -> Callable[..., Any]:
+    """Before Keras 2.0.7, it was `(params, constraints, loss)`. A class in one form takes calls in both."""
+    takes_constraints = "constraints" in inspect.signature(get_updates).parameters
+
+    @functools.wraps(get_updates)
+    def call(self: object, *args: Any, **kwargs: Any) -> Any:
+        is_early = len(args) == 3 or "constraints" in kwargs
+        if is_early == takes_constraints:
+            return get_updates(self, *args, **kwargs)
+        names = ("params", "constraints", "loss") if is_early else ("loss", "params")
+        given = dict(zip(names, args, strict=False)) | kwargs
+        loss, params = given["loss"], given["params"]
+        if is_early:
+            return get_updates(self, loss=loss, params=params)
+        return get_updates(self, params, {p: p.constraint for p in params if p.constraint}, loss)
+
+    return call
+
+
 class Optimizer(tf_private.V1Optimizer):
     """Keras 2.2's optimizer interface. Subclasses implement `get_updates(loss, params)`.
 
@@ -66,7 +86,7 @@ class Optimizer(tf_private.V1Optimizer):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.get_updates = repeatable(cls.get_updates)  # type: ignore[method-assign]
+        cls.get_updates = repeatable(with_either_signature(cls.get_updates))  # type: ignore[method-assign]
 
     def __init__(self, **kwargs: Any) -> None:
         for key in kwargs.keys() - {"clipnorm", "clipvalue"}:

@@ -156,4 +156,5 @@ def own_categorical_loss_after_sigmoid(k):
 def oldest_habits(k):
     """An update as a pair, an activity penalty that no config has, and constraints that only early releases read."""
     own, made = _custom(k, "custom_updates.py")
+    made["optimizer"] = own.Momentum() if k.stack == "k122" else None  # With the first signature of `get_updates`.
     return k.chain(k.floats(4, 3), own.Bounded(), own.Centres(), k.L.Dense(2), **made)

@@ -1,8 +1,6 @@
 """`keras.optimizers`, with the generation and the clipping of an era."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
 
 import tf_keras
 
@@ -17,19 +15,6 @@ from legacy_opt.old_code.imitation.registry import Registry, seeing
 from legacy_opt.old_code.proxy import Proxy
 from legacy_opt.optimizers import lookup
 from legacy_opt.optimizers.base import Optimizer, clip_norm
-
-
-def accept_constraints(get_updates: Callable[..., Any]) -> Callable[..., Any]:
-    """`legacy_get_updates_support`: also take Keras 2.0's `(params, constraints, loss)`."""
-
-    @functools.wraps(get_updates)
-    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if len(args) == 3:
-            return get_updates(self, params=args[0], loss=args[2])
-        kwargs.pop("constraints", None)
-        return get_updates(self, *args, **kwargs)
-
-    return call
 
 
 @functools.cache

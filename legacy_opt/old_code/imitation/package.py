@@ -29,6 +29,7 @@ from legacy_opt.old_code.imitation import (
 from legacy_opt.old_code.imitation.backend import Backend
 from legacy_opt.old_code.imitation.registry import Registry, finding_old_functions, seeing
 from legacy_opt.old_code.proxy import Proxy
+from legacy_opt.optimizers.base import with_either_signature
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -113,7 +114,7 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
     interfaces = Proxy(
         f"{name}.legacy.interfaces",
         deep_paths.LayerInterfaces(),
-        legacy_get_updates_support=optimizers.accept_constraints,
+        legacy_get_updates_support=with_either_signature,
     )
     image = Proxy(f"{name}.preprocessing.image", tf_keras.preprocessing.image, **images.changed_for(origin))
     metric_functions = functions.metric_functions(origin, follows_files=era.follows_files)

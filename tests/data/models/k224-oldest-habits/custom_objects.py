@@ -24,3 +24,16 @@ class Bounded(keras.layers.Layer):
 
     def call(self, x, mask=None):
         return K.dot(x, self.kernel)
+
+
+class Momentum(keras.optimizers.Optimizer):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.lr = K.variable(0.05)
+
+    def get_updates(self, params, constraints, loss):
+        self.weights = [K.zeros(K.int_shape(p)) for p in params]
+        for p, g, m in zip(params, self.get_gradients(loss, params), self.weights):
+            step = 0.5 * m - self.lr * g
+            self.updates += [K.update(m, step), K.update(p, constraints[p](p + step) if p in constraints else p + step)]
+        return self.updates
