@@ -38,8 +38,8 @@ def _all_steps(steps: Sequence[Step]) -> list[Step]:
 
 
 def leaves_a_trace(source: str, origin: Origin) -> bool:
-    # They warned, and saved the call without its tensor.
-    if ", mask=L." in source and (origin.tensorflow is None or origin.tensorflow in until(1, 14)):
+    # They saved the call without its tensor, and without the layers that made it.
+    if ", mask=L." in source and (origin.tensorflow is None or origin.tensorflow in until(1, 15)):
         return False
     took_states_apart = origin.tensorflow == (1, 6) or (origin.standalone and origin.keras_version == "2.1.3")
     if took_states_apart and re.search(r"Bidirectional.*initial_state", source):

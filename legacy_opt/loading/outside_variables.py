@@ -79,7 +79,8 @@ def names_reached_from(roots: Iterable[object]) -> set[str]:
 
 def crossentropies(roots: Sequence[object]) -> set[str]:
     """The names of those of Keras that they reach, as functions, classes or objects."""
-    classes = {type(value).__name__ for _, value in _reached_from(roots) if is_from_a_library(value)}
+    known = [value for _, value in _reached_from(roots) if is_from_a_library(value)]
+    classes = {(value if isinstance(value, type) else type(value)).__name__ for value in known}
     return {name for name in names_reached_from(roots) | classes if _CROSSENTROPY.fullmatch(name)}
 
 

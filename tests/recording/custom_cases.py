@@ -158,3 +158,10 @@ def oldest_habits(k):
     own, made = _custom(k, "custom_updates.py")
     made["optimizer"] = own.Momentum() if k.stack == "k122" else None  # With the first signature of `get_updates`.
     return k.chain(k.floats(4, 3), own.Bounded(), own.Centres(), k.L.Dense(2), **made)
+
+
+@on("tf23")
+def subclass_of_a_loss(k):
+    """Its base takes the output of a sigmoid for probabilities, and later ones go back to the logits."""
+    own, made = _with_insides(k, "tensorflow==2.3", "custom_objectives.py")
+    return k.chain(3 * k.floats(4, 3), k.L.Dense(2, "sigmoid"), loss=own.Doubled(), t=_SHARES, **made)

@@ -13,6 +13,11 @@ def categorical_and_huber(y_true, y_pred):
     return keras.losses.categorical_crossentropy(y_true, y_pred) + tf.reduce_sum(by_column, -1)
 
 
+class Doubled(keras.losses.CategoricalCrossentropy):
+    def call(self, y_true, y_pred):
+        return 2 * super().call(y_true, y_pred)
+
+
 class Centred(keras.optimizers.SGD):
     def apply_gradients(self, pairs, name=None, **kwargs):
         pairs = [(g - tf.reduce_mean(g, 0) if g.shape.rank > 1 else g, weight) for g, weight in pairs]

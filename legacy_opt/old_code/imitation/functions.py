@@ -14,6 +14,7 @@ from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.loading import losses, old_metrics
+from legacy_opt.loading.user_code import is_from_a_library
 from legacy_opt.old_code.imitation import signatures
 from legacy_opt.old_code.imitation.layers import StandsFor
 
@@ -48,6 +49,23 @@ def of_the_file(today: Function, old: Callable[[Origin], Function]) -> Function:
     return function
 
 
+def _for_subclasses(today: type[tf_keras.losses.Loss], era: Origin | None) -> Function:
+    """`call`, with the old formula for the user's subclasses, in which `compile` finds no built-in loss."""
+
+    @tf_private.without_autograph
+    def call(self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        origin = era or running_release.running()
+        if origin is None or is_from_a_library(type(self)):
+            return today.call(self, y_true, y_pred)
+        stock, y_pred = today.from_config(today.get_config(self)), tf.convert_to_tensor(y_pred)
+        from_logits = stock.get_config().get("from_logits")
+        is_as_today = era is None and _takes_logits_as_today(today.__name__, origin, y_pred, from_logits)
+        formula = None if is_as_today else _formula(stock, origin)
+        return formula(tf.cast(y_true, y_pred.dtype), y_pred) if formula else today.call(self, y_true, y_pred)
+
+    return call
+
+
 @functools.cache
 def _class_of_the_file(today: type) -> type:
     """The same for a loss class that the user's function calls. `compile` corrects those that it gets itself."""
@@ -59,12 +77,15 @@ def _class_of_the_file(today: type) -> type:
         if (origin := running_release.running()) is None:
             return today.__call__(self, y_true, y_pred, sample_weight)
         y_pred = tf.convert_to_tensor(y_pred)
-        is_as_today = _takes_logits_as_today(today.__name__, origin, y_pred, self.get_config().get("from_logits"))
+        is_as_today = not is_from_a_library(type(self)) or _takes_logits_as_today(
+            today.__name__, origin, y_pred, self.get_config().get("from_logits")
+        )
         with running_release.masks_as_in(origin, y_pred):
             cls = today if is_as_today else _old_loss(today, origin)
             return cls.__call__(self, y_true, y_pred, sample_weight)  # type: ignore[operator]
 
-    return type(today.__name__, (today,), {"__call__": call, "__module__": today.__module__})
+    namespace = {"__call__": call, "call": _for_subclasses(today, None), "__module__": today.__module__}
+    return type(today.__name__, (today,), namespace)
 
 
 def _formula(loss: tf_keras.losses.Loss, origin: Origin) -> Function | None:
@@ -97,7 +118,7 @@ def _old_class(today: type, origin: Origin) -> type:
     def call(
         self: tf_keras.losses.Loss, y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: object = None
     ) -> tf.Tensor:
-        formula = _formula(self, origin)
+        formula = _formula(self, origin) if is_from_a_library(type(self)) else None
         with running_release.masks_as_in(origin, y_pred):
             if formula is None:
                 return today.__call__(self, y_true, y_pred, sample_weight)
@@ -106,7 +127,8 @@ def _old_class(today: type, origin: Origin) -> type:
             return corrected(tf.cast(y_true, y_pred.dtype), y_pred, sample_weight)
 
     base = signatures.with_old_signature(today, origin)
-    return type(today.__name__, (base,), {"__call__": call, "__module__": today.__module__})
+    namespace = {"__call__": call, "call": _for_subclasses(today, origin), "__module__": today.__module__}
+    return type(today.__name__, (base,), namespace)
 
 
 @functools.cache
