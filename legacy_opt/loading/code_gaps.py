@@ -62,8 +62,8 @@ def _of_the_release(source: Source, code: UserCode, model: tf_keras.Model, parts
     inside = [Traits(part, NOTHING) for part in parts]
     mistakes_logits = functools.cache(lambda: _takes_logits(source, code, model) and insides.gives_probabilities(model))
 
-    def called_by(loss: Objective) -> set[str]:
-        return outside_variables.crossentropies([code.find(loss.name)]) if code.supplied.has(loss.name) else set()
+    def called_by(found: Objective) -> set[str]:
+        return outside_variables.crossentropies([code.find(found.name)]) if code.supplied.has(found.name) else set()
 
     def touches_code(change: changes.Change) -> bool:
         if change is changes.ACTIVATIONS_KEEP_LOGITS and has_indirect_logits(Traits(source, code.supplied), called_by):

@@ -1,7 +1,7 @@
 """Which models the changes to losses and metrics touch."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from legacy_opt.files import changes
 from legacy_opt.files.concerns.traits import Conditions, Traits, loss_class
@@ -22,22 +22,32 @@ def _trails(traits: Traits) -> list[Trail]:
 def has_indirect_logits(traits: Traits, inside: Callable[[Objective], Iterable[str]] = lambda _: ()) -> bool:
     """Whether a cross-entropy follows anything but a plain layer, or its own activation as one operation.
 
-    `inside` gives the names of those that a loss of the user's calls.
+    It may be a loss or a metric. `inside` gives the names of those that one of the user's calls.
     """
     model, compiled = traits.source.model, traits.source.objectives
     if compiled is None:
         return False
-    for loss, trail, shape in zip(compiled.losses, _trails(traits), trace_shapes(model).outputs, strict=False):
-        if loss is None or trail.activation not in ("softmax", "sigmoid"):
+    endings = zip(_trails(traits), trace_shapes(model).outputs, strict=False)
+    by_output = itertools.zip_longest(compiled.losses, compiled.metrics, compiled.weighted_metrics)
+    for (loss, metrics, weighted), (trail, shape) in zip(by_output, endings, strict=False):
+        if trail.activation not in ("softmax", "sigmoid"):
             continue
-        for name in [loss_class(loss)] if loss_class(loss) in changes.CROSSENTROPIES else inside(loss):
-            if "binary" in name.lower():
-                is_direct = trail.activation == "sigmoid"
-            else:
-                is_direct = trail.activation == "softmax" and shape is not None and len(shape) == 2
-            if loss.settings.get("from_logits") or not is_direct:
-                return True
+        for objective in filter(None, (loss, *(metrics or ()), *(weighted or ()))):
+            for name in _crossentropies(objective, shape) or inside(objective):
+                if "binary" in name.lower():
+                    is_direct = trail.activation == "sigmoid"
+                else:
+                    is_direct = trail.activation == "softmax" and shape is not None and len(shape) == 2
+                if objective.settings.get("from_logits") or not is_direct:
+                    return True
     return False
+
+
+def _crossentropies(objective: Objective, shape: Sequence[int | None] | None) -> list[str]:
+    """Those of Keras that it may be. The width of the output decided what the short names meant."""
+    if objective.name in ("crossentropy", "ce"):
+        return ["binary"] if shape is not None and shape[-1] == 1 else ["binary", "categorical"]
+    return [loss_class(objective)] if loss_class(objective) in changes.CROSSENTROPIES else []
 
 
 def _ends_in_bare_operation(traits: Traits) -> bool:

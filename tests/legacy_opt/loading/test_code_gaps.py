@@ -164,3 +164,13 @@ def test_an_activity_penalty_is_summed_whoever_applies_it(tmp_path):
     path, code = file_with(tmp_path, "PenalizingTwice", "2.2.4")
     ones = np.ones((3, 2, 2, 1), "float32")
     assert migration.load_model(path, code=[code]).test_on_batch(2 * ones, ones) == pytest.approx(24 + 12)
+
+
+@pytest.mark.parametrize(("metric", "is_asked"), [("categorical_crossentropy", True), ("binary_crossentropy", False)])
+def test_the_release_matters_to_a_metric_that_takes_other_logits(tmp_path, metric, is_asked):
+    layer = {
+        "class_name": "Activation",
+        "config": {"name": "a", "activation": "sigmoid", "batch_input_shape": [None, 2]},
+    }
+    path, _ = written(tmp_path, "2.4.0", [layer], "binary_crossentropy", "", metrics=[metric])
+    assert ("leave their logits" in str(migration.inspect(path))) == is_asked

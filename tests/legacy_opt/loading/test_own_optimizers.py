@@ -8,6 +8,8 @@ import pytest
 import migration
 from tests.support.writing import written
 
+pytestmark = pytest.mark.slow
+
 CODE = """
 from tensorflow import keras
 

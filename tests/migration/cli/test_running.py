@@ -63,6 +63,7 @@ def test_an_exception_of_the_script_stays_its_own(tmp_path):
     assert result.stderr.partition("Traceback")[2].count('File "') == 1
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_the_stage_of_a_check(tmp_path):
     leader, follower = pty.openpty()
     command = [sys.executable, "-m", "migration", "convert", SOURCE, "-o", tmp_path / "new.keras"]

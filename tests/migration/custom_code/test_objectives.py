@@ -7,6 +7,8 @@ import legacy_opt
 import migration
 from tests.support.writing import written
 
+pytestmark = pytest.mark.slow
+
 CODE = """
 import tensorflow as tf
 from tensorflow import keras

@@ -7,10 +7,11 @@ from keras import backend as K
 class Centres(keras.layers.Layer):
     def build(self, shape):
         self.centres = self.add_weight(name="centres", shape=(1, shape[-1]), initializer="uniform", trainable=False)
+        self.gain = self.add_weight(name="gain", shape=(shape[-1],), initializer="uniform")
 
     def call(self, x, mask=None):
         self.add_update((self.centres, K.mean(self.centres + x, 0, keepdims=True) / 2), x)
-        return K.tanh(x - self.centres)
+        return K.tanh(x - self.centres) * (1 + self.gain)
 
 
 class Bounded(keras.layers.Layer):

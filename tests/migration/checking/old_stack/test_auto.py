@@ -51,6 +51,7 @@ def test_a_file_is_verified_and_nothing_in_it_or_beside_it_runs(tmp_path, out, m
     assert not marker.exists()
 
 
+@pytest.mark.slow
 def test_workers_tell_of_a_download_on_standard_error_and_of_its_failure_in_the_json(tmp_path):
     (tmp_path / "bin").mkdir()
     (python := tmp_path / "bin/python3.7").write_text(
