@@ -51,17 +51,15 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
             ):
                 plan = make_plan(source, code.supplied, stock=options.stock)
             plan.findings.gap(*code_gaps.find(source, code, loaded.model))
-            if eagerness.is_needed(source, code, loaded.model):
-                plan.runs_eagerly = True
-                plan.findings.note(
-                    "Your code needs the values of tensors, so compile with `run_eagerly=True`, as we do."
-                )
             if plan.compiles:
                 plan.findings.gap(*loaded.frozen_parts.gaps)
                 plan.findings.notes += loaded.frozen_parts.notes
             if translates_objects:
                 _Translator(loaded, plan, code, source.origin).run()
             _mark_unlisted(plan, loaded)
+            plan.runs_eagerly = plan.hosts_old_code and eagerness.is_needed(source, code, loaded.model)
+        if plan.runs_eagerly:
+            plan.findings.note("Your code needs the values of tensors, so each `compile` needs `run_eagerly=True`.")
         if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
     if plan.lifts:

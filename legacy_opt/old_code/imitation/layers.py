@@ -162,8 +162,8 @@ def old_layer(stock: Any, origin: Origin) -> Any:
         def activity_regularizer(self) -> object:
             """Code that applies it itself must get the plain one. Keras reads a private attribute."""
             penalty = super().activity_regularizer
-            is_hidden = isinstance(penalty, changed_layers.SummedOverBatch) and not is_from_a_library(type(self))
-            return penalty.original if is_hidden else penalty
+            is_own = not (is_from_a_library(type(self)) or isinstance(self, tf_keras.layers.Wrapper))
+            return penalty.original if is_own and isinstance(penalty, changed_layers.SummedOverBatch) else penalty
 
         @activity_regularizer.setter
         def activity_regularizer(self, given: object) -> None:

@@ -59,6 +59,11 @@ def test_the_release_is_asked_for(net, loss, change, tmp_path):
     assert change in gaps(tmp_path, net, loss)
 
 
+def test_a_sublayer_rules_out_the_releases_that_lacked_it(tmp_path):
+    last = "keras.Sequential([L.UnitNormalization(), L.Dense(1, 'sigmoid')])"
+    assert "leave their logits" not in gaps(tmp_path, f"False, {last}", "LOGITS")
+
+
 def test_so_it_is_in_a_graph():
     case = Case("tf23-own-loss-of-logits")
     with legacy_opt.graph_mode(), pytest.warns(legacy_opt.IncompleteWarning, match="leave their logits"):
