@@ -251,10 +251,9 @@ class _ConfigWriter:
         if not (layer.needs_code and self._supplied.has_layer(layer.class_name)):
             return False
         cls = self._code.find(layer.class_name)
-        has_a_penalty = layer.settings.get("activity_regularizer") or "activity_regularizer" in named_in_own_methods(
-            cls
-        )
-        return bool(has_a_penalty) or not ("name" in layer.settings and takes_a_name(cls))
+        keeps_its_name = "name" in layer.settings and takes_a_name(cls)
+        may_assign_a_penalty = "activity_regularizer" in named_in_own_methods(cls)
+        return not keeps_its_name or may_assign_a_penalty or bool(layer.settings.get("activity_regularizer"))
 
     def _lambda(self, layer: Layer) -> Lambda:
         keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)
