@@ -45,6 +45,7 @@ from legacy_opt.files.config import (
     keras1,
     lost_masks,
     nested_calls,
+    nested_sizes,
     never_saved,
     parallel,
     recognition,
@@ -232,6 +233,8 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin, built:
     fitting.infer_adapted_inputs(model, weights)
     if source.origin.standalone:
         declared_shapes.mark(model, with_weights=fitting.shapes_by_layer(weights))
+    else:
+        nested_sizes.fix_inputs(model, source.findings)
     fitting.check_shapes(model, source.weights)
     source.findings.gap(*fitting.first_calls_to_come(source.weights))
 

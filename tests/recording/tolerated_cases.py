@@ -21,6 +21,22 @@ def base_on_another_size(k):
     return k.finish(k.keras.models.Model(inputs, outputs), k.floats(4, 3, 3, 2))
 
 
+@on("tf22", "tf26")
+def sizes_from_a_nested_model(k):
+    """Only the nested model declares the length for which the Dense was made."""
+    inner = _declaring(k, (5, 3), k.L.Conv1D(2, 2))
+    layers = [k.L.Embedding(5, 3), inner, k.L.Flatten(), k.L.Dropout(0.0), k.L.Dense(2)]
+    return k.finish(k.keras.Sequential(layers), k.tokens(), spec=told(k))
+
+
+@on("tf20")
+def any_size_through_a_nested_model(k):
+    """No weight depends on the length that the nested model declares, and the data have another."""
+    inner = _declaring(k, (8, 3), k.L.Conv1D(2, 2))
+    layers = [k.L.Embedding(5, 3), inner, k.L.GlobalMaxPooling1D(), k.L.Flatten(), k.L.Dense(2)]
+    return k.finish(k.keras.Sequential(layers), k.tokens(), spec=told(k))
+
+
 @on("tf21", "tf22")
 def nested_with_an_axis_too_many(k):
     """The later release removes the axis, and so takes the softmax over the steps."""
