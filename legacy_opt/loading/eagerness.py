@@ -7,6 +7,7 @@ import tf_keras
 
 from legacy_opt.files import changes
 from legacy_opt.files.source import Source
+from legacy_opt.files.training.objectives import is_adjusted_r2
 from legacy_opt.loading.own_objectives import rebuild
 from legacy_opt.loading.user_code import UserCode
 
@@ -17,6 +18,8 @@ def is_needed(source: Source, code: UserCode, model: tf_keras.Model) -> bool:
         return False
     if model.dynamic or compiled is None:
         return bool(model.dynamic)
+    if any(is_adjusted_r2(metric) for found in (*compiled.metrics, *compiled.weighted_metrics) for metric in found):
+        return True  # tf_keras compares its count of samples in Python.
     by_output = zip(model.outputs or (), compiled.losses, compiled.metrics, compiled.weighted_metrics, strict=False)
     return any(
         _needs_values(rebuild(objective, code, source.origin), tf.TensorSpec(output.shape, output.dtype))

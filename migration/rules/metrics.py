@@ -8,7 +8,7 @@ from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.logs import LogNames
-from legacy_opt.files.training.objectives import Objective
+from legacy_opt.files.training.objectives import Objective, is_adjusted_r2
 from migration.rules import ecosystem, losses
 from migration.rules.losses import Ending
 from migration.rules.recipe import COMPAT, HOSTED, ByWidth, Function, Recipe
@@ -128,6 +128,8 @@ class MetricRewriter:
             stock = ecosystem.metric(metric.name, stock.config)
         if metric.name == "AUC" and metric.settings.get("label_weights") is not None:
             stock = Recipe(COMPAT, "LabelWeightedAUC", stock.config)
+        if is_adjusted_r2(metric):
+            stock = self._unless_stock(Recipe(COMPAT, "AdjustedR2Score", stock.config), stock)
         rounds = metric.name == "BinaryAccuracy" and metric.settings.get("threshold", 0.5) == 0.5
         settings = {key: value for key, value in metric.settings.items() if key not in ("name", "dtype")}
         formula = self._old_formula("binary_accuracy") if rounds else None

@@ -41,6 +41,7 @@ from modern_opt.compat.masked_rnns import (
 )
 from modern_opt.compat.merging import MaskedConcatenate, MaskedMerge, MatmulDot
 from modern_opt.compat.metrics import (
+    AdjustedR2Score,
     AtNearestThreshold,
     FormulaMean,
     LabelWeightedAUC,
@@ -70,6 +71,7 @@ from modern_opt.compat.unbounded import ReflectingReLU, StrongGaussianNoise
 from modern_opt.compat.upsampling import CornerUpSampling2D
 
 __all__ = [
+    "AdjustedR2Score",
     "AtNearestThreshold",
     "BatchNormalization",
     "CastPenalty",

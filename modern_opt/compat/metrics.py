@@ -197,3 +197,31 @@ class LabelWeightedAUC(keras.metrics.AUC):
 
     def get_config(self) -> dict[str, object]:
         return super().get_config() | {"label_weights": ops.convert_to_numpy(self.label_weights).tolist()}
+
+
+@register
+class AdjustedR2Score(keras.metrics.R2Score):
+    """`R2Score` with `num_regressors`. It counts each value as a sample, even one of weight 0, as Keras 2 did."""
+
+    def __init__(
+        self,
+        class_aggregation: str | None = "uniform_average",
+        num_regressors: int = 0,
+        name: str = "r2_score",
+        dtype: str | None = None,
+    ) -> None:
+        # The stock adjustment branches in Python, which no compiled step can.
+        super().__init__(class_aggregation, 0, name, dtype)
+        self.regressors = num_regressors
+        self.values = self.add_variable(shape=(), initializer="zeros", name="values")
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
+        super().update_state(y_true, y_pred, sample_weight)
+        self.values.assign_add(ops.cast(ops.size(y_true), self.dtype))
+
+    def result(self) -> Tensor:
+        plain, freedom = super().result(), self.values - self.regressors - 1
+        return ops.where(freedom > 0, 1 - ops.divide_no_nan((1 - plain) * (self.values - 1), freedom), plain)
+
+    def get_config(self) -> dict[str, object]:
+        return super().get_config() | {"num_regressors": self.regressors}

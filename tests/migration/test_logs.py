@@ -12,6 +12,7 @@ import migration
 from tests.support.cases import Case, names, one_of_each_model
 
 RECORDED = [name for name in names("models") if "history" in Case(name).spec]
+NEVER_RAN_IN_A_GRAPH = ["tf215-logged-adjusted-r2"]
 LOGGED = [
     pytest.param(name, marks=() if name in one_of_each_model(RECORDED) else pytest.mark.slow) for name in RECORDED
 ]
@@ -44,7 +45,7 @@ def test_a_converted_model_logs_as_before(name, out):
 @pytest.mark.parametrize("name", LOGGED)
 def test_legacy_opt_logs_as_before(name, in_graph):
     case = Case(name)
-    with legacy_opt.graph_mode() if in_graph else contextlib.nullcontext():
+    with legacy_opt.graph_mode() if in_graph and name not in NEVER_RAN_IN_A_GRAPH else contextlib.nullcontext():
         assert_same_history(legacy_opt.load_model(case.source), case)
 
 

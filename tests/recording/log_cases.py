@@ -144,6 +144,18 @@ def logged_targets(k):
 
 
 @on("tf215")
+def logged_adjusted_r2(k):
+    """It counted values and not samples, and ran only eagerly."""
+    metrics, weighted = (
+        [k.keras.metrics.R2Score(num_regressors=2)],
+        [k.keras.metrics.R2Score("uniform_average", 20, "r")],
+    )
+    fit = {"sample_weight": ZEROS_AMONG}
+    x, t = k.floats(7, 3), k.floats(7, 2)
+    return compiled(k, dense(k, 2), x, t, "mse", fit, metrics=metrics, weighted_metrics=weighted, run_eagerly=True)
+
+
+@on("tf215")
 def logged_class_of_steps(k):
     """Precision for one class, on masked steps."""
     layers = k.L.Embedding(5, 3, mask_zero=True), k.L.Dense(2, activation="sigmoid")

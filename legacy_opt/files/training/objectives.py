@@ -224,3 +224,7 @@ def _rounding_gap(metric: Objective) -> Problem | None:
         "Compile again with a target of 0.9999.",
         training_only=True,
     )
+
+
+def is_adjusted_r2(metric: Objective) -> bool:
+    return metric.name == "R2Score" and bool(metric.settings.get("num_regressors"))
