@@ -87,10 +87,6 @@ def _batch_to_space(x: Value, block: Value, crops: Value) -> Tensor:
     return x[(slice(None), *kept)]
 
 
-def _squeeze(x: Value, axis: Sequence[int] = ()) -> Tensor:
-    return ops.squeeze(tensor(x), tuple(axis) or None)
-
-
 OPERATIONS: dict[str, Operation] = {
     "BatchToSpaceND": _batch_to_space,
     "BroadcastArgs": _broadcast_shape,
@@ -112,7 +108,7 @@ OPERATIONS: dict[str, Operation] = {
     "SpaceToBatchND": _space_to_batch,
     "Split": _split_evenly,
     "SplitV": lambda x, lengths, axis, num_split: _split(x, sizes(lengths), size(axis)),
-    "Squeeze": _squeeze,
+    "Squeeze": lambda x, axis=(): TABLE["tf.squeeze"](tensor(x), list(axis)),
     "Tile": lambda x, multiples: TABLE["tf.tile"](tensor(x), sizes(multiples)),
     "Transpose": lambda x, order: ops.transpose(tensor(x), sizes(order)),
     "Unpack": lambda x, num, axis=0: list(ops.unstack(tensor(x), num, axis)),

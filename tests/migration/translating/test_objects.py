@@ -346,3 +346,19 @@ def test_a_masked_loss_of_class_numbers_is_checked(tmp_path):
 def test_what_a_translation_would_change_is_right_without_the_check(name):
     case = Case(name)
     case.assert_reproduced_by(migration.load_model(case.source, code=case.arguments["code"]))
+
+
+def test_a_loss_that_squeezes_its_targets_trains_with_an_open_batch(tmp_path):
+    source = """
+    def squeezing(y_true, y_pred):
+        return tf.square(tf.squeeze(y_true) - tf.squeeze(y_pred))
+
+    def build():
+        model = keras.Sequential([layers.Dense(2, input_shape=(5,))])
+        model.compile(keras.optimizers.SGD(0.01), squeezing)
+        return model
+    """
+    source, code, old = saved(tmp_path, source)
+    new, tokens, targets = migration.load_model(source, code=code), TOKENS[[0, 1, 2, 3, 0]], TARGETS[[0, 1, 2, 3, 0]]
+    wanted, got = (model.fit(tokens, targets, 3, verbose=0, shuffle=False).history["loss"] for model in (old, new))
+    assert got == pytest.approx(wanted, rel=1e-5)
