@@ -10,6 +10,7 @@ import importlib
 import importlib.util
 import os
 import pkgutil
+import re
 import sys
 from collections import ChainMap
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ from legacy_opt.old_code import guessing, oldness, optional_packages, source_tex
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.imitation.registry import Registry
 from legacy_opt.old_code.libraries.table import Libraries
+
+_IMPORTED = re.compile(r"^\s*(?:import|from)\s+(\w+)", re.MULTILINE)
 
 
 class _Executed(NamedTuple):
@@ -111,7 +114,7 @@ class Importer:
             return self.modules[name]
         top = name.partition(".")[0]
         if parent is None:
-            spec = self._find_old(name)
+            spec = _find_old(name, self.folders)
             return self.load(spec) if spec else importlib.import_module(name)
         if top not in self.modules or top == "sys":
             return importlib.import_module(name)
@@ -122,16 +125,6 @@ class Importer:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         setattr(parent, last, self.load(spec))
         return self.modules[name]
-
-    def _find_old(self, name: str) -> ModuleSpec | None:
-        if not oldness.can_be_old(name):
-            return None
-        spec = PathFinder.find_spec(name, [*self.folders, *sys.path])
-        if spec is None or not (spec.submodule_search_locations or isinstance(spec.loader, SourceFileLoader)):
-            return None
-        place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
-        is_beside = str(place.parent) in self.folders and str(place.parent) not in sys.path
-        return spec if oldness.is_old(name, place, is_users=is_beside) else None
 
     def load(self, spec: ModuleSpec) -> ModuleType:
         if spec.origin is None or not isinstance(spec.loader, SourceFileLoader):
@@ -159,6 +152,21 @@ class Importer:
         exec(source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))
 
 
+def _place_of(spec: ModuleSpec) -> Path:
+    return Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
+
+
+def _find_old(name: str, folders: Sequence[str]) -> ModuleSpec | None:
+    if not oldness.can_be_old(name):
+        return None
+    spec = PathFinder.find_spec(name, [*folders, *sys.path])
+    if spec is None or not (spec.submodule_search_locations or isinstance(spec.loader, SourceFileLoader)):
+        return None
+    place = _place_of(spec)
+    is_beside = str(place.parent) in folders and str(place.parent) not in sys.path
+    return spec if oldness.is_old(name, place, is_users=is_beside) else None
+
+
 def outermost(path: Path) -> Path:
     """The top package around a module, whose siblings it imports, or else the module itself."""
     while (path.parent / "__init__.py").is_file():
@@ -167,7 +175,13 @@ def outermost(path: Path) -> Path:
 
 
 def _choose(era: str | None, place: Path) -> Era:
-    return guessing.of_module(source_text.read(place)) if era is None else eras.named(era)
+    if era is not None:
+        return eras.named(era)
+    source = source_text.read(place)
+    if not oldness.uses_keras(source):  # It only gathers the objects of other modules, which tell the era.
+        specs = (_find_old(name, [str(place.parent)]) for name in dict.fromkeys(_IMPORTED.findall(source)))
+        source = "\n".join([source, *(source_text.read(_place_of(spec)) for spec in specs if spec)])
+    return guessing.of_module(source)
 
 
 def import_file(path: str | os.PathLike[str], *, era: str | None = None) -> ModuleType:
@@ -211,7 +225,6 @@ def import_module(name: str, *, era: str | None = None) -> ModuleType:
     spec = PathFinder.find_spec(top)
     if spec is None:
         raise ModuleNotFoundError(f"No module named {top!r}. Install it with `pip install --no-deps`.", name=top)
-    place = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or ""))
-    importer = Importer(_choose(era, place))
+    importer = Importer(_choose(era, _place_of(spec)))
     module = importer.load(spec)
     return importer.import_module(name) if inner else module

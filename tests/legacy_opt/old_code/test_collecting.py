@@ -1,6 +1,7 @@
 import pytest
 import tf_keras
 
+from legacy_opt.old_code import oldness
 from legacy_opt.old_code.collecting import load_code
 from tests.support.cases import THIRD_PARTY
 
@@ -27,9 +28,7 @@ def test_a_package_is_searched_through_its_modules_and_its_custom_objects(tmp_pa
         "nets/layers.py": "import keras\nclass Capsule(keras.layers.Layer):\n    pass\n",
         "train.py": "def main():\n    raise SystemExit\nmain()\n",
     }
-    for name, source in files.items():
-        (tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "project" / name).write_text(source)
+    write_all(tmp_path / "project", files)
     assert load_code(tmp_path / "project").objects.keys() & {"stored_name", "Capsule", "main"} == {
         "stored_name",
         "Capsule",
@@ -52,3 +51,28 @@ def test_a_callable_object_is_found_under_the_name_that_keras_saved(tmp_path):
     source = "class Sum:\n    __name__ = 'a_plus_b'\n    def __call__(self, t, y):\n        return 3\nboth = Sum()\n"
     (tmp_path / "sums.py").write_text(source)
     assert load_code(tmp_path / "sums.py").find("a_plus_b")(0, 0) == 3
+
+
+def write_all(folder, files):
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(source)
+
+
+def test_an_installed_package_is_old_code_if_its_layers_lie_deep(tmp_path, monkeypatch):
+    layer = "from tensorflow import keras\nclass Deep(keras.layers.Layer):\n    pass\n"
+    write_all(tmp_path / "site", {"nets/__init__.py": "", "nets/layers/__init__.py": layer})
+    write_all(tmp_path, {"own.py": "from nets.layers import Deep\n"})
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert issubclass(load_code(tmp_path / "own.py").find("Deep"), tf_keras.layers.Layer)
+
+
+def test_a_general_library_with_one_module_for_keras_is_not(tmp_path):
+    write_all(tmp_path, {f"tools/part{i}.py": "" for i in range(9)} | {"tools/hooks/callback.py": "import keras\n"})
+    assert not oldness.is_old("tools", tmp_path / "tools", is_users=False)
+
+
+def test_a_file_that_only_gathers_objects_has_the_era_of_their_modules(tmp_path):
+    first = "import keras\nfrom keras.engine.topology import Layer\nVERSION = keras.__version__\n"
+    write_all(tmp_path, {"first.py": first, "own.py": "from first import VERSION\n"})
+    assert load_code(tmp_path / "own.py").constants["VERSION"] == load_code(tmp_path / "first.py").constants["VERSION"]
