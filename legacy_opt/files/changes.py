@@ -719,6 +719,14 @@ RECURRENT_KERNEL_TAKES_W_PENALTY = Change(
 LAYERS_LIST_CONSTRAINTS = Change(
     "Training applies what a layer has in its dictionary `constraints`.", standalone=until(2, 0, 7), concerns=NO_MODEL
 )
+INITIAL_STATES_IN_THE_PLURAL = Change(
+    "An RNN asks a subclass for `get_initial_states`, and not for `get_initial_state`.",
+    standalone=until(2, 0, 4),
+    concerns=NO_MODEL,
+)
+CONVOLUTIONS_HAVE_A_HOOK = Change(
+    "A convolution calls the `convolution_op` of a subclass.", tensorflow=since(2, 7), concerns=NO_MODEL
+)
 ACTIVITY_PENALTY_IS_AVERAGED = Change("An activity penalty is divided by the batch size.", tensorflow=since(1, 13))
 ORTHOGONAL_PENALTY_IS_SIGNED = Change(
     "OrthogonalRegularizer sums the products of the rows, and not their sizes.", tensorflow=Releases((2, 9), (2, 10))

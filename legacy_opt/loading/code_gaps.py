@@ -16,7 +16,16 @@ from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objective
-from legacy_opt.loading import declared_sizes, habits, inner_penalties, insides, outside_variables, own_calls, own_steps
+from legacy_opt.loading import (
+    declared_sizes,
+    habits,
+    hooks,
+    inner_penalties,
+    insides,
+    outside_variables,
+    own_calls,
+    own_steps,
+)
 from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
 _OF_LOGITS = (changes.ACTIVATIONS_KEEP_LOGITS, changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)
@@ -36,6 +45,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
         *own_calls.gaps(source, model),
         *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
         *_of_sublayers(parts),
+        *hooks.gaps(source.origin, model),
         *inner_penalties.gaps(source.origin, model),
         *_of_phases_in_objectives(source, code),
         *_of_theano(source, code),

@@ -447,3 +447,19 @@ def spectral_norm_is_never_applied(k):
     model.compile(getattr(k.keras.optimizers, "legacy", k.keras.optimizers).SGD(0.0), "mse")
     model.train_on_batch(array([[1]]), array([[1]]))
     return close(model.predict(array([[1]])), [[3]])
+
+
+def initial_states_in_the_plural(k):
+    class Started(k.L.SimpleRNN):
+        def get_initial_states(self, x):
+            return [x[:, 0] + 5]
+
+    return bool(predict(k, [[[0], [0]]], Started(1, activation="linear")).any())
+
+
+def convolutions_have_a_hook(k):
+    class Constant(k.L.Conv1D):
+        def convolution_op(self, x, kernel):
+            return x + 5
+
+    return close(predict(k, [[[0]]], Constant(1, 1)), [[[5]]])
