@@ -6,6 +6,7 @@ The protected methods that OptimizerV2 documents for its subclasses
 
 import functools
 import importlib
+import importlib.util
 import inspect
 import json
 import random
@@ -62,6 +63,12 @@ GRAPH_LAYERS = {
 def internal_module(name: str) -> ModuleType:
     """A module of `tf_keras.src`, which has names that old code took from deep paths."""
     return importlib.import_module(f"tf_keras.src.{name}")
+
+
+def has_internal_module(name: str) -> bool:
+    parent = name.rpartition(".")[0]
+    is_in_a_package = not parent or (has_internal_module(parent) and hasattr(internal_module(parent), "__path__"))
+    return is_in_a_package and importlib.util.find_spec(f"tf_keras.src.{name}") is not None
 
 
 GraphModel = internal_module("engine.training_v1").Model

@@ -165,3 +165,11 @@ def subclass_of_a_loss(k):
     """Its base takes the output of a sigmoid for probabilities, and later ones go back to the logits."""
     own, made = _with_insides(k, "tensorflow==2.3", "custom_objectives.py")
     return k.chain(3 * k.floats(4, 3), k.L.Dense(2, "sigmoid"), loss=own.Doubled(), t=_SHARES, **made)
+
+
+@on("k122", "k208", "k224")
+def own_recurrent(k):
+    """A subclass of `Recurrent`, which has a `step` and no cell, under a mask and in both directions."""
+    own, made = _custom(k, "custom_recurrent.py")
+    layers = own.Leaky(3, return_sequences=True), k.L.Bidirectional(own.Leaky(2))
+    return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), *layers, **made)

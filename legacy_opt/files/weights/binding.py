@@ -95,9 +95,9 @@ def by_position(owner: Owner, arrays: list[Array]) -> list[Weight]:
 def _bind_list(name: str, found: list[Owner], arrays: list[Array], keras1: bool) -> list[Weight]:
     if len(found) == 1 and found[0].roles is None:
         return by_position(found[0], arrays)
-    if keras1:
+    if keras1 and all(owner.roles is not None for owner in found):
         return _bind_keras1(name, found, arrays)
-    owned = _split_by_name(found, arrays) or _split_by_position(name, found, arrays)
+    owned = _split_by_name(found, arrays) or _halves(found, arrays) or _split_by_position(name, found, arrays)
     weights = []
     for owner, own in zip(found, owned, strict=True):
         if owner.roles is None:
@@ -174,6 +174,15 @@ def _split_by_name(found: list[Owner], arrays: list[Array]) -> list[list[Array]]
         if is_complete and sum(map(len, owned)) == len(arrays):
             return owned
     return None
+
+
+def _halves(found: list[Owner], arrays: list[Array]) -> list[list[Array]] | None:
+    """Those of a Bidirectional around a custom layer, where the names do not tell."""
+    if [(owner.address.role, owner.roles) for owner in found] != [("forward_layer", None), ("backward_layer", None)]:
+        return None
+    forward, backward = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    are_alike = [array.shape for array in forward] == [array.shape for array in backward]
+    return [forward, backward] if are_alike else None
 
 
 def _named_owner(

@@ -2,12 +2,14 @@
 
 import functools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 
 import tensorflow as tf
 
 from legacy_opt import tf_private
+from legacy_opt.files.origin import Origin
+from legacy_opt.old_code.imitation import recurrent
 from legacy_opt.old_code.proxy import Proxy
 
 _SUBMODULES = {
@@ -77,12 +79,61 @@ class LayerInterfaces:
         return lambda constructor: constructor
 
 
-def link(modules: Mapping[str, Proxy], adapt_layer: Callable[[object], object]) -> None:
+class _Internals:
+    """What tf_keras has at `path`, in the layout of Keras 2.9 and later. A name that `public` has comes from there."""
+
+    def __init__(self, path: str, public: Proxy, adapt_layer: Callable[[object], object]) -> None:
+        self._path, self._public, self._adapt_layer = path, public, adapt_layer
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("__") or not tf_private.has_internal_module(self._path):
+            raise AttributeError(name)
+        if tf_private.has_internal_module(path := f"{self._path}.{name}"):
+            old_name = self._public.__name__ + path.removeprefix(path.partition(".")[0])
+            return Proxy(old_name, _Internals(path, self._public, self._adapt_layer))
+        found = getattr(tf_private.internal_module(self._path), name)
+        is_deep = "." in self._path
+        return getattr(self._public, name) if is_deep and hasattr(self._public, name) else self._adapt_layer(found)
+
+
+def _listed(value: object, allow_tuple: bool = False) -> list[object]:
+    if isinstance(value, list):
+        return value
+    return list(value) if allow_tuple and isinstance(value, tuple) else [value]
+
+
+def _transposed_shape(shape: Sequence[object], target_format: str, spatial_axes: Sequence[int]) -> Sequence[object]:
+    """`shape` has its channels last."""
+    if target_format == "channels_last":
+        return shape
+    moved = [*shape[: spatial_axes[0]], shape[-1], *(shape[axis] for axis in spatial_axes)]
+    return moved if isinstance(shape, list) else tuple(moved)
+
+
+def link(modules: Mapping[str, Proxy], origin: Origin, adapt_layer: Callable[[object], object]) -> None:
     """Each has the names of its package too."""
     for package, names in _SUBMODULES.items():
+        public = modules[package]
         for name in names.split():
-            own = _moved(MOVED.get(name, {}), adapt_layer)
-            setattr(modules[package], name, Proxy(f"{modules[package].__name__}.{name}", modules[package], own))
-    vars(modules["layers"].recurrent).update(
-        _generate_dropout_mask=functools.partial(_dropout_masks, modules["backend"])
+            own, later = _moved(MOVED.get(name, {}), adapt_layer), _Internals(f"{package}.{name}", public, adapt_layer)
+            setattr(public, name, Proxy(f"{public.__name__}.{name}", public, own, later))
+    for package in ("layers", "engine", "utils"):
+        modules[package].__sources__ += (_Internals(package, modules[package], adapt_layer),)
+    backend, layers = modules["backend"], modules["layers"]
+    base = recurrent.recurrent_base(origin, backend)
+    for module in (layers, modules["legacy"].layers):
+        vars(module).update(Recurrent=base)
+    dense = functools.partial(recurrent.time_distributed_dense, backend)
+    vars(layers.recurrent).update(
+        _generate_dropout_mask=functools.partial(_dropout_masks, backend),
+        _time_distributed_dense=dense,
+        time_distributed_dense=dense,
     )
+    vars(modules["utils"].generic_utils).update(
+        to_list=_listed,
+        transpose_shape=_transposed_shape,
+        unpack_singleton=lambda items: items[0] if len(items) == 1 else items,
+    )
+    image_utils = tf_private.internal_module("applications.imagenet_utils")
+    modules["applications"].imagenet_utils._obtain_input_shape = image_utils.obtain_input_shape
+    vars(modules["optimizers"]).update(optimizer_v2=modules["optimizer_v2"])

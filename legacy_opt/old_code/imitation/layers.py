@@ -174,7 +174,9 @@ def old_layer(stock: Any, origin: Origin) -> Any:
                 unlisted.note_assigned(self, value)
             if name == "updates":  # Keras 1 had no other way at first.
                 self.add_update(value)
-            else:
+            elif name == "name":  # Standalone Keras had plain attributes for these two.
+                tf_private.rename_layer(self, str(value))
+            elif name != "dtype" or value != tf_private.backend.floatx():
                 super().__setattr__(name, _as_assigned_in(release(), name, value))
 
     if stock is tf_keras.layers.Layer:

@@ -154,12 +154,12 @@ def build_keras(name: str, era: Era, origin: Origin, registered: Registry) -> Mo
         ),
         "optimizers": optimizers.module(f"{name}.optimizers", origin, registered, follows_files=era.follows_files),
         "optimizer_v2": Proxy(f"{name}.optimizer_v2", v2, tf_keras.optimizers.schedules, OptimizerV2=v2.Optimizer),
-        "legacy": Proxy(f"{name}.legacy", interfaces=interfaces),
+        "legacy": Proxy(f"{name}.legacy", interfaces=interfaces, layers=Proxy(f"{name}.legacy.layers")),
         "wrappers": Proxy(f"{name}.wrappers"),
     }
     for key in ("losses", "metrics"):
         modules[key].get = finding_old_functions(modules[key], registered)
-    deep_paths.link(modules, adapt_layer)
+    deep_paths.link(modules, origin, adapt_layer)
     tops = {"Model": model_module.Model, "Sequential": model_module.Sequential, "__version__": origin.keras_version}
     aliases = {"objectives": modules["losses"], "initializations": modules["initializers"], "backend_config": K}
     return Proxy(name, tf_keras, **modules, **tops, **aliases)
