@@ -31,7 +31,7 @@ from legacy_opt.loading import (
 )
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
-from legacy_opt.loading.user_code import UserCode, is_from_a_library, named_in_own_methods, takes_a_name
+from legacy_opt.loading.user_code import UserCode, cannot_be_made, is_from_a_library, not_taken_by
 
 _ACTIVATIONS = {
     "relu6": tf.nn.relu6,
@@ -41,6 +41,13 @@ _ACTIVATIONS = {
     "silu": tf.nn.silu,
     "softmax_v2": tf.nn.softmax,
 }
+_PASSIVELY_SAVED = {
+    name: found
+    for module in (tf_keras.initializers, tf_keras.regularizers, tf_keras.constraints)
+    for name, found in vars(module).items()
+    if isinstance(found, type)
+}
+"""Many a `get_config` returns such objects as they are. Keras saved them by class, and looks for that among layers."""
 _ADDONS_WRAPPERS = {
     "Addons>SpectralNormalization": dropped_layers.SpectralNormalization,
     "Addons>WeightNormalization": addons.layers.WeightNormalization,
@@ -117,16 +124,27 @@ def _without_masks(stored: Settings) -> Settings:
     return _Deferred(make).in_place_of(stored)
 
 
-def _mended(stored: Settings, name: str, origin: Origin) -> Settings:
-    """A custom layer with its old name, even if it saved none or takes none, and with its old activity penalty."""
+def _own_layer(stored: Settings, cls: type) -> tf_keras.layers.Layer:
+    """Many a constructor takes none of the settings that the base class adds to its config."""
+    config = stored["config"]
+    # Another dtype came from a global policy, which the constructor would now miss.
+    spare = not_taken_by(cls, ("name", "trainable", *(("dtype",) if config.get("dtype") == "float32" else ())))
+    try:
+        return _deserialize(stored)
+    except TypeError as error:  # Its own `from_config` may have expected them, so that came first.
+        if not spare & config.keys():
+            raise cannot_be_made(stored["class_name"], error) from error
+    return _own_layer(stored | {"config": {key: value for key, value in config.items() if key not in spare}}, cls)
+
+
+def _mended(stored: Settings, cls: type, name: str, origin: Origin) -> Settings:
+    """A custom layer with its old name and `trainable`, whatever its constructor does, and its old activity penalty."""
 
     def make() -> tf_keras.layers.Layer:
-        try:
-            layer = _deserialize(stored)
-        except TypeError:  # Its own `from_config` may have expected the name, so that came first.
-            config = {key: value for key, value in stored["config"].items() if key != "name"}
-            layer = _deserialize(stored | {"config": config})
+        layer = _own_layer(stored, cls)
         tf_private.rename_layer(layer, name)
+        if layer.trainable != stored["config"].get("trainable", layer.trainable):
+            layer.trainable = not layer.trainable
         if changed_layers.averages_wrongly(layer, origin):
             layer.activity_regularizer = changed_layers.SummedOverBatch(layer.activity_regularizer)
         return layer
@@ -206,7 +224,8 @@ class _ConfigWriter:
         if isinstance(layer, Model) and not layer.is_sequential and layer.sequentials:
             return _with_calls_as_counted(stored)
         if layer.record is None:
-            stored = _mended(stored, layer.name, self._origin) if self._needs_mending(layer) else stored
+            if layer.needs_code and self._supplied.has_layer(layer.class_name):
+                stored = _mended(stored, self._code.find(layer.class_name), layer.name, self._origin)
             is_from_a_graph = layer.needs_code and not self._origin.has(changes.EAGER_EXECUTION)
             return _called_as_in_a_graph(stored, layer, self._origin) if is_from_a_graph else stored
         config = stored["config"]
@@ -246,14 +265,6 @@ class _ConfigWriter:
             made = _Deferred(lambda: rnn_dropout.drawn_once(_deserialize(stored), layer, self._origin))
             return made.in_place_of(stored)
         return stored
-
-    def _needs_mending(self, layer: Layer) -> bool:
-        if not (layer.needs_code and self._supplied.has_layer(layer.class_name)):
-            return False
-        cls = self._code.find(layer.class_name)
-        keeps_its_name = "name" in layer.settings and takes_a_name(cls)
-        may_assign_a_penalty = "activity_regularizer" in named_in_own_methods(cls)
-        return not keeps_its_name or may_assign_a_penalty or bool(layer.settings.get("activity_regularizer"))
 
     def _lambda(self, layer: Layer) -> Lambda:
         keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)
@@ -311,6 +322,7 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
         **tf_private.GRAPH_LAYERS,
         **({} if tf.executing_eagerly() else {"TFOpLambda": tf_private.TFOpLambda}),
         **_ACTIVATIONS,
+        **_PASSIVELY_SAVED,
         **dropped_layers.CLASSES,
         **changed_layers.classes_for(origin),
         "Sequential": _SequentialFromConfig,

@@ -128,7 +128,7 @@ def _is_in_config(layer: tf_keras.layers.Layer, variable: tf.Variable) -> bool:
     value = K.get_value(variable)
     try:
         before = repr(layer.get_config())
-        K.set_value(variable, not value)
+        K.set_value(variable, value == 0)
         return repr(layer.get_config()) != before
     except NotImplementedError:
         return False

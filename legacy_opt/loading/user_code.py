@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
@@ -85,10 +86,19 @@ class UserCode:
         try:
             return self.find(name)(**arguments)
         except TypeError as error:
-            raise MigrationError(
-                f"{name} cannot be made from the arguments in the file: {first_line(error)}",
-                "Give its other arguments defaults in your code.",
-            ) from error
+            raise cannot_be_made(name, error) from error
+
+
+def cannot_be_made(name: str, error: BaseException) -> MigrationError:
+    while isinstance(error, TypeError) and error.__context__:  # Keras puts one around whatever a constructor raises.
+        error = error.__context__
+    if isinstance(error, MigrationError):
+        return error
+    return MigrationError(
+        f"{name} cannot be made from the arguments in the file: {first_line(error)}",
+        "Let your constructor take those, and give its other arguments the defaults that your model had. "
+        "Or name the code that makes the model: --build FILE.py:NAME",
+    )
 
 
 def own_member(cls: type, name: str) -> object:
@@ -121,9 +131,10 @@ def defaults_of(cls: type) -> dict[str, object]:
     }
 
 
-def takes_a_name(cls: type) -> bool:
-    parameters = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
-    return any(parameter.name == "name" or parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+def not_taken_by(cls: type, keywords: Iterable[str]) -> set[str]:
+    parameters = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return set() if takes_any else set(keywords) - parameters.keys()
 
 
 def is_a_layer(cls: type) -> bool:
