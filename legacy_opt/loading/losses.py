@@ -230,9 +230,11 @@ def _shares(formula: Formula, counts_masked: bool) -> Formula:
 
     def shares(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
         values = formula(y_true, y_pred)
+        steps = tf_private.mask_of(y_pred)
         if values.shape.rank == 0:  # One value for the batch stands for each step, or each sample.
-            steps = tf_private.mask_of(y_pred)
             values = tf.fill(tf.shape(y_pred)[:1] if steps is None else tf.shape(steps), values)
+        if steps is not None and steps.shape.rank > values.shape.rank + 1:  # Keras averaged over their broadcast.
+            values *= tf.ones_like(steps, values.dtype)
         counted = tf.ones_like(values)
         for mask in (tf_private.mask_of(values), None if counts_masked else tf_private.mask_of(y_pred)):
             counted *= 1 if mask is None else tf.cast(mask, values.dtype)
