@@ -24,6 +24,7 @@ from legacy_opt.files import (
     idle_layers,
     later_names,
     loop_variables,
+    namesakes,
     old_faults,
     pruning,
     releases,
@@ -296,6 +297,7 @@ def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -
     for note in later_names.shadowed(source, origins, supplied):
         source.findings.note(note)
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, origins, supplied))
+    source.findings.gap(*namesakes.gaps(source, supplied))
     source.findings.gap(*single_lists.gaps(source, supplied), *idle_dropout.gaps(source, supplied))
     if others := doubts.distinct_rivals(source, source.other_parts, supplied):
         cause = (

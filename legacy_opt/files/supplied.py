@@ -24,6 +24,7 @@ class Supplied:
         idle_layers: The layer classes whose `call` may return its very input.
         depending_on_tf2: The layer classes and functions that name `image.resize` or `nn.dropout`.
         reading_tensors: The losses and metrics that read a tensor from inside the model. They are not among `names`.
+        helpers: What the code merely defines or imports, and neither registers nor lists as a custom object.
         in_steps: For each class with its own steps, the globals and attributes that its methods name.
     """
 
@@ -38,6 +39,7 @@ class Supplied:
     depending_on_tf2: Collection[str] = ()
     reading_tensors: Collection[str] = ()
     in_steps: Mapping[str, Collection[str]] = field(default_factory=dict)
+    helpers: Collection[str] = ()
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names

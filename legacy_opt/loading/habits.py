@@ -35,6 +35,36 @@ def names_used_by(value: object) -> set[str]:
     return set(names_in(code)) if code else set()
 
 
+def _words_in(constant: object) -> set[str]:
+    if isinstance(constant, CodeType):
+        return _words_in(constant.co_consts)
+    if isinstance(constant, tuple | frozenset):
+        return set().union(*map(_words_in, constant))
+    return {constant} if isinstance(constant, str) else set()
+
+
+def has_the_word(function: object, word: str) -> bool:
+    """Whether its code has that string. The names of keywords in its calls count too."""
+    return word in _words_in(_code_of(function))
+
+
+def treats_as_a_word(function: object, name: str) -> bool:
+    """Whether that argument has a string for a default, or that variable or attribute is compared with one."""
+    code = _code_of(function)
+    if code is None or not callable(function):
+        return False
+    if isinstance(getattr(inspect.signature(function).parameters.get(name), "default", None), str):
+        return True
+    steps = list(dis.get_instructions(code))
+    return any(
+        str(loaded.argval).lstrip("_") == name
+        and constant.opname == "LOAD_CONST"
+        and _words_in(constant.argval)
+        and test.opname in ("COMPARE_OP", "CONTAINS_OP")
+        for loaded, constant, test in zip(steps, steps[1:], steps[2:], strict=False)
+    )
+
+
 def names_in_methods(cls: type) -> set[str]:
     """Of those that the class itself defines."""
     return set().union(*map(names_used_by, vars(cls).values()))

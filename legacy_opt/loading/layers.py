@@ -25,13 +25,14 @@ from legacy_opt.loading import (
     dropped_layers,
     model_inputs,
     own_calls,
+    own_layers,
     rnn_dropout,
     scopes,
     theano_windows,
 )
 from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.translated import TranslatedLayer
-from legacy_opt.loading.user_code import UserCode, cannot_be_made, is_from_a_library, not_taken_by
+from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
 _ACTIVATIONS = {
     "relu6": tf.nn.relu6,
@@ -41,13 +42,6 @@ _ACTIVATIONS = {
     "silu": tf.nn.silu,
     "softmax_v2": tf.nn.softmax,
 }
-_PASSIVELY_SAVED = {
-    name: found
-    for module in (tf_keras.initializers, tf_keras.regularizers, tf_keras.constraints)
-    for name, found in vars(module).items()
-    if isinstance(found, type)
-}
-"""Many a `get_config` returns such objects as they are. Keras saved them by class, and looks for that among layers."""
 _ADDONS_WRAPPERS = {
     "Addons>SpectralNormalization": dropped_layers.SpectralNormalization,
     "Addons>WeightNormalization": addons.layers.WeightNormalization,
@@ -124,32 +118,8 @@ def _without_masks(stored: Settings) -> Settings:
     return _Deferred(make).in_place_of(stored)
 
 
-def _own_layer(stored: Settings, cls: type) -> tf_keras.layers.Layer:
-    """Many a constructor takes none of the settings that the base class adds to its config."""
-    config = stored["config"]
-    # Another dtype came from a global policy, which the constructor would now miss.
-    spare = not_taken_by(cls, ("name", "trainable", *(("dtype",) if config.get("dtype") == "float32" else ())))
-    try:
-        return _deserialize(stored)
-    except TypeError as error:  # Its own `from_config` may have expected them, so that came first.
-        if not spare & config.keys():
-            raise cannot_be_made(stored["class_name"], error) from error
-    return _own_layer(stored | {"config": {key: value for key, value in config.items() if key not in spare}}, cls)
-
-
-def _mended(stored: Settings, cls: type, name: str, origin: Origin) -> Settings:
-    """A custom layer with its old name and `trainable`, whatever its constructor does, and its old activity penalty."""
-
-    def make() -> tf_keras.layers.Layer:
-        layer = _own_layer(stored, cls)
-        tf_private.rename_layer(layer, name)
-        if layer.trainable != stored["config"].get("trainable", layer.trainable):
-            layer.trainable = not layer.trainable
-        if changed_layers.averages_wrongly(layer, origin):
-            layer.activity_regularizer = changed_layers.SummedOverBatch(layer.activity_regularizer)
-        return layer
-
-    return _Deferred(make).in_place_of(stored)
+def _as_own(stored: Settings, name: str, code: UserCode, origin: Origin) -> Settings:
+    return _Deferred(lambda: own_layers.make(stored, name, code, origin)).in_place_of(stored)
 
 
 def _called_as_in_a_graph(stored: Settings, layer: Layer, origin: Origin) -> Settings:
@@ -225,7 +195,7 @@ class _ConfigWriter:
             return _with_calls_as_counted(stored)
         if layer.record is None:
             if layer.needs_code and self._supplied.has_layer(layer.class_name):
-                stored = _mended(stored, self._code.find(layer.class_name), layer.name, self._origin)
+                stored = _as_own(stored, layer.name, self._code, self._origin)
             is_from_a_graph = layer.needs_code and not self._origin.has(changes.EAGER_EXECUTION)
             return _called_as_in_a_graph(stored, layer, self._origin) if is_from_a_graph else stored
         config = stored["config"]
@@ -322,12 +292,11 @@ def build(root: Layer, origin: Origin, code: UserCode, *, quiet: bool = False) -
         **tf_private.GRAPH_LAYERS,
         **({} if tf.executing_eagerly() else {"TFOpLambda": tf_private.TFOpLambda}),
         **_ACTIVATIONS,
-        **_PASSIVELY_SAVED,
         **dropped_layers.CLASSES,
         **changed_layers.classes_for(origin),
         "Sequential": _SequentialFromConfig,
         "_Deferred": _Deferred,
-        **code.objects,
+        **code.meant_for(root),
     }
     for foreign in list(blockers.foreign_names(root)):
         if supplied.has(foreign.name):

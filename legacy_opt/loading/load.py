@@ -11,7 +11,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_as
-from legacy_opt.files import wrong_shapes
+from legacy_opt.files import later_names, wrong_shapes
 from legacy_opt.files.config.blockers import find_blockers
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
@@ -115,7 +115,8 @@ def load_source(
         raise refusal(source, blockers)
 
     def cannot_build(gist: str) -> MigrationError:
-        remedy = "If the file loads in its old environment, please report this."
+        remedy = " ".join(later_names.shadowed(source, [source.origin], code.supplied))
+        remedy = remedy or "If the file loads in its old environment, please report this."
         return MigrationError(f"{source.path} cannot be rebuilt: {gist}", remedy)
 
     with library_errors_as(cannot_build), without_policy(), floatx_of(source):
@@ -133,7 +134,7 @@ def load_source(
         loaded.frozen_parts = frozen_parts.follow_the_file(source, model, loaded.variables, is_built=bool(code.built))
         _restore_rnn_states(loaded, source)
         if compile and source.objectives:
-            with tf_keras.utils.custom_object_scope(code.objects):
+            with tf_keras.utils.custom_object_scope(code.meant_for(source.model)):
                 _compile(loaded, source, source.objectives, code, metrics)
             loaded.gaps += loaded.frozen_parts.gaps
             _restore_further(loaded, source, code)

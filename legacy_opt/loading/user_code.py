@@ -2,21 +2,29 @@
 
 import inspect
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard
 
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files import namesakes
 from legacy_opt.files.built import Built
 from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
+from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.loading import habits
 
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
+_HOMES_OF_PARTS = (
+    tf_keras.initializers,
+    tf_keras.regularizers,
+    tf_keras.constraints,
+    tf_keras.metrics,
+    tf_keras.optimizers.schedules,
+)
 _WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
 """Arguments that Keras handles itself, or that only decide how weights start."""
 
@@ -34,12 +42,14 @@ class UserCode:
     """Attributes:
     built: The model from `--build`. Each layer that it takes from the code is among `objects`, as `Class#3`.
     reading_tensors: As in `Supplied`.
+    helpers: Likewise.
     """
 
     objects: dict[str, Any] = field(default_factory=dict)
     constants: dict[str, object] = field(default_factory=dict)
     built: Built | None = None
     reading_tensors: tuple[str, ...] = ()
+    helpers: set[str] = field(default_factory=set)
 
     @property
     def supplied(self) -> Supplied:
@@ -67,7 +77,13 @@ class UserCode:
             changed,
             self.reading_tensors,
             in_steps,
+            self.helpers,
         )
+
+    def meant_for(self, root: Layer) -> dict[str, object]:
+        """What Keras may look up by name while it rebuilds `root`."""
+        not_meant = namesakes.not_meant(root, self.supplied)
+        return {name: value for name, value in self.objects.items() if name not in not_meant}
 
     def find(self, name: str) -> Any:
         return self.objects[name if name in self.objects else short_name(name)]
@@ -78,8 +94,32 @@ class UserCode:
         found = self.find(name)
         if not isinstance(saved, dict):
             return found() if isinstance(found, type) else found
-        config = dict(saved["config"])
+        config = self.with_objects(found, saved["config"])
         return found.from_config(config) if hasattr(found, "from_config") else self.instantiate(name, config)
+
+    def with_objects(self, cls: type, config: Settings) -> Settings:
+        """Many a `get_config` returns functions and objects as they are. Keras saved their names and configs."""
+        found = dict(config)
+        for key, value in config.items():
+            if isinstance(value, dict) and "__passive_serialization__" in value:
+                found[key] = self._saved_as_it_was(value)
+            elif isinstance(value, str) and key != "name" and not _takes_as_a_word(cls, key, value):
+                found[key] = self._function(value) or value
+        return found
+
+    def _function(self, name: str) -> object:
+        found = self.objects.get(name) or tf_keras.utils.get_registered_object(name)
+        return found if inspect.isfunction(found) else None
+
+    def _saved_as_it_was(self, saved: Settings) -> object:
+        name = saved["class_name"]
+        if self.supplied.has(name):
+            return self.rebuild(saved)
+        is_a_loss = "reduction" in saved["config"]  # Many a metric has the name of a loss.
+        for module in (*([tf_keras.losses] if is_a_loss else []), *_HOMES_OF_PARTS):
+            if hasattr(module, name):
+                return getattr(module, name).from_config(saved["config"])
+        return tf_keras.layers.deserialize(saved, use_legacy_format=True)
 
     def instantiate(self, name: str, arguments: Settings) -> Any:
         """Call the user's class with stored arguments, which it may not take."""
@@ -87,6 +127,13 @@ class UserCode:
             return self.find(name)(**arguments)
         except TypeError as error:
             raise cannot_be_made(name, error) from error
+
+
+def _takes_as_a_word(cls: type, key: str, value: str) -> bool:
+    """Whether a setting such as `mode="mean"` is a string to the class, though the code has a function `mean`."""
+    own = [base for base in getattr(cls, "__mro__", ()) if not is_from_a_library(base)]
+    methods = [method for base in own for method in vars(base).values()]
+    return any(habits.has_the_word(method, value) or habits.treats_as_a_word(method, key) for method in methods)
 
 
 def cannot_be_made(name: str, error: BaseException) -> MigrationError:
@@ -129,12 +176,6 @@ def defaults_of(cls: type) -> dict[str, object]:
         for name, parameter in inspect.signature(constructor).parameters.items()
         if parameter.default is not parameter.empty and not _WITHOUT_EFFECT.fullmatch(name)
     }
-
-
-def not_taken_by(cls: type, keywords: Iterable[str]) -> set[str]:
-    parameters = inspect.signature(cls.__init__).parameters  # type: ignore[misc]
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    return set() if takes_any else set(keywords) - parameters.keys()
 
 
 def is_a_layer(cls: type) -> bool:

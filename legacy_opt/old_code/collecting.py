@@ -11,7 +11,7 @@ import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_constant, is_from_a_library
-from legacy_opt.old_code import source_text
+from legacy_opt.old_code import source_text, unfit_helpers
 from legacy_opt.old_code.importer import import_with_importer
 from legacy_opt.paths import PathLike
 
@@ -108,9 +108,14 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
         for module in _with_submodules(top):
             _collect(module, code)
         code.objects |= offered
+        code.helpers -= {*importer.registered, *offered}
     for value in code.objects.values():
         _accept_inputs_of_updates(value)
     code.objects |= custom_objects or {}
+    code.helpers -= set(custom_objects or ())
+    for name in [name for name in code.helpers if unfit_helpers.is_unfit(name, code.objects[name])]:
+        del code.objects[name]
+        code.helpers.remove(name)
     return code
 
 
@@ -134,9 +139,11 @@ def _collect(module: ModuleType, code: UserCode) -> None:
         getattr(value, "__name__", name): value for name, value in own.items() if _is_instance(value)
     } | code.objects
     code.objects |= own
+    code.helpers |= own.keys()
     for name in ("CUSTOM_OBJECTS", "custom_objects"):
         if isinstance(public.get(name), dict):
             code.objects |= public[name]
+            code.helpers -= public[name].keys()
 
 
 def _is_instance(value: object) -> bool:

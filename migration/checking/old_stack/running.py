@@ -13,7 +13,7 @@ from typing import TypedDict
 import numpy as np
 
 from legacy_opt.errors import MigrationError, first_line
-from legacy_opt.files import changes
+from legacy_opt.files import changes, namesakes
 from legacy_opt.files.config.layers import RECORDS, Family, noise_keys
 from legacy_opt.files.containers.saved_model import SAVED_MODEL
 from legacy_opt.files.origin import MODE_WORDS, Origin
@@ -134,6 +134,7 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
         request = Request(
             files=hand_over(source, options.weights, folder, disarmer, steps=steps, resumes=one_step is None),
             code=[os.path.abspath(path) for path in options.code],
+            not_meant=sorted(namesakes.not_meant(source.model, supplied)),
             standalone=origin.standalone,
             mode=origin.mode,
             floatx="float32" if origin.has(changes.OPTIMIZER_V2) else dtypes.floatx(source.model, source.weights),

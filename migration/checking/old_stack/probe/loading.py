@@ -34,6 +34,8 @@ class Loader:
         if self.files["needs_addons"] or self.files["bare_addons"]:
             importlib.import_module("tensorflow_addons")  # That registers its classes.
         self.objects: Dict[str, Json] = user_objects(request["code"])
+        for name in request["not_meant"]:
+            self.objects.pop(name, None)
         for name, cls in keras.utils.get_custom_objects().items() if self.files["bare_addons"] else ():
             if name.rpartition(">")[2] in self.files["bare_addons"]:
                 self.objects[cls.__name__] = cls

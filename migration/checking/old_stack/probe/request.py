@@ -36,6 +36,7 @@ class Request(TypedDict):
 
     files: Files
     code: List[str]
+    not_meant: List[str]
     standalone: bool
     mode: str
     floatx: str
