@@ -148,6 +148,8 @@ def open_source(
             idle_layers.leave_out(source)
         for note in unsaved_arguments.notes([found.model, compiled if training_too and not given else {}], supplied):
             source.findings.note(note)
+        for note in () if built else unsaved_arguments.notes_on_objectives(source.objectives, supplied):
+            source.findings.note(note)
         _report_guesses(source, [source.origin] if source.saved_again else writers, supplied)
         unused_noise.switch_off(source, supplied)
         source.findings.gap(*old_faults.find_faults(source, supplied), *frozen_statistics.gaps(source))

@@ -25,6 +25,7 @@ class Supplied:
         depending_on_tf2: The layer classes and functions that name `image.resize` or `nn.dropout`.
         reading_tensors: The losses and metrics that read a tensor from inside the model. They are not among `names`.
         helpers: What the code merely defines or imports, and neither registers nor lists as a custom object.
+        settings: The plain values in each callable object, closure and `partial`.
         in_steps: For each class with its own steps, the globals and attributes that its methods name.
     """
 
@@ -40,6 +41,7 @@ class Supplied:
     reading_tensors: Collection[str] = ()
     in_steps: Mapping[str, Collection[str]] = field(default_factory=dict)
     helpers: Collection[str] = ()
+    settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names

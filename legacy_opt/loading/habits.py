@@ -5,7 +5,7 @@ import functools
 import inspect
 import itertools
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FunctionType
 
 _CHANGED_IN_TF2 = ({"image", "resize"}, {"nn", "dropout"})
 
@@ -16,6 +16,30 @@ def names_in(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from names_in(inner)
+
+
+def closure_of(function: FunctionType) -> Iterator[tuple[str, object]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            yield name, cell.cell_contents
+        except ValueError:  # The enclosing function never assigned it.
+            continue
+
+
+def takes(function: FunctionType, count: int) -> bool:
+    """Whether it can be called with that many arguments."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*[None] * count)
+    except TypeError:
+        return False
+    return True
+
+
+def defines_its_namesake(function: FunctionType) -> bool:
+    """As a factory does that returns a function of its own name."""
+    return any(
+        isinstance(inner, CodeType) and inner.co_name == function.__name__ for inner in function.__code__.co_consts
+    )
 
 
 def sets_a_flag(code: CodeType, keyword: str) -> bool:

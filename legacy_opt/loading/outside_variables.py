@@ -12,7 +12,7 @@ from legacy_opt import tf_private
 from legacy_opt.files.config import blockers, functions
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
-from legacy_opt.loading.habits import names_in, sets_a_flag
+from legacy_opt.loading.habits import closure_of, names_in, sets_a_flag
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
 
 K = tf_private.backend
@@ -22,11 +22,7 @@ _CROSSENTROPY = re.compile(r"(binary|(sparse_?)?categorical)_?crossentropy", re.
 
 def _used_by(function: FunctionType) -> Iterator[Named]:
     names = list(names_in(function.__code__))
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            yield name, cell.cell_contents
-        except ValueError:  # The enclosing function never assigned it.
-            continue
+    yield from closure_of(function)
     yield from (("an argument", value) for value in function.__defaults__ or ())
     for name in names:
         value = function.__globals__.get(name)

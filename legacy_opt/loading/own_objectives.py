@@ -10,9 +10,12 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
+from legacy_opt.errors import MigrationError
 from legacy_opt.files import changes
+from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training import objectives
+from legacy_opt.loading import habits
 from legacy_opt.loading.user_code import UserCode, has_own_dunder_call
 from legacy_opt.running_release import bound_to, masks_as_in, running_as
 
@@ -22,7 +25,18 @@ Objective = TypeVar("Objective")
 def rebuild(saved: objectives.Objective, code: UserCode, origin: Origin) -> Any:
     """The user's own loss or metric, if their code has one by that name, and else its stored form."""
     stored = saved.to_config()
-    return as_of(origin, code.rebuild(stored)) if code.supplied.has(saved.name) else stored
+    return from_code(stored, code, origin) if code.supplied.has(saved.name) else stored
+
+
+def from_code(stored: object, code: UserCode, origin: Origin | None) -> object:
+    """Files from version 0.1 name no release."""
+    found, name = code.rebuild(stored), catalog.object_name(stored)
+    if inspect.isfunction(found) and (not habits.takes(found, 2) or habits.defines_its_namesake(found)):
+        raise MigrationError(
+            f"The file names the loss or metric {name!r}, but your `{name}` is no function of targets and outputs.",
+            f"If it makes one, add `{name} = {name}(...)` to your code, with the arguments that the model had.",
+        )
+    return as_of(origin, found) if origin else found
 
 
 def as_of(origin: Origin, objective: Objective) -> Objective:

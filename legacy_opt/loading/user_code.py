@@ -1,5 +1,6 @@
 """The classes, functions and constants that a user supplies."""
 
+import functools
 import inspect
 import re
 from dataclasses import dataclass, field
@@ -78,6 +79,7 @@ class UserCode:
             self.reading_tensors,
             in_steps,
             self.helpers,
+            {name: found for name, value in own.items() if (found := _settings_of(value))},
         )
 
     def meant_for(self, root: Layer) -> dict[str, object]:
@@ -127,6 +129,17 @@ class UserCode:
             return self.find(name)(**arguments)
         except TypeError as error:
             raise cannot_be_made(name, error) from error
+
+
+def _settings_of(value: object) -> dict[str, object]:
+    """What a callable object, a closure or a `partial` was made with."""
+    if isinstance(value, functools.partial):
+        found = value.keywords
+    elif inspect.isfunction(value):
+        found = dict(habits.closure_of(value))
+    else:
+        found = {} if isinstance(value, type) else getattr(value, "__dict__", {})
+    return {key: item for key, item in found.items() if is_constant(item) and not key.startswith("_")}
 
 
 def _takes_as_a_word(cls: type, key: str, value: str) -> bool:

@@ -4,13 +4,12 @@ Many a script has a `sigmoid` or an `mse` for arrays, and many a GAN a `linear(x
 """
 
 import dis
-import inspect
 from types import FunctionType, ModuleType
 
 import tensorflow as tf
 
 from legacy_opt.files.config import catalog
-from legacy_opt.loading.habits import names_used_by
+from legacy_opt.loading.habits import names_used_by, takes
 
 _FOR_ARRAYS = ("numpy", "math", "scipy", "sklearn", "builtins")
 _OF_ONE_TENSOR = {*catalog.ACTIVATIONS, *catalog.REGULARIZERS, *catalog.CONSTRAINTS}
@@ -27,11 +26,7 @@ def is_unfit(name: str, helper: object) -> bool:
         return not hasattr(helper, "get_config")
     if not isinstance(helper, FunctionType):
         return False
-    try:
-        inspect.signature(helper).bind(*[None] * count)
-    except TypeError:
-        return True
-    return _names_only_array_libraries(helper) and not _takes_tensors(helper, count)
+    return not takes(helper, count) or (_names_only_array_libraries(helper) and not _takes_tensors(helper, count))
 
 
 def _is_for_arrays(value: object) -> bool:

@@ -23,7 +23,7 @@ from legacy_opt.files.weights.address import Address
 from legacy_opt.loading import derived_tensors, unlisted
 from legacy_opt.loading import layers as old_layers
 from legacy_opt.loading.host_settings import without_policy
-from legacy_opt.loading.own_objectives import as_of, weighs_itself
+from legacy_opt.loading.own_objectives import from_code, weighs_itself
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.loading.weights import follow, listed_weights, refresh_normalizations
 from legacy_opt.running_release import running_as
@@ -68,18 +68,21 @@ def missing_code(what: str) -> MigrationError:
     )
 
 
-def _rebuild(saved: Any) -> Any:
-    """A function by its name, or an object from its config."""
+def _code_with(saved: object) -> UserCode:
     code, name = active_code(), catalog.object_name(saved)
     if not code.supplied.has(name):
         raise missing_code(name)
-    return code.rebuild(saved)
+    return code
+
+
+def _rebuild(saved: Any) -> Any:
+    """A function by its name, or an object from its config."""
+    return _code_with(saved).rebuild(saved)
 
 
 def _rebuild_objective(saved: str, origin: str | None) -> Any:
-    """Files from version 0.1 name no release."""
-    old = _rebuild(json.loads(saved))
-    return as_of(Origin.from_stamp(json.loads(origin)), old) if origin else old
+    stored = json.loads(saved)
+    return from_code(stored, _code_with(stored), Origin.from_stamp(json.loads(origin)) if origin else None)
 
 
 def _as_json(saved: Any) -> str:

@@ -113,3 +113,22 @@ def test_a_function_with_the_name_of_a_lambda_layer_that_needs_none(tmp_path, ou
     (tmp_path / "own.py").write_text(f"def {layer.name}(x):\n    return x / 255\n")
     (problem,) = migration.convert(case.source, out, code=[tmp_path / "own.py"], verify=False).problems
     assert f"Your function `{layer.name}` runs in Lambda layer" in problem
+
+
+FACTORY = """
+def focal(gain=2, shift=0):
+    def focal(t, y):
+        return gain * K.abs(t - y) + shift
+    return focal
+"""
+
+
+@pytest.mark.parametrize("code", [FACTORY, "def focal(gain): return lambda t, y: gain * K.abs(t - y)"])
+def test_a_factory_is_not_taken_for_the_loss_that_it_made(tmp_path, out, code):
+    path, own = written(tmp_path, "2.2.4", [{"class_name": "ReLU", "config": SHAPE}], "focal", IMPORTS + code)
+    for load in (lambda: migration.convert(path, out, code=[own]), lambda: legacy_opt.load_model(path, code=[own])):
+        with pytest.raises(migration.MigrationError, match=r"add `focal = focal\(...\)`"):
+            load()
+    own.write_text(IMPORTS + code + "\nfocal = focal(3)")
+    assert migration.load_model(path, code=[own]).test_on_batch(X, 0 * X) == 3 * (1 + 3) / 2
+    assert any("gain=3" in note for note in migration.convert(path, out, code=[own], verify=False).notes)
