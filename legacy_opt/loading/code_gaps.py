@@ -18,6 +18,7 @@ from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objective
 from legacy_opt.loading import (
     declared_sizes,
+    drawn_constants,
     habits,
     hooks,
     inner_penalties,
@@ -42,6 +43,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
     return [
         *_of_the_release(source, code, model, [alone for _, alone in parts]),
         *outside_variables.gaps(source, code, model),
+        *drawn_constants.gaps(source, code, model),
         *own_calls.gaps(source, model),
         *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
         *_of_sublayers(parts),

@@ -8,6 +8,7 @@ import tf_keras
 from legacy_opt.files import changes
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights import dtypes
+from legacy_opt.loading.user_code import UserCode
 from legacy_opt.settings import at_default, kept
 
 K = tf_keras.backend
@@ -44,6 +45,17 @@ def default_settings() -> Iterator[None]:
         at_default(K.epsilon, K.set_epsilon, 1e-7),
         at_default(K.image_data_format, K.set_image_data_format, "channels_last"),
         without_policy(),
+    ):
+        yield
+
+
+@contextmanager
+def settings_for(source: Source, code: UserCode) -> Iterator[None]:
+    """The defaults, but for what the file and the code show of the old ones."""
+    with (
+        default_settings(),
+        floatx_of(source),
+        at_default(K.image_data_format, K.set_image_data_format, code.data_format or "channels_last"),
     ):
         yield
 

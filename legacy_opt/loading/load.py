@@ -28,6 +28,7 @@ from legacy_opt.loading import (
     eagerness,
     frozen_models,
     frozen_parts,
+    global_settings,
     insides,
     layers,
     old_metrics,
@@ -99,7 +100,7 @@ def open_model(
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
             insides.mark_masks(source, loaded.model)
-            loaded.gaps += code_gaps.find(source, code, loaded.model)
+            loaded.gaps += [*code_gaps.find(source, code, loaded.model), *global_settings.gaps(source, code)]
         loaded.gaps += own_optimizers.gaps(source, code)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:

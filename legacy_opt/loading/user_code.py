@@ -17,6 +17,7 @@ from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, T
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.loading import habits
+from legacy_opt.loading.top_level import TopLevel
 
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
 _HOMES_OF_PARTS = (
@@ -51,6 +52,12 @@ class UserCode:
     built: Built | None = None
     reading_tensors: tuple[str, ...] = ()
     helpers: set[str] = field(default_factory=set)
+    top_levels: list[TopLevel] = field(default_factory=list)
+
+    @property
+    def data_format(self) -> str | None:
+        """The global one, if the code sets it."""
+        return next((top.data_format for top in reversed(self.top_levels) if top.data_format), None)
 
     @property
     def supplied(self) -> Supplied:

@@ -105,6 +105,7 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
         for module in importer.modules.values():  # A file may name a class that no `__init__` exports.
             code.objects = _classes_in(module) | code.objects
         code.objects |= importer.registered
+        code.top_levels += importer.top_levels()
         for module in _with_submodules(top):
             _collect(module, code)
         code.objects |= offered

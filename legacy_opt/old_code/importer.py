@@ -17,10 +17,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.loading.top_level import TopLevel
 from legacy_opt.old_code import era as eras
 from legacy_opt.old_code import guessing, oldness, optional_packages, source_text
 from legacy_opt.old_code.era import Era
@@ -36,6 +37,7 @@ class _Executed(NamedTuple):
     registered: Registry
     beside: dict[str, ModuleType]
     """All old modules of the importer that ran it."""
+    top_level: TopLevel
 
 
 _executed: dict[tuple[Path, str, Era], _Executed] = {}
@@ -140,16 +142,22 @@ class Importer:
             return earlier.module
         self.modules[spec.name] = module = importlib.util.module_from_spec(spec)
         try:
-            self.execute(path, module)
+            top_level = TopLevel.after_running(self.execute(path, module), module)
         except BaseException:
             del self.modules[spec.name]
             raise
-        self._executed[key] = _Executed(changed, module, self.registered, self.modules)
+        self._executed[key] = _Executed(changed, module, self.registered, self.modules, top_level)
         return module
 
-    def execute(self, path: Path, module: ModuleType) -> None:
+    def top_levels(self) -> list[TopLevel]:
+        """Of all its modules, also those that an earlier importer ran."""
+        own = {id(module) for module in self.modules.values()}
+        return [each.top_level for each in self._executed.values() if id(each.module) in own]
+
+    def execute(self, path: Path, module: ModuleType) -> CodeType:
         vars(module).update(__builtins__=self.builtins, __file__=str(path))
-        exec(source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))
+        exec(code := source_text.compile_file(path, tf1=self.era.is_tf1), vars(module))
+        return code
 
 
 def _place_of(spec: ModuleSpec) -> Path:

@@ -17,7 +17,7 @@ from legacy_opt.files.weights.weight import Weight
 from legacy_opt.graph.mode import functions_for_a_few_runs, graph_for_a_few_runs, graph_mode, in_this_graph
 from legacy_opt.graph.tracing import chain_of, counters_of, listed_by, loss_with_gradients
 from legacy_opt.loading import expression, optimizers, outside_variables
-from legacy_opt.loading.host_settings import default_settings, floatx_of
+from legacy_opt.loading.host_settings import settings_for
 from legacy_opt.loading.load import load_source
 from legacy_opt.loading.user_code import UserCode
 from legacy_opt.optimizers.base import Optimizer
@@ -49,7 +49,7 @@ def open_reference(
     """The original, ready to run. Inside, its failures are `RunError`s."""
     token = expression.fixed_draw.set(FIXED_DRAW)
     try:
-        with default_settings(), floatx_of(source), _mode_for(source, optimizes), old_draws.fixed(), running_a_model():
+        with settings_for(source, code), _mode_for(source, optimizes), old_draws.fixed(), running_a_model():
             eager = [] if tf.executing_eagerly() else outside_variables.made_with_the_code(source, code)
             with in_this_graph(eager):
                 yield Reference(source, code, compile, metrics)

@@ -17,8 +17,8 @@ from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
-from legacy_opt.loading import code_gaps, eagerness, frozen_parts, insides, own_optimizers
-from legacy_opt.loading.host_settings import floatx_of, without_policy
+from legacy_opt.loading import code_gaps, eagerness, frozen_parts, global_settings, insides, own_optimizers
+from legacy_opt.loading.host_settings import settings_for
 from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
 from legacy_opt.loading.user_code import UserCode
@@ -44,7 +44,7 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
     translates_objects = not options.hosted and not plan.model.own_steps  # Those need the old layers.
     if plan.hosts_old_code:
         stages.begin("translating your code" if translates_objects else "running your code")
-        with tf_private.outside_graph_mode(), without_policy(), floatx_of(source):
+        with tf_private.outside_graph_mode(), settings_for(source, code):
             loaded = load_source(source, code, compile=False)
             if any(
                 [tables.mark(loaded), _mark_never_trained(source, loaded), insides.mark_masks(source, loaded.model)]
@@ -62,6 +62,8 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
             plan.findings.note("Your code needs the values of tensors, so each `compile` needs `run_eagerly=True`.")
         if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
+    with settings_for(source, code):
+        plan.findings.gap(*global_settings.gaps(source, code))
     if plan.lifts:
         plan.findings.gap(*own_optimizers.gaps(source, code))
         plan.findings.notes += own_optimizers.left_out_by_lifting(source, code)

@@ -117,9 +117,13 @@ def dtype_of(layer: Layer) -> str:
     return str(layer.settings.get("dtype") or "float32").removeprefix("mixed_")
 
 
-def infer_data_format(model: Model, supplied: Supplied, findings: Findings) -> None:
+def data_formats_in(model: Model) -> set[object]:
     """No file holds the data format of `keras.json`. Layers that took their default from it tell what it was."""
-    seen = {layer.settings.get("data_format") for layer in model.walk() if layer.kind != "Flatten"} - {None}
+    return {layer.settings.get("data_format") for layer in model.walk() if layer.kind != "Flatten"} - {None}
+
+
+def infer_data_format(model: Model, supplied: Supplied, findings: Findings) -> None:
+    seen = data_formats_in(model)
     for layer, result in written_expressions(model, supplied).items():
         if not history.reads_data_format(result):
             continue

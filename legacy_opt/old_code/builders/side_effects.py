@@ -8,6 +8,7 @@ from legacy_opt.files.config import tree
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.origin import Origin
+from legacy_opt.loading import global_settings
 from legacy_opt.old_code.builders.describing import Description
 from legacy_opt.old_code.builders.running import Made
 
@@ -21,12 +22,7 @@ def gaps(made: Made, found: Description, origin: Origin) -> Iterator[Problem]:
 
 def _of_global_settings(made: Made, found: Description) -> Iterator[Problem]:
     if made.epsilon is not None:
-        yield Problem(
-            f"The code sets Keras's epsilon to {made.epsilon}. Losses, metrics, constraints and Lambda layers now "
-            "use the default, 1e-7.",
-            "Write the number where your own code reads `K.epsilon()`. For the rest, call "
-            f"`keras.config.set_epsilon({made.epsilon})` and judge the result on your own data.",
-        )
+        yield global_settings.other_epsilon(made.epsilon)
     elif made.changed_settings and found.own:
         yield Problem(
             "The code changes a global setting of Keras, such as the data format, which its own layers may read.",
@@ -37,12 +33,7 @@ def _of_global_settings(made: Made, found: Description) -> Iterator[Problem]:
 def _of_the_phase(made: Made, found: Description) -> Iterator[Problem]:
     layers = tree.parse(plain_config(found.config)).walk() if made.phases else ()
     if any(layer.has_a_phase or layer.needs_code for layer in layers):
-        yield Problem(
-            "The code calls `K.set_learning_phase`, which kept the dropout and BatchNormalization layers that came "
-            "after it in that phase for good. Here they follow `fit` and `predict`.",
-            "Remove that line. If the model was trained with it, call those layers with `training=False` or `True`.",
-            training_only=not any(made.phases),
-        )
+        yield global_settings.fixed_phase(training_only=not any(made.phases))
 
 
 def _of_late_settings(made: Made) -> Iterator[Problem]:
