@@ -40,7 +40,7 @@ def _was_the_users(name: str, kind: str, source: Source, origins: Sequence[Origi
 def shadowed(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[str]:
     """A note for each name that both Keras and the user's code had."""
     for name, kind, _ in dict.fromkeys(_names(source)):
-        if name in _KERAS_OWN and supplied.has(name) and not _was_the_users(name, kind, source, origins):
+        if name in _KERAS_OWN and supplied.has_part(name) and not _was_the_users(name, kind, source, origins):
             yield (
                 f"Both Keras and your code have the {kind} {name!r}, and the file does not say which it used. "
                 "Yours is taken. If the model had that of Keras, rename yours."
@@ -50,7 +50,7 @@ def shadowed(source: Source, origins: Sequence[Origin], supplied: Supplied) -> I
 def stand_ins(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:
     """A gap for each name that none of `origins` had. It was the user's own, and Keras's stands in."""
     for name, kind, training_only in dict.fromkeys(_names(source)):
-        if not supplied.has(name) and _was_the_users(name, kind, source, origins):
+        if not supplied.has_part(name) and _was_the_users(name, kind, source, origins):
             yield Problem(
                 f"{source.origin} saved no {kind} as {name!r}, so it was your own. That of Keras stands in for it, "
                 "and may compute something else.",

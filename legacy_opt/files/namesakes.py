@@ -35,7 +35,8 @@ def not_meant(root: Layer, supplied: Supplied) -> set[str]:
             elif isinstance(value, str) and key != "name":
                 is_a_word = layer.record and not part and key not in _OF_A_LAMBDA
                 (words if is_a_word else meant).add(value)
-    return (words - meant) & set(supplied.helpers)
+    of_lambdas = {functions.supplied_function(layer, supplied) for layer in root.walk() if layer.kind == "Lambda"}
+    return ((words - meant) & set(supplied.helpers)) | (set(supplied.no_parts) - of_lambdas)
 
 
 def gaps(source: Source, supplied: Supplied) -> Iterator[Problem]:

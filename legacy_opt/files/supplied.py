@@ -25,6 +25,7 @@ class Supplied:
         depending_on_tf2: The layer classes and functions that name `image.resize` or `nn.dropout`.
         reading_tensors: The losses and metrics that read a tensor from inside the model. They are not among `names`.
         helpers: What the code merely defines or imports, and neither registers nor lists as a custom object.
+        no_parts: The helpers that cannot be the activation, regularizer or constraint of Keras whose name they have.
         settings: The plain values in each callable object, closure and `partial`.
         in_steps: For each class with its own steps, the globals and attributes that its methods name.
     """
@@ -41,10 +42,14 @@ class Supplied:
     reading_tensors: Collection[str] = ()
     in_steps: Mapping[str, Collection[str]] = field(default_factory=dict)
     helpers: Collection[str] = ()
+    no_parts: Collection[str] = ()
     settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names
+
+    def has_part(self, name: str) -> bool:
+        return self.has(name) and name not in self.no_parts
 
     def overrides_of(self, name: str) -> tuple[str, ...]:
         return self.overrides.get(name, self.overrides.get(short_name(name), ()))

@@ -45,6 +45,7 @@ class UserCode:
     built: The model from `--build`. Each layer that it takes from the code is among `objects`, as `Class#3`.
     reading_tensors: As in `Supplied`.
     helpers: Likewise.
+    no_parts: Likewise.
     """
 
     objects: dict[str, Any] = field(default_factory=dict)
@@ -52,6 +53,7 @@ class UserCode:
     built: Built | None = None
     reading_tensors: tuple[str, ...] = ()
     helpers: set[str] = field(default_factory=set)
+    no_parts: set[str] = field(default_factory=set)
     top_levels: list[TopLevel] = field(default_factory=list)
 
     @property
@@ -86,6 +88,7 @@ class UserCode:
             self.reading_tensors,
             in_steps,
             self.helpers,
+            self.no_parts,
             {name: found for name, value in own.items() if (found := _settings_of(value))},
         )
 
@@ -118,7 +121,7 @@ class UserCode:
 
     def _function(self, name: str) -> object:
         found = self.objects.get(name) or tf_keras.utils.get_registered_object(name)
-        return found if inspect.isfunction(found) else None
+        return found if inspect.isfunction(found) and name not in self.no_parts else None
 
     def _saved_as_it_was(self, saved: Settings) -> object:
         name = saved["class_name"]

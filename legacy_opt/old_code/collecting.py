@@ -114,9 +114,7 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
         _accept_inputs_of_updates(value)
     code.objects |= custom_objects or {}
     code.helpers -= set(custom_objects or ())
-    for name in [name for name in code.helpers if unfit_helpers.is_unfit(name, code.objects[name])]:
-        del code.objects[name]
-        code.helpers.remove(name)
+    unfit_helpers.set_aside(code)
     return code
 
 

@@ -10,16 +10,22 @@ import tensorflow as tf
 
 from legacy_opt.files.config import catalog
 from legacy_opt.loading.habits import names_used_by, takes
+from legacy_opt.loading.user_code import UserCode
 
 _FOR_ARRAYS = ("numpy", "math", "scipy", "sklearn", "builtins")
 _OF_ONE_TENSOR = {*catalog.ACTIVATIONS, *catalog.REGULARIZERS, *catalog.CONSTRAINTS}
 _OF_TWO_TENSORS = {*catalog.LOSSES, *catalog.METRICS}
 
 
-def is_unfit(name: str, helper: object) -> bool:
-    count = 1 if name in _OF_ONE_TENSOR else 2 if name in _OF_TWO_TENSORS else 0
-    if not count:
-        return False
+def set_aside(code: UserCode) -> None:
+    """A function with the name of an activation stays, since it may be a loss."""
+    code.no_parts = {name for name in code.helpers & _OF_ONE_TENSOR if _is_unfit(code.objects[name], 1)}
+    for name in [name for name in code.helpers & _OF_TWO_TENSORS if _is_unfit(code.objects[name], 2)]:
+        del code.objects[name]
+        code.helpers.remove(name)
+
+
+def _is_unfit(helper: object, count: int) -> bool:
     if _is_for_arrays(helper):
         return True
     if isinstance(helper, type):

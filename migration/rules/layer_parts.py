@@ -37,7 +37,7 @@ def _parts(draft: Draft) -> bool:
         if part is Part.INITIALIZER and not is_own:
             del draft.config[key]
             draft.findings.note(f"The initializer {name!r} became the default one. Stored weights do not depend on it.")
-        elif part is not Part.INITIALIZER and (draft.supplied.has(name) or not is_own):
+        elif part is not Part.INITIALIZER and (draft.supplied.has_part(name) or not is_own):
             draft.config[key] = Recipe(HOSTED, f"Old{part.capitalize()}", {"saved": value})
         elif part is Part.ACTIVATION:
             draft.config[key] = _activation(value)

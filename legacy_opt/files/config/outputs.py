@@ -100,7 +100,7 @@ def last_code(model: Model, ref: graph.Ref, supplied: Supplied) -> Layer | None:
     if layer.kind == "Lambda":
         return layer if functions.supplied_function(layer, supplied) else None
     activation = layer.settings.get("activation")
-    return layer if isinstance(activation, str) and supplied.has(activation) else None
+    return layer if isinstance(activation, str) and supplied.has_part(activation) else None
 
 
 def is_probability(model: Model, ref: graph.Ref) -> bool:

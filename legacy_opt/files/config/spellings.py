@@ -145,7 +145,7 @@ def _respell_parts(layer: Layer, findings: Findings, supplied: Supplied) -> None
         if name not in catalog.PARTS[part]:
             continue
         if isinstance(value, str) and part is not Part.INITIALIZER:  # Keras made an object of such a name at once.
-            if supplied.has(value):
+            if supplied.has_part(value):
                 continue
             findings.gap(_named_like_keras_own(layer, key, value))
         arguments = {argument: item for argument, item in arguments_of(value).items() if argument != "dtype"}

@@ -135,5 +135,5 @@ def link(modules: Mapping[str, Proxy], origin: Origin, adapt_layer: Callable[[ob
         unpack_singleton=lambda items: items[0] if len(items) == 1 else items,
     )
     image_utils = tf_private.internal_module("applications.imagenet_utils")
-    modules["applications"].imagenet_utils._obtain_input_shape = image_utils.obtain_input_shape
+    vars(modules["applications"].imagenet_utils).update(_obtain_input_shape=image_utils.obtain_input_shape)
     vars(modules["optimizers"]).update(optimizer_v2=modules["optimizer_v2"])

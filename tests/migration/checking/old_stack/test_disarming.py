@@ -47,7 +47,15 @@ def loaded_as_under_auto(path, tmp_path, weights=None):
     (folder := tmp_path / "handed-over").mkdir()
     with open_source(path, weights=weights) as source:
         files = hand_over(source, weights, folder, Disarmer(source, source.origin, NOTHING), steps=1, resumes=True)
-    request = {"files": files, "code": [], "fixed_draw": 0.0, "steps": 1, "noise_keys": {}, "other_noise_keys": []}
+    request = {
+        "files": files,
+        "code": [],
+        "not_meant": [],
+        "fixed_draw": 0.0,
+        "steps": 1,
+        "noise_keys": {},
+        "other_noise_keys": [],
+    }
     return Loader(tf_keras, tf, json.loads(json.dumps(request | {"mode": "usual"}))).load([])
 
 
