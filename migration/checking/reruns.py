@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from legacy_opt.files.config import outputs
 from legacy_opt.files.source import Source
 from legacy_opt.loading.user_code import UserCode
 from migration.checking import measures
@@ -59,7 +60,16 @@ class Reruns:
     @cached_property
     def is_random(self) -> bool:
         """Whether the original's predictions change so much from run to run that comparing them means nothing."""
-        return are_far_apart(self.old.predictions, self.noisy.predictions)
+        return are_far_apart(self.old.predictions, self.noisy.predictions) or self._changes_with_each_load()
+
+    def _changes_with_each_load(self) -> bool:
+        """Code can do that by a little, which `noisy` alone would take for rounding."""
+        if not self.code.objects:
+            return False
+        with open_reference(self.source, self.code, compile=bool(self.steps)) as reference:
+            again = [reference.predict(x) for x in self.data.batches]
+        names, precision = outputs.output_names(self.source.model), measures.precision_of(self.source.model)
+        return not measures.measure("", measures.predictions(names, self.old.predictions, again, precision)).passed
 
     @cached_property
     def moved_logs(self) -> tuple[dict[str, Logs], dict[str, Logs]]:

@@ -89,3 +89,22 @@ class Own(keras.layers.Layer):
 def test_numbers_that_were_drawn_once(tmp_path, top, build, factor, name):
     found = problems(tmp_path, SCALING.format(top=top, build=build, factor=factor))
     assert f"draws `{name}` at random" in found if name else "at random" not in found
+
+
+@pytest.mark.parametrize(
+    ("version", "factor", "is_reported"),
+    [("2.6.0", "self.w[:1]", True), ("2.2.4", "self.w[:1]", False), ("2.6.0", "K.ones_like(self.w)", False)],
+)
+def test_a_tensor_that_kept_the_first_values_of_a_weight(tmp_path, out, version, factor, is_reported):
+    build = f"self.w = self.add_weight(name='w', shape=(3,), initializer='uniform'); self.m = {factor}"
+    layer = {"class_name": "Own", "config": {"name": "own", "batch_input_shape": [None, 3]}}
+    source = IMPORTS + SCALING.format(top="", build=build, factor="self.m * self.w")
+    path, code = written(tmp_path, version, [layer], "mse", source, [np.ones(3)])
+    found = migration.convert(path, out, code=[code], verify=False).problems
+    assert any("computes `Own.m` from a weight" in problem for problem in found) == is_reported
+
+
+def test_a_small_change_with_each_load_is_not_taken_for_rounding(tmp_path, out):
+    top = "import itertools; LOADS = itertools.count()"
+    path, code = file_with(tmp_path, SCALING.format(top=top, build="self.m = 1 + next(LOADS) / 999", factor="self.m"))
+    assert any("change from run to run" in problem for problem in migration.convert(path, out, code=[code]).problems)
