@@ -26,6 +26,7 @@ from legacy_opt.loading import (
     outside_variables,
     own_calls,
     own_steps,
+    rival_definitions,
 )
 from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
@@ -44,6 +45,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
         *_of_the_release(source, code, model, [alone for _, alone in parts]),
         *outside_variables.gaps(source, code, model),
         *drawn_constants.gaps(source, code, model),
+        *rival_definitions.gaps(source, code),
         *own_calls.gaps(source, model),
         *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
         *_of_sublayers(parts),

@@ -46,6 +46,7 @@ class UserCode:
     reading_tensors: As in `Supplied`.
     helpers: Likewise.
     no_parts: Likewise.
+    unexported: The names among `objects` that were found only inside a package.
     """
 
     objects: dict[str, Any] = field(default_factory=dict)
@@ -54,6 +55,7 @@ class UserCode:
     reading_tensors: tuple[str, ...] = ()
     helpers: set[str] = field(default_factory=set)
     no_parts: set[str] = field(default_factory=set)
+    unexported: set[str] = field(default_factory=set)
     top_levels: list[TopLevel] = field(default_factory=list)
 
     @property

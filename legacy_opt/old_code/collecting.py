@@ -88,7 +88,7 @@ def _classes_in(module: ModuleType) -> dict[str, type]:
 
 
 def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str, object] | None = None) -> UserCode:
-    code = UserCode()
+    code, chosen = UserCode(), set(custom_objects or ())
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         try:
             top, importer = import_with_importer(path, follows_files=True)
@@ -110,6 +110,8 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
             _collect(module, code)
         code.objects |= offered
         code.helpers -= {*importer.registered, *offered}
+        chosen |= {*vars(top), *importer.registered, *offered, *_listed_in(top)}
+    code.unexported = code.objects.keys() - chosen
     for value in code.objects.values():
         _accept_inputs_of_updates(value)
     code.objects |= custom_objects or {}
@@ -139,10 +141,13 @@ def _collect(module: ModuleType, code: UserCode) -> None:
     } | code.objects
     code.objects |= own
     code.helpers |= own.keys()
-    for name in ("CUSTOM_OBJECTS", "custom_objects"):
-        if isinstance(public.get(name), dict):
-            code.objects |= public[name]
-            code.helpers -= public[name].keys()
+    code.objects |= (listed := _listed_in(module))
+    code.helpers -= listed.keys()
+
+
+def _listed_in(module: ModuleType) -> dict[str, object]:
+    found = (vars(module).get(name) for name in ("CUSTOM_OBJECTS", "custom_objects"))
+    return {name: value for listed in found if isinstance(listed, dict) for name, value in listed.items()}
 
 
 def _is_instance(value: object) -> bool:

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 import tf_keras
 
+import migration
 from legacy_opt.old_code import oldness
 from legacy_opt.old_code.collecting import load_code
 from tests.support.cases import THIRD_PARTY
+from tests.support.writing import written
 
 REGISTERS = """
 from keras.utils import get_custom_objects
@@ -76,3 +79,16 @@ def test_a_file_that_only_gathers_objects_has_the_era_of_their_modules(tmp_path)
     first = "import keras\nfrom keras.engine.topology import Layer\nVERSION = keras.__version__\n"
     write_all(tmp_path, {"first.py": first, "own.py": "from first import VERSION\n"})
     assert load_code(tmp_path / "own.py").constants["VERSION"] == load_code(tmp_path / "first.py").constants["VERSION"]
+
+
+@pytest.mark.parametrize(("second", "is_reported"), [(3, True), (2, False)])
+def test_two_modules_that_define_one_name(tmp_path, out, second, is_reported):
+    layer = "import keras\nclass Own(keras.layers.Layer):\n    def call(self, x):\n        return {} * x\n"
+    files = {"__init__.py": "", "first.py": layer.format(2), "second.py": "\n" + layer.format(second)}
+    write_all(tmp_path / "nets", files)
+    own = {"class_name": "Own", "config": {"name": "own", "batch_input_shape": [None, 1]}}
+    path, choice = written(tmp_path, "2.2.4", [own], "mse", "from nets.first import Own\n")
+    problems = migration.convert(path, out, code=[tmp_path / "nets"], verify=False).problems
+    assert any("first.py, second.py" in problem for problem in problems) == is_reported
+    assert not migration.convert(path, out, code=[tmp_path / "nets", choice], force=True).problems
+    assert migration.load_model(out).predict_on_batch(np.ones((1, 1))) == 2
