@@ -10,6 +10,7 @@ from legacy_opt.old_code.imitation.package import build_keras
 from legacy_opt.old_code.imitation.registry import Registry
 from legacy_opt.old_code.libraries import (
     addons_names,
+    estimator_names,
     h5py_names,
     numpy_names,
     other_names,
@@ -36,6 +37,7 @@ class Libraries:
             "numpy": numpy_names.numpy,
             "tensorflow": lambda: tensorflow_names.tensorflow(era, of_tensorflow()),
             "tensorflow_addons": addons_names.tensorflow_addons,
+            "tensorflow_estimator": lambda: estimator_names.Estimators("tensorflow_estimator"),
         }
         self.made: dict[str, ModuleType] = {}
 

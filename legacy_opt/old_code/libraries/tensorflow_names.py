@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from legacy_opt.old_code.contrib.package import build_contrib
 from legacy_opt.old_code.era import Era
+from legacy_opt.old_code.libraries.estimator_names import Estimators
 from legacy_opt.old_code.libraries.two_versions import BothVersions
 from legacy_opt.old_code.proxy import Proxy
 
@@ -64,6 +65,7 @@ def tensorflow(era: Era, keras: ModuleType) -> Proxy:
     """`keras` is its `tf.keras`."""
     own: dict[str, Any] = {
         "keras": keras,
+        "estimator": Estimators("tensorflow.estimator"),
         "python": _tensorflow_python(keras),
         "__version__": era.tensorflow,
         "VERSION": era.tensorflow,

@@ -127,3 +127,24 @@ def test_a_model_takes_other_lengths_where_its_release_did(tmp_path, era, by_mod
         found = takes_two_steps(model), takes_two_steps(keras.Sequential([keras.layers.ReLU(input_shape=(3, 1))]))
     """
     assert imported(tmp_path, source, era=f"tf-{era}").found == (by_model, by_sequential)
+
+
+ESTIMATING = """
+import tensorflow as tf
+from tensorflow.compat.v1 import estimator
+from tensorflow_estimator.python.estimator.head import regression_head
+
+class Canned(estimator.Estimator):
+    pass
+
+TRAIN = tf.estimator.ModeKeys.TRAIN
+"""
+
+
+def test_a_library_with_estimators_can_be_imported_but_cannot_make_one(tmp_path):
+    (tmp_path / "library.py").write_text(ESTIMATING)
+    library = legacy_opt.import_file(tmp_path / "library.py")
+    assert library.TRAIN == "train"
+    for make in (library.Canned, library.regression_head.RegressionHead, library.tf.estimator.train_and_evaluate):
+        with pytest.raises(legacy_opt.MigrationError, match="has no Estimators"):
+            make()
