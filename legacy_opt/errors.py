@@ -43,7 +43,7 @@ def first_line(error: BaseException) -> str:
         "Graph execution error",
         "Could not automatically infer",
     )
-    if lines[:1] == ["in user code:"]:  # AutoGraph lists the frames, with their source, before the error.
+    if "in user code:" in lines:  # AutoGraph lists the frames, with their source, before the error.
         lines = [line for line in lines if re.match(r"\w*(Error|Exception): ", line)] or lines
     return next((line for line in lines if line and not line.startswith(preambles)), type(error).__name__)[:300]
 
