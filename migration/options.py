@@ -56,11 +56,16 @@ class Options:
     def runs_code(self) -> bool:
         return bool(self.code) or self.build is not None
 
-    def load_code(self, source: PathLike) -> "UserCode":
-        """Run the user's code. This imports TensorFlow."""
-        from legacy_opt.old_code.collecting import load_code
+    def import_code(self) -> "UserCode":
+        """Import the files of `code`, and with them TensorFlow. Keras 3 needs that to stay in eager execution."""
+        from legacy_opt.old_code import collecting, mode_switches
 
-        code = load_code(self.code)
+        with mode_switches.without_effect():
+            return collecting.load_code(self.code)
+
+    def load_code(self, source: PathLike) -> "UserCode":
+        """Run the user's code, and build its model if there is one."""
+        code = self.import_code()
         if self.build is not None:
             from legacy_opt.old_code.builders import builder
 

@@ -212,9 +212,8 @@ def load_model(path: PathLike, options: Options) -> "keras.Model":
 
 def _code_for_converted(path: Path, options: Options) -> "UserCode":
     from legacy_opt.old_code.builders import builder
-    from legacy_opt.old_code.collecting import load_code
 
-    code = load_code(options.code)
+    code = options.import_code()
     if options.build is not None:
         builder.add_for_converted(code, options.build, *keras3_file.hosted_as(path))
     return code

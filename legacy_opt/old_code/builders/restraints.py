@@ -24,6 +24,7 @@ from legacy_opt import tf_private
 from legacy_opt.backend import K
 from legacy_opt.files.origin import Mode
 from legacy_opt.loading.old_model import OldModel
+from legacy_opt.old_code import mode_switches
 from legacy_opt.old_code.builders import loop_values, popped_layers
 from legacy_opt.settings import kept
 
@@ -50,11 +51,6 @@ _OF_THE_PROCESS: _Places = (
 )  # fmt: skip
 _WITH_LAYERS = tf_keras.Model, tf_keras.Sequential
 _READ_IN_A_CALL = ("activation", "activity_regularizer", "alpha", "epsilon", "momentum", "rate", "stddev")
-_MODES = {
-    "disable_eager_execution": Mode.GRAPH,
-    "enable_eager_execution": Mode.EAGER,
-    "disable_v2_behavior": Mode.WITHOUT_V2,
-}
 
 
 class Watcher(Protocol):
@@ -99,7 +95,6 @@ def restrained(watcher: Watcher, script: str) -> Iterator[None]:
         *((*place, loading) for place in _LOADING),
         *((*place, _stopping_users(watcher, getattr(*place))) for place in _DESTROYING),
         *((*place, lambda *args, **kwargs: None) for place in _OF_THE_PROCESS),
-        *((v1, name, lambda *args, mode=mode, **kwargs: watcher.switching(mode)) for name, mode in _MODES.items()),
         (K, "set_learning_phase", watcher.fixing_phase),
         (OldModel, "compile", compiling),
         *((cls, "add_loss", _passing_on_losses(watcher, cls.add_loss)) for cls in tf_private.LAYER_BASES),
@@ -116,6 +111,7 @@ def restrained(watcher: Watcher, script: str) -> Iterator[None]:
         replacements += [(module, "open", _writing_into(scratch)) for module in (builtins, io)]
         for owner, name, replacement in replacements:
             stack.enter_context(mock.patch.object(owner, name, replacement))
+        stack.enter_context(mode_switches.without_effect(watcher.switching))
         stack.enter_context(mock.patch.dict(os.environ, MPLBACKEND="Agg"))  # `plt.show()` would wait.
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         stack.enter_context(contextlib.chdir(os.curdir))
