@@ -122,6 +122,8 @@ def open_source(
             _read_weights(source, found.weights, writers[0], built)
         except MigrationError as error:
             raise with_other_releases(error, writers if built else []) from error.__cause__
+        if not built:
+            dtypes.tell_own_layers(source.model, supplied)
         with as_damaged_file(weights or path):
             if isinstance(found.weights, SavedVariables):
                 beyond_config.read(source, found.weights)

@@ -29,6 +29,22 @@ def without_policy() -> Iterator[None]:
         policies.set_global_policy(before)
 
 
+@contextmanager
+def global_dtype(name: str | None) -> Iterator[None]:
+    """As after `set_floatx(name)`, or after `set_global_policy(name)` for mixed precision."""
+    if name is None or not name.startswith("mixed"):
+        with at_default(K.floatx, K.set_floatx, name or K.floatx()):
+            yield
+        return
+    policies = tf_keras.mixed_precision
+    with without_policy():
+        policies.set_global_policy(name)
+        try:
+            yield
+        finally:
+            policies.set_global_policy(None)
+
+
 def floatx_of(source: Source) -> AbstractContextManager[None]:
     """The `floatx` that a model was made under, where its optimizer has variables of that type."""
     floatx = dtypes.floatx(source.model, source.weights)

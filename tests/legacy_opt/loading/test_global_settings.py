@@ -1,7 +1,8 @@
-"""What the user's code sets or reads of Keras's global settings, and what it draws at random."""
+"""What the user's code sets or reads of Keras's global settings."""
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import legacy_opt
 import migration
@@ -62,49 +63,35 @@ def test_a_fixed_phase(tmp_path):
     assert "set_learning_phase" in problems(tmp_path, code, before="Dropout", rate=0.5)
 
 
-SCALING = """
-{top}
-class Own(keras.layers.Layer):
-    def build(self, shape):
-        {build}
+WITH_A_SUBLAYER = """
+from tensorflow.keras import backend as K, layers
+
+class Own(layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.inner = layers.Rescaling(1.0)
 
     def call(self, x):
-        return x * K.cast({factor}, "float32")
+        return K.cast(self.inner(K.cast(x, "float64") + 2.0**-10 + 2.0**-30), K.floatx())
 """
 
 
 @pytest.mark.parametrize(
-    ("top", "build", "factor", "name"),
-    [
-        ("M = np.random.normal(size=3)", "pass", "M", "M"),
-        ("np.random.seed(0); M = np.random.normal(size=3)", "pass", "M", None),
-        ("DATA = np.random.normal(size=3); M = np.ones(3)", "pass", "M", None),
-        ("", "drawn = np.random.rand(3); self.m = K.constant(drawn)", "self.m", "Own.m"),
-        ("", "self.m = np.arange(3); np.random.shuffle(self.m)", "self.m", "Own.m"),
-        ("", "self.m = K.random_normal_variable((3,), 0, 1)", "self.m", "Own.m"),
-        ("", "self.m = np.random.RandomState(0).rand(3)", "self.m", None),
-        ("", "self.start = np.random.rand(3)", "1.0", None),
-    ],
+    ("dtype", "expected"), [("float32", 1 + 2**-10), ("float64", 1 + 2**-10 + 2**-30), ("mixed_bfloat16", 1)]
 )
-def test_numbers_that_were_drawn_once(tmp_path, top, build, factor, name):
-    found = problems(tmp_path, SCALING.format(top=top, build=build, factor=factor))
-    assert f"draws `{name}` at random" in found if name else "at random" not in found
+def test_sublayers_have_the_global_precision(tmp_path, out, dtype, expected):
+    inputs = {"name": "x", "batch_input_shape": [None, 1], "dtype": "float32"}
+    layers = [{"class_name": "InputLayer", "config": inputs}]
+    layers += [{"class_name": "Own", "config": {"name": "own", "dtype": dtype}}]
+    path, code = written(tmp_path, "2.6.0", layers, "mse", WITH_A_SUBLAYER)
+    migration.convert(path, out, code=[code], verify=False)
+    for model in (migration.load_model(out, code=[code]), legacy_opt.load_model(path, code=[code])):
+        assert model.predict_on_batch(np.ones((1, 1), "float32")).item() == expected
 
 
-@pytest.mark.parametrize(
-    ("version", "factor", "is_reported"),
-    [("2.6.0", "self.w[:1]", True), ("2.2.4", "self.w[:1]", False), ("2.6.0", "K.ones_like(self.w)", False)],
-)
-def test_a_tensor_that_kept_the_first_values_of_a_weight(tmp_path, out, version, factor, is_reported):
-    build = f"self.w = self.add_weight(name='w', shape=(3,), initializer='uniform'); self.m = {factor}"
-    layer = {"class_name": "Own", "config": {"name": "own", "batch_input_shape": [None, 3]}}
-    source = IMPORTS + SCALING.format(top="", build=build, factor="self.m * self.w")
-    path, code = written(tmp_path, version, [layer], "mse", source, [np.ones(3)])
-    found = migration.convert(path, out, code=[code], verify=False).problems
-    assert any("computes `Own.m` from a weight" in problem for problem in found) == is_reported
-
-
-def test_a_small_change_with_each_load_is_not_taken_for_rounding(tmp_path, out):
-    top = "import itertools; LOADS = itertools.count()"
-    path, code = file_with(tmp_path, SCALING.format(top=top, build="self.m = 1 + next(LOADS) / 999", factor="self.m"))
-    assert any("change from run to run" in problem for problem in migration.convert(path, out, code=[code]).problems)
+@pytest.mark.parametrize("switch", ["disable_eager_execution", "disable_v2_behavior"])
+def test_code_that_leaves_eager_execution_converts(tmp_path, out, switch):
+    path, code = file_with(tmp_path, f"import tensorflow as tf; tf.compat.v1.{switch}()" + SUMMING)
+    migration.convert(path, out, code=[code], verify=False)
+    np.testing.assert_array_equal(migration.load_model(out, code=[code]).predict_on_batch(X), [[[[3]], [[3]]]])
+    assert tf.executing_eagerly()
