@@ -27,6 +27,7 @@ from legacy_opt.loading import (
     own_calls,
     own_steps,
     rival_definitions,
+    round_trips,
 )
 from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
@@ -46,6 +47,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
         *outside_variables.gaps(source, code, model),
         *drawn_constants.gaps(source, code, model),
         *rival_definitions.gaps(source, code),
+        *round_trips.of_layers(model),
         *own_calls.gaps(source, model),
         *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
         *_of_sublayers(parts),

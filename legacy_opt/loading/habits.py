@@ -18,6 +18,22 @@ def names_in(code: CodeType) -> Iterator[str]:
             yield from names_in(inner)
 
 
+def functions_in(code: CodeType) -> Iterator[CodeType]:
+    """The bodies of its functions and classes, at any depth."""
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield inner
+            yield from functions_in(inner)
+
+
+@functools.cache
+def globals_in(code: CodeType) -> tuple[str, ...]:
+    """Those of `names_in` that are globals. `self.model` says nothing of the script's `model`."""
+    own = [step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+    inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in globals_in(each)]
+    return tuple(dict.fromkeys(own + inner))
+
+
 def closure_of(function: FunctionType) -> Iterator[tuple[str, object]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         try:
@@ -70,6 +86,12 @@ def _words_in(constant: object) -> set[str]:
 def has_the_word(function: object, word: str) -> bool:
     """Whether its code has that string. The names of keywords in its calls count too."""
     return word in _words_in(_code_of(function))
+
+
+def makes_strings(function: FunctionType) -> bool:
+    """Whether it may turn a number into one."""
+    formats = any(step.opname.startswith("FORMAT_") for step in dis.get_instructions(function))
+    return formats or has_the_word(function, "%d") or bool({"str", "format"} & names_used_by(function))
 
 
 def treats_as_a_word(function: object, name: str) -> bool:

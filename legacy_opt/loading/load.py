@@ -28,7 +28,6 @@ from legacy_opt.loading import (
     eagerness,
     frozen_models,
     frozen_parts,
-    global_settings,
     insides,
     layers,
     old_metrics,
@@ -38,6 +37,7 @@ from legacy_opt.loading import (
     own_steps,
     parts,
     scopes,
+    script_gaps,
     unlisted,
 )
 from legacy_opt.loading.host_settings import floatx_of, without_policy
@@ -100,7 +100,7 @@ def open_model(
         if not is_for_a_script:
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
             insides.mark_masks(source, loaded.model)
-            loaded.gaps += [*code_gaps.find(source, code, loaded.model), *global_settings.gaps(source, code)]
+            loaded.gaps += [*code_gaps.find(source, code, loaded.model), *script_gaps.find(source, code)]
         loaded.gaps += own_optimizers.gaps(source, code)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:
@@ -117,6 +117,8 @@ def load_source(
 
     def cannot_build(gist: str) -> MigrationError:
         remedy = " ".join(later_names.shadowed(source, [source.origin], code.supplied))
+        if "tuple" in gist and "list" in gist and code.objects:
+            remedy = "A config keeps a tuple as a list. Call `tuple()` on such an argument in your constructor."
         remedy = remedy or "If the file loads in its old environment, please report this."
         return MigrationError(f"{source.path} cannot be rebuilt: {gist}", remedy)
 

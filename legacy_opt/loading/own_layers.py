@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable
 
 import tf_keras
@@ -14,6 +15,9 @@ from legacy_opt.loading import changed_layers
 from legacy_opt.loading.host_settings import global_dtype
 from legacy_opt.loading.user_code import UserCode, cannot_be_made
 
+MADE_FROM: "weakref.WeakKeyDictionary[tf_keras.layers.Layer, Settings]" = weakref.WeakKeyDictionary()
+"""The saved config of each layer."""
+
 
 def make(stored: Settings, name: str, code: UserCode, origin: Origin) -> tf_keras.layers.Layer:
     """It has its old name and `trainable`, whatever its constructor does, and its old activity penalty."""
@@ -21,6 +25,7 @@ def make(stored: Settings, name: str, code: UserCode, origin: Origin) -> tf_kera
     dtype = config.pop(GLOBAL_DTYPE, None)
     with global_dtype(dtype):
         layer = _from_config(stored["class_name"], config, code)
+    MADE_FROM[layer] = config
     if dtype:
         layer.build, layer.call = _under(dtype, layer.build), _under(dtype, layer.call)
     tf_private.rename_layer(layer, name)

@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any, TypeGuard
 
 import tf_keras
@@ -16,7 +17,7 @@ from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.subclasses import PREDICTING_METHODS, SETTING_UP, TRAINING_METHODS
 from legacy_opt.files.config.tree import Layer
 from legacy_opt.files.supplied import Supplied, short_name
-from legacy_opt.loading import habits
+from legacy_opt.loading import habits, json_forms
 from legacy_opt.loading.top_level import TopLevel
 
 _LIBRARIES = ("tf_keras", "tensorflow", "legacy_opt", "keras", "numpy", "builtins", "functools", "typing")
@@ -27,7 +28,7 @@ _HOMES_OF_PARTS = (
     tf_keras.metrics,
     tf_keras.optimizers.schedules,
 )
-_WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
+WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
 """Arguments that Keras handles itself, or that only decide how weights start."""
 
 
@@ -119,6 +120,8 @@ class UserCode:
                 found[key] = self._saved_as_it_was(value)
             elif isinstance(value, str) and key != "name" and not _takes_as_a_word(cls, key, value):
                 found[key] = self._function(value) or value
+            else:
+                found[key] = json_forms.restored(key, value, functions_of(cls))
         return found
 
     def _function(self, name: str) -> object:
@@ -156,9 +159,14 @@ def _settings_of(value: object) -> dict[str, object]:
 
 def _takes_as_a_word(cls: type, key: str, value: str) -> bool:
     """Whether a setting such as `mode="mean"` is a string to the class, though the code has a function `mean`."""
+    return any(habits.has_the_word(each, value) or habits.treats_as_a_word(each, key) for each in functions_of(cls))
+
+
+def functions_of(cls: type) -> list[FunctionType]:
+    """The methods that the user wrote, in the class and its bases."""
     own = [base for base in getattr(cls, "__mro__", ()) if not is_from_a_library(base)]
-    methods = [method for base in own for method in vars(base).values()]
-    return any(habits.has_the_word(method, value) or habits.treats_as_a_word(method, key) for method in methods)
+    members = [getattr(member, "__func__", member) for base in own for member in vars(base).values()]
+    return [found for member in members if callable(member) and inspect.isfunction(found := inspect.unwrap(member))]
 
 
 def cannot_be_made(name: str, error: BaseException) -> MigrationError:
@@ -199,7 +207,7 @@ def defaults_of(cls: type) -> dict[str, object]:
     return {
         name: parameter.default
         for name, parameter in inspect.signature(constructor).parameters.items()
-        if parameter.default is not parameter.empty and not _WITHOUT_EFFECT.fullmatch(name)
+        if parameter.default is not parameter.empty and not WITHOUT_EFFECT.fullmatch(name)
     }
 
 

@@ -3,13 +3,16 @@
 import ast
 import inspect
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
+from unittest import mock
 
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.loading.script_objects import noting_random_starts
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_constant, is_from_a_library
 from legacy_opt.old_code import source_text, unfit_helpers
 from legacy_opt.old_code.importer import import_with_importer
@@ -91,12 +94,18 @@ def load_code(paths: PathLike | Iterable[PathLike], custom_objects: Mapping[str,
     code, chosen = UserCode(), set(custom_objects or ())
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
         try:
-            top, importer = import_with_importer(path, follows_files=True)
-            for name in _left_to_the_user(top):
-                importer.import_module(name)
+            with noting_random_starts(), mock.patch.object(sys, "argv", [os.fspath(path)]):
+                top, importer = import_with_importer(path, follows_files=True)
+                for name in _left_to_the_user(top):
+                    importer.import_module(name)
             offered = _offered_by(top)
         except MigrationError:
             raise
+        except SystemExit as error:
+            raise MigrationError(
+                f"Importing {path} ends the program, as a script does whose command line lacks an argument.",
+                'Put that part under `if __name__ == "__main__":`, or pass a file with just the custom objects.',
+            ) from error
         except Exception as error:  # The user's code can raise anything.
             raise MigrationError(
                 f"Importing {path} failed: {type(error).__name__}: {first_line(error)}",

@@ -17,7 +17,7 @@ from legacy_opt.files.graphs.signatures import Spec
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.weights.address import Address
-from legacy_opt.loading import code_gaps, eagerness, frozen_parts, global_settings, insides, own_optimizers
+from legacy_opt.loading import code_gaps, eagerness, frozen_parts, insides, own_optimizers, script_gaps
 from legacy_opt.loading.host_settings import settings_for
 from legacy_opt.loading.load import Loaded, load_source
 from legacy_opt.loading.own_objectives import as_of, weighs_itself
@@ -63,7 +63,7 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
         if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
     with settings_for(source, code):
-        plan.findings.gap(*global_settings.gaps(source, code))
+        plan.findings.gap(*script_gaps.find(source, code))
     if plan.lifts:
         plan.findings.gap(*own_optimizers.gaps(source, code))
         plan.findings.notes += own_optimizers.left_out_by_lifting(source, code)

@@ -1,0 +1,100 @@
+"""Values that the user's objects read, and that the script chose only when it ran. Importing it gives others."""
+
+import dis
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from types import CodeType, FunctionType, ModuleType
+
+from legacy_opt.files.config import functions
+from legacy_opt.files.findings import Problem
+from legacy_opt.files.source import Source
+from legacy_opt.loading import habits
+from legacy_opt.loading.outside_variables import Named
+from legacy_opt.loading.top_level import TopLevel
+from legacy_opt.loading.user_code import UserCode, is_from_a_library
+
+_COMMAND_LINES = ("Namespace", "FlagValues")
+_OF_GLOBALS = ("LOAD_NAME", "LOAD_GLOBAL")
+Steps = list[dis.Instruction]
+
+
+def gaps(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[Problem]:
+    for name, value in reached:
+        if type(value).__name__ in _COMMAND_LINES:
+            yield Problem(
+                f"Your code reads `{name}`, the arguments of its command line. No file holds those that the model was "
+                "trained with, so their defaults apply.",
+                "Write the values of that run where your layers, losses and metrics read them.",
+            )
+    readers = [value for _, value in reached if isinstance(value, FunctionType) and not is_from_a_library(value)]
+    for top in code.top_levels:
+        unrun = [*_as_a_script(top.code), *_of_functions(top.code, {reader.__code__ for reader in readers})]
+        names = [*_globals(source, code, top, unrun, readers), *_parts_of_globals(top, unrun, reached, readers)]
+        names += _attributes(source, unrun, readers)
+        for name in dict.fromkeys(names):
+            yield Problem(
+                f"Your code reads `{name}`, which the script sets again when it runs. No file holds that value, so "
+                "the one from importing it applies.",
+                "Set it once, to the value that the model was trained with.",
+            )
+
+
+def _as_a_script(module: CodeType) -> Steps:
+    """What follows `if __name__ == "__main__":`."""
+    return list(itertools.dropwhile(lambda step: step.argval != "__main__", dis.get_instructions(module)))
+
+
+def _of_functions(module: CodeType, in_use: Collection[CodeType]) -> Iterator[dis.Instruction]:
+    """What the objects in use set themselves, they set now too. A `STORE_NAME` in here fills the body of a class."""
+    bodies = (body for body in habits.functions_in(module) if body not in in_use)
+    return (step for body in bodies for step in dis.get_instructions(body) if step.opname != "STORE_NAME")
+
+
+def _globals(
+    source: Source, code: UserCode, top: TopLevel, unrun: Steps, readers: Sequence[FunctionType]
+) -> Iterator[str]:
+    values = vars(top.module)
+    read = {name for reader in readers if reader.__globals__ is values for name in habits.globals_in(reader.__code__)}
+    for name in dict.fromkeys(step.argval for step in unrun if step.opname in ("STORE_NAME", "STORE_GLOBAL")):
+        is_a_value = name in values and not (callable(values[name]) or isinstance(values[name], ModuleType))
+        if is_a_value and (name in read or _is_read_by_a_lambda(name, source, code)):
+            yield name
+
+
+def _is_read_by_a_lambda(name: str, source: Source, code: UserCode) -> bool:
+    if name not in code.constants:
+        return False
+    without = replace(code.supplied, constants={key: value for key, value in code.constants.items() if key != name})
+    return len(functions.written_expressions(source.model, without)) < len(
+        functions.written_expressions(source.model, code.supplied)
+    )
+
+
+def _parts_of_globals(
+    top: TopLevel, unrun: Steps, reached: Sequence[Named], readers: Sequence[FunctionType]
+) -> Iterator[str]:
+    """As in `CONFIG.margin = 3` and `CONFIG["margin"] = 3`."""
+    ids = {id(value) for _, value in reached}
+    for owner, key, last in zip(unrun, unrun[1:], unrun[2:], strict=False):
+        value = vars(top.module).get(owner.argval) if owner.opname in _OF_GLOBALS else None
+        if value is None or id(value) not in ids:
+            continue
+        if key.opname == "STORE_ATTR" and any(key.argval in habits.names_used_by(reader) for reader in readers):
+            yield f"{owner.argval}.{key.argval}"
+        elif last.opname == "STORE_SUBSCR" and any(habits.has_the_word(reader, key.argval) for reader in readers):
+            yield f"{owner.argval}[{key.argval!r}]"
+
+
+def _attributes(source: Source, unrun: Steps, readers: Sequence[FunctionType]) -> Iterator[str]:
+    """As in `layer.temperature = 3`, where the class starts it at a fixed number and no config has it."""
+    fixed = {
+        store.argval
+        for steps in (list(dis.get_instructions(reader)) for reader in readers)
+        for number, _, store in zip(steps, steps[1:], steps[2:], strict=False)
+        if store.opname == "STORE_ATTR" and number.opname == "LOAD_CONST" and type(number.argval) in (int, float)
+    }
+    unsaved = fixed - {key for layer in source.model.walk() for key in layer.settings}
+    for owner, store in itertools.pairwise(unrun):
+        if store.opname == "STORE_ATTR" and store.argval in unsaved and owner.argval != "self":
+            yield store.argval

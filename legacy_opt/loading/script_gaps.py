@@ -1,0 +1,35 @@
+"""What the script gave the user's objects, and neither the file nor importing the code gives them again."""
+
+from legacy_opt.files.findings import Problem
+from legacy_opt.files.source import Source
+from legacy_opt.loading import (
+    global_settings,
+    outside_variables,
+    own_objects,
+    round_trips,
+    run_settings,
+    script_objects,
+)
+from legacy_opt.loading.user_code import UserCode, is_a_layer, is_an_optimizer
+
+
+def find(source: Source, code: UserCode) -> list[Problem]:
+    found = list(global_settings.gaps(source, code))
+    if code.built or not (code.objects or code.constants):  # With `--build`, the script has run.
+        return found
+    with script_objects.noting_random_starts():
+        remade = own_objects.remake(source, code)
+    # The variables of an optimizer are in the file, and those of a metric start anew.
+    stateless = [each for each in remade if not (is_an_optimizer(each.value) or is_a_layer(type(each.value)))]
+    roots = [*outside_variables.in_use(source, code), *(each.value for each in stateless)]
+    reached = list(outside_variables.reached_from(roots))
+    for value, saved in remade:
+        found += round_trips.gaps(value, saved)
+    for value, saved in stateless:
+        found += outside_variables.of_an_object(value, saved)
+    return [
+        *found,
+        *outside_variables.assigned_arrays(code, reached),
+        *run_settings.gaps(source, code, reached),
+        *script_objects.gaps(source, reached),
+    ]

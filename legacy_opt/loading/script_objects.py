@@ -1,0 +1,77 @@
+"""Layers, models and optimizers that the user's script made, and that its losses or layers use from outside.
+
+The model is made anew from its file, so none of them is a part of it, and no file gives them their values.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import tensorflow as tf
+import tf_keras
+from tf_keras.layers import Layer
+
+from legacy_opt import tf_private
+from legacy_opt.files.findings import Problem
+from legacy_opt.files.source import Source
+from legacy_opt.loading.outside_variables import Named
+from legacy_opt.loading.user_code import is_a_layer, is_an_optimizer
+
+_FIRST_VALUES = "legacy_opt_first_values"
+_BUILD = "name the code that makes the model: --build FILE.py:NAME"
+
+
+@contextmanager
+def noting_random_starts() -> Iterator[None]:
+    """A weight that is drawn inside keeps a sample of its start, which tells whether it was ever loaded."""
+    original = Layer.add_weight
+
+    def add_weight(layer: Layer, *args: object, **kwargs: object) -> tf.Variable:
+        weight = original(layer, *args, **kwargs)
+        initializer = kwargs.get("initializer")
+        is_random = isinstance(initializer, str | None) or hasattr(initializer, "seed")
+        if is_random and tf.executing_eagerly() and len(np.unique(sample := _sample(weight))) > 1:
+            setattr(weight, _FIRST_VALUES, sample)
+        return weight
+
+    with mock.patch.object(Layer, "add_weight", add_weight):
+        yield
+
+
+def _sample(weight: tf.Variable) -> np.ndarray:
+    return np.array(tf.reshape(weight, [-1])[:16])
+
+
+def gaps(source: Source, reached: Sequence[Named]) -> Iterator[Problem]:
+    stored = {(weight.layer, weight.array.shape) for weight in source.weights}
+    for name, value in reached:
+        if is_an_optimizer(value) and not isinstance(value, type):
+            yield Problem(
+                f"Your code reads the optimizer `{name}`. The model gets its own from the file, so that one stays at "
+                "its first step.",
+                "Take that use of it out of your code. A callback can read `self.model.optimizer`.",
+                training_only=True,
+            )
+        if not is_a_layer(type(value)) or isinstance(value, tf_keras.metrics.Metric):
+            continue
+        parts = list(tf_private.all_layers(value))
+        if any(map(_is_at_random, parts)):
+            yield Problem(
+                f"Your code uses `{name}`, whose weights are still random: it is no part of the model in the file.",
+                f"Let your code load its weights when it is imported. If it was a part of this model, {_BUILD}",
+            )
+        elif stored & {(part.name, tuple(w.shape)) for part in parts if part.built for w in part.trainable_weights}:
+            yield Problem(
+                f"Your code uses `{name}`, which seems to be a copy of layers of the model. It does not follow their "
+                "training.",
+                f"If it was never trained with this model, set its `trainable` to False. Otherwise {_BUILD}",
+            )
+
+
+def _is_at_random(layer: Layer) -> bool:
+    if not layer.built and any(hasattr(layer, key) for key in ("kernel_initializer", "embeddings_initializer")):
+        return True
+    drawn = [weight for weight in tf_private.own_weights(layer) if hasattr(weight, _FIRST_VALUES)]
+    with tf_private.outside_graph_mode():
+        return any(np.array_equal(_sample(weight), getattr(weight, _FIRST_VALUES)) for weight in drawn)

@@ -1,0 +1,118 @@
+"""What a script gave its objects as it ran, and importing it does not give them again."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import migration
+from legacy_opt.errors import MigrationError
+from tests.support.writing import written
+
+IMPORTS = """
+import argparse
+import numpy as np
+import tensorflow as tf
+from tensorflow import keras
+from tensorflow.keras import backend as K
+"""
+MAIN = "if __name__ == '__main__':\n    "
+PARSER = "parser = argparse.ArgumentParser(); parser.add_argument('--m', default=1.0); args = parser.parse_args()"
+NET = "net = keras.Sequential([keras.layers.Dense(2, input_shape=(2,), name='{}')])"
+ONES = "; net.set_weights([np.ones((2, 2)), np.ones(2)])"
+DENSE = {"class_name": "Dense", "config": {"name": "head", "units": 2, "batch_input_shape": [None, 2]}}
+
+
+def file_with(folder, top, factor, end=""):
+    code = f"{IMPORTS}{top}\ndef own(t, y):\n    return K.mean(K.square(y - t) * {factor})\n{end}\n"
+    return written(folder, "2.10.0", [DENSE], "own", code, [np.eye(2), np.zeros(2)])
+
+
+def problems(path, code):
+    return " ".join(migration.convert(path, path.with_suffix(".keras"), code=[code], verify=False).problems)
+
+
+@pytest.mark.parametrize(
+    ("top", "factor", "end", "cause"),
+    [
+        (PARSER, "args.m", "", "`args`, the arguments of its command line"),
+        (PARSER, "2", "", None),
+        ("M = 1", "M", MAIN + "M = 3", "`M`, which the script sets again"),
+        ("M = 1", "M", "def main():\n    global M\n    M = 3", "`M`, which the script sets again"),
+        ("M = 1", "M", "def main():\n    M = 3", None),
+        ("M = 1", "M", "class Other:\n    M = 3", None),
+        ("M = 1; N = 1", "M", MAIN + "N = 3", None),
+        ("class C:\n    m = 1", "C.m", MAIN + "C.m = 3", "`C.m`, which the script sets again"),
+        ("class C:\n    m = 1", "C.m", MAIN + "C.epochs = 3", None),
+        ("C = {'m': 1}", "C['m']", MAIN + "C['m'] = 3", "`C['m']`, which the script sets again"),
+        ("C = {'m': 1}", "C['m']", MAIN + "C['epochs'] = 3", None),
+        ("W = K.variable([1, 2])", "W", "def after(epoch):\n    K.set_value(W, [2, 1])", "assigns to the variable `W`"),
+        ("W = K.variable([1, 2])", "W", "", None),
+        (NET.format("features"), "net(y)", "", "`net`, whose weights are still random"),
+        (NET.format("features") + ONES, "net(y)", "", None),
+        (NET.format("head") + ONES, "net(y)", "", "`net`, which seems to be a copy"),
+        (NET.format("head") + ONES + "; net.trainable = False", "net(y)", "", None),
+        ("sgd = keras.optimizers.SGD()", "K.cast(sgd.iterations, 'float32')", "", "reads the optimizer `sgd`"),
+    ],
+)
+def test_what_a_loss_reads(tmp_path, top, factor, end, cause):
+    found = problems(*file_with(tmp_path, top, factor, end))
+    assert cause in found if cause else not found
+
+
+SCALING = """
+class Own(keras.layers.Layer):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.net = keras.layers.Activation("linear")
+        self.heat = 1.0
+
+    def call(self, x):
+        return self.net(x) * self.heat
+"""
+
+
+@pytest.mark.parametrize(
+    ("end", "cause"),
+    [
+        ("def after(layer):\n    layer.heat = 3", "`heat`, which the script sets again"),
+        ("class Other:\n    def __init__(self):\n        self.heat = 3", None),
+        (NET.format("features"), None),
+    ],
+)
+def test_what_a_layer_reads(tmp_path, end, cause):
+    layer = {"class_name": "Own", "config": {"name": "own", "batch_input_shape": [None, 2]}}
+    found = problems(*written(tmp_path, "2.10.0", [layer], "mse", IMPORTS + SCALING + end))
+    assert cause in found if cause else not found
+
+
+ANNEALED = """
+class Own(keras.regularizers.Regularizer):
+    def __init__(self, factor):
+        self.factor, self.share = K.variable(factor), {share}
+
+    def __call__(self, w):
+        return K.sum(w) * self.factor * self.share
+
+    def get_config(self):
+        return {{"factor": float(K.get_value(self.factor))}}
+"""
+
+
+@pytest.mark.parametrize(("share", "is_reported"), [("K.variable(0.25)", True), ("0.25", False)])
+def test_a_variable_of_a_regularizer(tmp_path, share, is_reported):
+    regularizer = {"class_name": "Own", "config": {"factor": 0.5}}
+    layer = DENSE | {"config": DENSE["config"] | {"kernel_regularizer": regularizer}}
+    code = IMPORTS + ANNEALED.format(share=share)
+    found = problems(*written(tmp_path, "2.10.0", [layer], "mse", code, [np.eye(2), np.zeros(2)]))
+    assert "the variable `Own.share`" in found if is_reported else not found
+
+
+def test_a_script_does_not_see_our_command_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["keras-migrate", "convert", "old.h5"])
+    assert not problems(*file_with(tmp_path, PARSER, "2"))
+
+
+def test_a_script_that_needs_a_command_line(tmp_path):
+    with pytest.raises(MigrationError, match="ends the program"):
+        problems(*file_with(tmp_path, PARSER.replace("default=1.0", "required=True"), "2"))
