@@ -45,7 +45,11 @@ def _parts(name: str, value: object) -> Iterable[Named]:
         case functools.partial():
             return [(name, (value.func, value.args)), *value.keywords.items()]
         case MethodType():
-            return [(name, value.__self__)]
+            return [(name, value.__self__), (name, value.__func__)]
+        case property():
+            return [(name, value.fget)]
+        case staticmethod() | classmethod():
+            return [(name, value.__func__)]
         case _ if is_from_a_library(value) or isinstance(value, ModuleType):
             return []
         case FunctionType():
@@ -62,13 +66,31 @@ def _holds_state(value: object) -> bool:
 def reached_from(roots: Iterable[object]) -> Iterator[Named]:
     """All that the user's functions and classes can read, each with a name for it."""
     pending, seen = [("", root) for root in roots], {}
+    attributes: list[Named] = []
+    named = {"__call__", "__getitem__", "__getattr__"}
     while pending:
         name, value = pending.pop()
         if id(value) not in seen:
             seen[id(value)] = value
             yield name, value
-            if not _holds_state(value):
+            if isinstance(value, FunctionType):
+                named.update(names_in(value.__code__))
+            if _is_a_plain_object(value):
+                attributes += _attributes_of(value)
+            elif not _holds_state(value):
                 pending += _parts(name, value)
+        if not pending:
+            pending = [(key, item) for key, item in attributes if key in named and id(item) not in seen]
+
+
+def _is_a_plain_object(value: object) -> bool:
+    """Only what the code names of it counts. An agent holds its model, which the loss among its methods never reads."""
+    classes = type(value).__mro__[:-1]
+    return bool(classes) and not (isinstance(value, Mapping) or any(map(is_from_a_library, classes)))
+
+
+def _attributes_of(value: object) -> list[Named]:
+    return [item for owner in (value, *type(value).__mro__[:-1]) for item in getattr(owner, "__dict__", {}).items()]
 
 
 def names_reached_from(roots: Iterable[object]) -> set[str]:

@@ -3,7 +3,7 @@
 The model is made anew from its file, so none of them is a part of it, and no file gives them their values.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from unittest import mock
 
@@ -19,7 +19,8 @@ from legacy_opt.loading.outside_variables import Named
 from legacy_opt.loading.user_code import is_a_layer, is_an_optimizer
 
 _FIRST_VALUES = "legacy_opt_first_values"
-_BUILD = "name the code that makes the model: --build FILE.py:NAME"
+AS_A_PENALTY = "make that term a regularizer, or let a layer give it to `add_loss` in its `call`."
+_AS_A_PART = f"a layer may use it under --build FILE.py:NAME. A loss or metric may not: {AS_A_PENALTY}"
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def _sample(weight: tf.Variable) -> np.ndarray:
     return np.array(tf.reshape(weight, [-1])[:16])
 
 
-def gaps(source: Source, reached: Sequence[Named]) -> Iterator[Problem]:
+def gaps(source: Source, reached: Iterable[Named]) -> Iterator[Problem]:
     stored = {(weight.layer, weight.array.shape) for weight in source.weights}
     for name, value in reached:
         if is_an_optimizer(value) and not isinstance(value, type):
@@ -53,25 +54,43 @@ def gaps(source: Source, reached: Sequence[Named]) -> Iterator[Problem]:
                 "Take that use of it out of your code. A callback can read `self.model.optimizer`.",
                 training_only=True,
             )
-        if not is_a_layer(type(value)) or isinstance(value, tf_keras.metrics.Metric):
-            continue
-        parts = list(tf_private.all_layers(value))
-        if any(map(_is_at_random, parts)):
+        if _is_at_random(value):
             yield Problem(
-                f"Your code uses `{name}`, whose weights are still random: it is no part of the model in the file.",
-                f"Let your code load its weights when it is imported. If it was a part of this model, {_BUILD}",
+                f"Your code uses `{name}`, whose weights are still random: the file's weights do not reach it.",
+                "If it has weights of its own, load them when your code is imported, and pass that with --code. "
+                f"If it is a part of this model, {_AS_A_PART}",
             )
-        elif stored & {(part.name, tuple(w.shape)) for part in parts if part.built for w in part.trainable_weights}:
+        elif any((part.name, tuple(w.shape)) in stored for part in _built(value) for w in part.trainable_weights):
             yield Problem(
                 f"Your code uses `{name}`, which seems to be a copy of layers of the model. It does not follow their "
                 "training.",
-                f"If it was never trained with this model, set its `trainable` to False. Otherwise {_BUILD}",
+                f"If it was never trained with this model, set its `trainable` to False. Otherwise {_AS_A_PART}",
             )
 
 
-def _is_at_random(layer: Layer) -> bool:
-    if not layer.built and any(hasattr(layer, key) for key in ("kernel_initializer", "embeddings_initializer")):
-        return True
-    drawn = [weight for weight in tf_private.own_weights(layer) if hasattr(weight, _FIRST_VALUES)]
+def _layers(value: object) -> list[Layer]:
+    is_one = is_a_layer(type(value)) and not isinstance(value, tf_keras.metrics.Metric)
+    return list(tf_private.all_layers(value)) if is_one else []
+
+
+def _built(value: object) -> list[Layer]:
+    return [layer for layer in _layers(value) if layer.built]
+
+
+def weights_of(value: object) -> list[tf.Variable]:
+    if isinstance(value, tf.Variable):
+        return [value]
+    return [weight for layer in _layers(value) for weight in tf_private.own_weights(layer)]
+
+
+def _is_at_random(value: object) -> bool:
+    unbuilt = (layer for layer in _layers(value) if not layer.built)
+    will_draw = any(
+        hasattr(layer, key) for layer in unbuilt for key in ("kernel_initializer", "embeddings_initializer")
+    )
+    return will_draw or any(map(is_still_random, weights_of(value)))
+
+
+def is_still_random(weight: tf.Variable) -> bool:
     with tf_private.outside_graph_mode():
-        return any(np.array_equal(_sample(weight), getattr(weight, _FIRST_VALUES)) for weight in drawn)
+        return hasattr(weight, _FIRST_VALUES) and np.array_equal(_sample(weight), getattr(weight, _FIRST_VALUES))

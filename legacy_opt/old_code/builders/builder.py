@@ -20,7 +20,7 @@ from legacy_opt.loading.outside_variables import reads_a_models_tensor
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_from_a_library
 from legacy_opt.old_code import era as eras
 from legacy_opt.old_code import guessing
-from legacy_opt.old_code.builders import compiling, describing, running, side_effects
+from legacy_opt.old_code.builders import compiling, describing, running, side_effects, stale_weights
 from legacy_opt.old_code.builders.target import Target
 from legacy_opt.old_code.era import Era
 from legacy_opt.old_code.proxy import MissingNameError
@@ -100,7 +100,8 @@ def add_for_converted(code: UserCode, build: str, origin: Origin | None, inputs:
 def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[InputSpec]) -> None:
     origin, findings = origins[0], Findings()
     supply = _Supply(target, eras.of_origin(origin), origin)
-    made = _first_run(target, supply.era, origins)
+    with stale_weights.noting():
+        made = _first_run(target, supply.era, origins)
     origins = modes.as_code_asks(origins, made.mode)
     on_vectors = describing.fits_on_vectors(made)  # Describing it builds the model.
     found = describing.describe(made, origin, inputs)
@@ -120,6 +121,8 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     objects = {name: value for name, value in objects.items() if name not in code.reading_tensors}
     findings.gap(*_open_defaults(made, origins, target.source(), on_vectors), *_other_definitions(target, origin))
     findings.gap(*side_effects.gaps(made, found, origins[0]))
+    in_use = [objects[name] for name in objectives if name in objects and name not in code.objects]
+    findings.gap(*stale_weights.gaps(made.model, in_use))
     code.objects, code.constants = objects | code.objects, code.constants | found.constants
     files = [target.path] if target.path else []
     code.built = Built(
