@@ -22,6 +22,7 @@ import tensorflow as tf
 import tf_keras
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context, core, execute
+from tensorflow.python.eager.polymorphic_function import eager_function_run
 from tensorflow.python.framework import auto_control_deps_utils, op_def_registry
 from tensorflow.python.ops import (
     control_flow_util_v2,
@@ -373,9 +374,9 @@ def watching_eager_operations(
     original = execute.execute
 
     def watched(
-        op: bytes, count: int, inputs: list[tf.Tensor], attrs: tuple[object, ...] | None, **rest: object
+        op: bytes | str, num_outputs: int, inputs: list[tf.Tensor], attrs: tuple[object, ...] | None, **rest: object
     ) -> object:
-        outputs = original(op, count, inputs=inputs, attrs=attrs, **rest)
+        outputs = original(op, num_outputs, inputs=inputs, attrs=attrs, **rest)
         pairs = iter(attrs or ())
         watch(tf.compat.as_text(op), inputs, {str(key): next(pairs) for key in pairs}, outputs or ())
         return outputs
@@ -387,6 +388,13 @@ def watching_eager_operations(
         mock.patch.object(execute, "execute", watched),
         mock.patch.object(pywrap_tfe, "TFE_Py_FastPathExecute", decline),
     ):
+        yield
+
+
+@contextmanager
+def running_functions_eagerly() -> Iterator[None]:
+    """The public switch does nothing while the code of `--build` runs."""
+    with mock.patch.object(eager_function_run, "RUN_FUNCTIONS_EAGERLY", True):
         yield
 
 

@@ -98,7 +98,10 @@ def _recorded(layer: Layer) -> Iterator[None]:
         yield
         return
     steps: list[_Step] = []
-    with tf_private.watching_eager_operations(lambda *step: steps.append(_Step(*step))):
+    with (
+        tf_private.running_functions_eagerly(),  # The call of a `tf.function` would hide which weights it reads.
+        tf_private.watching_eager_operations(lambda *step: steps.append(_Step(*step))),
+    ):
         yield
     parts = list(tf_private.all_layers(layer))
     recording = _Recording(steps, [weight for part in parts for weight in tf_private.own_weights(part)])

@@ -48,6 +48,8 @@ def problems(folder, top="", factor="1", loss="own", layer=""):
         ("", "head(y)", "reads weights through `head`"),
         ("bias = head.bias", "bias", "reads weights through `bias`"),
         ("size = K.sum(K.square(head.kernel))", "size", "reads weights through `size`"),
+        ("size = tf.function(lambda: K.sum(head.kernel))()", "size", "reads weights through `size`"),
+        ("size = sum(tf.data.Dataset.range(3).map(lambda n: tf.cast(n, 'float32')))", "size", None),
         ("size = tf.shape(head.kernel)[0]", "K.cast(size, 'float32')", None),
         ("shares = K.constant([1, 2]) / 3", "shares", None),
         ("", "net(y)", "A loss or metric uses `net`, whose weights are still random"),

@@ -57,6 +57,15 @@ class Averaging(keras.layers.Layer):
         return x + 0
 
 
+class Doubling(keras.layers.Layer):
+    def build(self, shape):
+        self.scale = self.add_weight(name="scale", shape=(1,), initializer="ones")
+        self.twice = tf.function(lambda: 2 * self.scale)()
+
+    def call(self, x):
+        return x * self.twice
+
+
 class Penalizing(keras.layers.Layer):
     def call(self, x):
         self.add_loss(K.mean(x), inputs=x)
@@ -172,3 +181,9 @@ def test_tensors_from_build_follow_their_weights_in_eager_execution(out):
     case.assert_reproduced_by(legacy_opt.load_model(case.source, code=code))
     migration.convert(case.source, out, code=code, hosted=True, verify=False)
     case.assert_reproduced_by(migration.load_model(out, code=code))
+
+
+def test_a_tensor_from_a_traced_function_in_build_follows_its_weight(tmp_path):
+    source, code = written(tmp_path, "2.2.4", [own("Doubling", **SHAPE)], "mae", CODE, [[5]])
+    for model in opened(source, code=code):
+        np.testing.assert_array_equal(model(X), 10 * X)
