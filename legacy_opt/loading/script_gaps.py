@@ -15,7 +15,8 @@ from legacy_opt.loading.user_code import UserCode, is_a_layer, is_an_optimizer
 
 def find(source: Source, code: UserCode) -> list[Problem]:
     found = list(global_settings.gaps(source, code))
-    if code.built or not (code.objects or code.constants):  # With `--build`, the script has run.
+    code = code.imported or code  # The script of `--build` has run.
+    if not (code.objects or code.constants):
         return found
     with script_objects.noting_random_starts():
         remade = own_objects.remake(source, code)

@@ -44,6 +44,7 @@ def is_constant(value: object) -> bool:
 class UserCode:
     """Attributes:
     built: The model from `--build`. Each layer that it takes from the code is among `objects`, as `Class#3`.
+    imported: What it was before `--build` added to it.
     reading_tensors: As in `Supplied`.
     helpers: Likewise.
     no_parts: Likewise.
@@ -53,6 +54,7 @@ class UserCode:
     objects: dict[str, Any] = field(default_factory=dict)
     constants: dict[str, object] = field(default_factory=dict)
     built: Built | None = None
+    imported: "UserCode | None" = None
     reading_tensors: tuple[str, ...] = ()
     helpers: set[str] = field(default_factory=set)
     no_parts: set[str] = field(default_factory=set)

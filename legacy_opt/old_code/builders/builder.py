@@ -1,7 +1,7 @@
 """Puts a built model into the user's code: its description, and a supply of the layers that have no config."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import tensorflow as tf
 import tf_keras
@@ -99,6 +99,7 @@ def add_for_converted(code: UserCode, build: str, origin: Origin | None, inputs:
 
 def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[InputSpec]) -> None:
     origin, findings = origins[0], Findings()
+    code.imported = replace(code)
     supply = _Supply(target, eras.of_origin(origin), origin)
     with stale_weights.noting():
         made = _first_run(target, supply.era, origins)

@@ -116,3 +116,14 @@ def test_a_script_does_not_see_our_command_line(tmp_path, monkeypatch):
 def test_a_script_that_needs_a_command_line(tmp_path):
     with pytest.raises(MigrationError, match="ends the program"):
         problems(*file_with(tmp_path, PARSER.replace("default=1.0", "required=True"), "2"))
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_under_build_a_loss_from_code_is_still_only_imported(tmp_path, is_imported):
+    model = (
+        "model = keras.Sequential([keras.layers.Dense(2, input_shape=(2,), name='head')]); model.compile('sgd', own)"
+    )
+    path, code = file_with(tmp_path, "M = 1", "M", f"{MAIN}M = 3; {model}")
+    options = {"code": [code] if is_imported else [], "build": f"{code}:model", "verify": False}
+    found = " ".join(migration.convert(path, tmp_path / "new.keras", **options).problems)
+    assert "`M`, which the script sets again" in found if is_imported else not found
