@@ -69,7 +69,7 @@ from legacy_opt.files.marks import read_marks
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.source import FurtherOptimizer, Source
 from legacy_opt.files.supplied import NOTHING, Supplied
-from legacy_opt.files.training import matching, settings
+from legacy_opt.files.training import matching, numbered_metrics, settings
 from legacy_opt.files.training.objectives import LossArgument
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from legacy_opt.files.training.settings import OptimizerArgument
@@ -143,7 +143,7 @@ def open_source(
             if source.origin.has(changes.EAGER_EXECUTION) and not (loss or built or select or weights):
                 compiled = settings.as_paired(compiled, source.model, source.findings)
             by_hand = subclasses.applies_its_gradients(source.model, supplied)
-            _read_training(source, compiled, given, loss, writers[0], by_hand)
+            _read_training(source, compiled, given, loss, writers[0], by_hand, supplied)
             if source.optimizer and source.optimizer.is_among(supplied.optimizers):
                 settings.clip_own_optimizer(source.optimizer, source.origin, source.findings)
             _read_further_optimizers(source, further, of_further, by_hand)
@@ -251,6 +251,7 @@ def _read_training(
     loss: LossArgument | None,
     written_by: Origin,
     by_hand: bool | None,
+    supplied: Supplied,
 ) -> None:
     findings = Findings()
     source.optimizer = settings.read_optimizer(compiled, optimizer, source.state, source.origin, written_by)
@@ -264,6 +265,8 @@ def _read_training(
     source.objectives = settings.read_objectives(compiled, loss, source.optimizer, source.model, source.findings)
     if source.objectives and written_by.has(changes.AUC_TAKES_LOGITS):
         settings.infer_auc_of_logits(source.objectives, source.model, source.findings)
+    if source.objectives:
+        numbered_metrics.number(source.objectives, source.origin, supplied)
     findings.gap(*settings.unsaved_loss_arguments(compiled if loss is None else {}))
     source.state = matching.match_state(
         source.optimizer,
