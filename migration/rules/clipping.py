@@ -2,7 +2,7 @@
 
 from legacy_opt.files import changes
 from legacy_opt.files.config.layer_shapes import Settings
-from legacy_opt.files.findings import Findings
+from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training.optimizer_spec import OptimizerSpec, clips_each_tensor
 from legacy_opt.files.training.optimizers import Generation
@@ -14,6 +14,11 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
     """The limits in Keras 3's terms, and their order where that matters. Tables get sparse gradients."""
     limits: Settings = {key: float(spec.settings[key]) for key in CLIPPING if spec.settings.get(key, 0) > 0}
     order = ["clipnorm", "global_clipnorm", "clipvalue", "sum_rows"]
+    if (zeros := [key for key in spec.limits if spec.settings.get(key) == 0]) and not spec.ignored_its_clipping(origin):
+        cause = f"The `{zeros[0]}` of {spec.name} is 0, which left no gradient. In Keras 3 it means no limit."
+        findings.gap(
+            Problem(cause, "The model will now learn. To keep it still, freeze its layers.", training_only=True)
+        )
     if spec.generation is Generation.KERAS_211:
         limits = dict(list(limits.items())[:1])
     elif spec.generation is Generation.GET_UPDATES:

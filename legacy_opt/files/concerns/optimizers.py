@@ -39,7 +39,8 @@ def _applies_gradients_to_shared_weights(traits: Traits) -> bool:
 
 
 def _ignores_clipping(traits: Traits) -> bool:
-    return any(traits.optimizer_sets(Generation.V2, key) for key in ("clipnorm", "clipvalue"))
+    chain = traits.source.optimizer.chain if traits.source.optimizer else []
+    return any(part.limits for part in chain)
 
 
 def _may_clip_by_hand(traits: Traits) -> bool:

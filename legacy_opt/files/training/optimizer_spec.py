@@ -73,7 +73,8 @@ class OptimizerSpec:
     def limits(self) -> list[str]:
         """Those that an OptimizerV2 has among the two that all releases took."""
         given = arguments_of(self.saved) | self.settings
-        return [key for key in ("clipnorm", "clipvalue") if given.get(key) and self.generation is Generation.V2]
+        keys = ("clipnorm", "clipvalue") if self.generation is Generation.V2 else ()
+        return [key for key in keys if given.get(key) is not None]
 
     def scaled_its_linear_slot(self, origin: Origin) -> bool:
         shrinks = self.generation is Generation.V2 and self.settings.get("l2_shrinkage_regularization_strength")

@@ -56,3 +56,11 @@ def test_keras_211_applied_only_the_first_kind():
 def test_with_a_table_one_kind_needs_an_order_too(by, limit, order):
     wanted = {limit: 1.0, "clip_order": order.split()}
     assert after(Generation.GET_UPDATES, by, has_tables=True, **{limit: 1}) == (wanted,)
+
+
+@pytest.mark.parametrize(("by", "is_reported"), [("tf 1.15", True), ("tf 2.1", False), ("tf 2.4", True)])
+@pytest.mark.parametrize("limit", ["clipnorm", "clipvalue"])
+def test_a_limit_of_zero_is_reported_where_it_stopped_training(by, limit, is_reported):
+    spec, findings = describe_optimizer(stored("SGD", **{limit: 0}), Generation.V2), Findings()
+    assert clipping(spec, release(by), findings, has_tables=False) == {}
+    assert [f"`{limit}` of SGD is 0" in gap.cause for gap in findings.gaps] == [True] * is_reported
