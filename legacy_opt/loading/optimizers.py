@@ -124,7 +124,7 @@ def _create_v2(cls: Any, spec: OptimizerSpec, settings: Settings, origin: Origin
     if spec.members:
         groups = [{"optimizer": create(member, origin, code), "weights": names} for member, names in spec.members]
         return cls(optimizer_specs=groups)
-    if not settings.get("global_clipnorm"):
+    if not settings.get("global_clipnorm") and "global_clipnorm" not in spec.limits_of_zero:
         settings.pop("global_clipnorm", None)
     if spec.inner:
         settings["optimizer"] = create(spec.inner, origin, code)

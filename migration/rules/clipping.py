@@ -14,7 +14,7 @@ def clipping(spec: OptimizerSpec, origin: Origin, findings: Findings, *, has_tab
     """The limits in Keras 3's terms, and their order where that matters. Tables get sparse gradients."""
     limits: Settings = {key: float(spec.settings[key]) for key in CLIPPING if spec.settings.get(key, 0) > 0}
     order = ["clipnorm", "global_clipnorm", "clipvalue", "sum_rows"]
-    if (zeros := [key for key in spec.limits if spec.settings.get(key) == 0]) and not spec.ignored_its_clipping(origin):
+    if (zeros := spec.limits_of_zero) and not spec.ignored_its_clipping(origin):
         cause = f"The `{zeros[0]}` of {spec.name} is 0, which left no gradient. In Keras 3 it means no limit."
         findings.gap(
             Problem(cause, "The model will now learn. To keep it still, freeze its layers.", training_only=True)

@@ -76,6 +76,13 @@ class OptimizerSpec:
         keys = ("clipnorm", "clipvalue") if self.generation is Generation.V2 else ()
         return [key for key in keys if given.get(key) is not None]
 
+    @property
+    def limits_of_zero(self) -> list[str]:
+        """Those of an OptimizerV2 that leave no gradient. To BERT's optimizer, a global norm of 0 is no limit."""
+        has_global_norm = self.generation is Generation.V2 and self.name != "AdamWeightDecay"
+        keys = [*self.limits, "global_clipnorm"] if has_global_norm else self.limits
+        return [key for key in keys if self.settings.get(key) == 0]
+
     def scaled_its_linear_slot(self, origin: Origin) -> bool:
         shrinks = self.generation is Generation.V2 and self.settings.get("l2_shrinkage_regularization_strength")
         return bool(shrinks) and origin.has(changes.FTRL_SCALES_ITS_SLOT)

@@ -64,3 +64,13 @@ def test_a_limit_of_zero_is_reported_where_it_stopped_training(by, limit, is_rep
     spec, findings = describe_optimizer(stored("SGD", **{limit: 0}), Generation.V2), Findings()
     assert clipping(spec, release(by), findings, has_tables=False) == {}
     assert [f"`{limit}` of SGD is 0" in gap.cause for gap in findings.gaps] == [True] * is_reported
+
+
+@pytest.mark.parametrize(
+    ("generation", "name", "is_reported"),
+    [(Generation.V2, "SGD", True), (Generation.V2, "AdamWeightDecay", False), (Generation.KERAS_211, "SGD", False)],
+)
+def test_a_global_norm_of_zero_is_reported_where_it_was_a_limit(generation, name, is_reported):
+    spec, findings = describe_optimizer(stored(name, global_clipnorm=0), generation), Findings()
+    assert clipping(spec, release("tf 2.10"), findings, has_tables=False) == {}
+    assert [f"`global_clipnorm` of {name} is 0" in gap.cause for gap in findings.gaps] == [True] * is_reported
