@@ -1,12 +1,15 @@
 """Names that the user's code defines more than once. A file has only the name."""
 
-from collections.abc import Iterator
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import CodeType
 
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
-from legacy_opt.loading import outside_variables
+from legacy_opt.loading import outside_variables, read_globals
+from legacy_opt.loading.outside_variables import Named
 from legacy_opt.loading.user_code import UserCode
 
 
@@ -34,3 +37,39 @@ def _without_lines(constant: object) -> object:
     if not isinstance(constant, CodeType):
         return constant
     return constant.co_code, constant.co_names, tuple(map(_without_lines, constant.co_consts))
+
+
+def in_one_file(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[Problem]:
+    """A notebook may have trained with either. Whoever imported a package got the last."""
+    readers, ids = read_globals.readers_among(reached), {id(value) for _, value in reached}
+    for top in (top for top in code.top_levels if not top.module.__package__):
+        path = Path(top.code.co_filename)
+        for name, lines in _given_again(ast.parse(path.read_bytes())):
+            value = vars(top.module).get(name)
+            if (callable(value) and id(value) in ids) or read_globals.is_read(name, top, readers, source, code):
+                yield Problem(
+                    f"{path.name} defines `{name}` differently in lines {', '.join(map(str, lines))}, and the file "
+                    "does not say which it used. The last is taken.",
+                    "Keep only the one that the model was trained with.",
+                )
+
+
+def _given_again(module: ast.Module) -> Iterator[tuple[str, list[int]]]:
+    """Only statements of the top level count: of those in the branches of an `if` or a `try`, one ran."""
+    versions: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for statement in module.body:
+        if name := _defined_by(statement):
+            versions[name][ast.dump(statement)] = statement.lineno
+    return ((name, sorted(lines.values())) for name, lines in versions.items() if len(lines) > 1)
+
+
+def _defined_by(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.FunctionDef() | ast.ClassDef():
+            return statement.name
+        case ast.Assign(value=ast.Constant(None)):  # A placeholder.
+            return None
+        case ast.Assign([ast.Name(name)], value):
+            goes_on_from_it = any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(value))
+            return None if goes_on_from_it else name
+    return None

@@ -3,16 +3,14 @@
 import dis
 import itertools
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from types import CodeType, FunctionType, ModuleType
 
-from legacy_opt.files.config import functions
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
-from legacy_opt.loading import habits
+from legacy_opt.loading import habits, read_globals
 from legacy_opt.loading.outside_variables import Named
 from legacy_opt.loading.top_level import TopLevel
-from legacy_opt.loading.user_code import UserCode, is_from_a_library
+from legacy_opt.loading.user_code import UserCode
 
 _COMMAND_LINES = ("Namespace", "FlagValues")
 _OF_GLOBALS = ("LOAD_NAME", "LOAD_GLOBAL")
@@ -27,7 +25,7 @@ def gaps(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[P
                 "trained with, so their defaults apply.",
                 "Write the values of that run where your layers, losses and metrics read them.",
             )
-    readers = [value for _, value in reached if isinstance(value, FunctionType) and not is_from_a_library(value)]
+    readers = read_globals.readers_among(reached)
     for top in code.top_levels:
         unrun = [*_as_a_script(top.code), *_of_functions(top.code, {reader.__code__ for reader in readers})]
         names = [*_globals(source, code, top, unrun, readers), *_parts_of_globals(top, unrun, reached, readers)]
@@ -55,20 +53,10 @@ def _globals(
     source: Source, code: UserCode, top: TopLevel, unrun: Steps, readers: Sequence[FunctionType]
 ) -> Iterator[str]:
     values = vars(top.module)
-    read = {name for reader in readers if reader.__globals__ is values for name in habits.globals_in(reader.__code__)}
     for name in dict.fromkeys(step.argval for step in unrun if step.opname in ("STORE_NAME", "STORE_GLOBAL")):
         is_a_value = name in values and not (callable(values[name]) or isinstance(values[name], ModuleType))
-        if is_a_value and (name in read or _is_read_by_a_lambda(name, source, code)):
+        if is_a_value and read_globals.is_read(name, top, readers, source, code):
             yield name
-
-
-def _is_read_by_a_lambda(name: str, source: Source, code: UserCode) -> bool:
-    if name not in code.constants:
-        return False
-    without = replace(code.supplied, constants={key: value for key, value in code.constants.items() if key != name})
-    return len(functions.written_expressions(source.model, without)) < len(
-        functions.written_expressions(source.model, code.supplied)
-    )
 
 
 def _parts_of_globals(

@@ -6,6 +6,7 @@ from legacy_opt.loading import (
     global_settings,
     outside_variables,
     own_objects,
+    rival_definitions,
     round_trips,
     run_settings,
     script_objects,
@@ -32,5 +33,6 @@ def find(source: Source, code: UserCode) -> list[Problem]:
         *found,
         *outside_variables.assigned_arrays(code, reached),
         *run_settings.gaps(source, code, reached),
+        *rival_definitions.in_one_file(source, code, reached),
         *script_objects.gaps(source, reached),
     ]

@@ -60,6 +60,28 @@ def test_what_a_loss_reads(tmp_path, top, factor, end, cause):
     assert cause in found if cause else not found
 
 
+HELPER = "def scale(by={}):\n    return by\n"
+
+
+@pytest.mark.parametrize(
+    ("top", "factor", "cause"),
+    [
+        ("def own(t, y):\n    return K.mean(y - t)", "2", "`own` differently in lines 7, 9"),
+        ("def own(t, y):\n    return K.mean(K.square(y - t) * 2)  # The same.", "2", None),
+        (HELPER.format(1) + HELPER.format(2), "scale()", "`scale` differently in lines 7, 9"),
+        (HELPER.format(1) + HELPER.format(2), "2", None),
+        ("M = 1\nM = 2", "M", "`M` differently in lines 7, 8"),
+        ("M = 1\nN = 1\nN = 2", "M", None),
+        ("M = None\nM = 2", "M", None),
+        ("M = np.ones(2)\nM = M / M.sum()", "M", None),
+        ("if K.backend() == 'theano':\n    M = 1\nelse:\n    M = 2", "M", None),
+    ],
+)
+def test_a_name_that_one_file_defines_twice(tmp_path, top, factor, cause):
+    found = problems(*file_with(tmp_path, top, factor))
+    assert cause in found if cause else not found
+
+
 SCALING = """
 class Own(keras.layers.Layer):
     def __init__(self, **kwargs):
