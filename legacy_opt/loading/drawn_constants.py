@@ -1,6 +1,5 @@
 """Random numbers that the user's code draws once and keeps outside the weights, as for a random projection."""
 
-import dis
 import inspect
 import re
 from collections.abc import Iterable, Iterator
@@ -19,7 +18,6 @@ from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
 _DRAWS = re.compile(r"random|random_(normal|uniform|binomial)\w*|truncated_normal|rand[n]?|randint|permutation|shuffle")
 _MAKES_A_WEIGHT = re.compile("add_weight|add_variable")
-_OF_THE_FORM = re.compile(r"\w*shape|\w+_like|dtype|ndim|size")
 _SEEDS = re.compile(r"(?i).*seed.*|RandomState|default_rng")
 _SETTING_UP = ("__init__", "build")
 
@@ -50,7 +48,7 @@ def _holds_numbers(value: object) -> bool:
 def _of_modules(source: Source, code: UserCode) -> Iterator[tuple[str, object]]:
     read = outside_variables.names_reached_from(outside_variables.in_use(source, code))
     for top in code.top_levels:
-        yield from ((name, vars(top.module).get(name)) for name in sorted(read & _assigned_from(_DRAWS, top.code)))
+        yield from ((name, vars(top.module).get(name)) for name in sorted(read & _drawn_from(_DRAWS, top.code)))
 
 
 def _of_layers(model: tf_keras.Model, functions: re.Pattern[str]) -> Iterator[tuple[str, object]]:
@@ -58,28 +56,15 @@ def _of_layers(model: tf_keras.Model, functions: re.Pattern[str]) -> Iterator[tu
     for layer in tf_private.all_layers(model):
         own = [item for base in type(layer).__mro__ if not is_from_a_library(base) for item in vars(base).items()]
         codes = [(name, inspect.unwrap(method).__code__) for name, method in own if inspect.isfunction(method)]
-        drawn = {found for name, code in codes if name in _SETTING_UP for found in _assigned_from(functions, code)}
+        drawn = {found for name, code in codes if name in _SETTING_UP for found in _drawn_from(functions, code)}
         read = {found for name, code in codes if name not in _SETTING_UP for found in habits.names_in(code)}
         saved = {found for name, code in codes if name == "get_config" for found in habits.names_in(code)}
         yield from ((f"{type(layer).__name__}.{name}", vars(layer).get(name)) for name in sorted(drawn & read - saved))
 
 
-def _assigned_from(functions: re.Pattern[str], code: CodeType) -> set[str]:
-    """The variables and attributes that it assigns from one of `functions`, directly or through others."""
+def _drawn_from(functions: re.Pattern[str], code: CodeType) -> set[str]:
+    """What it assigns from one of `functions`, unless it names a seed."""
     keywords = [word for words in code.co_consts if isinstance(words, tuple) for word in words if isinstance(word, str)]
     if any(map(_SEEDS.fullmatch, (*code.co_names, *keywords))):
         return set()
-    drawn: set[str] = set()
-    loaded: set[str] = set()
-    for step in dis.get_instructions(code):
-        if step.opname in ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL", "STORE_ATTR"):
-            uses_values = loaded & drawn and not any(map(_OF_THE_FORM.fullmatch, loaded))
-            if uses_values or any(map(functions.fullmatch, loaded)):
-                drawn.add(step.argval)
-            loaded = set()
-        elif step.opname == "POP_TOP":
-            drawn |= loaded - {"self", "np", "numpy"} if "shuffle" in loaded else set()  # It works in place.
-            loaded = set()
-        elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and isinstance(step.argval, str):
-            loaded.add(step.argval)
-    return drawn
+    return habits.assigned_from(functions, code)

@@ -4,10 +4,12 @@ import dis
 import functools
 import inspect
 import itertools
+import re
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 _CHANGED_IN_TF2 = ({"image", "resize"}, {"nn", "dropout"})
+_OF_THE_FORM = re.compile(r"\w*shape|\w+_like|dtype|ndim|size")
 
 
 def names_in(code: CodeType) -> Iterator[str]:
@@ -32,6 +34,24 @@ def globals_in(code: CodeType) -> tuple[str, ...]:
     own = [step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
     inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in globals_in(each)]
     return tuple(dict.fromkeys(own + inner))
+
+
+def assigned_from(functions: re.Pattern[str], code: CodeType) -> set[str]:
+    """The variables and attributes that it assigns from one of `functions`, directly or through others."""
+    found: set[str] = set()
+    loaded: set[str] = set()
+    for step in dis.get_instructions(code):
+        if step.opname in ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL", "STORE_ATTR"):
+            uses_values = loaded & found and not any(map(_OF_THE_FORM.fullmatch, loaded))
+            if uses_values or any(map(functions.fullmatch, loaded)):
+                found.add(step.argval)
+            loaded = set()
+        elif step.opname in ("POP_TOP", "STORE_SUBSCR"):
+            found |= loaded - {"self", "np", "numpy"} if "shuffle" in loaded else set()  # It works in place.
+            loaded = set()
+        elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and isinstance(step.argval, str):
+            loaded.add(step.argval)
+    return found
 
 
 def closure_of(function: FunctionType) -> Iterator[tuple[str, object]]:

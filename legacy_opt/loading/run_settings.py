@@ -2,6 +2,7 @@
 
 import dis
 import itertools
+import re
 from collections.abc import Collection, Iterator, Sequence
 from types import CodeType, FunctionType, ModuleType
 
@@ -14,6 +15,7 @@ from legacy_opt.loading.user_code import UserCode
 
 _COMMAND_LINES = ("Namespace", "FlagValues")
 _OF_GLOBALS = ("LOAD_NAME", "LOAD_GLOBAL")
+_ENVIRONMENT = re.compile("environ|getenv")
 Steps = list[dis.Instruction]
 
 
@@ -36,6 +38,21 @@ def gaps(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[P
                 "the one from importing it applies.",
                 "Set it once, to the value that the model was trained with.",
             )
+        for name in _from_the_environment(top):
+            if read_globals.is_read(name, top, readers, source, code):
+                yield Problem(
+                    f"Your code reads `{name}`, which comes from an environment variable. No file holds the value "
+                    f"that the model was trained with, and now it is {vars(top.module)[name]}.",
+                    "Write the value of that run into your code.",
+                )
+
+
+def _from_the_environment(top: TopLevel) -> Iterator[str]:
+    """Only numbers, and no switches: many a package picks its Keras by one, such as `TF_KERAS`."""
+    for name in sorted(habits.assigned_from(_ENVIRONMENT, top.code)):
+        value = vars(top.module).get(name)
+        if isinstance(value, float) or (isinstance(value, int) and value not in (0, 1)):
+            yield name
 
 
 def _as_a_script(module: CodeType) -> Steps:
