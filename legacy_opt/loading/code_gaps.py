@@ -23,6 +23,7 @@ from legacy_opt.loading import (
     hooks,
     inner_penalties,
     insides,
+    old_metrics,
     outside_variables,
     own_calls,
     own_steps,
@@ -54,6 +55,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
         *hooks.gaps(source.origin, model),
         *inner_penalties.gaps(source.origin, model),
         *_of_phases_in_objectives(source, code),
+        *_of_derived_metrics(source, code),
         *_of_theano(source, code),
         *_of_replicas(source, model),
     ]
@@ -117,6 +119,20 @@ def _of_phases_in_objectives(source: Source, code: UserCode) -> Iterator[Problem
                 f"`{name}` asks for the training phase, which later releases no longer tell a loss or a metric. "
                 "It now computes in training what it did in testing.",
                 "Keep only its training branch in your code.",
+                training_only=True,
+            )
+
+
+def _of_derived_metrics(source: Source, code: UserCode) -> Iterator[Problem]:
+    """A subclass of a built-in metric inherits today's formula."""
+    metrics = source.objectives.all_metrics if source.objectives else ()
+    for name in dict.fromkeys(metric.name for metric in metrics if code.supplied.has(metric.name)):
+        base = next(filter(is_from_a_library, getattr(code.find(name), "__mro__", ())), None)
+        if base and any(old_metrics.computed_otherwise(base, origin) for origin in (source.origin, *source.candidates)):
+            yield Problem(
+                f"Your metric {name} derives from {base.__name__}, which the release that wrote the file may have "
+                "computed otherwise. It now has today's formula.",
+                "Evaluate once for a new baseline, before you compare its values with old logs.",
                 training_only=True,
             )
 

@@ -115,6 +115,13 @@ def _of_object(metric: tf_keras.metrics.Metric, origin: Origin) -> Formula | Non
     return losses.old_formula(getattr(tf_keras.losses, str(kind))(**settings), origin)
 
 
+def computed_otherwise(cls: type[tf_keras.metrics.Metric], origin: Origin) -> bool:
+    """Whether `origin` had another formula for this built-in class, at its defaults."""
+    if cls.__name__ in changes.AT_A_TARGET:
+        return origin.has(changes.METRICS_TAKE_NEAREST_THRESHOLD)
+    return cls.__name__ in ("BinaryAccuracy", *_LOSS_CLASSES) and _of_object(cls(), origin) is not None
+
+
 def _one(metric: object, loss: object, names: LogNames, weighted: bool, origin: Origin) -> tf_keras.metrics.Metric:
     if isinstance(metric, Corrected):  # From an earlier `compile`.
         metric = metric.original
