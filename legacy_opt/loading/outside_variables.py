@@ -93,10 +93,13 @@ def _attributes_of(value: object) -> list[Named]:
     return [item for owner in (value, *type(value).__mro__[:-1]) for item in getattr(owner, "__dict__", {}).items()]
 
 
+def own_functions(reached: Iterable[Named]) -> list[FunctionType]:
+    return [value for _, value in reached if isinstance(value, FunctionType) and not is_from_a_library(value)]
+
+
 def names_reached_from(roots: Iterable[object]) -> set[str]:
     """The globals and attributes that these functions and classes name, and the user's others that they can call."""
-    own = (value for _, value in reached_from(roots) if isinstance(value, FunctionType))
-    return {name for function in own if not is_from_a_library(function) for name in names_in(function.__code__)}
+    return {name for function in own_functions(reached_from(roots)) for name in names_in(function.__code__)}
 
 
 def crossentropies(roots: Sequence[object]) -> set[str]:

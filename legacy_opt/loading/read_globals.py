@@ -7,13 +7,8 @@ from types import FunctionType
 from legacy_opt.files.config import functions
 from legacy_opt.files.source import Source
 from legacy_opt.loading import habits
-from legacy_opt.loading.outside_variables import Named
 from legacy_opt.loading.top_level import TopLevel
-from legacy_opt.loading.user_code import UserCode, is_from_a_library
-
-
-def readers_among(reached: Sequence[Named]) -> list[FunctionType]:
-    return [value for _, value in reached if isinstance(value, FunctionType) and not is_from_a_library(value)]
+from legacy_opt.loading.user_code import UserCode
 
 
 def is_read(name: str, top: TopLevel, readers: Sequence[FunctionType], source: Source, code: UserCode) -> bool:

@@ -41,7 +41,7 @@ def _without_lines(constant: object) -> object:
 
 def in_one_file(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[Problem]:
     """A notebook may have trained with either. Whoever imported a package got the last."""
-    readers, ids = read_globals.readers_among(reached), {id(value) for _, value in reached}
+    readers, ids = outside_variables.own_functions(reached), {id(value) for _, value in reached}
     for top in (top for top in code.top_levels if not top.module.__package__):
         path = Path(top.code.co_filename)
         for name, lines in _given_again(ast.parse(path.read_bytes())):

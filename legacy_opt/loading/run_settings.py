@@ -9,7 +9,7 @@ from types import CodeType, FunctionType, ModuleType
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.loading import habits, read_globals
-from legacy_opt.loading.outside_variables import Named
+from legacy_opt.loading.outside_variables import Named, own_functions
 from legacy_opt.loading.top_level import TopLevel
 from legacy_opt.loading.user_code import UserCode
 
@@ -27,7 +27,7 @@ def gaps(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[P
                 "trained with, so their defaults apply.",
                 "Write the values of that run where your layers, losses and metrics read them.",
             )
-    readers = read_globals.readers_among(reached)
+    readers = own_functions(reached)
     for top in code.top_levels:
         unrun = [*_as_a_script(top.code), *_of_functions(top.code, {reader.__code__ for reader in readers})]
         names = [*_globals(source, code, top, unrun, readers), *_parts_of_globals(top, unrun, reached, readers)]
