@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 _CHANGED_IN_TF2 = ({"image", "resize"}, {"nn", "dropout"})
+_OF_PARTS = ("STORE_SUBSCR", "STORE_SLICE")
 _OF_THE_FORM = re.compile(r"\w*shape|\w+_like|dtype|ndim|size")
 
 
@@ -40,17 +41,21 @@ def assigned_from(functions: re.Pattern[str], code: CodeType) -> set[str]:
     """The variables and attributes that it assigns from one of `functions`, directly or through others."""
     found: set[str] = set()
     loaded: set[str] = set()
+    containers: dict[object, str] = {}  # `self.m[i]` starts at the same place in the source as `self.m`.
     for step in dis.get_instructions(code):
-        if step.opname in ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL", "STORE_ATTR"):
+        start = step.positions and (step.positions.lineno, step.positions.col_offset)
+        if step.opname in ("STORE_FAST", "STORE_DEREF", "STORE_NAME", "STORE_GLOBAL", "STORE_ATTR", *_OF_PARTS):
+            target = containers.get(start) if step.opname in _OF_PARTS else step.argval
             uses_values = loaded & found and not any(map(_OF_THE_FORM.fullmatch, loaded))
-            if uses_values or any(map(functions.fullmatch, loaded)):
-                found.add(step.argval)
+            if target and (uses_values or any(map(functions.fullmatch, loaded))):
+                found.add(target)
             loaded = set()
-        elif step.opname in ("POP_TOP", "STORE_SUBSCR"):
+        elif step.opname == "POP_TOP":
             found |= loaded - {"self", "np", "numpy"} if "shuffle" in loaded else set()  # It works in place.
             loaded = set()
         elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and isinstance(step.argval, str):
             loaded.add(step.argval)
+            containers[start] = step.argval
     return found
 
 
