@@ -3,11 +3,16 @@
 import reprlib
 from collections.abc import Iterator
 
+from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import arguments_of
 from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.files.training.objectives import Objectives
 
 _SPELLINGS = {"lr": "learning_rate", "learning_rate": "lr"}
+
+
+def is_saved(key: str, saved: Settings) -> bool:
+    return key in saved or _SPELLINGS.get(key) in saved
 
 
 def notes(stored: object, supplied: Supplied) -> Iterator[str]:
@@ -21,7 +26,7 @@ def notes(stored: object, supplied: Supplied) -> Iterator[str]:
             pending += reversed(value.values())
             name, saved = short_name(str(value.get("class_name"))), arguments_of(value)
             optional = supplied.optional.get(name, ())
-            if missing := [f"`{key}`" for key in optional if key not in saved and _SPELLINGS.get(key) not in saved]:
+            if missing := [f"`{key}`" for key in optional if not is_saved(key, saved)]:
                 yield (
                     f"The config of {name} lacks {', '.join(missing)}, so the defaults in your code apply, as in "
                     "Keras's own `load_model`. If the model was made with other values, make those the defaults."

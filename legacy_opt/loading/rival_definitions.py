@@ -3,7 +3,6 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from types import CodeType
 
 from legacy_opt.files.findings import Problem
@@ -20,7 +19,7 @@ def gaps(source: Source, code: UserCode) -> Iterator[Problem]:
         used.add(source.optimizer.name)
     for name in sorted(code.unexported & used):
         versions = {
-            _without_lines(body): Path(body.co_filename).name
+            _without_lines(body): top.path.name
             for top in code.top_levels
             for body in top.code.co_consts
             if isinstance(body, CodeType) and body.co_name == name and name in vars(top.module)
@@ -43,13 +42,12 @@ def in_one_file(source: Source, code: UserCode, reached: Sequence[Named]) -> Ite
     """A notebook may have trained with either. Whoever imported a package got the last."""
     readers, ids = outside_variables.own_functions(reached), {id(value) for _, value in reached}
     for top in (top for top in code.top_levels if not top.module.__package__):
-        path = Path(top.code.co_filename)
-        for name, lines in _given_again(ast.parse(path.read_bytes())):
+        for name, lines in _given_again(top.syntax):
             value = vars(top.module).get(name)
             if (callable(value) and id(value) in ids) or read_globals.is_read(name, top, readers, source, code):
                 yield Problem(
-                    f"{path.name} defines `{name}` differently in lines {', '.join(map(str, lines))}, and the file "
-                    "does not say which it used. The last is taken.",
+                    f"{top.path.name} defines `{name}` differently in lines {', '.join(map(str, lines))}, and the "
+                    "file does not say which it used. The last is taken.",
                     "Keep only the one that the model was trained with.",
                 )
 

@@ -1,5 +1,7 @@
 """What the statements of one of the user's modules did when it was imported."""
 
+import ast
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple, Self
 
@@ -25,3 +27,11 @@ class TopLevel(NamedTuple):
     @property
     def sets_the_phase(self) -> bool:
         return "set_learning_phase" in self.code.co_names
+
+    @property
+    def path(self) -> Path:
+        return Path(self.code.co_filename)
+
+    @property
+    def syntax(self) -> ast.Module:
+        return ast.parse(self.path.read_bytes())

@@ -1,0 +1,101 @@
+"""Arguments that a script passed to its own classes, and that their configs do not hold."""
+
+import numpy as np
+import pytest
+
+import migration
+from tests.support.writing import written
+
+LAYER = """
+import functools
+from tensorflow import keras
+
+class Own(keras.layers.Layer):
+    def __init__(self, shift=0.0, factor=1.0, offset=None, **kwargs):
+        self.power = kwargs.pop("power", 1)
+        super().__init__(**kwargs)
+        self.shift = shift if offset is None else offset
+        self.factor = factor
+
+    def call(self, x):
+        return x**self.power * self.factor + self.shift
+
+    def get_config(self):
+        return dict(super().get_config(), shift=self.shift)
+"""
+MISQUOTING = LAYER.replace("shift=self.shift", "shift=self.shift, factor=self.shift")
+FROM_CONFIG = "    @classmethod\n    def from_config(cls, config):\n        return cls(**{})\n"
+LACKS = "passes `factor` to Own in line 18, but the config lacks it"
+
+
+def convert(folder, code, **saved):
+    layer = {"class_name": "Own", "config": {"name": "own", "batch_input_shape": [None, 2], "shift": 0.5, **saved}}
+    path, code = written(folder, "2.10.0", [layer], "mse", code)
+    return migration.convert(path, folder / "new.keras", code=[code], verify=False)
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("def make():\n    return Own(factor=3)", LACKS),
+        ("def make():\n    return Own(0.5, 3)", LACKS),
+        ("def make(n):\n    return Own(factor=n)", LACKS),
+        ("def make(settings):\n    return Own(**settings)", LACKS),
+        ("N = 3\nlayer = Own(factor=N)", LACKS),
+        ("N = 1\ndef make(N): return Own(factor=N)", LACKS),
+        ("Short = Own\nlayer = Short(factor=3)", LACKS),
+        ("\nmake = functools.partial(Own, factor=3)", LACKS),
+        ("class Net(keras.Model):\n    def part(self): return Own(factor=3)", LACKS),
+        ("layer = Own(power=2)", "passes `power` to Own"),
+        ("layer = Own(activity_regularizer='l2')", "passes `activity_regularizer` to Own"),
+        (FROM_CONFIG.format("config") + "layer = Own(factor=3)", "passes `factor` to Own"),
+        ("", None),
+        ("layer = Own(0.5, name='own', input_shape=(2,), activity_regularizer=None)", None),
+        ("layer = Own(factor=1)", None),
+        ("N = 1.0\nlayer = Own(factor=N)", None),
+        ("layer = Own(offset=0.5)", None),
+        ("class Block(keras.layers.Layer):\n    def part(self): return Own(factor=3)", None),
+        ("class library:\n    class Own: pass\ndef make(): return library.Own(factor=3)", None),
+    ],
+)
+def test_an_argument_that_the_config_lacks(tmp_path, script, cause):
+    found = " ".join(convert(tmp_path, LAYER + script).problems)
+    assert cause in found if cause else not found
+
+
+def test_an_argument_that_was_saved_from_another_attribute(tmp_path):
+    report = convert(tmp_path, MISQUOTING + "layer = Own(0.5, 3)", factor=0.5)
+    assert "`factor` to Own in line 17, but `get_config` saved something else" in " ".join(report.problems)
+
+
+@pytest.mark.parametrize(
+    ("code", "saved"),
+    [
+        (LAYER.replace("factor=1.0", "factor=3") + "layer = Own(0.5)", {}),
+        (MISQUOTING + FROM_CONFIG.format("config | {'factor': 3}") + "layer = Own(0.5, 3)", {"factor": 0.5}),
+    ],
+)
+def test_the_remedies_bring_the_value_back(tmp_path, code, saved):
+    assert not convert(tmp_path, code, **saved).problems
+    model = migration.load_model(tmp_path / "new.keras", code=[tmp_path / "own.py"])
+    np.testing.assert_allclose(model.predict(np.array([[1.0, 2.0]]), verbose=0), [[3.5, 6.5]])
+
+
+def test_an_argument_of_a_loss(tmp_path):
+    code = """
+from tensorflow import keras
+
+class Own(keras.losses.Loss):
+    def __init__(self, power=2, **kwargs):
+        super().__init__(**kwargs)
+        self.power = power
+
+    def call(self, t, y):
+        return abs(t - y) ** self.power
+
+loss = Own(power=3)
+"""
+    layer = {"class_name": "Activation", "config": {"name": "a", "activation": "relu", "batch_input_shape": [None, 2]}}
+    path, code = written(tmp_path, "2.10.0", [layer], {"class_name": "Own", "config": {"name": "own"}}, code)
+    report = migration.convert(path, tmp_path / "new.keras", code=[code], verify=False)
+    assert "passes `power` to Own in line 12" in " ".join(report.problems)
