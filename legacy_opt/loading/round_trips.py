@@ -27,22 +27,33 @@ def of_layers(model: tf_keras.Model) -> Iterator[Problem]:
 
 def gaps(made: object, saved: Settings) -> Iterator[Problem]:
     cls = type(made)
-    keys = [key for key, value in saved.items() if _numbers(value) is not None and _is_the_users(cls, key)]
+    keys = [key for key, value in saved.items() if _is_comparable(cls, value) and _is_the_users(cls, key)]
     try:
         again = made.get_config() if keys else {}  # type: ignore[attr-defined]
     except Exception:  # The object runs without a `get_config` that works today, and there is nothing to compare.
         return
     for key in keys:
-        old, new = _numbers(saved[key]), _numbers(again.get(key))
-        if old is None or new is None or old.shape != new.shape:
-            continue
-        if not np.allclose(old, new, rtol=_FLOAT32_ROUNDING, atol=0, equal_nan=True):
+        if _is_comparable(cls, again.get(key)) and _differ(saved[key], again[key]):
             yield Problem(
-                f"{cls.__name__} saved `{key}` as {_shown(old)}, and has {_shown(new)} when it is made from that "
-                "config. So it is no longer the object that was saved.",
+                f"{cls.__name__} saved `{key}` as {_shown(saved[key])}, and has {_shown(again[key])} when it is made "
+                "from that config. So it is no longer the object that was saved.",
                 f"Give the class a `from_config` after which its `get_config` returns the saved `{key}`.",
                 training_only=not is_a_layer(cls),
             )
+
+
+def _is_comparable(cls: type, value: object) -> bool:
+    """Of strings, only the class's own words: Keras has renamed some of its functions."""
+    if isinstance(value, str):
+        return any(habits.has_the_word(method, value) for method in functions_of(cls))
+    return _numbers(value) is not None
+
+
+def _differ(saved: object, again: object) -> bool:
+    old, new = _numbers(saved), _numbers(again)
+    if old is None or new is None:
+        return old is new and saved != again
+    return old.shape == new.shape and not np.allclose(old, new, rtol=_FLOAT32_ROUNDING, atol=0, equal_nan=True)
 
 
 def _is_the_users(cls: type, key: str) -> bool:
@@ -58,5 +69,7 @@ def _numbers(value: object) -> np.ndarray | None:
     return items.astype("float64") if is_numeric else None
 
 
-def _shown(values: np.ndarray) -> str:
+def _shown(setting: object) -> str:
+    if (values := _numbers(setting)) is None:
+        return repr(setting)
     return ", ".join(f"{value:.6g}" for value in values.flat[:4]) + (", ..." if values.size > 4 else "")

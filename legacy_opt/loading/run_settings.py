@@ -16,6 +16,8 @@ from legacy_opt.loading.user_code import UserCode
 _COMMAND_LINES = ("Namespace", "FlagValues")
 _OF_GLOBALS = ("LOAD_NAME", "LOAD_GLOBAL")
 _ENVIRONMENT = re.compile("environ|getenv")
+_OF_THE_MACHINE = re.compile(r"(?i).*(keras|eager|backend|tf_|gpu|cuda|path|dir|home|log|debug|verbos).*")
+_OF_KERAS = {"built", "trainable", "name", "_name"}
 Steps = list[dis.Instruction]
 
 
@@ -27,7 +29,10 @@ def gaps(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[P
                 "trained with, so their defaults apply.",
                 "Write the values of that run where your layers, losses and metrics read them.",
             )
-    readers = own_functions(reached)
+    modules = {id(vars(top.module)) for top in code.top_levels}
+    readers = [reader for reader in own_functions(reached) if id(reader.__globals__) in modules]
+    for reader in readers:
+        yield from _of_the_environment_in(reader)
     for top in code.top_levels:
         unrun = [*_as_a_script(top.code), *_of_functions(top.code, {reader.__code__ for reader in readers})]
         names = [*_globals(source, code, top, unrun, readers), *_parts_of_globals(top, unrun, reached, readers)]
@@ -48,11 +53,24 @@ def gaps(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[P
 
 
 def _from_the_environment(top: TopLevel) -> Iterator[str]:
-    """Only numbers, and no switches: many a package picks its Keras by one, such as `TF_KERAS`."""
+    """No switch or string that is named after the machine: many a package picks its Keras by `TF_KERAS`."""
     for name in sorted(habits.assigned_from(_ENVIRONMENT, top.code)):
         value = vars(top.module).get(name)
-        if isinstance(value, float) or (isinstance(value, int) and value not in (0, 1)):
+        is_a_number = isinstance(value, float) or (isinstance(value, int) and value not in (0, 1))
+        if is_a_number or (isinstance(value, int | str) and not _OF_THE_MACHINE.fullmatch(name)):
             yield name
+
+
+def _of_the_environment_in(reader: FunctionType) -> Iterator[Problem]:
+    loads = [step for step in dis.get_instructions(reader) if step.opname.startswith("LOAD_") and step.argval != "get"]
+    for owner, key in itertools.pairwise(loads):
+        is_read = owner.opname != "LOAD_CONST" and _ENVIRONMENT.fullmatch(str(owner.argval))
+        if is_read and not _OF_THE_MACHINE.fullmatch(str(key.argval)):
+            yield Problem(
+                f"Your `{reader.__qualname__}` reads the environment variable `{key.argval}`. No file holds the "
+                "value that the model was trained with.",
+                "Write the value of that run into your code.",
+            )
 
 
 def _as_a_script(module: CodeType) -> Steps:
@@ -92,13 +110,16 @@ def _parts_of_globals(
 
 
 def _attributes(source: Source, unrun: Steps, readers: Sequence[FunctionType]) -> Iterator[str]:
-    """As in `layer.temperature = 3`, where the class starts it at a fixed number and no config has it."""
-    fixed = {
-        store.argval
+    """As in `layer.temperature = 3`, where the class starts it at a fixed value and no config has it."""
+    stores = [
+        (store.argval, value)
         for steps in (list(dis.get_instructions(reader)) for reader in readers)
-        for number, _, store in zip(steps, steps[1:], steps[2:], strict=False)
-        if store.opname == "STORE_ATTR" and number.opname == "LOAD_CONST" and type(number.argval) in (int, float)
-    }
+        for value, _, store in zip(steps, steps[1:], steps[2:], strict=False)
+        if store.opname == "STORE_ATTR"
+    ]
+    computed = {name for name, value in stores if value.opname != "LOAD_CONST"}
+    placeholders = {name for name, value in stores if value.argval is None} & computed
+    fixed = {name for name, value in stores if value.opname == "LOAD_CONST"} - placeholders - _OF_KERAS
     unsaved = fixed - {key for layer in source.model.walk() for key in layer.settings}
     for owner, store in itertools.pairwise(unrun):
         if store.opname == "STORE_ATTR" and store.argval in unsaved and owner.argval != "self":

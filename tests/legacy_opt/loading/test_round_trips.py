@@ -86,3 +86,10 @@ class Own(keras.regularizers.Regularizer):
     path, code = written(tmp_path, "2.2.4", [{"class_name": "Dense", "config": config}], "mse", code, [np.eye(2)])
     found = migration.convert(path, out, code=[code], verify=False).problems
     assert any("saved `factor` as 0.5, and has 0.25" in problem for problem in found)
+
+
+@pytest.mark.parametrize(("kept", "is_reported"), [("'plus' if p == 'add' else 'minus'", True), ("p or 'plus'", False)])
+def test_a_constructor_that_changes_a_word(tmp_path, out, kept, is_reported):
+    path, code = file_with(tmp_path, "plus", kept=kept, result="x + 1 if self.p == 'plus' else x - 1")
+    found = " ".join(migration.convert(path, out, code=[code], verify=False).problems)
+    assert "saved `p` as 'plus', and has 'minus'" in found if is_reported else not found

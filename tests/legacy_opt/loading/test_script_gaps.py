@@ -50,7 +50,12 @@ def problems(path, code):
         ("import os; M = float(os.environ.get('NO_SUCH', 1))", "M", "", "`M`, which comes from an environment"),
         ("import os; N = os.getenv('NO_SUCH', '3'); M = int(N)", "M", "", "and now it is 3"),
         ("import os; N = int(os.getenv('NO_SUCH', 3))", "2", "", None),
-        ("import os; M = os.getenv('NO_SUCH') is None", "float(M)", "", None),
+        ("import os; M = os.getenv('NO_SUCH') is None", "float(M)", "", "and now it is True"),
+        ("import os; M = os.getenv('NO_SUCH', 'sum')", "len(M)", "", "and now it is sum"),
+        ("import os; TF_KERAS = os.getenv('NO_SUCH') is None", "float(TF_KERAS)", "", None),
+        ("import os", "float(os.environ.get('NO_SUCH', 2))", "", "`own` reads the environment variable `NO_SUCH`"),
+        ("from os import getenv", "float(getenv('NO_SUCH', 2))", "", "reads the environment variable `NO_SUCH`"),
+        ("import os", "float(os.getenv('TF_KERAS', 2))", "", None),
         ("import os; os.environ['NO_SUCH_EITHER'] = '1'; M = 2.0; del os.environ['NO_SUCH_EITHER']", "M", "", None),
         ("import os; os.environ.get('NO_SUCH'); M = 2.0", "M", "", None),
         ("import os; M = 3.0 if os.getenv('NO_SUCH') else 2.0", "M", "", "and now it is 2.0"),
@@ -95,6 +100,13 @@ class Own(keras.layers.Layer):
         super().__init__(**kwargs)
         self.net = keras.layers.Activation("linear")
         self.heat = 1.0
+        self.is_on = False
+        self.mask = None
+        self.size = None
+
+    def build(self, shape):
+        self.size = shape[-1]
+        self.built = True
 
     def call(self, x):
         return self.net(x) * self.heat
@@ -105,6 +117,9 @@ class Own(keras.layers.Layer):
     ("end", "cause"),
     [
         ("def after(layer):\n    layer.heat = 3", "`heat`, which the script sets again"),
+        ("def after(layer):\n    layer.is_on = True", "`is_on`, which the script sets again"),
+        ("def after(layer):\n    layer.mask = np.ones(2)", "`mask`, which the script sets again"),
+        ("def after(layer, image):\n    layer.built = False\n    image.size = 3", None),
         ("class Other:\n    def __init__(self):\n        self.heat = 3", None),
         (NET.format("features"), None),
     ],
