@@ -18,6 +18,7 @@ from legacy_opt.files.containers.detect import read_contents
 from legacy_opt.files.containers.flat_weights import FlatWeights
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
+from legacy_opt.files.training.objectives import Objective
 from legacy_opt.files.training.settings import compile_settings
 from legacy_opt.paths import PathLike
 
@@ -52,6 +53,7 @@ class Built:
     model: Its config, in the words of tf_keras.
     training: The arguments of `compile`, if the code called that.
     words: Those that lookup layers have adapted, by the name of the layer.
+    saved_as: How Keras would have saved each of the user's losses and metrics, by its name in `training`.
     """
 
     origins: list[Origin]
@@ -61,6 +63,7 @@ class Built:
     files: list[Path] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
     words: dict[str, list[str | int]] = field(default_factory=dict)
+    saved_as: dict[str, Objective] = field(default_factory=dict)
 
 
 def read_evidence(path: PathLike, saved_by: str | None, guess: Origin) -> tuple[list[Origin], list[InputSpec]]:

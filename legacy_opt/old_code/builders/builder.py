@@ -124,11 +124,11 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     findings.gap(*side_effects.gaps(made, found, origins[0]))
     in_use = [objects[name] for name in objectives if name in objects and name not in code.objects]
     findings.gap(*stale_weights.gaps(made.model, in_use))
+    saved_as = {name: compiling.saved_form(objects[name]) for name in objectives if name in objects}
     code.objects, code.constants = objects | code.objects, code.constants | found.constants
     files = [target.path] if target.path else []
-    code.built = Built(
-        origins, found.config, training or None, found.whole, files, findings, describing.words_of(made.model)
-    )
+    words = describing.words_of(made.model)
+    code.built = Built(origins, found.config, training or None, found.whole, files, findings, words, saved_as)
 
 
 def _first_run(target: Target, era: Era, origins: list[Origin]) -> running.Made:

@@ -1,5 +1,6 @@
 """From the arguments of `compile` to the training config that a file would have held."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 
@@ -10,6 +11,7 @@ from tf_keras.optimizers.schedules import LearningRateSchedule
 from legacy_opt import tf_private
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings, Option, Problem
+from legacy_opt.files.training.objectives import Objective
 from legacy_opt.loading.user_code import defaults_of, is_an_optimizer, is_constant, is_from_a_library
 
 _OBJECTIVES = ("loss", "metrics", "weighted_metrics")
@@ -33,6 +35,14 @@ def training_config(arguments: Mapping[str, object], objects: dict[str, object],
     return config
 
 
+def saved_form(objective: object) -> Objective:
+    """One of the user's losses or metrics, as a whole model's file has it."""
+    if isinstance(objective, tf_keras.losses.Loss | tf_keras.metrics.Metric):
+        with contextlib.suppress(NotImplementedError):  # Then no file has it at all.
+            return Objective(type(objective).__name__, objective.get_config())
+    return Objective(getattr(objective, "__name__", type(objective).__name__))
+
+
 def optimizer_config(optimizer: tf_keras.optimizers.Optimizer) -> Settings:
     return {"class_name": tf_keras.utils.get_registered_name(type(optimizer)), "config": optimizer.get_config()}
 
@@ -43,6 +53,8 @@ def _not_in_the_config(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[Pro
         name, saved = type(part).__name__, part.get_config()
         if getattr(part, "gradient_transformers", None):
             yield Problem(f"The `gradient_transformers` of {name} are left out.", training_only=True)
+        if "get_gradients" in vars(part):
+            yield Problem(f"The `get_gradients` that the code gives {name} is left out.", training_only=True)
         if tf_private.spares_weights_from_decay(part):
             cause = f"The code's call of `exclude_from_weight_decay` is left out, so {name} decays every weight."
             remedy = 'Remove it. For AdamW, add "exclude_from_weight_decay": [patterns] to a config in --optimizer.'
@@ -51,7 +63,7 @@ def _not_in_the_config(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[Pro
             value = vars(part).get(key, default)
             if key not in saved and is_constant(value) and value != default:
                 cause = f"`get_config` of {name} leaves out {key}={value!r}, so that becomes {default!r}."
-                yield Problem(cause, "Add it there.", training_only=True)
+                yield Problem(cause, "Make that value its default.", training_only=True)
 
 
 def _parts(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[tf_keras.optimizers.Optimizer]:

@@ -1,5 +1,7 @@
 """The losses, penalties, metrics and optimizer of a model that comes from code."""
 
+import textwrap
+
 import h5py
 import numpy as np
 import pytest
@@ -130,3 +132,67 @@ def test_what_the_config_of_the_codes_optimizer_lacks_is_reported(optimizer, cau
     trained(source)
     report = migration.convert("weights.h5", out, build="own.py:build", verify=False, **TOLD)
     assert any(cause in problem for problem in report.problems)
+
+
+SCALED = """
+    def scaled(by):
+        def own(t, y): return by * K.mean(K.abs(y - t), -1)
+        return own
+
+    class Scaled:
+        __name__ = "Scaled"
+        def __init__(self, by=1): self.by = by
+        def __call__(self, t, y): return self.by * K.mean(K.abs(y - t), -1)
+
+    class Unsaved(keras.losses.Loss):
+        def __init__(self, by=1, **kwargs):
+            super().__init__(**kwargs)
+            self.by = by
+        def call(self, t, y): return self.by * K.mean(K.abs(y - t), -1)
+
+    class Saved(Unsaved):
+        def get_config(self): return dict(super().get_config(), by=self.by)
+
+    def build():
+        x = L.Input((3,))
+        model = keras.Model(x, [L.Dense(2, name=name, kernel_initializer="zeros")(x) for name in "ab"])
+        model.compile("sgd", [{0}(2), {0}(3)], metrics={1})
+        return model
+"""
+
+
+def save_whole(source):
+    names = {"keras": tf_keras, "L": tf_keras.layers, "K": tf_keras.backend}
+    exec(textwrap.dedent(source), names)
+    model = names["build"]()
+    model.test_on_batch(X, [T, T])
+    model.save("whole.h5")
+
+
+def logs_of_both_engines():
+    report = migration.convert("whole.h5", "out.keras", build="own.py:build", verify=False)
+    assert not report.problems
+    names = {}
+    exec("\n".join(report.open_with), names)
+    models = names["model"], legacy_opt.load_model("whole.h5", build="own.py:build")
+    return [model.test_on_batch(X, [np.ones((4, 2))] * 2, return_dict=True) for model in models]
+
+
+@pytest.mark.parametrize("maker", ["scaled", "Scaled", "Unsaved"])
+def test_losses_that_a_whole_file_does_not_tell_apart_are_those_of_the_script(maker):
+    write(source := SCALED.format(maker, "{'b': [scaled(4)]}"))
+    save_whole(source)
+    for logs in logs_of_both_engines():
+        assert logs == pytest.approx({"loss": 5, "a_loss": 2, "b_loss": 3, "b_own": 4})
+
+
+def test_a_setting_that_the_file_has_wins_over_the_script():
+    save_whole(source := SCALED.format("Saved", None))
+    write(source.replace("Saved(3)", "Saved(30)"))
+    assert [logs["loss"] for logs in logs_of_both_engines()] == pytest.approx([5, 5])
+
+
+def test_gradients_that_the_script_replaces(plain):
+    write(f"model = {PLAIN}\nsgd = keras.optimizers.SGD()\nsgd.get_gradients = print\nmodel.compile(sgd, 'mse')")
+    report = migration.convert("weights.h5", "out.keras", build="own.py:model", verify=False)
+    assert "The `get_gradients` that the code gives SGD is left out." in report.problems
