@@ -31,6 +31,15 @@ def remake(source: Source, code: UserCode) -> list[Remade]:
     return found
 
 
+def classes(source: Source, code: UserCode) -> Iterator[tuple[type, Settings]]:
+    """The user's classes that `remake` leaves out, each with its config: layers, and what was saved by name alone."""
+    supplied, compiled = code.supplied, source.objectives
+    saved = [(layer.class_name, layer.settings | layer.inner) for layer in source.model.walk() if layer.needs_code]
+    objectives = filter(None, (*compiled.losses, *compiled.all_metrics)) if compiled else ()
+    saved += [(found.name, {}) for found in objectives if found.arguments is None]
+    return ((cls, config) for name, config in saved if supplied.has(name) and isinstance(cls := code.find(name), type))
+
+
 def _stored(source: Source) -> Iterator[object]:
     for foreign in blockers.foreign_names(source.model):
         if foreign.key and not foreign.is_initializer:

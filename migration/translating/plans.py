@@ -63,7 +63,7 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
         if plan.compiles and plan.hosts_old_code and loaded.frozen_parts.notes:
             plan.findings.note(f"In a layer that stays hosted, freeze them yourself, {frozen_parts.WHERE}.")
     with settings_for(source, code):
-        plan.findings.gap(*script_gaps.find(source, code))
+        plan.findings.gap(*(gap for gap in script_gaps.find(source, code) if plan.compiles or not gap.training_only))
     if plan.lifts:
         plan.findings.gap(*own_optimizers.gaps(source, code))
         plan.findings.notes += own_optimizers.left_out_by_lifting(source, code)

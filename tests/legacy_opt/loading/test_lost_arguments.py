@@ -25,7 +25,7 @@ class Own(keras.layers.Layer):
 """
 MISQUOTING = LAYER.replace("shift=self.shift", "shift=self.shift, factor=self.shift")
 FROM_CONFIG = "    @classmethod\n    def from_config(cls, config):\n        return cls(**{})\n"
-LACKS = "passes `factor` to Own in line 18, but the config lacks it"
+LACKS = "passes `factor` to Own in line 18 of own.py, but the config lacks it"
 
 
 def convert(folder, code, **saved):
@@ -65,7 +65,7 @@ def test_an_argument_that_the_config_lacks(tmp_path, script, cause):
 
 def test_an_argument_that_was_saved_from_another_attribute(tmp_path):
     report = convert(tmp_path, MISQUOTING + "layer = Own(0.5, 3)", factor=0.5)
-    assert "`factor` to Own in line 17, but `get_config` saved something else" in " ".join(report.problems)
+    assert "`factor` to Own in line 17 of own.py, but `get_config` saved something else" in " ".join(report.problems)
 
 
 @pytest.mark.parametrize(

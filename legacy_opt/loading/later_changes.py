@@ -1,0 +1,81 @@
+"""What the user's script did to a model from outside its layers, and what saving therefore missed."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+
+from legacy_opt.files import changes
+from legacy_opt.files.findings import Problem
+from legacy_opt.files.source import Source
+from legacy_opt.loading import habits, script_calls
+from legacy_opt.loading.script_calls import OR_BUILD
+from legacy_opt.loading.top_level import TopLevel
+from legacy_opt.loading.user_code import UserCode
+
+_READ_WHEN_BUILT = re.compile(r"(?!activity)\w+_(regularizer|constraint)")
+_REBUILDS = {"model_from_json", "model_from_yaml", "load_model", "clone_model", "from_config", "apply_modifications"}
+_OF_GRADIENTS = ("get_gradients", "gradient_transformers", "gradient_aggregator")
+
+
+def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> Iterator[Problem]:
+    for node, where, top in _nodes(code, in_use):
+        yield from _of_added_losses(source, node, where)
+        yield from _of_settings(source, node, where, top)
+
+
+def of_gradients(source: Source, code: UserCode, in_use: Collection[object]) -> Iterator[Problem]:
+    for node, where, _ in _nodes(code, in_use):
+        name = node.arg if isinstance(node, ast.keyword) else _assigned(node)
+        is_unset = isinstance(node, ast.keyword) and isinstance(node.value, ast.Constant)
+        if source.optimizer and name in _OF_GRADIENTS and not is_unset:
+            yield Problem(
+                f"{where} gives an optimizer its own `{name}`, which no file holds.",
+                "If this model's had it, do the same in a subclass of the new optimizer, and take that line out of "
+                "this code.",
+                training_only=True,
+            )
+
+
+def _nodes(code: UserCode, in_use: Collection[object]) -> Iterator[tuple[ast.AST, str, TopLevel]]:
+    """Only of single files: nothing shows which helpers of a package were ever called."""
+    for top in (top for top in code.top_levels if not top.module.__package__):
+        for node in script_calls.outside_layers(top, in_use):
+            if isinstance(node, ast.Call | ast.Attribute | ast.keyword):
+                yield node, f"Line {node.lineno} of {top.path.name}", top
+
+
+def _of_added_losses(source: Source, node: ast.AST, where: str) -> Iterator[Problem]:
+    match node:
+        case ast.Call(ast.Attribute(attr="add_loss"), [loss, *_]):
+            is_saved = any(layer.kind == "AddLoss" for layer in source.model.walk())
+            if not is_saved or any(isinstance(part, ast.Lambda) for part in ast.walk(loss)):
+                yield Problem(
+                    f"{where} adds a loss from outside the layers, which the file does not hold.",
+                    f"If this model had it, add it again after loading, and take it out of this code. {OR_BUILD}",
+                    training_only=True,
+                )
+
+
+def _of_settings(source: Source, node: ast.AST, where: str, top: TopLevel) -> Iterator[Problem]:
+    """The config has the new value, though the layer went on with the one that it was built with."""
+    name = _assigned(node) or ""
+    is_in_a_graph = name == "activation" and not source.origin.has(changes.EAGER_EXECUTION)
+    if not (is_in_a_graph or _READ_WHEN_BUILT.fullmatch(name)) or _REBUILDS & set(habits.names_in(top.code)):
+        return
+    if any(layer.settings.get(name) for layer in source.model.walk()):
+        yield Problem(
+            f"{where} sets a layer's `{name}`. On a layer that was built already, that had no effect but was saved, "
+            "and it has one now.",
+            f"If the layer was not built yet, or you meant it to apply, take that line out of this code. {OR_BUILD}",
+            training_only=not is_in_a_graph,
+        )
+
+
+def _assigned(node: ast.AST) -> str | None:
+    """The attribute that it sets on another object than `self`."""
+    match node:
+        case ast.Attribute(ast.Name("self")):
+            return None
+        case ast.Attribute(attr=name, ctx=ast.Store()) | ast.Call(ast.Name("setattr"), [_, ast.Constant(str(name)), _]):
+            return name
+    return None

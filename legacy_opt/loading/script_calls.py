@@ -1,0 +1,86 @@
+"""What the source of the user's modules shows of their calls, including those that importing does not run."""
+
+import ast
+import functools
+from collections.abc import Collection, Iterator, Sequence
+from types import CodeType
+from typing import NamedTuple
+
+from legacy_opt.loading import habits
+from legacy_opt.loading.top_level import TopLevel
+from legacy_opt.loading.user_code import is_a_layer, is_constant
+
+OR_BUILD = "Or name the code that makes the model: --build FILE.py:NAME"
+
+
+class Call(NamedTuple):
+    """`is_partial` is for one through `functools.partial`, which only fixes arguments."""
+
+    node: ast.Call
+    top: TopLevel
+    is_partial: bool
+
+    @property
+    def where(self) -> str:
+        return f"line {self.node.lineno} of {self.top.path.name}"
+
+    def arguments(self, names: Sequence[str]) -> dict[str, object]:
+        """The value of each that it passes, as `value_of` gives it. A `*args` or a `**settings` may hold any."""
+        positional, keywords = self.node.args, self.node.keywords
+        given = dict(zip(names, positional, strict=False)) | {word.arg: word.value for word in keywords if word.arg}
+        unpacks = any(isinstance(item, ast.Starred) for item in positional) or not all(word.arg for word in keywords)
+        nodes = {**dict.fromkeys(names if unpacks else (), self.node), **given}
+        return {name: value_of(node, self.top) for name, node in nodes.items()}
+
+
+def outside_layers(top: TopLevel, in_use: Collection[object]) -> Iterator[ast.AST]:
+    """All nodes but those of layer classes and of what is in use, whose code runs again when the file is loaded."""
+    for statement in top.syntax.body:
+        defined = vars(top.module).get(getattr(statement, "name", ""))
+        is_a_part = isinstance(defined, type) and is_a_layer(defined) and not hasattr(defined, "fit")
+        if not (is_a_part or any(defined is value for value in in_use)):
+            yield from ast.walk(statement)
+
+
+def of(maker: object, tops: Sequence[TopLevel], in_use: Collection[object]) -> Iterator[Call]:
+    """The calls of one of the user's classes or functions."""
+    name = getattr(maker, "__name__", "")
+    for top in (top for top in tops if name in habits.names_in(top.code)):
+        for node in outside_layers(top, in_use):
+            match node:
+                case ast.Call(ast.Name("partial") | ast.Attribute(attr="partial"), [function, *given], keywords):
+                    if _stands_for(function, maker, name, top):
+                        yield Call(ast.copy_location(ast.Call(function, given, keywords), node), top, is_partial=True)
+                case ast.Call(function) if _stands_for(function, maker, name, top):
+                    yield Call(node, top, is_partial=False)
+
+
+def _stands_for(node: ast.expr, maker: object, name: str, top: TopLevel) -> bool:
+    """`keras.layers.Attention` is not the user's `Attention`. A name that a function imports is taken to be."""
+    if name not in (getattr(node, "id", None), getattr(node, "attr", None)):
+        return isinstance(node, ast.Name) and vars(top.module).get(node.id) is maker
+    found = value_of(node, top)
+    return found is maker or isinstance(found, ast.AST)
+
+
+def value_of(node: ast.expr, top: TopLevel) -> object:
+    """That of a literal, a global or an attribute of one. Any other expression stands for itself."""
+    match node:
+        case ast.Name(name) if name not in _local_names(top.code):
+            return vars(top.module).get(name, node)
+        case ast.Attribute(owner, name):
+            known = value_of(owner, top)
+            return node if isinstance(known, ast.AST) else getattr(known, name, node)
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return node
+
+
+@functools.cache
+def _local_names(module: CodeType) -> set[str]:
+    return {name for body in habits.functions_in(module) for name in (*body.co_varnames, *body.co_cellvars)}
+
+
+def is_same(one: object, other: object) -> bool:
+    return one is other or (is_constant(one) and is_constant(other) and one == other)
