@@ -481,6 +481,12 @@ BIDIRECTIONAL_HIDES_ITS_STATE = Change(
     in_graph=until(2, 2),
     eager_in_v1=NEVER,
 )
+BIDIRECTIONAL_IS_NEVER_RESET = Change(
+    "A stateful Bidirectional carries its state on, but the model's `reset_states` skips it.",
+    tensorflow=Releases((2, 0), (2, 2)),
+    in_graph=NEVER,
+    eager_in_v1=ALWAYS,
+)
 BIDIRECTIONAL_LOSES_STATE_IN_TRAINING = Change(
     "While it trains, a stateful Bidirectional does not carry on the state of its backward half, or of either.",
     standalone=Releases((2, 0, 3), (2, 1, 4)),

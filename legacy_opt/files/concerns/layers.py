@@ -183,6 +183,7 @@ CONDITIONS: Conditions = {
     changes.STACKED_CELLS_GIVE_FIRST_STATE: _masks_stacked_cells,
     changes.TIME_DISTRIBUTED_TAKES_MASK: _has_masks_within_steps,
     changes.BIDIRECTIONAL_HIDES_ITS_STATE: _has_a_stateful_bidirectional,
+    changes.BIDIRECTIONAL_IS_NEVER_RESET: _has_a_stateful_bidirectional,
     changes.BIDIRECTIONAL_LOSES_STATE_IN_TRAINING: _has_a_stateful_bidirectional,
     changes.FIXED_BATCHES_RUN_BY_STEPS: _shows_that_steps_ran_apart,
     changes.FIXED_BATCHES_KEEP_OUTER_MASKS: _shows_an_outer_mask,

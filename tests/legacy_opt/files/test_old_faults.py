@@ -108,7 +108,8 @@ def faults(source):
             [deferred(POOLING)],
         ),
         (changes.DEFERRED_MODELS_LOSE_ACTIVITY, "tf 1.13", "tf 1.14", [deferred(ACTIVE)], [nested(ACTIVE)]),
-        (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.0", [both_ways(stateful=True)], [both_ways()]),
+        (changes.BIDIRECTIONAL_HIDES_ITS_STATE, "keras 2.2.4", "tf 2.2", [both_ways(stateful=True)], [both_ways()]),
+        (changes.BIDIRECTIONAL_IS_NEVER_RESET, "tf 2.1", "tf 2.2", [both_ways(stateful=True)], [both_ways()]),
         (
             changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY,
             "tf 2.1",

@@ -108,17 +108,27 @@ def kept_state_overrides_given(k):
     return [np.ravel(model.predict_on_batch(x))[0] for _ in range(2)] == [6, 7]
 
 
-def bidirectional_hides_its_state(k):
+def _stateful_bidirectional(k):
     steps = k.Input(batch_shape=(1, 2, 1))
     model = k.keras.models.Model(steps, k.L.Bidirectional(k.L.SimpleRNN(1, activation="linear", stateful=True))(steps))
     model.set_weights([np.ones_like(weight) for weight in model.get_weights()])
+    return model
+
+
+def bidirectional_is_never_reset(k):
+    model = _stateful_bidirectional(k)
+    first = model.predict(np.ones((1, 2, 1)))
+    model.reset_states()
+    return not close(first, model.predict(np.ones((1, 2, 1))))
+
+
+def bidirectional_hides_its_state(k):
+    model = _stateful_bidirectional(k)
     return close(*[model.predict(np.ones((1, 2, 1))) for _ in range(2)])
 
 
 def bidirectional_loses_state_in_training(k):
-    steps = k.Input(batch_shape=(1, 2, 1))
-    model = k.keras.models.Model(steps, k.L.Bidirectional(k.L.SimpleRNN(1, activation="linear", stateful=True))(steps))
-    model.set_weights([np.ones_like(weight) for weight in model.get_weights()])
+    model = _stateful_bidirectional(k)
     model.compile(k.keras.optimizers.SGD(0.0), "mae")
     model.train_on_batch(np.ones((1, 2, 1)), np.zeros((1, 2)))
     return model.predict(np.ones((1, 2, 1)))[0, 1] < 5 and not bidirectional_hides_its_state(k)  # It is 4, or 8.
