@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import sys
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, TypeGuard
@@ -33,7 +34,17 @@ WITHOUT_EFFECT = re.compile(r"name|dtype|seed|weights|init|\w*initializer")
 
 
 def is_from_a_library(value: object) -> bool:
-    return (getattr(value, "__module__", None) or "builtins").partition(".")[0] in _LIBRARIES
+    home = (getattr(value, "__module__", None) or "builtins").partition(".")[0]
+    return home in _LIBRARIES and not _only_bears_its_name(value)
+
+
+def _only_bears_its_name(value: object) -> bool:
+    """As a `partial` with a `__name__` does, and a function of the user's under `functools.wraps`."""
+    if isinstance(value, functools.partial):
+        return "__name__" in vars(value)
+    if not isinstance(value, FunctionType) or "__wrapped__" not in vars(value):
+        return False
+    return str(value.__globals__.get("__name__")).partition(".")[0] not in {*_LIBRARIES, *sys.stdlib_module_names}
 
 
 def is_constant(value: object) -> bool:

@@ -1,9 +1,11 @@
 """Runs the source that a user names with `code=`, and collects what it defines."""
 
 import ast
+import functools
 import inspect
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -12,6 +14,7 @@ from unittest import mock
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.loading.habits import takes
 from legacy_opt.loading.script_objects import noting_random_starts
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_constant, is_from_a_library
 from legacy_opt.old_code import source_text, unfit_helpers
@@ -148,7 +151,7 @@ def _collect(module: ModuleType, code: UserCode) -> None:
     code.objects = {
         getattr(value, "__name__", name): value for name, value in own.items() if _is_instance(value)
     } | code.objects
-    code.objects |= own
+    code.objects |= own | _named_partials(own)
     code.helpers |= own.keys()
     code.objects |= (listed := _listed_in(module))
     code.helpers -= listed.keys()
@@ -160,4 +163,16 @@ def _listed_in(module: ModuleType) -> dict[str, object]:
 
 
 def _is_instance(value: object) -> bool:
-    return not isinstance(value, type | FunctionType)
+    return not isinstance(value, type | FunctionType | functools.partial)
+
+
+def _named_partials(own: Mapping[str, object]) -> dict[str, object]:
+    """Each under its `__name__`, unless another `partial` has it, or a function that could be a loss by itself."""
+    partials = {value for value in own.values() if isinstance(value, functools.partial) and "__name__" in vars(value)}
+    names = Counter(vars(value)["__name__"] for value in partials)
+    found: dict[str, object] = {}
+    for value in partials:
+        rival = own.get(name := vars(value)["__name__"])
+        if names[name] == 1 and (rival is None or (isinstance(rival, FunctionType) and not takes(rival, 2))):
+            found[name] = value
+    return found

@@ -28,4 +28,4 @@ def _describes(saved: Objective, own: Objective) -> bool:
     """Where their settings disagree, the script has changed since, and the file is right."""
     old, new = saved.arguments or {}, own.arguments or {}
     shared = [key for key in old.keys() & new.keys() if key != "name" and isinstance(new[key], int | float | str)]
-    return short_name(saved.name) == own.name and all(old[key] == new[key] for key in shared)
+    return own.name in (saved.name, short_name(saved.name)) and all(old[key] == new[key] for key in shared)

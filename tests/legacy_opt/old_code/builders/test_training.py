@@ -150,6 +150,12 @@ SCALED = """
             self.by = by
         def call(self, t, y): return self.by * K.mean(K.abs(y - t), -1)
 
+    def nameless(by): return lambda t, y: by * K.mean(K.abs(y - t), -1)
+
+    def disguised(by):
+        import functools
+        return functools.wraps(keras.losses.mean_absolute_error)(scaled(by))
+
     class Saved(Unsaved):
         def get_config(self): return dict(super().get_config(), by=self.by)
 
@@ -178,7 +184,7 @@ def logs_of_both_engines():
     return [model.test_on_batch(X, [np.ones((4, 2))] * 2, return_dict=True) for model in models]
 
 
-@pytest.mark.parametrize("maker", ["scaled", "Scaled", "Unsaved"])
+@pytest.mark.parametrize("maker", ["scaled", "Scaled", "Unsaved", "nameless", "disguised"])
 def test_losses_that_a_whole_file_does_not_tell_apart_are_those_of_the_script(maker):
     write(source := SCALED.format(maker, "{'b': [scaled(4)]}"))
     save_whole(source)
