@@ -15,7 +15,7 @@ _SHORT_FORMS = re.compile("acc|accuracy|ce|crossentropy|bce|kld|mae|mape|mse|msl
 """A metric's wrapper saved the name of its function, and Keras exported no function that is called so."""
 
 
-def _names(source: Source) -> Iterator[tuple[str, str, bool]]:
+def names_in(source: Source) -> Iterator[tuple[str, str, bool]]:
     """Each name with the kind of its object, and whether only training uses it."""
     for layer in source.model.walk():
         for key, value in layer.settings.items() if layer.record else ():
@@ -39,7 +39,7 @@ def _was_the_users(name: str, kind: str, source: Source, origins: Sequence[Origi
 
 def shadowed(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[str]:
     """A note for each name that both Keras and the user's code had."""
-    for name, kind, _ in dict.fromkeys(_names(source)):
+    for name, kind, _ in dict.fromkeys(names_in(source)):
         if name in _KERAS_OWN and supplied.has_part(name) and not _was_the_users(name, kind, source, origins):
             yield (
                 f"Both Keras and your code have the {kind} {name!r}, and the file does not say which it used. "
@@ -49,7 +49,7 @@ def shadowed(source: Source, origins: Sequence[Origin], supplied: Supplied) -> I
 
 def stand_ins(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:
     """A gap for each name that none of `origins` had. It was the user's own, and Keras's stands in."""
-    for name, kind, training_only in dict.fromkeys(_names(source)):
+    for name, kind, training_only in dict.fromkeys(names_in(source)):
         if not supplied.has_part(name) and _was_the_users(name, kind, source, origins):
             yield Problem(
                 f"{source.origin} saved no {kind} as {name!r}, so it was your own. That of Keras stands in for it, "

@@ -12,6 +12,9 @@ from legacy_opt.loading.script_calls import OR_BUILD
 from legacy_opt.loading.top_level import TopLevel
 from legacy_opt.loading.user_code import UserCode
 
+READ_IN_A_CALL = ("activation", "activity_regularizer", "alpha", "epsilon", "momentum", "rate", "stddev")
+_NO_LAYER = re.compile(r"(?i).*(opt|sgd|adam|args|flags|conf|cfg|param).*")
+_METHODS = ("call", "compute_mask", "train_step", "compute_loss")
 _READ_WHEN_BUILT = re.compile(r"(?!activity)\w+_(regularizer|constraint)")
 _REBUILDS = {"model_from_json", "model_from_yaml", "load_model", "clone_model", "from_config", "apply_modifications"}
 _OF_GRADIENTS = ("get_gradients", "gradient_transformers", "gradient_aggregator")
@@ -21,6 +24,7 @@ def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> 
     for node, where, top in _nodes(code, in_use):
         yield from _of_added_losses(source, node, where)
         yield from _of_settings(source, node, where, top)
+        yield from _of_methods(node, where, top)
 
 
 def of_gradients(source: Source, code: UserCode, in_use: Collection[object]) -> Iterator[Problem]:
@@ -59,15 +63,31 @@ def _of_added_losses(source: Source, node: ast.AST, where: str) -> Iterator[Prob
 def _of_settings(source: Source, node: ast.AST, where: str, top: TopLevel) -> Iterator[Problem]:
     """The config has the new value, though the layer went on with the one that it was built with."""
     name = _assigned(node) or ""
-    is_in_a_graph = name == "activation" and not source.origin.has(changes.EAGER_EXECUTION)
+    is_in_a_graph = name in READ_IN_A_CALL and not source.origin.has(changes.EAGER_EXECUTION)
     if not (is_in_a_graph or _READ_WHEN_BUILT.fullmatch(name)) or _REBUILDS & set(habits.names_in(top.code)):
         return
-    if any(layer.settings.get(name) for layer in source.model.walk()):
+    if isinstance(node, ast.Attribute) and _NO_LAYER.fullmatch(ast.unparse(node.value)):
+        return
+    is_shown = any(layer.settings.get(name) is not None for layer in source.model.walk())
+    if is_shown or name == "activity_regularizer":  # Setting that to None did not end its penalty.
         yield Problem(
             f"{where} sets a layer's `{name}`. On a layer that was built already, that had no effect but was saved, "
             "and it has one now.",
             f"If the layer was not built yet, or you meant it to apply, take that line out of this code. {OR_BUILD}",
             training_only=not is_in_a_graph,
+        )
+
+
+def _of_methods(node: ast.AST, where: str, top: TopLevel) -> Iterator[Problem]:
+    """What is assigned to a class is assigned again when the code is imported."""
+    if not (isinstance(node, ast.Attribute) and _assigned(node) in _METHODS):
+        return
+    if not isinstance(script_calls.value_of(node.value, top), type):
+        yield Problem(
+            f"{where} gives an object another `{node.attr}`, which no file holds.",
+            "If that is a part of this model, make it the method of a subclass, and name the code that makes the "
+            "model: --build FILE.py:NAME",
+            training_only=node.attr not in ("call", "compute_mask"),
         )
 
 

@@ -6,18 +6,23 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from types import CodeType, FunctionType, ModuleType
 
+import numpy as np
+
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.loading import habits, read_globals
 from legacy_opt.loading.outside_variables import Named, own_functions
 from legacy_opt.loading.top_level import TopLevel
-from legacy_opt.loading.user_code import UserCode
+from legacy_opt.loading.user_code import UserCode, is_constant, is_from_a_library
 
 _COMMAND_LINES = ("Namespace", "FlagValues")
 _OF_GLOBALS = ("LOAD_NAME", "LOAD_GLOBAL")
+_OF_ATTRIBUTES = ("LOAD_METHOD", "LOAD_ATTR")
+_CALLED_BY_KERAS = re.compile(r"__\w+__|build|call|compile|reset_states?|update_state")
 _ENVIRONMENT = re.compile("environ|getenv")
 _OF_THE_MACHINE = re.compile(r"(?i).*(keras|eager|backend|tf_|gpu|cuda|path|dir|home|log|debug|verbos).*")
-_OF_KERAS = {"built", "trainable", "name", "_name"}
+_IN_PLACE = ("append", "extend", "insert", "update", "fill")
+_OF_KERAS = {"built", "__name__", "trainable", "name", "_name"}
 Steps = list[dis.Instruction]
 
 
@@ -36,7 +41,7 @@ def gaps(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[P
     for top in code.top_levels:
         unrun = [*_as_a_script(top.code), *_of_functions(top.code, {reader.__code__ for reader in readers})]
         names = [*_globals(source, code, top, unrun, readers), *_parts_of_globals(top, unrun, reached, readers)]
-        names += _attributes(source, unrun, readers)
+        names += _attributes(source, unrun, reached, readers)
         for name in dict.fromkeys(names):
             yield Problem(
                 f"Your code reads `{name}`, which the script sets again when it runs. No file holds that value, so "
@@ -107,20 +112,47 @@ def _parts_of_globals(
             yield f"{owner.argval}.{key.argval}"
         elif last.opname == "STORE_SUBSCR" and any(habits.has_the_word(reader, key.argval) for reader in readers):
             yield f"{owner.argval}[{key.argval!r}]"
+        elif _is_changed_in_place(value, key, last):
+            yield owner.argval
 
 
-def _attributes(source: Source, unrun: Steps, readers: Sequence[FunctionType]) -> Iterator[str]:
-    """As in `layer.temperature = 3`, where the class starts it at a fixed value and no config has it."""
-    stores = [
-        (store.argval, value)
-        for steps in (list(dis.get_instructions(reader)) for reader in readers)
-        for value, _, store in zip(steps, steps[1:], steps[2:], strict=False)
-        if store.opname == "STORE_ATTR"
-    ]
+def _is_changed_in_place(value: object, following: dis.Instruction, last: dis.Instruction) -> bool:
+    """As by `WEIGHTS[i] = 3` and `CONFIG.update(margin=3)`."""
+    sets_an_item = last.opname == "STORE_SUBSCR" and not (isinstance(value, dict) and following.opname == "LOAD_CONST")
+    calls = following.opname in _OF_ATTRIBUTES and following.argval in _IN_PLACE
+    return isinstance(value, list | dict | np.ndarray) and (sets_an_item or calls)
+
+
+def _attributes(
+    source: Source, unrun: Steps, reached: Sequence[Named], readers: Sequence[FunctionType]
+) -> Iterator[str]:
+    """As in `layer.temperature = 3` or `layer.set_temperature(3)`, where the class starts it at a fixed value."""
+    unsaved = _fixed_attributes(reached, readers) - {key for layer in source.model.walk() for key in layer.settings}
+    setters = {
+        reader.__name__: {name for name, _ in _stores(reader)}
+        for reader in readers
+        if not _CALLED_BY_KERAS.fullmatch(reader.__name__)
+    }
+    for owner, step in itertools.pairwise(unrun):
+        if owner.argval != "self" and step.opname == "STORE_ATTR":
+            yield from unsaved & {step.argval}
+        elif owner.argval != "self" and step.opname in _OF_ATTRIBUTES:
+            yield from sorted(unsaved & setters.get(step.argval, set()))
+
+
+def _fixed_attributes(reached: Sequence[Named], readers: Sequence[FunctionType]) -> set[str]:
+    stores = [store for reader in readers for store in _stores(reader)]
     computed = {name for name, value in stores if value.opname != "LOAD_CONST"}
     placeholders = {name for name, value in stores if value.argval is None} & computed
-    fixed = {name for name, value in stores if value.opname == "LOAD_CONST"} - placeholders - _OF_KERAS
-    unsaved = fixed - {key for layer in source.model.walk() for key in layer.settings}
-    for owner, store in itertools.pairwise(unrun):
-        if store.opname == "STORE_ATTR" and store.argval in unsaved and owner.argval != "self":
-            yield store.argval
+    of_objects = {name for name, value in stores if value.opname == "LOAD_CONST"} - placeholders
+    classes = [value for _, value in reached if isinstance(value, type) and not is_from_a_library(value)]
+    of_classes = {name for cls in classes for name, value in vars(cls).items() if is_constant(value)}
+    read = {name for reader in readers for name in habits.names_used_by(reader)}
+    return (of_objects | (of_classes & read)) - _OF_KERAS
+
+
+def _stores(function: FunctionType) -> Iterator[tuple[str, dis.Instruction]]:
+    """Each attribute that it assigns, with the last step that computes the value."""
+    steps = list(dis.get_instructions(function))
+    triples = zip(steps, steps[1:], steps[2:], strict=False)
+    return ((store.argval, value) for value, _, store in triples if store.opname == "STORE_ATTR")

@@ -4,6 +4,7 @@ from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.loading import (
     global_settings,
+    hidden_namesakes,
     later_changes,
     lost_arguments,
     named_functions,
@@ -24,6 +25,7 @@ def find(source: Source, code: UserCode) -> list[Problem]:
     found += later_changes.of_gradients(source, code, in_use)
     if not is_built:
         found += later_changes.of_the_model(source, code, in_use)
+        found += hidden_namesakes.gaps(source, code)
     if not (code.objects or code.constants):
         return found
     with script_objects.noting_random_starts():

@@ -23,6 +23,7 @@ import tf_keras
 from legacy_opt import tf_private
 from legacy_opt.backend import K
 from legacy_opt.files.origin import Mode
+from legacy_opt.loading.later_changes import READ_IN_A_CALL
 from legacy_opt.loading.old_model import OldModel
 from legacy_opt.old_code import mode_switches
 from legacy_opt.old_code.builders import loop_values, popped_layers
@@ -50,7 +51,6 @@ _OF_THE_PROCESS: _Places = (
     (tf.config.experimental, "set_memory_growth"), (tf.config, "run_functions_eagerly"),
 )  # fmt: skip
 _WITH_LAYERS = tf_keras.Model, tf_keras.Sequential
-_READ_IN_A_CALL = ("activation", "activity_regularizer", "alpha", "epsilon", "momentum", "rate", "stddev")
 
 
 class Watcher(Protocol):
@@ -147,7 +147,7 @@ def _passing_on_losses(watcher: Watcher, original: Callable[..., None]) -> Calla
 
 def _noting_settings(watcher: Watcher, original: Callable[..., None]) -> Callable[..., None]:
     def set_attribute(layer: tf_keras.layers.Layer, key: str, value: object) -> None:
-        is_late = key in _READ_IN_A_CALL and getattr(layer, "inbound_nodes", None)
+        is_late = key in READ_IN_A_CALL and getattr(layer, "inbound_nodes", None)
         if is_late and not tf_private.current_call().in_call and key in dir(layer):
             watcher.setting_late(layer, key)
         original(layer, key, value)

@@ -55,7 +55,7 @@ def convert(folder, code, **saved):
         ("N = 1.0\nlayer = Own(factor=N)", None),
         ("layer = Own(offset=0.5)", None),
         ("class Block(keras.layers.Layer):\n    def part(self): return Own(factor=3)", None),
-        ("class library:\n    class Own: pass\ndef make(): return library.Own(factor=3)", None),
+        ("class library:\n    Own = dict\ndef make(): return library.Own(factor=3)", None),
     ],
 )
 def test_an_argument_that_the_config_lacks(tmp_path, script, cause):

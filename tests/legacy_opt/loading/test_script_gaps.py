@@ -46,6 +46,10 @@ def problems(path, code):
         ("class C:\n    m = 1", "C.m", MAIN + "C.epochs = 3", None),
         ("C = {'m': 1}", "C['m']", MAIN + "C['m'] = 3", "`C['m']`, which the script sets again"),
         ("C = {'m': 1}", "C['m']", MAIN + "C['epochs'] = 3", None),
+        ("C = {'m': 1}", "C['m']", MAIN + "C.update(m=3)", "`C`, which the script sets again"),
+        ("W = np.ones(2)", "W", MAIN + "W[1] = 3", "`W`, which the script sets again"),
+        ("W = np.ones(2); W[1] = 3", "W", MAIN + "print(W[1])", None),
+        ("W = [1]", "sum(W)", "def main():\n    W.append(3)", "`W`, which the script sets again"),
         ("W = K.variable([1, 2])", "W", "def after(epoch):\n    K.set_value(W, [2, 1])", "assigns to the variable `W`"),
         ("import os; M = float(os.environ.get('NO_SUCH', 1))", "M", "", "`M`, which comes from an environment"),
         ("import os; N = os.getenv('NO_SUCH', '3'); M = int(N)", "M", "", "and now it is 3"),
@@ -96,6 +100,11 @@ def test_a_name_that_one_file_defines_twice(tmp_path, top, factor, cause):
 
 SCALING = """
 class Own(keras.layers.Layer):
+    shift = 0.0
+
+    def warm(self, heat):
+        self.heat = heat
+
     def __init__(self, **kwargs):
         super().__init__(**kwargs)
         self.net = keras.layers.Activation("linear")
@@ -109,7 +118,7 @@ class Own(keras.layers.Layer):
         self.built = True
 
     def call(self, x):
-        return self.net(x) * self.heat
+        return self.net(x) * self.heat + self.shift
 """
 
 
@@ -117,6 +126,8 @@ class Own(keras.layers.Layer):
     ("end", "cause"),
     [
         ("def after(layer):\n    layer.heat = 3", "`heat`, which the script sets again"),
+        ("def after(layer):\n    layer.warm(3)", "`heat`, which the script sets again"),
+        ("def after(layer):\n    layer.shift = 3", "`shift`, which the script sets again"),
         ("def after(layer):\n    layer.is_on = True", "`is_on`, which the script sets again"),
         ("def after(layer):\n    layer.mask = np.ones(2)", "`mask`, which the script sets again"),
         ("def after(layer, image):\n    layer.built = False\n    image.size = 3", None),
