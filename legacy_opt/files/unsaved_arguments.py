@@ -15,22 +15,26 @@ def is_saved(key: str, saved: Settings) -> bool:
     return key in saved or _SPELLINGS.get(key) in saved
 
 
-def notes(stored: object, supplied: Supplied) -> Iterator[str]:
-    """`stored` is any part of a file's configs."""
-    pending = [stored] if supplied.optional else []
+def objects_in(stored: object) -> Iterator[tuple[str, Settings]]:
+    """The class and the arguments of each, in any part of a file's configs."""
+    pending = [stored]
     while pending:
         value = pending.pop()
         if isinstance(value, list | tuple):
             pending += reversed(value)
         elif isinstance(value, dict):
             pending += reversed(value.values())
-            name, saved = short_name(str(value.get("class_name"))), arguments_of(value)
-            optional = supplied.optional.get(name, ())
-            if missing := [f"`{key}`" for key in optional if not is_saved(key, saved)]:
-                yield (
-                    f"The config of {name} lacks {', '.join(missing)}, so the defaults in your code apply, as in "
-                    "Keras's own `load_model`. If the model was made with other values, make those the defaults."
-                )
+            if "class_name" in value:
+                yield short_name(str(value["class_name"])), arguments_of(value)
+
+
+def notes(stored: object, supplied: Supplied) -> Iterator[str]:
+    for name, saved in objects_in(stored) if supplied.optional else ():
+        if missing := [f"`{key}`" for key in supplied.optional.get(name, ()) if not is_saved(key, saved)]:
+            yield (
+                f"The config of {name} lacks {', '.join(missing)}, so the defaults in your code apply, as in "
+                "Keras's own `load_model`. If the model was made with other values, make those the defaults."
+            )
 
 
 def notes_on_objectives(compiled: Objectives | None, supplied: Supplied) -> Iterator[str]:

@@ -10,15 +10,27 @@ from types import FunctionType
 
 from tf_keras.optimizers.schedules import LearningRateSchedule
 
+from legacy_opt.files.config import layers
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.unsaved_arguments import is_saved
 from legacy_opt.loading import habits, script_calls
-from legacy_opt.loading.user_code import WITHOUT_EFFECT, UserCode, functions_of, is_a_layer, is_an_optimizer
+from legacy_opt.loading.user_code import (
+    WITHOUT_EFFECT,
+    UserCode,
+    functions_of,
+    is_a_layer,
+    is_an_optimizer,
+    is_from_a_library,
+)
 
 _BY_REFLECTION = {"getattr", "vars", "__dict__"}
-_NEVER_SAVED = {"activity_regularizer": None}
-"""What every layer takes and no base class saves, with its default."""
+_GENERATORS = {"RandomState", "default_rng"}
+_SETTING_UP = ("__init__", "build", "get_config")
+_IN_THE_GRAPH = re.compile(r"(batch_)?input_(shape|dim|length|dtype)|batch_size|inputs|outputs|cells|dynamic|autocast")
+"""What a model's graph holds, or what changes no number."""
+_IN_KEYWORDS = dict.fromkeys(("activity_regularizer", "clipnorm", "clipvalue", "global_clipnorm"))
+"""What base classes take without naming it. Each is None by default."""
 
 
 def gaps(code: UserCode, made: Sequence[tuple[type, Settings]]) -> Iterator[Problem]:
@@ -31,51 +43,80 @@ def gaps(code: UserCode, made: Sequence[tuple[type, Settings]]) -> Iterator[Prob
 
 def _of_a_call(cls: type, saved: Settings, call: script_calls.Call) -> Iterator[Problem]:
     is_from_the_file = is_an_optimizer(cls) or issubclass(cls, LearningRateSchedule)  # Even under `--build`.
-    parameters, or_build = _parameters(cls), "" if is_from_the_file else script_calls.OR_BUILD
-    defaults = _NEVER_SAVED | {name: parameter.default for name, parameter in parameters.items()}
-    for key, value in call.arguments(list(parameters)).items():
-        is_the_default = key in defaults and script_calls.is_same(value, defaults[key])
-        if not is_the_default and (loss := _how_lost(cls, key, saved)):
-            cause, remedy = loss
-            yield Problem(
-                f"Your code passes `{key}` to {cls.__name__} in {call.where}, but {cause}.",
-                f"If this model was made so, {remedy}. {or_build}".strip(),
-                training_only=not is_a_layer(cls),
-            )
+    defaults = _defaults(cls.__mro__)
+    own = list(_defaults([base for base in cls.__mro__ if not is_from_a_library(base)]))
+    for key, value in call.arguments(list(defaults), unpacked=own).items():
+        default = (_IN_KEYWORDS | defaults).get(key, inspect.Parameter.empty)
+        if script_calls.is_same(value, default) or not _matters(cls, key) or _is_from_its_own_hand(cls, key, saved):
+            continue
+        if not is_saved(key, saved) and not _has_another_name(cls, key):
+            cause = "the config lacks it, so the default applies"
+            remedy = "make that value the default, and take it out of the call"
+        elif is_saved(key, saved) and _is_misquoted(cls, key):
+            cause = "`get_config` saved something else under that name"
+            remedy = "give the class a `from_config` that passes it"
+        else:
+            continue
+        yield Problem(
+            f"Your code passes `{key}` to {cls.__name__} in {call.where}, but {cause}.",
+            f"If this model was made so, {remedy}.{'' if is_from_the_file else f' {script_calls.OR_BUILD}'}",
+            training_only=not is_a_layer(cls),
+        )
 
 
-def _methods(cls: type, name: str) -> list[FunctionType]:
-    return [method for method in functions_of(cls) if method.__name__ == name]
-
-
-def _parameters(cls: type) -> dict[str, inspect.Parameter]:
-    """Those that the user's constructors name, in the order of the class's own."""
-    found: dict[str, inspect.Parameter] = {}
-    for constructor in _methods(cls, "__init__"):
+def _defaults(classes: Sequence[type]) -> dict[str, object]:
+    """Of all that their constructors name, in the order of the first."""
+    found: dict[str, object] = {}
+    for constructor in filter(inspect.isfunction, (vars(cls).get("__init__") for cls in classes)):
         for name, parameter in list(inspect.signature(constructor).parameters.items())[1:]:
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                found.setdefault(name, parameter)
+                found.setdefault(name, parameter.default)
     return found
 
 
-def _how_lost(cls: type, key: str, saved: Settings) -> tuple[str, str] | None:
-    """The cause and the remedy, if the object does not get that argument back."""
-    constructors, parameters = _methods(cls, "__init__"), _parameters(cls)
-    is_taken = key in parameters or any(habits.has_the_word(each, key) for each in constructors)
-    if WITHOUT_EFFECT.fullmatch(key) or not (is_taken or key in _NEVER_SAVED):
-        return None
-    telling = (key, *(name for name in saved if name not in parameters and name not in ("name", "dtype", "trainable")))
-    if any(habits.has_the_word(method, word) for method in _methods(cls, "from_config") for word in telling):
-        return None
-    kept = {name for each in constructors for name in habits.assigned_from(re.compile(re.escape(key)), each.__code__)}
-    kept -= {name for each in constructors for name in each.__code__.co_varnames if name not in each.__code__.co_names}
+def _methods(cls: type, *names: str) -> list[FunctionType]:
+    return [method for method in functions_of(cls) if method.__name__ in names]
+
+
+def _named_in(methods: Sequence[FunctionType]) -> set[str]:
+    return {name for method in methods for name in habits.names_used_by(method)}
+
+
+def _attributes(cls: type, key: str) -> set[str]:
+    """Those in which the user's constructors keep that argument."""
+    constructors, pattern = _methods(cls, "__init__"), re.compile(re.escape(key))
+    kept = {name for constructor in constructors for name in habits.assigned_from(pattern, constructor.__code__)}
+    return (kept | {key}) & _named_in(constructors)
+
+
+def _matters(cls: type, key: str) -> bool:
+    """`weights` may be those of classes, and a `seed` may decide a constant."""
+    if key == "weights":
+        computing = [method for method in functions_of(cls) if method.__name__ not in _SETTING_UP]
+        return not is_a_layer(cls) or bool(_attributes(cls, key) & _named_in(computing))
+    if key == "seed":
+        return bool(_GENERATORS & _named_in(_methods(cls, *_SETTING_UP)))
+    return not (WITHOUT_EFFECT.fullmatch(key) or _IN_THE_GRAPH.fullmatch(key))
+
+
+def _is_from_its_own_hand(cls: type, key: str, saved: Settings) -> bool:
+    """Whether the user's `from_config` names the argument, or a setting that it must turn into one."""
+    telling = (key, *(saved.keys() - _defaults(cls.__mro__).keys()))
+    return any(habits.has_the_word(method, word) for method in _methods(cls, "from_config") for word in telling)
+
+
+def _has_another_name(cls: type, key: str) -> bool:
+    """Whether it only spells an argument that was saved, as `nb_filter` did for the `filters` of a built-in base."""
     quoting = _methods(cls, "get_config")
-    quoted = {name for method in quoting for name in habits.names_used_by(method)}
-    if not is_saved(key, saved):
-        if kept and kept <= quoted:  # It is another spelling of an argument that was saved.
-            return None
-        return "the config lacks it, so the default applies", "make that value the default, and take it out of the call"
-    is_misquoted = key in kept and not quoted & (kept | _BY_REFLECTION)
-    if is_misquoted and any(habits.has_the_word(method, key) for method in quoting):
-        return "`get_config` saved something else under that name", "give the class a `from_config` that passes it"
-    return None
+    if kept := _attributes(cls, key):
+        return key not in kept and kept <= _named_in(quoting)
+    is_known = key in _IN_KEYWORDS | _defaults(cls.__mro__)
+    quotes_its_base = not quoting or "get_config" in _named_in(quoting)
+    base = next(filter(is_from_a_library, cls.__mro__)).__name__
+    return not is_known and quotes_its_base and base in layers.RECORDS and base != "Layer"
+
+
+def _is_misquoted(cls: type, key: str) -> bool:
+    quoting, kept = _methods(cls, "get_config"), _attributes(cls, key)
+    is_listed = any(habits.has_the_word(method, key) for method in quoting)
+    return is_listed and bool(kept) and _named_in(quoting).isdisjoint({key, *kept, *_BY_REFLECTION})

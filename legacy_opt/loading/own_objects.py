@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from legacy_opt.files import unsaved_arguments
 from legacy_opt.files.config import blockers, catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import arguments_of
@@ -35,6 +36,7 @@ def classes(source: Source, code: UserCode) -> Iterator[tuple[type, Settings]]:
     """The user's classes that `remake` leaves out, each with its config: layers, and what was saved by name alone."""
     supplied, compiled = code.supplied, source.objectives
     saved = [(layer.class_name, layer.settings | layer.inner) for layer in source.model.walk() if layer.needs_code]
+    saved += list(unsaved_arguments.objects_in([settings for _, settings in saved]))
     objectives = filter(None, (*compiled.losses, *compiled.all_metrics)) if compiled else ()
     saved += [(found.name, {}) for found in objectives if found.arguments is None]
     return ((cls, config) for name, config in saved if supplied.has(name) and isinstance(cls := code.find(name), type))

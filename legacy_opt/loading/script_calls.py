@@ -24,12 +24,13 @@ class Call(NamedTuple):
     def where(self) -> str:
         return f"line {self.node.lineno} of {self.top.path.name}"
 
-    def arguments(self, names: Sequence[str]) -> dict[str, object]:
-        """The value of each that it passes, as `value_of` gives it. A `*args` or a `**settings` may hold any."""
+    def arguments(self, names: Sequence[str], unpacked: Sequence[str] | None = None) -> dict[str, object]:
+        """Each that it passes, as `value_of` gives it. A `*args` or `**settings` may hold any of `unpacked`, or all."""
         positional, keywords = self.node.args, self.node.keywords
         given = dict(zip(names, positional, strict=False)) | {word.arg: word.value for word in keywords if word.arg}
         unpacks = any(isinstance(item, ast.Starred) for item in positional) or not all(word.arg for word in keywords)
-        nodes = {**dict.fromkeys(names if unpacks else (), self.node), **given}
+        hidden = names if unpacked is None else unpacked
+        nodes = {**dict.fromkeys(hidden if unpacks else (), self.node), **given}
         return {name: value_of(node, self.top) for name, node in nodes.items()}
 
 

@@ -217,10 +217,12 @@ def defaults_of(cls: type) -> dict[str, object]:
     constructor = own_member(cls, "__init__")
     if not inspect.isfunction(constructor) or own_member(cls, "from_config"):
         return {}
+    is_of_classes = not is_a_layer(cls)  # The `weights` of a loss.
     return {
         name: parameter.default
         for name, parameter in inspect.signature(constructor).parameters.items()
-        if parameter.default is not parameter.empty and not WITHOUT_EFFECT.fullmatch(name)
+        if parameter.default is not parameter.empty
+        and (not WITHOUT_EFFECT.fullmatch(name) or (name == "weights" and is_of_classes))
     }
 
 

@@ -99,3 +99,70 @@ loss = Own(power=3)
     path, code = written(tmp_path, "2.10.0", [layer], {"class_name": "Own", "config": {"name": "own"}}, code)
     report = migration.convert(path, tmp_path / "new.keras", code=[code], verify=False)
     assert "passes `power` to Own in line 12" in " ".join(report.problems)
+
+
+DERIVED = """
+import numpy as np
+from tensorflow import keras
+
+class Own(keras.layers.{base}):
+    def __init__(self, {parameters}**kwargs):
+        super().__init__({passed})
+        {kept}
+
+    def call(self, x):
+        return x * self.a
+
+    def get_config(self):
+        return {config}
+
+def make():
+    return Own({call})
+"""
+PARTS = {
+    "base": "Layer",
+    "parameters": "",
+    "passed": "**kwargs",
+    "kept": "self.a = 1",
+    "config": "super().get_config()",
+}
+
+
+@pytest.mark.parametrize(
+    ("parts", "lost"),
+    [
+        ({"base": "ReLU", "config": "{}", "call": "6.0"}, "max_value"),
+        ({"base": "ReLU", "config": "{}", "call": "threshold=0.0"}, None),
+        ({"base": "ReLU", "call": "an_old_spelling=6"}, None),
+        ({"passed": "", "kept": "self.a = kwargs.get('b', 1)", "call": "b=3"}, "b"),
+        ({"parameters": "weights=1, ", "kept": "self.a = weights", "call": "weights=3"}, "weights"),
+        ({"parameters": "weights=None, ", "kept": "self.a = 1; self.first = weights", "call": "weights=[3]"}, None),
+        ({"parameters": "seed=0, ", "kept": "self.a = np.random.RandomState(seed).rand()", "call": "seed=3"}, "seed"),
+        ({"parameters": "seed=0, ", "kept": "self.a = 1; self.seed = seed", "call": "seed=3"}, None),
+        ({"parameters": "a=1, b=1, ", "kept": "self.b, self.a = b, a", "config": "{'b': self.b}", "call": "3"}, "a"),
+    ],
+)
+def test_arguments_of_other_kinds(tmp_path, parts, lost):
+    layer = {"class_name": "Own", "config": {"name": "own", "batch_input_shape": [None, 2]}}
+    path, code = written(tmp_path, "2.10.0", [layer], "mse", DERIVED.format(**PARTS | parts))
+    found = " ".join(migration.convert(path, tmp_path / "new.keras", code=[code], verify=False).problems)
+    assert f"passes `{lost}` to Own" in found if lost else not found
+
+
+def test_an_argument_of_a_layer_inside_the_config_of_another(tmp_path):
+    code = """
+class Outer(keras.layers.Layer):
+    def __init__(self, part, **kwargs):
+        super().__init__(**kwargs)
+        self.part = Own.from_config(part["config"])
+
+    def call(self, x):
+        return self.part(x)
+
+def make():
+    return Outer(keras.layers.serialize(Own(factor=3)))
+"""
+    config = {"name": "outer", "batch_input_shape": [None, 2], "part": {"class_name": "Own", "config": {"shift": 1}}}
+    path, code = written(tmp_path, "2.10.0", [{"class_name": "Outer", "config": config}], "mse", LAYER + code)
+    report = migration.convert(path, tmp_path / "new.keras", code=[code], verify=False)
+    assert "passes `factor` to Own" in " ".join(report.problems)
