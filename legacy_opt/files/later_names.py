@@ -10,7 +10,7 @@ from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
 
-_KERAS_OWN = {*catalog.METRICS, *catalog.LOSSES, *(name for names in catalog.PARTS.values() for name in names)}
+KERAS_OWN = {*catalog.METRICS, *catalog.LOSSES, *(name for names in catalog.PARTS.values() for name in names)}
 _SHORT_FORMS = re.compile("acc|accuracy|ce|crossentropy|bce|kld|mae|mape|mse|msle", re.IGNORECASE)
 """A metric's wrapper saved the name of its function, and Keras exported no function that is called so."""
 
@@ -40,7 +40,7 @@ def _was_the_users(name: str, kind: str, source: Source, origins: Sequence[Origi
 def shadowed(source: Source, origins: Sequence[Origin], supplied: Supplied) -> Iterator[str]:
     """A note for each name that both Keras and the user's code had."""
     for name, kind, _ in dict.fromkeys(names_in(source)):
-        if name in _KERAS_OWN and supplied.has_part(name) and not _was_the_users(name, kind, source, origins):
+        if name in KERAS_OWN and supplied.has_part(name) and not _was_the_users(name, kind, source, origins):
             yield (
                 f"Both Keras and your code have the {kind} {name!r}, and the file does not say which it used. "
                 "Yours is taken. If the model had that of Keras, rename yours."

@@ -1,6 +1,7 @@
 """Functions and classes that have a name which the file uses, and that the user's script makes only when it runs."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.loading import script_calls
 from legacy_opt.loading.user_code import UserCode
 
+_COPY_NAMES = {"wraps", "update_wrapper"}
 _TENSORS = {"loss": 2, "metric": 2}
 """How many a function of each kind takes. The others take one."""
 
@@ -53,7 +55,10 @@ def _is_handed_on(module: ast.Module, name: str) -> bool:
     """A function that is only ever called was given to no model. A class is given by calling it."""
     nodes = list(ast.walk(module))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
-    return name[:1].isupper() or any(_last_name(node) == name and node not in called for node in nodes)
+    reads = {node for node in nodes if _last_name(node) == name and isinstance(getattr(node, "ctx", None), ast.Load)}
+    is_a_variable = any(isinstance(node, ast.Name) and node.id == name and node not in reads for node in nodes)
+    spellings = {f"self.{name}"} if is_a_variable else {name, f"self.{name}"}
+    return name[:1].isupper() or any(ast.unparse(node) in spellings for node in reads - called)
 
 
 def _fits(node: ast.AST, kind: str, taken: object) -> bool:
@@ -68,17 +73,18 @@ def _disguises(module: ast.Module, name: str, taken: object) -> Iterator[int]:
     wrapping = {
         statement.name
         for statement in module.body
-        if isinstance(statement, ast.FunctionDef) and "wraps" in map(_last_name, ast.walk(statement))
+        if isinstance(statement, ast.FunctionDef) and _COPY_NAMES & set(map(_last_name, ast.walk(statement)))
     }
-    if hasattr(taken, "__wrapped__"):
-        return
-    for node in ast.walk(module):
+    is_a_wrapper = isinstance(taken, functools.partial) or hasattr(taken, "__wrapped__")
+    takes_any = taken is None or is_a_wrapper
+    statements = filter(_is_not_run, module.body) if is_a_wrapper else module.body
+    for node in (node for statement in statements for node in ast.walk(statement)):
         match node:
             case ast.Assign([ast.Attribute(attr="__name__")], value):
-                if name in re.findall(r"\w+", ast.unparse(value)) and not taken:
+                if takes_any and name in re.findall(r"\w+", ast.unparse(value)):
                     yield node.lineno
             case ast.Call(function, given) if name in map(_last_name, given):
-                is_updated = _last_name(function) == "update_wrapper" and not taken
+                is_updated = takes_any and _last_name(function) == "update_wrapper"
                 if is_updated or not wrapping.isdisjoint(map(_last_name, ast.walk(function))):
                     yield node.lineno
 

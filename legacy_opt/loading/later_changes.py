@@ -12,12 +12,14 @@ from legacy_opt.loading.script_calls import OR_BUILD
 from legacy_opt.loading.top_level import TopLevel
 from legacy_opt.loading.user_code import UserCode
 
-READ_IN_A_CALL = ("activation", "activity_regularizer", "alpha", "epsilon", "momentum", "rate", "stddev")
-_NO_LAYER = re.compile(r"(?i).*(opt|sgd|adam|args|flags|conf|cfg|param).*")
+_SETTINGS = re.compile(r"(?i).*(args|flags|conf|cfg|param).*")
+_A_LAYER = re.compile(r"(?i)\w|.*(layer|bn|norm|drop|noise|relu).*")
+_OF_MANY_OBJECTS = ("alpha", "epsilon", "momentum", "rate", "stddev")
+READ_IN_A_CALL = ("activation", "activity_regularizer", *_OF_MANY_OBJECTS)
 _METHODS = ("call", "compute_mask", "train_step", "compute_loss")
 _READ_WHEN_BUILT = re.compile(r"(?!activity)\w+_(regularizer|constraint)")
 _REBUILDS = {"model_from_json", "model_from_yaml", "load_model", "clone_model", "from_config", "apply_modifications"}
-_OF_GRADIENTS = ("get_gradients", "gradient_transformers", "gradient_aggregator")
+_TRANSFORMERS = ("gradient_transformers", "gradient_aggregator")
 
 
 def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> Iterator[Problem]:
@@ -29,9 +31,9 @@ def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> 
 
 def of_gradients(source: Source, code: UserCode, in_use: Collection[object]) -> Iterator[Problem]:
     for node, where, _ in _nodes(code, in_use):
+        is_given = isinstance(node, ast.keyword) and not isinstance(node.value, ast.Constant)
         name = node.arg if isinstance(node, ast.keyword) else _assigned(node)
-        is_unset = isinstance(node, ast.keyword) and isinstance(node.value, ast.Constant)
-        if source.optimizer and name in _OF_GRADIENTS and not is_unset:
+        if source.optimizer and (name in _TRANSFORMERS if is_given else _assigned(node) == "get_gradients"):
             yield Problem(
                 f"{where} gives an optimizer its own `{name}`, which no file holds.",
                 "If this model's had it, do the same in a subclass of the new optimizer, and take that line out of "
@@ -44,15 +46,15 @@ def _nodes(code: UserCode, in_use: Collection[object]) -> Iterator[tuple[ast.AST
     """Only of single files: nothing shows which helpers of a package were ever called."""
     for top in (top for top in code.top_levels if not top.module.__package__):
         for node in script_calls.outside_layers(top, in_use):
-            if isinstance(node, ast.Call | ast.Attribute | ast.keyword):
+            if isinstance(node, ast.Assign | ast.Call | ast.Attribute | ast.keyword):
                 yield node, f"Line {node.lineno} of {top.path.name}", top
 
 
 def _of_added_losses(source: Source, node: ast.AST, where: str) -> Iterator[Problem]:
     match node:
-        case ast.Call(ast.Attribute(attr="add_loss"), [loss, *_]):
+        case ast.Call(ast.Attribute(owner, "add_loss"), [loss, *_]) if ast.unparse(owner) != "self":
             is_saved = any(layer.kind == "AddLoss" for layer in source.model.walk())
-            if not is_saved or any(isinstance(part, ast.Lambda) for part in ast.walk(loss)):
+            if not is_saved or isinstance(loss, ast.Lambda):
                 yield Problem(
                     f"{where} adds a loss from outside the layers, which the file does not hold.",
                     f"If this model had it, add it again after loading, and take it out of this code. {OR_BUILD}",
@@ -66,7 +68,7 @@ def _of_settings(source: Source, node: ast.AST, where: str, top: TopLevel) -> It
     is_in_a_graph = name in READ_IN_A_CALL and not source.origin.has(changes.EAGER_EXECUTION)
     if not (is_in_a_graph or _READ_WHEN_BUILT.fullmatch(name)) or _REBUILDS & set(habits.names_in(top.code)):
         return
-    if isinstance(node, ast.Attribute) and _NO_LAYER.fullmatch(ast.unparse(node.value)):
+    if isinstance(node, ast.Attribute) and not _may_be_a_layer(ast.unparse(node.value), name):
         return
     is_shown = any(layer.settings.get(name) is not None for layer in source.model.walk())
     if is_shown or name == "activity_regularizer":  # Setting that to None did not end its penalty.
@@ -78,17 +80,24 @@ def _of_settings(source: Source, node: ast.AST, where: str, top: TopLevel) -> It
         )
 
 
+def _may_be_a_layer(owner: str, attribute: str) -> bool:
+    """Going by its name: an agent has an `epsilon` too, and an optimizer a `momentum`."""
+    return bool(_A_LAYER.fullmatch(owner)) if attribute in _OF_MANY_OBJECTS else not _SETTINGS.fullmatch(owner)
+
+
 def _of_methods(node: ast.AST, where: str, top: TopLevel) -> Iterator[Problem]:
     """What is assigned to a class is assigned again when the code is imported."""
-    if not (isinstance(node, ast.Attribute) and _assigned(node) in _METHODS):
-        return
-    if not isinstance(script_calls.value_of(node.value, top), type):
-        yield Problem(
-            f"{where} gives an object another `{node.attr}`, which no file holds.",
-            "If that is a part of this model, make it the method of a subclass, and name the code that makes the "
-            "model: --build FILE.py:NAME",
-            training_only=node.attr not in ("call", "compute_mask"),
-        )
+    match node:
+        case ast.Assign([target], value) if ast.unparse(value) == f"tf.function({ast.unparse(target)})":
+            return
+        case ast.Assign([ast.Attribute(owner, name) as target]) if _assigned(target) in _METHODS:
+            if not isinstance(script_calls.value_of(owner, top), type):
+                yield Problem(
+                    f"{where} gives an object another `{name}`, which no file holds.",
+                    "If that is a part of this model, make it the method of a subclass. Then, in place of --code, name "
+                    "the code that makes the model: --build FILE.py:NAME",
+                    training_only=name not in ("call", "compute_mask"),
+                )
 
 
 def _assigned(node: ast.AST) -> str | None:

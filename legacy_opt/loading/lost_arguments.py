@@ -57,8 +57,9 @@ def _of_a_call(cls: type, saved: Settings, call: script_calls.Call) -> Iterator[
             remedy = "give the class a `from_config` that passes it"
         else:
             continue
+        passes = "may pass" if value is call.node else "passes"
         yield Problem(
-            f"Your code passes `{key}` to {cls.__name__} in {call.where}, but {cause}.",
+            f"Your code {passes} `{key}` to {cls.__name__} in {call.where}, but {cause}.",
             f"If this model was made so, {remedy}.{'' if is_from_the_file else f' {script_calls.OR_BUILD}'}",
             training_only=not is_a_layer(cls),
         )

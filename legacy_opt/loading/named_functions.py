@@ -36,13 +36,15 @@ def _of_partials(function: FunctionType, code: UserCode, in_use: Sequence[object
 
 def _takes_a_name(call: script_calls.Call, name: str) -> bool:
     """One that the script named otherwise is in the file under that other name."""
-    nodes = list(ast.walk(call.top.syntax))
-    return any(
-        "update_wrapper" in (getattr(node, "id", None), getattr(node, "attr", None))
-        or (isinstance(node, ast.Constant) and node.value == name)
-        or (isinstance(node, ast.Attribute) and node.attr == "__name__" and isinstance(node.ctx, ast.Load))
-        for node in nodes
-    )
+    for node in ast.walk(call.top.syntax):
+        match node:
+            case ast.Name("update_wrapper") | ast.Attribute(attr="update_wrapper"):
+                return True
+            case ast.Assign([ast.Attribute(attr="__name__")], ast.Attribute(attr="__name__")):
+                return True
+            case ast.Assign([ast.Attribute(attr="__name__")], ast.Constant(given)) if given == name:
+                return True
+    return False
 
 
 def _maker_of(value: object) -> object:

@@ -1,16 +1,18 @@
 """What the source of the user's modules shows of their calls, including those that importing does not run."""
 
 import ast
+import dis
 import functools
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import NamedTuple
 
 from legacy_opt.loading import habits
 from legacy_opt.loading.top_level import TopLevel
 from legacy_opt.loading.user_code import is_a_layer, is_constant
 
-OR_BUILD = "Or name the code that makes the model: --build FILE.py:NAME"
+OR_BUILD = "Or, in place of --code, name the code that makes the model: --build FILE.py:NAME"
 
 
 class Call(NamedTuple):
@@ -36,10 +38,11 @@ class Call(NamedTuple):
 
 def outside_layers(top: TopLevel, in_use: Collection[object]) -> Iterator[ast.AST]:
     """All nodes but those of layer classes and of what is in use, whose code runs again when the file is loaded."""
+    ids = set(map(id, in_use))
     for statement in top.syntax.body:
-        defined = vars(top.module).get(getattr(statement, "name", ""))
+        defined = vars(top.module).get(getattr(statement, "name", ""), statement)
         is_a_part = isinstance(defined, type) and is_a_layer(defined) and not hasattr(defined, "fit")
-        if not (is_a_part or any(defined is value for value in in_use)):
+        if not (is_a_part or id(defined) in ids):
             yield from ast.walk(statement)
 
 
@@ -65,13 +68,13 @@ def _stands_for(node: ast.expr, maker: object, name: str, top: TopLevel) -> bool
 
 
 def value_of(node: ast.expr, top: TopLevel) -> object:
-    """That of a literal, a global or an attribute of one. Any other expression stands for itself."""
+    """That of a literal, of a global that is set once, or of a module's member. All else stands for itself."""
     match node:
-        case ast.Name(name) if name not in _local_names(top.code):
+        case ast.Name(name) if name not in _variables(top.code):
             return vars(top.module).get(name, node)
         case ast.Attribute(owner, name):
-            known = value_of(owner, top)
-            return node if isinstance(known, ast.AST) else getattr(known, name, node)
+            module = value_of(owner, top)  # Other objects, such as absl's FLAGS, may raise before the script runs.
+            return getattr(module, name, node) if issubclass(type(module), ModuleType) else node
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError):
@@ -79,8 +82,15 @@ def value_of(node: ast.expr, top: TopLevel) -> object:
 
 
 @functools.cache
-def _local_names(module: CodeType) -> set[str]:
-    return {name for body in habits.functions_in(module) for name in (*body.co_varnames, *body.co_cellvars)}
+def _variables(module: CodeType) -> set[str]:
+    """The locals of its functions, and the globals that it sets more than once."""
+    bodies = list(habits.functions_in(module))
+    stores = [step for step in dis.get_instructions(module) if step.opname == "STORE_NAME"]
+    stores += [
+        step for body in (module, *bodies) for step in dis.get_instructions(body) if step.opname == "STORE_GLOBAL"
+    ]
+    repeated = {name for name, count in Counter(step.argval for step in stores).items() if count > 1}
+    return repeated | {name for body in bodies for name in (*body.co_varnames, *body.co_cellvars)}
 
 
 def is_same(one: object, other: object) -> bool:

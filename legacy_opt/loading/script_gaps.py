@@ -22,9 +22,10 @@ def find(source: Source, code: UserCode) -> list[Problem]:
     found = list(global_settings.gaps(source, code))
     is_built, code = code.built is not None, code.imported or code  # The script of `--build` has run.
     in_use = outside_variables.in_use(source, code)
-    found += later_changes.of_gradients(source, code, in_use)
+    runs_again = [*in_use, *outside_variables.own_functions(outside_variables.reached_from(in_use))]
+    found += later_changes.of_gradients(source, code, runs_again)
     if not is_built:
-        found += later_changes.of_the_model(source, code, in_use)
+        found += later_changes.of_the_model(source, code, runs_again)
         found += hidden_namesakes.gaps(source, code)
     if not (code.objects or code.constants):
         return found

@@ -14,6 +14,7 @@ from unittest import mock
 import tf_keras
 
 from legacy_opt.errors import MigrationError, first_line
+from legacy_opt.files import later_names
 from legacy_opt.loading.habits import takes
 from legacy_opt.loading.script_objects import noting_random_starts
 from legacy_opt.loading.user_code import UserCode, is_a_layer, is_constant, is_from_a_library
@@ -167,12 +168,13 @@ def _is_instance(value: object) -> bool:
 
 
 def _named_partials(own: Mapping[str, object]) -> dict[str, object]:
-    """Each under its `__name__`, unless another `partial` has it, or a function that could be a loss by itself."""
+    """Each under its `__name__`, unless Keras has that, or another `partial`, or a function that may be a loss."""
     partials = {value for value in own.values() if isinstance(value, functools.partial) and "__name__" in vars(value)}
     names = Counter(vars(value)["__name__"] for value in partials)
     found: dict[str, object] = {}
     for value in partials:
         rival = own.get(name := vars(value)["__name__"])
-        if names[name] == 1 and (rival is None or (isinstance(rival, FunctionType) and not takes(rival, 2))):
+        is_unique = names[name] == 1 and name not in later_names.KERAS_OWN
+        if is_unique and (rival is None or (isinstance(rival, FunctionType) and not takes(rival, 2))):
             found[name] = value
     return found

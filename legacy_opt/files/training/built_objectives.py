@@ -6,6 +6,7 @@ from typing import TypeVar
 from legacy_opt.files.supplied import short_name
 from legacy_opt.files.training.objectives import Objective, Objectives
 
+_OF_NO_EFFECT = ("name", "dtype", "trainable")
 Listed = TypeVar("Listed", Objective, Objective | None)
 
 
@@ -27,5 +28,5 @@ def take(saved: Objectives, built: Objectives, saved_as: Mapping[str, Objective]
 def _describes(saved: Objective, own: Objective) -> bool:
     """Where their settings disagree, the script has changed since, and the file is right."""
     old, new = saved.arguments or {}, own.arguments or {}
-    shared = [key for key in old.keys() & new.keys() if key != "name" and isinstance(new[key], int | float | str)]
-    return own.name in (saved.name, short_name(saved.name)) and all(old[key] == new[key] for key in shared)
+    agree = all(key in new and new[key] == value for key, value in old.items() if key not in _OF_NO_EFFECT)
+    return agree and own.name in (saved.name, short_name(saved.name))

@@ -1,6 +1,7 @@
 """From the arguments of `compile` to the training config that a file would have held."""
 
 import contextlib
+import json
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 
@@ -38,8 +39,10 @@ def training_config(arguments: Mapping[str, object], objects: dict[str, object],
 def saved_form(objective: object) -> Objective:
     """One of the user's losses or metrics, as a whole model's file has it."""
     if isinstance(objective, tf_keras.losses.Loss | tf_keras.metrics.Metric):
-        with contextlib.suppress(NotImplementedError):  # Then no file has it at all.
-            return Objective(type(objective).__name__, objective.get_config())
+        # A script that saved only weights never called `get_config`. Without one, a file's own settings apply.
+        with contextlib.suppress(Exception):
+            text = json.dumps(objective.get_config(), default=lambda array: array.tolist())
+            return Objective(type(objective).__name__, json.loads(text))
     return Objective(getattr(objective, "__name__", type(objective).__name__))
 
 

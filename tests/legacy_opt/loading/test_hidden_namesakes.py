@@ -24,6 +24,8 @@ def file_with(folder, loss, code):
     ("loss", "code", "cause"),
     [
         (NAME, f"def make():\n    def {NAME}(t, y): return y\n    return {NAME}", "That of Keras is taken, but line 5"),
+        (NAME, f"class Agent:\n    def {NAME}(self, t, y): return self.compile(self.{NAME})", "but line 5"),
+        (NAME, f"class Report:\n    def {NAME}(self, t, y): return y", None),
         (NAME, f"def make():\n    def {NAME}(log): return log\n    return {NAME}", None),
         ("own", OWN + "def make():\n    def own(t, y): return y\n    return own", "your code is taken, but line 6"),
         ("own", OWN + "if __name__ == '__main__':\n    def own(t, y): return y\n    print(own)", "but line 6"),
@@ -31,7 +33,9 @@ def file_with(folder, loss, code):
         ("own", OWN + "def show():\n    def own(t, y): return y\n    return own(1, 2)", None),
         ("own", "def make():\n    " + OWN + "    return own\nown = make()", None),
         (NAME, SCALED + "def make():\n    " + NAMED.format("f", 3, NAME), "but line 6"),
-        (NAME, SCALED + NAMED.format("f", 3, NAME) + NAMED.format("g", 4, NAME), "but line 5"),
+        (NAME, SCALED + NAMED.format("f", 3, NAME), "That of Keras is taken, but line 5"),
+        ("own", SCALED + NAMED.format("f", 3, "own") + "def make():\n    " + NAMED.format("g", 4, "own"), "but line 7"),
+        (NAME, f"class Report:\n    def {NAME}(self, t, y): return y\n{NAME} = 3\nprint({NAME})", None),
         (NAME, f"def make(f):\n    functools.update_wrapper(f, keras.losses.{NAME})", "but line 5"),
         (NAME, WRAPS + f"def make():\n    return masked(keras.losses.{NAME})", "but line 9"),
         ("own", WRAPS + OWN + "def make():\n    return masked(own)", "but line 10"),
@@ -48,7 +52,7 @@ def test_a_namesake_that_importing_does_not_give(tmp_path, loss, code, cause):
     ("loss", "code"),
     [
         (NAME, WRAPS + f"{NAME} = masked(keras.losses.{NAME})"),
-        (NAME, SCALED + NAMED.format("f", 3, NAME)),
+        (NAME, SCALED + NAMED.format(NAME, 3, NAME)),
         ("thrice", SCALED + NAMED.format("f", 3, "thrice")),
         ("scaled", SCALED + NAMED.format("f", 3, "scaled")),
     ],

@@ -30,6 +30,9 @@ def problems(folder, version, code, **options):
         ("2.10.0", "layer.activation = new", None),
         ("2.2.4", "layer.activity_regularizer = None", "sets a layer's `activity_regularizer`"),
         ("2.2.4", "new.config.activation = 'relu'", None),
+        ("2.10.0", "self.add_loss(new)", None),
+        ("2.10.0", "model.call = tf.function(model.call)", None),
+        ("2.10.0", "new(get_gradients=layer)", None),
         ("2.10.0", "layer.call = new", "gives an object another `call`"),
         ("2.10.0", "model.train_step = new", "gives an object another `train_step`"),
         ("2.2.4", "model.optimizer.get_gradients = new", "gives an optimizer its own `get_gradients`"),
@@ -49,3 +52,11 @@ def test_a_layer_may_add_losses(tmp_path):
 
 def test_a_lost_loss_is_none_to_a_model_that_is_not_compiled(tmp_path):
     assert not problems(tmp_path, "2.2.4", HEAD + "model.add_loss(new)", keep_optimizer=False)
+
+
+@pytest.mark.parametrize(("owner", "is_reported"), [("model.layers[1]", True), ("new.agent", False)])
+def test_a_number_that_other_objects_have_too(tmp_path, owner, is_reported):
+    dropout = {"class_name": "Dropout", "config": {"name": "drop", "rate": 0.5, "batch_input_shape": [None, 2]}}
+    path, code = written(tmp_path, "2.2.4", [dropout], "mse", f"{HEAD}{owner}.rate = 0.5")
+    found = " ".join(migration.convert(path, tmp_path / "new.keras", code=[code], verify=False).problems)
+    assert ("sets a layer's `rate`" in found) == is_reported

@@ -40,7 +40,9 @@ def convert(folder, code, **saved):
         ("def make():\n    return Own(factor=3)", LACKS),
         ("def make():\n    return Own(0.5, 3)", LACKS),
         ("def make(n):\n    return Own(factor=n)", LACKS),
-        ("def make(settings):\n    return Own(**settings)", LACKS),
+        ("def make(settings):\n    return Own(**settings)", "may pass `factor` to Own in line 18"),
+        ("N = 1\nif __name__ == '__main__': N = 3; Own(factor=N)", LACKS),
+        ("class Flags(dict): __getattr__ = dict.__getitem__\nF = Flags()\ndef make(): Own(F.shift)", None),
         ("N = 3\nlayer = Own(factor=N)", LACKS),
         ("N = 1\ndef make(N): return Own(factor=N)", LACKS),
         ("Short = Own\nlayer = Short(factor=3)", LACKS),
@@ -55,7 +57,7 @@ def convert(folder, code, **saved):
         ("N = 1.0\nlayer = Own(factor=N)", None),
         ("layer = Own(offset=0.5)", None),
         ("class Block(keras.layers.Layer):\n    def part(self): return Own(factor=3)", None),
-        ("class library:\n    Own = dict\ndef make(): return library.Own(factor=3)", None),
+        ("lib = type(functools)('lib'); lib.Own = dict\ndef make(): return lib.Own(factor=3)", None),
     ],
 )
 def test_an_argument_that_the_config_lacks(tmp_path, script, cause):

@@ -21,7 +21,7 @@ DENSE = {"class_name": "Dense", "config": {"name": "head", "units": 2, "batch_in
         (PLAIN + NAMED.format(3, "own"), "its default for `by` applies. But line 5 of own.py gives it another"),
         (PLAIN + "loss = functools.update_wrapper(functools.partial(own, by=3), own)", "its default for `by`"),
         (PLAIN + NAMED.format(1, "own"), None),
-        (PLAIN + NAMED.format(3, "other"), None),
+        (PLAIN + NAMED.format(3, "other") + "\nobjects = {'own': own}", None),
         (PLAIN + "def report(t, y):\n    return own(t, y, by=3)", None),
         (FACTORY + "def make():\n    return scaled(3)", "one `by` in line 7 of own.py, and another in line 9"),
         (FACTORY + "def make():\n    return scaled()", "one `by` in line 7"),

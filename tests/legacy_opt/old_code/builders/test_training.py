@@ -192,9 +192,10 @@ def test_losses_that_a_whole_file_does_not_tell_apart_are_those_of_the_script(ma
         assert logs == pytest.approx({"loss": 5, "a_loss": 2, "b_loss": 3, "b_own": 4})
 
 
-def test_a_setting_that_the_file_has_wins_over_the_script():
+@pytest.mark.parametrize("changed", ["Saved(30)", "Saved([30])", "Saved(None)", "Saved(K.constant(30))"])
+def test_a_setting_that_the_file_has_wins_over_the_script(changed):
     save_whole(source := SCALED.format("Saved", None))
-    write(source.replace("Saved(3)", "Saved(30)"))
+    write(source.replace("Saved(3)", changed))
     assert [logs["loss"] for logs in logs_of_both_engines()] == pytest.approx([5, 5])
 
 
