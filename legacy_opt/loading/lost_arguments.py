@@ -29,8 +29,8 @@ _GENERATORS = {"RandomState", "default_rng"}
 _SETTING_UP = ("__init__", "build", "get_config")
 _IN_THE_GRAPH = re.compile(r"(batch_)?input_(shape|dim|length|dtype)|batch_size|inputs|outputs|cells|dynamic|autocast")
 """What a model's graph holds, or what changes no number."""
-_IN_KEYWORDS = dict.fromkeys(("activity_regularizer", "clipnorm", "clipvalue", "global_clipnorm"))
-"""What base classes take without naming it. Each is None by default."""
+IN_KEYWORDS = {"activity_regularizer": None, "clipnorm": None, "clipvalue": None, "global_clipnorm": None, "decay": 0}
+"""What base classes take without naming it, with its default."""
 
 
 def gaps(code: UserCode, made: Sequence[tuple[type, Settings]]) -> Iterator[Problem]:
@@ -46,7 +46,7 @@ def _of_a_call(cls: type, saved: Settings, call: script_calls.Call) -> Iterator[
     defaults = _defaults(cls.__mro__)
     own = list(_defaults([base for base in cls.__mro__ if not is_from_a_library(base)]))
     for key, value in call.arguments(list(defaults), unpacked=own).items():
-        default = (_IN_KEYWORDS | defaults).get(key, inspect.Parameter.empty)
+        default = (IN_KEYWORDS | defaults).get(key, inspect.Parameter.empty)
         if script_calls.is_same(value, default) or not _matters(cls, key) or _is_from_its_own_hand(cls, key, saved):
             continue
         if not is_saved(key, saved) and not _has_another_name(cls, key):
@@ -111,7 +111,7 @@ def _has_another_name(cls: type, key: str) -> bool:
     quoting = _methods(cls, "get_config")
     if kept := _attributes(cls, key):
         return key not in kept and kept <= _named_in(quoting)
-    is_known = key in _IN_KEYWORDS | _defaults(cls.__mro__)
+    is_known = key in IN_KEYWORDS | _defaults(cls.__mro__)
     quotes_its_base = not quoting or "get_config" in _named_in(quoting)
     base = next(filter(is_from_a_library, cls.__mro__)).__name__
     return not is_known and quotes_its_base and base in layers.RECORDS and base != "Layer"

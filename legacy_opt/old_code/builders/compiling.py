@@ -1,10 +1,13 @@
 """From the arguments of `compile` to the training config that a file would have held."""
 
 import contextlib
+import inspect
 import json
+import math
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 
+import numpy as np
 import tensorflow as tf
 import tf_keras
 from tf_keras.optimizers.schedules import LearningRateSchedule
@@ -13,6 +16,8 @@ from legacy_opt import tf_private
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.training.objectives import Objective
+from legacy_opt.files.unsaved_arguments import is_saved
+from legacy_opt.loading.lost_arguments import IN_KEYWORDS
 from legacy_opt.loading.user_code import defaults_of, is_an_optimizer, is_constant, is_from_a_library
 
 _OBJECTIVES = ("loss", "metrics", "weighted_metrics")
@@ -62,11 +67,33 @@ def _not_in_the_config(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[Pro
             cause = f"The code's call of `exclude_from_weight_decay` is left out, so {name} decays every weight."
             remedy = 'Remove it. For AdamW, add "exclude_from_weight_decay": [patterns] to a config in --optimizer.'
             yield Problem(cause, remedy, training_only=True)
-        for key, default in defaults_of(type(part)).items():
-            value = vars(part).get(key, default)
-            if key not in saved and is_constant(value) and value != default:
+        for key, value, default in _settings(part):
+            if not is_saved(key, saved) and is_constant(value) and _differ(value, default):
                 cause = f"`get_config` of {name} leaves out {key}={value!r}, so that becomes {default!r}."
                 yield Problem(cause, "Make that value its default.", training_only=True)
+
+
+def _settings(part: tf_keras.optimizers.Optimizer) -> Iterator[tuple[str, object, object]]:
+    """The name, the value and the default of each, including those that only its built-in base class would save."""
+    own = defaults_of(type(part))
+    yield from ((key, vars(part).get(key, default), default) for key, default in own.items())
+    base = next(filter(is_from_a_library, type(part).__mro__))
+    if base is type(part) or not is_an_optimizer(base):
+        return
+    try:
+        of_the_base = base.get_config(part)  # type: ignore[attr-defined]
+    except AttributeError:  # Many a wrapper never calls the constructor of its base, and so has none of its settings.
+        return
+    defaults = IN_KEYWORDS | {key: found.default for key, found in inspect.signature(base).parameters.items()}
+    for key in sorted(of_the_base.keys() & defaults.keys() - own.keys() - {"name"}):
+        yield key, np.asarray(of_the_base[key]).tolist(), defaults[key]
+
+
+def _differ(value: object, default: object) -> bool:
+    """A setting may have been kept in float32."""
+    if isinstance(value, float) and isinstance(default, float):
+        return not math.isclose(value, default, rel_tol=1e-6)
+    return value != default
 
 
 def _parts(optimizer: tf_keras.optimizers.Optimizer) -> Iterator[tf_keras.optimizers.Optimizer]:

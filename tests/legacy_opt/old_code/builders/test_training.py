@@ -203,3 +203,13 @@ def test_gradients_that_the_script_replaces(plain):
     write(f"model = {PLAIN}\nsgd = keras.optimizers.SGD()\nsgd.get_gradients = print\nmodel.compile(sgd, 'mse')")
     report = migration.convert("weights.h5", "out.keras", build="own.py:model", verify=False)
     assert "The `get_gradients` that the code gives SGD is left out." in report.problems
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lost"), [("", None), ("clipnorm=0.5", "clipnorm=0.5"), ("beta_1=0.5", "beta_1=0.5")]
+)
+def test_an_optimizer_whose_config_leaves_out_that_of_its_base(plain, arguments, lost):
+    own = "class Own(keras.optimizers.legacy.Adam):\n    def get_config(self): return {'learning_rate': 0.1}\n"
+    write(f"{own}model = {PLAIN}\nmodel.compile(Own(0.1, {arguments}), 'mse')")
+    found = " ".join(migration.convert("weights.h5", "out.keras", build="own.py:model", verify=False, **TOLD).problems)
+    assert f"leaves out {lost}" in found if lost else "leaves out" not in found
