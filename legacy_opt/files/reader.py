@@ -70,7 +70,7 @@ from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.source import FurtherOptimizer, Source
 from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.files.training import built_objectives, matching, numbered_metrics, settings
-from legacy_opt.files.training.objectives import LossArgument, Objectives
+from legacy_opt.files.training.objectives import LossArgument
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.training.state import OptimizerState
@@ -144,8 +144,8 @@ def open_source(
                 compiled = settings.as_paired(compiled, source.model, source.findings)
             by_hand = subclasses.applies_its_gradients(source.model, supplied)
             _read_training(source, compiled, given, loss, writers[0], by_hand, supplied)
-            if built and built.training and source.objectives:
-                built_objectives.take(source.objectives, Objectives.parse(built.training, source.model), built.saved_as)
+            if built and built.training and built.saved_as and source.objectives:
+                built_objectives.take(source.objectives, built.training, built.saved_as, source.model)
             if source.optimizer and source.optimizer.is_among(supplied.optimizers):
                 settings.clip_own_optimizer(source.optimizer, source.origin, source.findings)
             _read_further_optimizers(source, further, of_further, by_hand)

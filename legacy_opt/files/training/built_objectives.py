@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.tree import Model
+from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.supplied import short_name
 from legacy_opt.files.training.objectives import Objective, Objectives
 
+OBJECTIVES = ("loss", "metrics", "weighted_metrics")
 _OF_NO_EFFECT = ("name", "dtype", "trainable")
 Listed = TypeVar("Listed", Objective, Objective | None)
 
 
-def take(saved: Objectives, built: Objectives, saved_as: Mapping[str, Objective]) -> None:
-    """`saved_as` tells how Keras would have saved each of the user's objects in `built`."""
+def take(saved: Objectives, compiled: Settings, saved_as: Mapping[str, Objective], model: Model) -> None:
+    """`saved_as` tells how Keras would have saved each of the user's objects in `compiled`, the script's settings."""
+    built = Objectives.parse(plain_config({key: compiled.get(key) for key in OBJECTIVES}), model)
 
     def pair(in_the_file: list[Listed], in_the_script: Sequence[Listed]) -> None:
         for index, (old, new) in enumerate(zip(in_the_file, in_the_script, strict=False)):

@@ -15,18 +15,18 @@ from tf_keras.optimizers.schedules import LearningRateSchedule
 from legacy_opt import tf_private
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Findings, Option, Problem
+from legacy_opt.files.training.built_objectives import OBJECTIVES
 from legacy_opt.files.training.objectives import Objective
 from legacy_opt.files.unsaved_arguments import is_saved
 from legacy_opt.loading.lost_arguments import IN_KEYWORDS
 from legacy_opt.loading.user_code import defaults_of, is_an_optimizer, is_constant, is_from_a_library
 
-_OBJECTIVES = ("loss", "metrics", "weighted_metrics")
 _PLAIN = ("loss_weights", "sample_weight_mode")
 
 
 def training_config(arguments: Mapping[str, object], objects: dict[str, object], findings: Findings) -> Settings:
     """The user's own losses and metrics are added to `objects`, under the names that the config gives them."""
-    config: Settings = {key: _stored(arguments.get(key), objects) for key in _OBJECTIVES}
+    config: Settings = {key: _stored(arguments.get(key), objects) for key in OBJECTIVES}
     config |= {key: arguments.get(key) for key in _PLAIN}
     if any(map(tf.is_tensor, tf.nest.flatten(config["loss_weights"]))):
         cause = "The code's `loss_weights` are variables. They keep the values that it starts them with."
