@@ -30,7 +30,7 @@ from legacy_opt.loading import (
     rival_definitions,
     round_trips,
 )
-from legacy_opt.loading.user_code import UserCode, is_from_a_library
+from legacy_opt.loading.user_code import UserCode, is_from_a_library, library_base
 
 _OF_LOGITS = (changes.ACTIVATIONS_KEEP_LOGITS, changes.LAST_OPERATION_OVERRIDES_FROM_LOGITS)
 _PHASES = {"in_train_phase", "in_test_phase", "learning_phase"}
@@ -127,7 +127,7 @@ def _of_derived_metrics(source: Source, code: UserCode) -> Iterator[Problem]:
     """A subclass of a built-in metric inherits today's formula."""
     metrics = source.objectives.all_metrics if source.objectives else ()
     for name in dict.fromkeys(metric.name for metric in metrics if code.supplied.has(metric.name)):
-        base = next(filter(is_from_a_library, getattr(code.find(name), "__mro__", ())), None)
+        base = library_base(cls) if isinstance(cls := code.find(name), type) else None
         if base and any(old_metrics.computed_otherwise(base, origin) for origin in (source.origin, *source.candidates)):
             yield Problem(
                 f"Your metric {name} derives from {base.__name__}, which the release that wrote the file may have "

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from legacy_opt.files import later_names
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
-from legacy_opt.loading import script_calls
+from legacy_opt.loading.script_calls import OR_BUILD, last_name
 from legacy_opt.loading.user_code import UserCode
 
 _COPY_NAMES = {"wraps", "update_wrapper"}
@@ -17,9 +17,8 @@ _TENSORS = {"loss": 2, "metric": 2}
 
 
 def gaps(source: Source, code: UserCode) -> Iterator[Problem]:
-    """Only of single files: nothing shows which helpers of a package were ever called."""
     used = [*later_names.names_in(source), *((layer.class_name, "layer", False) for layer in source.model.walk())]
-    for top in (top for top in code.top_levels if not top.module.__package__):
+    for top in code.single_files:
         module = top.syntax
         for name, kind, training_only in dict.fromkeys(used):
             taken = code.objects.get(name)
@@ -28,8 +27,7 @@ def gaps(source: Source, code: UserCode) -> Iterator[Problem]:
                 yield Problem(
                     f"The file has only the name of the {kind} `{name}`. {whose} is taken, but line {line} of "
                     f"{top.path.name} makes another by that name.",
-                    f"If this model had the other, keep only that, and give it to the global `{name}`. "
-                    f"{script_calls.OR_BUILD}",
+                    f"If this model had the other, keep only that, and give it to the global `{name}`. {OR_BUILD}",
                     training_only=training_only,
                 )
 
@@ -55,7 +53,7 @@ def _is_handed_on(module: ast.Module, name: str) -> bool:
     """A function that is only ever called was given to no model. A class is given by calling it."""
     nodes = list(ast.walk(module))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
-    reads = {node for node in nodes if _last_name(node) == name and isinstance(getattr(node, "ctx", None), ast.Load)}
+    reads = {node for node in nodes if last_name(node) == name and isinstance(getattr(node, "ctx", None), ast.Load)}
     is_a_variable = any(isinstance(node, ast.Name) and node.id == name and node not in reads for node in nodes)
     spellings = {f"self.{name}"} if is_a_variable else {name, f"self.{name}"}
     return name[:1].isupper() or any(ast.unparse(node) in spellings for node in reads - called)
@@ -73,7 +71,7 @@ def _disguises(module: ast.Module, name: str, taken: object) -> Iterator[int]:
     wrapping = {
         statement.name
         for statement in module.body
-        if isinstance(statement, ast.FunctionDef) and _COPY_NAMES & set(map(_last_name, ast.walk(statement)))
+        if isinstance(statement, ast.FunctionDef) and _COPY_NAMES & set(map(last_name, ast.walk(statement)))
     }
     is_a_wrapper = isinstance(taken, functools.partial) or hasattr(taken, "__wrapped__")
     takes_any = taken is None or is_a_wrapper
@@ -83,11 +81,7 @@ def _disguises(module: ast.Module, name: str, taken: object) -> Iterator[int]:
             case ast.Assign([ast.Attribute(attr="__name__")], value):
                 if takes_any and name in re.findall(r"\w+", ast.unparse(value)):
                     yield node.lineno
-            case ast.Call(function, given) if name in map(_last_name, given):
-                is_updated = takes_any and _last_name(function) == "update_wrapper"
-                if is_updated or not wrapping.isdisjoint(map(_last_name, ast.walk(function))):
+            case ast.Call(function, given) if name in map(last_name, given):
+                is_updated = takes_any and last_name(function) == "update_wrapper"
+                if is_updated or not wrapping.isdisjoint(map(last_name, ast.walk(function))):
                     yield node.lineno
-
-
-def _last_name(node: ast.AST) -> str | None:
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None

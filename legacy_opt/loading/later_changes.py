@@ -31,9 +31,7 @@ def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> 
 
 def of_gradients(source: Source, code: UserCode, in_use: Collection[object]) -> Iterator[Problem]:
     for node, where, _ in _nodes(code, in_use):
-        is_given = isinstance(node, ast.keyword) and not isinstance(node.value, ast.Constant)
-        name = node.arg if isinstance(node, ast.keyword) else _assigned(node)
-        if source.optimizer and (name in _TRANSFORMERS if is_given else _assigned(node) == "get_gradients"):
+        if source.optimizer and (name := _hook_on_gradients(node)):
             yield Problem(
                 f"{where} gives an optimizer its own `{name}`, which no file holds.",
                 "If this model's had it, do the same in a subclass of the new optimizer, and take that line out of "
@@ -42,9 +40,14 @@ def of_gradients(source: Source, code: UserCode, in_use: Collection[object]) -> 
             )
 
 
+def _hook_on_gradients(node: ast.AST) -> str | None:
+    if isinstance(node, ast.keyword):
+        return node.arg if node.arg in _TRANSFORMERS and not isinstance(node.value, ast.Constant) else None
+    return "get_gradients" if _assigned(node) == "get_gradients" else None
+
+
 def _nodes(code: UserCode, in_use: Collection[object]) -> Iterator[tuple[ast.AST, str, TopLevel]]:
-    """Only of single files: nothing shows which helpers of a package were ever called."""
-    for top in (top for top in code.top_levels if not top.module.__package__):
+    for top in code.single_files:
         for node in script_calls.outside_layers(top, in_use):
             if isinstance(node, ast.Assign | ast.Call | ast.Attribute | ast.keyword):
                 yield node, f"Line {node.lineno} of {top.path.name}", top

@@ -22,6 +22,7 @@ from legacy_opt.loading.user_code import (
     is_a_layer,
     is_an_optimizer,
     is_from_a_library,
+    library_base,
 )
 
 _BY_REFLECTION = {"getattr", "vars", "__dict__"}
@@ -47,7 +48,7 @@ def _of_a_call(cls: type, saved: Settings, call: script_calls.Call) -> Iterator[
     own = list(_defaults([base for base in cls.__mro__ if not is_from_a_library(base)]))
     for key, value in call.arguments(list(defaults), unpacked=own).items():
         default = (IN_KEYWORDS | defaults).get(key, inspect.Parameter.empty)
-        if script_calls.is_same(value, default) or not _matters(cls, key) or _is_from_its_own_hand(cls, key, saved):
+        if script_calls.is_same(value, default) or not _matters(cls, key) or _from_config_gives_it(cls, key, saved):
             continue
         if not is_saved(key, saved) and not _has_another_name(cls, key):
             cause = "the config lacks it, so the default applies"
@@ -100,7 +101,7 @@ def _matters(cls: type, key: str) -> bool:
     return not (WITHOUT_EFFECT.fullmatch(key) or _IN_THE_GRAPH.fullmatch(key))
 
 
-def _is_from_its_own_hand(cls: type, key: str, saved: Settings) -> bool:
+def _from_config_gives_it(cls: type, key: str, saved: Settings) -> bool:
     """Whether the user's `from_config` names the argument, or a setting that it must turn into one."""
     telling = (key, *(saved.keys() - _defaults(cls.__mro__).keys()))
     return any(habits.has_the_word(method, word) for method in _methods(cls, "from_config") for word in telling)
@@ -113,7 +114,7 @@ def _has_another_name(cls: type, key: str) -> bool:
         return key not in kept and kept <= _named_in(quoting)
     is_known = key in IN_KEYWORDS | _defaults(cls.__mro__)
     quotes_its_base = not quoting or "get_config" in _named_in(quoting)
-    base = next(filter(is_from_a_library, cls.__mro__)).__name__
+    base = library_base(cls).__name__
     return not is_known and quotes_its_base and base in layers.RECORDS and base != "Layer"
 
 

@@ -38,7 +38,7 @@ def _takes_a_name(call: script_calls.Call, name: str) -> bool:
     """One that the script named otherwise is in the file under that other name."""
     for node in ast.walk(call.top.syntax):
         match node:
-            case ast.Name("update_wrapper") | ast.Attribute(attr="update_wrapper"):
+            case _ if script_calls.last_name(node) == "update_wrapper":
                 return True
             case ast.Assign([ast.Attribute(attr="__name__")], ast.Attribute(attr="__name__")):
                 return True

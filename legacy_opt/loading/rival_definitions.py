@@ -41,7 +41,7 @@ def _without_lines(constant: object) -> object:
 def in_one_file(source: Source, code: UserCode, reached: Sequence[Named]) -> Iterator[Problem]:
     """A notebook may have trained with either. Whoever imported a package got the last."""
     readers, ids = outside_variables.own_functions(reached), {id(value) for _, value in reached}
-    for top in (top for top in code.top_levels if not top.module.__package__):
+    for top in code.single_files:
         for name, lines in _given_again(top.syntax):
             value = vars(top.module).get(name)
             if (callable(value) and id(value) in ids) or read_globals.is_read(name, top, readers, source, code):

@@ -52,7 +52,7 @@ def of(maker: object, tops: Sequence[TopLevel], in_use: Collection[object]) -> I
     for top in (top for top in tops if name in habits.names_in(top.code)):
         for node in outside_layers(top, in_use):
             match node:
-                case ast.Call(ast.Name("partial") | ast.Attribute(attr="partial"), [function, *given], keywords):
+                case ast.Call(called, [function, *given], keywords) if last_name(called) == "partial":
                     if _stands_for(function, maker, name, top):
                         yield Call(ast.copy_location(ast.Call(function, given, keywords), node), top, is_partial=True)
                 case ast.Call(function) if _stands_for(function, maker, name, top):
@@ -61,10 +61,15 @@ def of(maker: object, tops: Sequence[TopLevel], in_use: Collection[object]) -> I
 
 def _stands_for(node: ast.expr, maker: object, name: str, top: TopLevel) -> bool:
     """`keras.layers.Attention` is not the user's `Attention`. A name that a function imports is taken to be."""
-    if name not in (getattr(node, "id", None), getattr(node, "attr", None)):
+    if last_name(node) != name:
         return isinstance(node, ast.Name) and vars(top.module).get(node.id) is maker
     found = value_of(node, top)
     return found is maker or isinstance(found, ast.AST)
+
+
+def last_name(node: ast.AST) -> str | None:
+    """`Dense`, of both `Dense` and `keras.layers.Dense`."""
+    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else None
 
 
 def value_of(node: ast.expr, top: TopLevel) -> object:

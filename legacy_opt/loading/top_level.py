@@ -1,6 +1,7 @@
 """What the statements of one of the user's modules did when it was imported."""
 
 import ast
+import functools
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import NamedTuple, Self
@@ -34,4 +35,10 @@ class TopLevel(NamedTuple):
 
     @property
     def syntax(self) -> ast.Module:
-        return ast.parse(self.path.read_bytes())
+        return _parsed(self.path.read_bytes())
+
+
+@functools.lru_cache(maxsize=16)
+def _parsed(source: bytes) -> ast.Module:
+    """Several checks read each script, and none changes its tree."""
+    return ast.parse(source)

@@ -47,6 +47,11 @@ def _only_bears_its_name(value: object) -> bool:
     return str(value.__globals__.get("__name__")).partition(".")[0] not in {*_LIBRARIES, *sys.stdlib_module_names}
 
 
+def library_base(cls: type) -> type:
+    """The nearest of its classes that the user did not write."""
+    return next(filter(is_from_a_library, cls.__mro__))
+
+
 def is_constant(value: object) -> bool:
     return all(map(is_constant, value)) if isinstance(value, list | tuple) else isinstance(value, int | float | str)
 
@@ -76,6 +81,11 @@ class UserCode:
     def data_format(self) -> str | None:
         """The global one, if the code sets it."""
         return next((top.data_format for top in reversed(self.top_levels) if top.data_format), None)
+
+    @property
+    def single_files(self) -> list[TopLevel]:
+        """The modules that are in no package. Nothing shows which helpers of a package were ever called."""
+        return [top for top in self.top_levels if not top.module.__package__]
 
     @property
     def supplied(self) -> Supplied:

@@ -19,7 +19,7 @@ from legacy_opt.files.training.built_objectives import OBJECTIVES
 from legacy_opt.files.training.objectives import Objective
 from legacy_opt.files.unsaved_arguments import is_saved
 from legacy_opt.loading.lost_arguments import IN_KEYWORDS
-from legacy_opt.loading.user_code import defaults_of, is_an_optimizer, is_constant, is_from_a_library
+from legacy_opt.loading.user_code import defaults_of, is_an_optimizer, is_constant, is_from_a_library, library_base
 
 _PLAIN = ("loss_weights", "sample_weight_mode")
 
@@ -77,7 +77,7 @@ def _settings(part: tf_keras.optimizers.Optimizer) -> Iterator[tuple[str, object
     """The name, the value and the default of each, including those that only its built-in base class would save."""
     own = defaults_of(type(part))
     yield from ((key, vars(part).get(key, default), default) for key, default in own.items())
-    base = next(filter(is_from_a_library, type(part).__mro__))
+    base = library_base(type(part))
     if base is type(part) or not is_an_optimizer(base):
         return
     try:
