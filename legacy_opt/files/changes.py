@@ -330,6 +330,11 @@ LEAKY_RELU_TAKES_THE_LARGER = Change(
     "A leaky ReLU gives the larger of x and alpha times x, which swaps its two sides if alpha is above 1.",
     runtime=until(1, 15),
 )
+SIGMOID_IS_COARSE = Change(
+    "On a CPU, TensorFlow 1.13 to 2.0 computed a sigmoid only to about 1e-7, however small it was.",
+    runtime=Releases((1, 13), (2, 1)),
+    concerns=NO_MODEL,  # It is rounding, so it takes data to tell whether it matters.
+)
 OP_LAYERS_SAVE_ONE_VALUE = Change(
     "An operation between layers goes on reading a weight or drawing noise, and is saved with one value of that.",
     tensorflow=Releases(since=(1, 14), until=(2, 0)),

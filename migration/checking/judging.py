@@ -10,7 +10,7 @@ import numpy as np
 from legacy_opt.files.config import outputs
 from legacy_opt.files.source import Source
 from legacy_opt.loading.user_code import UserCode
-from migration.checking import measures
+from migration.checking import measures, small_sigmoids
 from migration.checking.converted import Converted
 from migration.checking.data import Batch, Data, Logs
 from migration.checking.old_stack.running import SPREADS_ALLOWED, Remote
@@ -172,6 +172,8 @@ class Judge:
             self._compare_updates(old.updates, new.updates)
         if remote and remote.losses:
             self._compare_remote_losses(remote, old.losses if old else [], new.losses)
+        else:
+            self.outcome.unchecked += small_sigmoids.doubts(self.source, new.predictions[0])
         if old and old.losses:
             self._compare_losses(f"losses of {self.steps} resumed steps" if old.trained else "losses", old, new)
         if old and old.logs and not old.metrics_error:  # An old stack renames some metrics when it loads a file.

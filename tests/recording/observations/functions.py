@@ -47,6 +47,11 @@ def leaky_relu_takes_the_larger(k):
     return close(k.K.eval(tf.nn.leaky_relu(tf.constant([-1.0, 1.0]), 2.0)), [-1, 2])
 
 
+def sigmoid_is_coarse(k):
+    """With enough values for the kernel to work on whole vectors."""
+    return abs(k.K.eval(tf.sigmoid(tf.constant([-16.0] * 32)))[0] * np.exp(16) - 1) > 0.1
+
+
 def relu_calls_leaky_relu(k):
     return "LeakyRelu" in str(k.K.relu(k.K.placeholder((1,)), alpha=0.5).name)
 

@@ -1,0 +1,22 @@
+import pytest
+
+import migration
+from tests.support.rules import stored
+from tests.support.writing import written
+
+
+@pytest.mark.parametrize(
+    ("release", "loss", "logit", "status"),
+    [
+        ("tensorflow==1.14", "poisson", -14, "partial"),
+        ("tensorflow==1.14", "poisson", -8, "verified"),
+        ("tensorflow==1.14", "mse", -14, "verified"),
+        ("tensorflow==2.1", "poisson", -14, "verified"),
+    ],
+)
+def test_a_poisson_loss_on_the_last_digits_of_an_old_sigmoid_is_reported(tmp_path, out, release, loss, logit, status):
+    layer = stored("Dense", name="rate", units=1, activation="sigmoid", batch_input_shape=[None, 1])
+    source, _ = written(tmp_path, "2.2.4-tf", [layer], loss, "", [[[0.001]], [logit]])
+    report = migration.convert(source, out, saved_by=release)
+    assert report.status == status
+    assert any("Output 'rate' gets as small as 8e-07" in found for found in report.problems) is (status == "partial")
