@@ -29,8 +29,6 @@ _LIMITED_ARGUMENTS: dict[str, Sequence[tuple[int, str, tuple[object, ...]]]] = {
         (3, "preserve_aspect_ratio", (False,)),
     ],
     "tf.signal.stft": [(4, "window_fn", ()), (5, "pad_end", ())],
-    "tf.gather": [(4, "batch_dims", (0,))],
-    "tf.norm": [(1, "ord", ("euclidean", "fro", 1, 2))],
     "tf.nn.bias_add": _CHANNELS_LAST,
     "tf.nn.depth_to_space": _CHANNELS_LAST,
     "tf.nn.space_to_depth": _CHANNELS_LAST,

@@ -48,7 +48,7 @@ def state_of_another_optimizer(folder):
 
 
 def untranslated_argument(folder):
-    config = lambda_config("lambda x: tf.gather(x, [[0, 1]], axis=1, batch_dims=1)")
+    config = lambda_config("lambda x: tf.image.resize(x, (2, 2), preserve_aspect_ratio=True)")
     return with_layers(folder, lambda layers: layers.append({"class_name": "Lambda", "config": config})), {}
 
 
@@ -58,7 +58,7 @@ def untranslated_argument(folder):
         (misshapen_array, "second/kernel has the shape (4, 4)"),
         (unknown_setting, "the setting `sparsity`"),
         (state_of_another_optimizer, "which Adagrad does not have"),
-        (untranslated_argument, "batch_dims=1"),
+        (untranslated_argument, "preserve_aspect_ratio=True"),
     ],
 )
 def test_both_give_the_same_refusal(make, cause, tmp_path, out):

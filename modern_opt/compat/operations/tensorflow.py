@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -50,16 +51,41 @@ def _cumsum(x: Tensor, axis: int = 0, exclusive: bool = False, reverse: bool = F
 def _gather(
     params: Any, indices: Any, validate_indices: None = None, axis: int | None = None, batch_dims: int = 0
 ) -> Tensor:
-    if batch_dims:
-        raise ValueError("tf.gather with `batch_dims` is not translated.")
-    return ops.take(like(params, None), like(indices, None), axis or 0)
+    params, indices = like(params, None), like(indices, None)
+    if not batch_dims:
+        return ops.take(params, indices, axis or 0)
+    batch_dims += len(indices.shape) if batch_dims < 0 else 0
+    axis = batch_dims if axis is None else axis % len(params.shape)
+    sizes, wanted = ops.shape(params), ops.shape(indices)
+    between, after = [1] * (axis - batch_dims), [1] * (len(sizes) - axis - 1)
+    taken = ops.take_along_axis(params, ops.reshape(indices, (*wanted[:batch_dims], *between, -1, *after)), axis)
+    return ops.reshape(taken, (*sizes[:axis], *wanted[batch_dims:], *sizes[axis + 1 :]))
 
 
-def _norm(tensor: Tensor, ord: Any = "euclidean", axis: Any = None, keepdims: bool | None = None) -> Tensor:
-    if ord not in ("euclidean", "fro", 1, 2) or (ord in (1, 2) and isinstance(axis, list)):
-        raise ValueError(f"tf.norm with ord={ord!r} and axis={axis} is not translated.")
-    total = ops.sum(ops.abs(tensor) if ord == 1 else ops.square(tensor), as_axes(axis), keepdims=bool(keepdims))
-    return total if ord == 1 else ops.sqrt(total)
+def _matrix_norm(matrices: Tensor, order: float) -> Tensor:
+    """On TensorFlow, `ops.linalg.norm` mixes up the other axes for the order 2."""
+    if order == 2:
+        return ops.max(ops.svd(matrices, compute_uv=False), -1)
+    return ops.max(ops.sum(ops.abs(matrices), -2 if order == 1 else -1), -1)
+
+
+def _norm(
+    tensor: Tensor,
+    ord: str | float = "euclidean",
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+) -> Tensor:
+    axes, keeps = as_axes(axis), bool(keepdims)
+    if isinstance(axis, Sequence) and not isinstance(ord, str):
+        norms = _matrix_norm(ops.moveaxis(tensor, axes, (-2, -1)), ord)
+        return ops.expand_dims(norms, axes) if keeps else norms
+    if isinstance(ord, str) or ord == 2:
+        return ops.sqrt(ops.sum(ops.square(tensor), axes, keepdims=keeps))
+    if ord == 1:
+        return ops.sum(ops.abs(tensor), axes, keepdims=keeps)
+    if ord == math.inf:
+        return ops.max(ops.abs(tensor), axes, keepdims=keeps)
+    return ops.sum(ops.abs(tensor) ** ord, axes, keepdims=keeps) ** (1 / ord)
 
 
 def _one_hot(

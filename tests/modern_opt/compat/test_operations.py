@@ -55,6 +55,13 @@ x + K.constant([1, 2, 3, 4]) + tf.constant(2.0, shape=[4]) + tf.ones([4]) + tf.z
 K.cast(x, K.dtype(x)) * K.ndim(x) * len(K.int_shape(x)) * float(max(x.shape[1], 2)) * min(1, abs(-3)) * int(2.5)
 K.mean(K.cast(x * 9 - 5, "int32"), 1) + tf.reduce_mean(K.cast(x * 9, "int32"), [1, 2], True)[:, 0]
 K.gather(x, [1, 0]) + tf.gather(x, [0, 0, 1, 3], axis=2)
+tf.gather(x, tf.argmax(x, 1), batch_dims=1)
+tf.gather(x, tf.argmax(x, 1)[:, 0, :3], axis=2, batch_dims=1)
+tf.gather(x, tf.argmax(x, 3), axis=-1, batch_dims=2)
+tf.gather(x, tf.argmax(x, 1)[:, 0, 0], batch_dims=1) + tf.gather(x, tf.argmax(x, 2), batch_dims=-1)[:, 0]
+tf.norm(x - 0.5, np.inf, -1, True) + tf.norm(x - 0.5, 3, 1) + tf.norm(x, 0.5) + tf.norm(x - 0.5, 1, 2)
+tf.norm(x - 0.5, 1, [1, 2]) + tf.norm(x - 0.5, np.inf, (-1, 1)) + tf.norm(x, "fro", [1, 3])
+tf.norm(x - 0.5, 2, [1, -1], True) + tf.norm(x - 0.5, 1, [3, 1], True)
 K.one_hot(K.argmax(x), 4) + tf.one_hot(tf.argmax(x, 1), 4, 2.0, 0.5)
 K.permute_dimensions(x, (0, 2, 1, 3)) + tf.transpose(x, [0, 3, 1, 2])
 K.relu(x - 0.5, alpha=0.1, max_value=0.3) + K.switch(x[:, 0, 0] > 0.5, x, -x) + tf.where(x > 0.5, x, 0)
@@ -118,6 +125,8 @@ K.repeat(x[:, 0, 0], K.shape(x)[1]) + tf.repeat(x[:, :1, 0], tf.shape(x)[1], axi
 x[:, :, 0, 0] + tf.cast(tf.range(tf.shape(x)[1]), "float32")
 x[:, K.shape(x)[1] - 1] + tf.slice(x, [0, 0, 0, 0], [tf.shape(x)[0], 1, -1, -1])[:, 0]
 x[:, : K.shape(x)[1] // 2]
+tf.gather(x, tf.argmax(x, 1), batch_dims=1)
+tf.gather(x, tf.argmax(x, 3), axis=3, batch_dims=2) + tf.norm(x, 2, [-2, -1], True)
 K.argmax(x, 1) * 0 + K.cast(K.shape(x)[1], "int64")
 tf.pad(x, [[0, 0], [0, tf.shape(x)[1]], [0, 0], [0, 0]])
 tf.image.resize(x, [tf.shape(x)[1] * 2, 8])
