@@ -2,7 +2,7 @@
 
 from legacy_opt.files import changes
 from migration.rules.draft import Draft, Rule
-from migration.rules.recipe import COMPAT, Recipe
+from migration.rules.recipe import COMPAT, ModelRecipe, Recipe, named_in
 
 _ACTIVITY = "activity_regularizer"
 
@@ -30,6 +30,20 @@ def _cast_penalty(draft: Draft) -> bool:
     return _wrap(draft, list({_ACTIVITY, *of_weights}), "CastPenalty")
 
 
+def _second_run(draft: Draft) -> bool:
+    """Before TensorFlow 2.2, such penalties were miscounted in ways that `old_faults` reports."""
+    inner, origin = draft.config["layer"], draft.origin
+    is_penalized = isinstance(inner, ModelRecipe) and any(
+        isinstance(part, Recipe) and (part.name == "ActivityRegularization" or part.config.get(_ACTIVITY))
+        for part in named_in(inner)
+    )
+    earlier_faults = (changes.DISTRIBUTED_MODELS_LOSE_ACTIVITY, changes.DISTRIBUTED_MODELS_AVERAGE_ACTIVITY)
+    if not is_penalized or any(map(origin.has, earlier_faults)):
+        return False
+    phase = "inference" if origin.has(changes.DISTRIBUTED_MODELS_UPDATE_ONCE) else "same_phase"
+    return draft.become(COMPAT, "TimeDistributed", second_run=phase)
+
+
 RULES = (
     Rule(
         "summed-activity",
@@ -43,6 +57,13 @@ RULES = (
         None,
         _cast_penalty,
         "a penalty in another precision is cast for the loss; Keras 3 fails on it",
+        training_only=True,
+    ),
+    Rule(
+        "second-run",
+        ["TimeDistributed"],
+        _second_run,
+        "a wrapped model runs twice, so that its activity penalties count twice",
         training_only=True,
     ),
 )

@@ -1,12 +1,13 @@
 """Layers over time whose behaviour Keras 3 changed or never had."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import keras
 from keras import ops, tree
 
 from modern_opt.compat.registry import register
+from modern_opt.core.keras_private import keeping_the_phase
 from modern_opt.core.types import Tensor
 
 
@@ -20,16 +21,24 @@ class TimeDistributed(keras.layers.Wrapper):
     Args:
         inner_masks: Give `layer` the mask, and pass on one that it makes. Keras did neither before 2.2.
         step_masks: Also give it a mask of whole steps, for the statistics of a BatchNormalization.
+        second_run: Call `layer` again, in the same phase or in inference, so that its penalties count twice.
+            tf.keras ran a wrapped model again to find its mask.
     """
 
     def __init__(
-        self, layer: keras.Layer, inner_masks: bool = True, step_masks: bool = False, **kwargs: object
+        self,
+        layer: keras.Layer,
+        inner_masks: bool = True,
+        step_masks: bool = False,
+        second_run: Literal["same_phase", "inference"] | None = None,
+        **kwargs: object,
     ) -> None:
         super().__init__(layer, **kwargs)
-        self.inner_masks, self.step_masks = inner_masks, step_masks
+        self.inner_masks, self.step_masks, self.second_run = inner_masks, step_masks, second_run
 
     def get_config(self) -> dict[str, object]:
         config: dict[str, object] = super().get_config() | ({} if self.inner_masks else {"inner_masks": False})
+        config |= {"second_run": self.second_run} if self.second_run else {}
         return config | ({"step_masks": True} if self.step_masks else {})
 
     def build(self, input_shape: Any) -> None:
@@ -51,6 +60,10 @@ class TimeDistributed(keras.layers.Wrapper):
         ):
             options["mask"] = _fold(mask)
         outputs = self.layer(tree.map_structure(_fold, inputs), **options)
+        if self.second_run:
+            phase = {"training": False} if self.second_run == "inference" else {}
+            with keeping_the_phase(self):
+                self.layer(tree.map_structure(_fold, inputs), **options | phase)
         return tree.map_structure(lambda output: _unfold(output, tree.flatten(inputs)[0]), outputs)
 
     def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:

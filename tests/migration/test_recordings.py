@@ -26,6 +26,7 @@ QUICK = {
     "k212-dropped-state": "unused-recurrent-rate",
     "k122-nested-activity": "unused-activity",
     "k208-penalized-halves": "unused-penalties",
+    "tf22-activity-in-a-wrapped-model": "second-run",
     "tf113-masks-after-models": "lost-mask",
     "tf210-inverted-normalizations": "mean-first",
     "tf210-ignored-class": "ignored-class",

@@ -29,6 +29,14 @@ def penalty_in_two_holders(k):
     return k.chain(k.floats(4, 2, 3), k.L.TimeDistributed(encoder), k.L.SimpleRNN(3), encoder, spec=told(k))
 
 
+@on("tf22", "tf24")
+def activity_in_a_wrapped_model(k):
+    """The penalty follows a BatchNormalization, and so shows the phase of each run. The next layer must still train."""
+    layers = [k.L.Dense(3, input_dim=3), k.L.BatchNormalization(), k.L.ActivityRegularization(l2=0.1)]
+    wrapper = k.L.TimeDistributed(k.keras.models.Sequential(layers))
+    return k.chain(k.floats(4, 2, 3), wrapper, k.L.BatchNormalization(), spec=told(k))
+
+
 @on("k224", "tf210")
 def float64_penalties(k):
     """Penalties in a model that was made under `set_floatx("float64")`."""
