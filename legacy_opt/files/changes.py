@@ -267,6 +267,12 @@ KEYWORDS_TAKE_THE_MASK = Change(
     tensorflow=since(1, 15),
     concerns=NO_MODEL,
 )
+LAMBDA_PASSES_THE_PHASE = Change(
+    "A Lambda gives `training` to a function that names it.", tensorflow=since(1, 14), concerns=NO_MODEL
+)
+LAMBDA_SAVES_ITS_MASK = Change(
+    "The config of a Lambda holds the function that it got as `mask=`.", tensorflow=since(1, 14), concerns=NO_MODEL
+)
 TRAINING_ALWAYS_SETS_THE_PHASE = Change(
     "In a training step, `K.learning_phase()` is 1. Before, a layer had to show a need for that, and later it stays 0.",
     tensorflow=Releases((1, 13), (2, 2)),

@@ -6,7 +6,7 @@ Keras was handed the few objects that a model needed. We are handed a whole scri
 from collections.abc import Iterator
 
 from legacy_opt.files import single_lists
-from legacy_opt.files.config import blockers, catalog, functions
+from legacy_opt.files.config import blockers, catalog, functions, lambda_masks
 from legacy_opt.files.config.tree import Layer, arguments_of
 from legacy_opt.files.expressions import lambdas
 from legacy_opt.files.findings import Problem
@@ -36,6 +36,7 @@ def not_meant(root: Layer, supplied: Supplied) -> set[str]:
                 is_a_word = layer.record and not part and key not in _OF_A_LAMBDA
                 (words if is_a_word else meant).add(value)
     of_lambdas = {functions.supplied_function(layer, supplied) for layer in root.walk() if layer.kind == "Lambda"}
+    of_lambdas |= {lambda_masks.supplied_function(layer, supplied) for layer in root.walk()}
     return ((words - meant) & set(supplied.helpers)) | (set(supplied.no_parts) - of_lambdas)
 
 

@@ -205,6 +205,7 @@ def _read_architecture(
     nested_calls.list_arguments(model, origins[0])
     if not built:
         findings.gap(*nested_calls.numbered_outputs(model))
+        findings.notes += never_saved.assumed_to_end_masks(model, origins[0])
     model = parallel.unwrap(model, origins[0], findings)
     empty_models.fill(model, origins[0], findings)
     lost_masks.mark(model, origins[0], findings)

@@ -1,10 +1,11 @@
 """Runs a recovered Lambda expression on the real functions of TensorFlow and Keras 2."""
 
 import functools
+import inspect
 import json
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -156,9 +157,20 @@ def _call_with(function: Callable[..., Any], inputs: Any, arguments: dict[str, o
     return function(inputs, **arguments | {key: np.array(value) for key, value in numbers.items()})
 
 
+def handing_on(places: Sequence[int | None]) -> Callable[..., object] | None:
+    """The `mask=` of a Lambda whose outputs get the masks at these places. None stands for all that came."""
+
+    def masks_of(inputs: object, masks: list[tf.Tensor | None] | None) -> object:
+        found = [masks if place is None or masks is None else masks[place] for place in places]
+        return found if len(found) > 1 else found[0]
+
+    return masks_of if places else None
+
+
 class Lambda(tf_keras.layers.Layer):
     """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved.
 
+    The user's function gets `mask` if it names that, and with `passes_the_phase` also `training`.
     With `keeps_masks`, an input that the function returns as it is keeps its mask.
     With `keeps_logits`, `K.softmax` and `K.sigmoid` in an expression leave their logits on its result.
     `known_sizes` stand in for those of the result that TensorFlow cannot infer.
@@ -170,6 +182,8 @@ class Lambda(tf_keras.layers.Layer):
         steps: str | None = None,
         function: Callable[..., Any] | None = None,
         *,
+        mask_function: Callable[..., object] | None = None,
+        passes_the_phase: bool = True,
         keeps_masks: bool = False,
         keeps_logits: bool = True,
         known_sizes: Shape | None = None,
@@ -179,12 +193,15 @@ class Lambda(tf_keras.layers.Layer):
         )
         self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
         self._keeps_masks, self._keeps_logits = keeps_masks, keeps_logits
+        self._mask_function, self._passes_the_phase = mask_function, passes_the_phase
         self._returns_its_input, self._known_sizes = False, json.dumps(known_sizes)
 
     @tf_private.without_autograph
-    def call(self, inputs: Any) -> Any:
+    def call(self, inputs: Any, mask: object = None, training: object = None) -> Any:
         if self._function:
-            outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array))
+            offered = {"mask": mask} | ({"training": training} if self._passes_the_phase else {})
+            named = {key: offered[key] for key in inspect.signature(self._function).parameters if key in offered}
+            outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array) | named)
         else:
             outputs = evaluate(self._steps or "", inputs, self._draw)
         outputs = with_sizes(outputs, json.loads(self._known_sizes))
@@ -203,9 +220,11 @@ class Lambda(tf_keras.layers.Layer):
 
         return tf.nest.map_structure(finished, outputs)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> tf.Tensor | None:
+    def compute_mask(self, inputs: Any, mask: Any = None) -> object:
         """While a model is being built, its tensors carry no masks, so `compile` would not see one that is kept."""
-        return mask if self._returns_its_input else None
+        if self._returns_its_input and mask is not None:
+            return mask
+        return self._mask_function(inputs, mask) if self._mask_function else None
 
     def get_config(self) -> dict[str, Any]:
         return dict(json.loads(self._saved))

@@ -25,6 +25,8 @@ _TRANSFORMERS = ("gradient_transformers", "gradient_aggregator")
 def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> Iterator[Problem]:
     for node, where, top in _nodes(code, in_use):
         yield from _of_added_losses(source, node, where)
+        yield from _of_lambda_masks(source, node, where)
+        yield from _of_mask_support(node, where)
         yield from _of_settings(source, node, where, top)
         yield from _of_methods(node, where, top)
 
@@ -63,6 +65,31 @@ def _of_added_losses(source: Source, node: ast.AST, where: str) -> Iterator[Prob
                     f"If this model had it, add it again after loading, and take it out of this code. {OR_BUILD}",
                     training_only=True,
                 )
+
+
+def _of_lambda_masks(source: Source, node: ast.AST, where: str) -> Iterator[Problem]:
+    if not isinstance(node, ast.Call) or script_calls.last_name(node.func) != "Lambda":
+        return
+    given = [*node.args[2:3], *(word.value for word in node.keywords if word.arg == "mask")]
+    has_a_mask = any(not _gives_none(value) for value in given)
+    is_lost = not source.origin.has(changes.LAMBDA_SAVES_ITS_MASK)
+    if has_a_mask and is_lost and any(layer.kind == "Lambda" for layer in source.model.walk()):
+        yield Problem(
+            f"{where} gives a Lambda layer a `mask`, which this Keras did not save. That layer's output now has none.",
+            f"If it is no part of this model, take it out of this code. {OR_BUILD}",
+        )
+
+
+def _of_mask_support(node: ast.AST, where: str) -> Iterator[Problem]:
+    if _assigned(node) == "supports_masking":
+        yield Problem(
+            f"{where} sets a layer's `supports_masking`, which no file holds.",
+            f"If it is no part of this model, take it out of this code. {OR_BUILD}",
+        )
+
+
+def _gives_none(node: ast.expr) -> bool:
+    return ast.unparse(node.body if isinstance(node, ast.Lambda) else node) == "None"
 
 
 def _of_settings(source: Source, node: ast.AST, where: str, top: TopLevel) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ import tf_keras
 
 from legacy_opt import addons, running_release, tf_private
 from legacy_opt.files import changes, limits
-from legacy_opt.files.config import blockers, functions, graph
+from legacy_opt.files.config import blockers, functions, graph, lambda_masks
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.layers import PADDING_BEFORE, Family, is_random_in_training
 from legacy_opt.files.config.tree import Layer, Model
@@ -30,7 +30,7 @@ from legacy_opt.loading import (
     scopes,
     theano_windows,
 )
-from legacy_opt.loading.expression import Lambda
+from legacy_opt.loading.expression import Lambda, handing_on
 from legacy_opt.loading.translated import TranslatedLayer
 from legacy_opt.loading.user_code import UserCode, is_from_a_library
 
@@ -237,15 +237,22 @@ class _ConfigWriter:
         return stored
 
     def _lambda(self, layer: Layer) -> Lambda:
-        keeps_masks = self._origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS)
-        if name := functions.supplied_function(layer, self._supplied):
-            function = running_release.bound_to(self._origin, self._code.find(name))
-            return Lambda(layer.settings, function=function, keeps_masks=keeps_masks, known_sizes=layer.known_sizes)
-        steps = functions.recover_lambda(layer, self._origin, self._supplied).steps
-        keeps_logits = self._origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS)
+        origin = self._origin
+        function = self._function_named(functions.supplied_function(layer, self._supplied))
+        of_masks = self._function_named(lambda_masks.supplied_function(layer, self._supplied))
         return Lambda(
-            layer.settings, steps, keeps_masks=keeps_masks, keeps_logits=keeps_logits, known_sizes=layer.known_sizes
+            layer.settings,
+            None if function else functions.recover_lambda(layer, origin, self._supplied).steps,
+            function,
+            mask_function=of_masks or handing_on(lambda_masks.handed_on(layer) or []),
+            passes_the_phase=origin.has(changes.LAMBDA_PASSES_THE_PHASE),
+            keeps_masks=origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS),
+            keeps_logits=bool(function) or origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS),
+            known_sizes=layer.known_sizes,
         )
+
+    def _function_named(self, name: str | None) -> Callable[..., object] | None:
+        return running_release.bound_to(self._origin, self._code.find(name)) if name else None
 
     def _subclassed_model(self, layer: Layer) -> tf_keras.Model:
         """A subclassed model saved its arguments only if it had a `get_config`."""

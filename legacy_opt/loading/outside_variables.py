@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_keras
 
 from legacy_opt import tf_private
-from legacy_opt.files.config import blockers, catalog, functions
+from legacy_opt.files.config import blockers, catalog, functions, lambda_masks
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
@@ -135,6 +135,7 @@ def in_use(source: Source, code: UserCode) -> list[object]:
     names = [foreign.name for foreign in blockers.foreign_names(source.model) if not foreign.is_initializer]
     lambdas = [layer for layer in source.model.walk() if layer.kind == "Lambda"]
     names += filter(None, (functions.supplied_function(layer, supplied) for layer in lambdas))
+    names += filter(None, (lambda_masks.supplied_function(layer, supplied) for layer in lambdas))
     if compiled := source.objectives:
         names += [loss.name for loss in compiled.losses if loss]
         names += [metric.name for metric in compiled.all_metrics]

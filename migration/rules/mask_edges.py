@@ -3,7 +3,7 @@
 import itertools
 
 from legacy_opt.files import changes
-from legacy_opt.files.config import functions, graph, outputs
+from legacy_opt.files.config import functions, graph, lambda_masks, outputs
 from legacy_opt.files.config.masks import trace_masks
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.expressions import history
@@ -33,11 +33,15 @@ class MaskPlanner:
         self.flow = trace_masks(source.model, self._transparent)
 
     def keep(self, layer: Layer, expression: Recipe, result: object) -> None:
-        """Let the `expression` for a Lambda or op layer pass masks on, if `result` is its very input."""
+        """Let the `expression` for a Lambda or op layer pass masks on, as its `mask=` did, or its very input."""
+        if layer not in self.flow.reached:
+            return
         places = history.inputs_returned(result, functions.dtype_of(layer))
-        if places and layer in self._transparent and layer in self.flow.reached:
+        if places and layer in self._transparent:
             expression.config["masks_from"] = places
             self._findings.applied("kept-mask", "a tensor that is returned as it is keeps its mask", layer.name)
+        elif handed_on := lambda_masks.handed_on(layer):
+            expression.config["masks_from"] = handed_on
 
     def drop_before(self, model: ModelRecipe, call: graph.Call) -> graph.Call:
         """Add a step that ends the mask, if `call` needs one. Returns the call as it goes on from there."""

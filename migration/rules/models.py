@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from legacy_opt.files import changes, frozen_statistics
-from legacy_opt.files.config import blockers, functions, graph, handing_on, outputs
+from legacy_opt.files.config import blockers, functions, graph, handing_on, lambda_masks, outputs
 from legacy_opt.files.config.floats import getting_floats
 from legacy_opt.files.config.graph import Ref
 from legacy_opt.files.config.layer_shapes import Settings
@@ -118,7 +118,8 @@ class ModelPlanner:
             return Recipe(
                 TRANSLATED, "TranslatedLayer", base | {"old_name": layer.class_name, "translation": layer.translation}
             )
-        if layer.kind == "Lambda" and not functions.supplied_function(layer, self._supplied):
+        needs_code = lambda_masks.needs_code(layer)
+        if layer.kind == "Lambda" and not (needs_code or functions.supplied_function(layer, self._supplied)):
             try:
                 return self._expression(layer, base, masked)
             except UntranslatableError as error:  # With the user's code, it will be hosted.

@@ -27,6 +27,14 @@ def custom_everything(k):
     return k.chain(k.tokens(), *layers, **made)
 
 
+@on("tf21", "tf24")
+def lambdas_with_mask_and_phase(k):
+    """One Lambda computes a mask, and the function of the next takes that and the phase."""
+    own, made = _custom(k, "custom_lambdas.py")
+    layers = [k.L.Lambda(lambda x: x * 2, mask=own.positive_steps), k.L.Dense(3), k.L.Lambda(own.weighted_sum)]
+    return k.chain(k.floats(4, 5, 2), *layers, **made)
+
+
 @on("tf210")
 def subclassed(k):
     """A subclassed model with a custom schedule, in a SavedModel."""

@@ -364,3 +364,12 @@ def inverted_normalizations(k):
     for layer in (given, adapted):
         layer.get_config = lambda get_config=layer.get_config: dict(get_config(), invert=True)
     return k.chain(k.floats(4, 3), k.L.Dense(2, "tanh"), given, adapted, optimizer=k.keras.optimizers.SGD(0.005))
+
+
+@on("tf114", "tf210")
+def lambdas_that_hand_masks_on(k):
+    """Lambdas whose `mask=` returns the mask of their input, or of one of their inputs."""
+    x = k.Input((5,), dtype="int32")
+    masked = k.L.Lambda(lambda h: h * 2, mask=lambda h, mask: mask)(k.L.Embedding(5, 3, mask_zero=True)(x))
+    product = k.L.Lambda(lambda h: h[0] * h[1], mask=lambda h, masks: masks[1])([k.L.Embedding(5, 3)(x), masked])
+    return k.finish(k.keras.models.Model(x, k.L.SimpleRNN(2)(product)), k.tokens())

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from legacy_opt.files.config import catalog, feature_columns, functions, graph
+from legacy_opt.files.config import catalog, feature_columns, functions, graph, lambda_masks
 from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.recognition import why_not_keras_own
 from legacy_opt.files.config.tree import Layer, Model
+from legacy_opt.files.expressions import lambdas
 from legacy_opt.files.expressions.nodes import Node, UntranslatableError
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
@@ -69,6 +70,8 @@ def find_blockers(root: Layer, origin: Origin, supplied: Supplied) -> list[Probl
             found += _unknown_column(layer)
         if layer.kind == "Lambda" and not functions.supplied_function(layer, supplied):
             found += _untranslatable_lambda(layer, origin, supplied)
+        if lambda_masks.needs_code(layer) and not lambda_masks.supplied_function(layer, supplied):
+            found.append(_mask_problem(layer))
         if isinstance(layer, Model):
             found += _untranslatable_operations(layer)
     return list(dict.fromkeys(found))
@@ -109,10 +112,14 @@ def _untranslatable_lambda(layer: Layer, origin: Origin, supplied: Supplied) -> 
 
 
 def lambda_problem(layer: Layer, error: UntranslatableError) -> Problem:
-    function = functions.name_to_supply(layer)
-    return Problem(
-        f"The function of Lambda layer {layer.name!r} {error}. Supply it as `def {function}(x)`.", needs=_CODE
-    )
+    parameters = ", ".join(["x", *lambdas.arguments_from_keras(layer.settings)])
+    signature = f"{functions.name_to_supply(layer)}({parameters})"
+    return Problem(f"The function of Lambda layer {layer.name!r} {error}. Supply it as `def {signature}`.", needs=_CODE)
+
+
+def _mask_problem(layer: Layer) -> Problem:
+    signature = f"{lambda_masks.names(layer)[-1]}(x, mask)"
+    return Problem(f"Lambda layer {layer.name!r} computes a mask. Supply that as `def {signature}`.", needs=_CODE)
 
 
 def _untranslatable_operations(model: Model) -> Iterator[Problem]:

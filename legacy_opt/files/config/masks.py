@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from legacy_opt.files.config import graph
+from legacy_opt.files.config import graph, lambda_masks
 from legacy_opt.files.config.layers import Masks
 from legacy_opt.files.config.tree import Layer, Model
 
@@ -58,8 +58,10 @@ class _Tracer:
         inner = [self._through_layer(child, masked) for child in layer.children]
         if layer.kind == "Bidirectional":  # It hands the mask to them itself.
             self.flow.reached.difference_update(layer.children)
+        if lambda_masks.needs_code(layer):
+            return True
         outcomes = {
-            Masks.DROPS: masked and layer in self._transparent,
+            Masks.DROPS: masked and (layer in self._transparent or bool(lambda_masks.handed_on(layer))),
             Masks.PASSES: masked,
             Masks.PASSES_WITH_SEQUENCES: masked and bool(layer.settings.get("return_sequences")),
             Masks.MAKES: True,

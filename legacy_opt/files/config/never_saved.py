@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import graph, layer_shapes
+from legacy_opt.files.config.masks import trace_masks
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
@@ -100,6 +101,22 @@ def assumed_to_normalize(model: Model, origin: Origin) -> list[str]:
     return [
         f"Layer {adapted[0].name!r} uses its statistics. In this release, it stopped doing so once the model had been "
         "loaded from an H5 file. If you trained on after such a load, check with --data."
+    ]
+
+
+def assumed_to_end_masks(model: Model, origin: Origin) -> list[str]:
+    """The note for a model in which a mask could have gone through a Lambda, to a recurrent layer or an output."""
+    lambdas = [layer for layer in model.walk() if layer.kind == "Lambda"]
+    if not lambdas or origin.has(changes.LAMBDA_SAVES_ITS_MASK):
+        return []
+    flow, further = trace_masks(model), trace_masks(model, lambdas)
+    readers = (part for layer in further.reached - flow.reached for part in layer.walk() if "stateful" in part.settings)
+    if further.outputs == flow.outputs and not any(readers):
+        return []
+    first = next(layer for layer in lambdas if layer in flow.reached)
+    return [
+        f"A mask reaches Lambda layer {first.name!r}, and this Keras did not save the `mask=` of such a layer. "
+        "It is taken to have had none, the default. If your code passed one, convert with --build."
     ]
 
 

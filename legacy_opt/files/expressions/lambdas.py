@@ -2,7 +2,8 @@
 
 import base64
 import binascii
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from legacy_opt.files.expressions import allowed, backslashes, library_functions, nodes, opcodes
@@ -76,11 +77,35 @@ def reads_outside_values(config: dict[str, object], known_globals: Collection[st
 
 def recover(config: dict[str, Any], *, tf1: bool, known_globals: Mapping[str, Any] | None = None) -> Recovered:
     """Raises `UntranslatableError`, whose message says what stands in the way."""
-    if config.get("mask") is not None:
-        raise UntranslatableError("comes with a mask of its own")
-    try:
+    with _as_untranslatable():
         result, parameter = _follow(config, tf1, known_globals or {})
         return Recovered(result, nodes.to_steps(result), nodes.to_source(result, parameter))
+
+
+def recover_mask(config: dict[str, object]) -> object:
+    """What a function of the inputs and their mask makes of the mask alone. Raises `UntranslatableError`."""
+    if config.get("function_type") != "lambda":
+        raise UntranslatableError("has only its name in the file")
+    with _as_untranslatable():
+        text, _, closure = _stored(config)
+        code = stored_code(text)
+        inputs, mask = code.varnames[: code.argcount][0], code.varnames[: code.argcount][1]
+        variables = dict(zip(code.freevars, closure or (), strict=False))
+        return Machine(code, variables | {inputs: Unavailable(inputs), mask: Node("input", [])}, {}, False).run()
+
+
+def arguments_from_keras(config: dict[str, object]) -> list[str]:
+    """The parameters of the function that Keras filled in, as far as the file tells."""
+    with suppress(UntranslatableError), _as_untranslatable():  # Then it tells none.
+        code = stored_code(_stored(config)[0])
+        return [name for name in code.varnames[1 : code.argcount + code.kwonly] if name in _FROM_KERAS]
+    return []
+
+
+@contextmanager
+def _as_untranslatable() -> Iterator[None]:
+    try:
+        yield
     except (LookupError, TypeError, AttributeError, RecursionError, UnicodeError, OverflowError) as error:
         raise UntranslatableError("has bytecode that no Python compiler writes") from error
     except ValueError as error:

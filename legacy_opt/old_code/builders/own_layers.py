@@ -13,6 +13,7 @@ from tf_keras.layers import Layer
 from legacy_opt import tf_private
 from legacy_opt.files.config import blockers, catalog, penalties, tree
 from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.layers import RECORDS, Masks
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
@@ -82,7 +83,7 @@ class Sorter:
         if not all(map(self._is_of_keras, tf_private.all_layers(layer))):
             return True
         described = tree.parse(plain_config(stored_form(layer)))
-        if _has_idle_settings(layer, described):
+        if _has_idle_settings(layer, described) or any(map(_was_told_about_masks, tf_private.all_layers(layer))):
             return True
         return bool(blockers.find_blockers(described, self._origin, Supplied(constants=self.constants)))
 
@@ -90,7 +91,7 @@ class Sorter:
         """A config would name the user's `gelu` just as it names that of Keras, so the objects decide."""
         if type(layer).__name__ in _OPERATIONS:
             return True
-        if not is_from_a_library(type(layer)) or "call" in vars(layer):
+        if not is_from_a_library(type(layer)) or {"call", "compute_mask"} & vars(layer).keys():
             return False
         if _would_lose_its_penalty(layer) or tf_private.added_penalties(layer):
             return False
@@ -196,3 +197,12 @@ def _reads_only_own(layer: Layer) -> bool:
     except Exception:  # It cannot run alone, as without its mask. The whole model runs it as it was made.
         return False
     return {id(variable) for variable in read} <= {id(weight) for weight in layer.weights}
+
+
+def _was_told_about_masks(layer: Layer) -> bool:
+    """Whether the script set `supports_masking`. Only where the catalog disagrees is a fresh layer made to tell."""
+    record = RECORDS.get(type(layer).__name__)
+    unexpected = Masks.DROPS if layer.supports_masking else Masks.PASSES
+    if record is None or record.masks is not unexpected or record.keys is None:
+        return False
+    return bool(type(layer).from_config(layer.get_config()).supports_masking != layer.supports_masking)

@@ -85,6 +85,16 @@ def keywords_take_the_mask(k):
     return masks[-1] is not None
 
 
+def lambda_passes_the_phase(k):
+    given = []
+    model_of(k, (3,), k.L.Lambda(lambda x, training="nothing": given.append(training) or x))
+    return not isinstance(given[-1], str)
+
+
+def lambda_saves_its_mask(k):
+    return "mask" in k.L.Lambda(lambda x: x, mask=lambda x, mask: mask).get_config()
+
+
 def training_always_sets_the_phase(k):
     class Asking(k.L.Activation):
         def call(self, x):

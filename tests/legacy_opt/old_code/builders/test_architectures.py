@@ -210,3 +210,15 @@ def test_code_may_rename_the_layers_of_a_finished_model():
         migration.load_model("model.h5")
     write(source.format("name"))
     np.testing.assert_allclose(migration.load_model("model.h5", build="own.py:build")(X), X.sum(1, keepdims=True), 1e-5)
+
+
+@pytest.mark.parametrize("line", ["middle.supports_masking = True", "middle.compute_mask = lambda x, mask=None: mask"])
+def test_a_layer_that_the_script_made_pass_masks_on(line):
+    x = np.concatenate([X[..., None], np.zeros((4, 2, 1), "float32")], 1)
+    source = f"""
+        def build():
+            middle = L.Conv1D(2, 1)
+            {line}
+            return keras.Sequential([L.Masking(input_shape=(5, 1)), middle, L.SimpleRNN(2)])
+        """
+    assert_converts("own.py:build", trained(source, x=x), x=x, **TOLD)
