@@ -58,6 +58,9 @@ _NORMALIZING = (
 _ALL = 0.9999999
 _MASK = "L.Lambda(lambda x: K.greater(x[..., 0], 0))(x)"
 _CALLS = (
+    "L.SimpleRNN(4)(L.Lambda(lambda x: x * 2, mask=lambda x, mask: mask)(x))",
+    "L.SimpleRNN(4)(L.Lambda(lambda x: x * 2, mask=lambda x, mask: None)(x))",
+    "L.Lambda(lambda x: x[0] * x[1], mask=lambda x, masks: masks[1])([L.Lambda(lambda x: 2 * x)(x), x])",
     *(f"{layer}(x{phase})" for layer in _NORMALIZING for phase in (", training=True", ", training=False", "")),
     *(f"{'around(' * depth}L.BatchNormalization(){')' * depth}(x)" for depth in (2, 3)),
     "frozen(around(frozen(around(L.BatchNormalization()))))(x)",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from conformance.design import Form, Values
-from conformance.grid.cell import REFUSED, Cell
+from conformance.grid.cell import Cell
 
 RANKS = {1: Form.SCALAR, 2: Form.VECTOR, 3: Form.SEQUENCE, 4: Form.IMAGE}
 """By the rank with the batch axis."""
@@ -160,7 +160,6 @@ def differentiable_cells() -> Iterator[Cell]:
     yield from (Cell(f"L.Lambda(lambda x: {source})", Form.SEQUENCE) for source in sources + _split(_KINKED))
     yield Cell("L.Lambda(lambda x, scale: x * scale, arguments={'scale': 2.0})", Form.SEQUENCE)
     yield Cell("L.Lambda(lambda x: K.sum(x, 1), output_shape=lambda s: (s[0], s[2]))", Form.SEQUENCE)
-    yield Cell("L.Lambda(lambda x: x * 2, mask=lambda x, mask: mask)", Form.SEQUENCE, apart=REFUSED)
     yield Cell("L.Lambda(lambda x: K.abs(x[0] - x[1]), output_shape=(4,))", Form.VECTOR, inputs=2)
     for source in ("x * 2 + 1", "tf.nn.tanh(x)", "x[:, -1]", "tf.reduce_mean(x, 1)", "tf.concat([x, x], -1)"):
         yield Cell(f"lambda x: {source}", Form.SEQUENCE)

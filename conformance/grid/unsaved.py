@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from conformance.design import Design, Form, Step
+from legacy_opt.files import changes
 from legacy_opt.files.changes import Releases, since, until
 from legacy_opt.files.origin import Origin
 
@@ -40,6 +41,8 @@ def _all_steps(steps: Sequence[Step]) -> list[Step]:
 def leaves_a_trace(source: str, origin: Origin) -> bool:
     # They saved the call without its tensor, and without the layers that made it.
     if ", mask=L." in source and (origin.tensorflow is None or origin.tensorflow in until(1, 15)):
+        return False
+    if "mask=lambda" in source and not origin.has(changes.LAMBDA_SAVES_ITS_MASK):
         return False
     took_states_apart = origin.tensorflow == (1, 6) or (origin.standalone and origin.keras_version == "2.1.3")
     if took_states_apart and re.search(r"Bidirectional.*initial_state", source):
