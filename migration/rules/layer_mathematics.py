@@ -11,6 +11,7 @@ from migration.rules.recipe import COMPAT, Function, ModelRecipe, Recipe, named_
 
 _SMALLEST_FUSED_EPSILON = 1.001e-5
 """From here on, Keras 2 gave LayerNormalization to a kernel that centres first, as Keras 3 does."""
+_NEED_ONE_CALL = ("Embedding", "Masking", "ActivityRegularization", "BatchNormalization", "SpectralNormalization")
 _TAKE_SEVERAL = (*names_in(Family.MERGE), "Dot", "Attention", "AdditiveAttention")
 
 
@@ -76,7 +77,7 @@ def _folded_time(draft: Draft) -> bool:
     inner = draft.config["layer"]
     is_plain = not isinstance(inner, ModelRecipe) and all(
         part.is_stock
-        and part.name not in ("Embedding", "Masking", "ActivityRegularization", "BatchNormalization")
+        and part.name not in _NEED_ONE_CALL
         and part.name not in _TAKE_SEVERAL
         and not (isinstance(part, Recipe) and part.config.get("activity_regularizer"))
         and not (isinstance(part, Recipe) and isinstance(part.config.get("layer"), ModelRecipe))

@@ -33,6 +33,7 @@ def test_corner_sampling():
         (around("Dense"), False, ["keras.layers.TimeDistributed"]),
         (around("Dense"), True, [f"{COMPAT}.TimeDistributed", "folded-time"]),
         (around("BatchNormalization"), False, [f"{COMPAT}.TimeDistributed", "folded-time"]),
+        (around("SpectralNormalization"), False, [f"{COMPAT}.TimeDistributed", "folded-time"]),
         (around("Dense", activity_regularizer="l2"), False, [f"{COMPAT}.TimeDistributed", "folded-time"]),
         ({"layer": Recipe(COMPAT, "Highway")}, False, [f"{COMPAT}.TimeDistributed", "folded-time"]),
     ],
