@@ -221,6 +221,8 @@ def _read_architecture(
 
 def _read_weights(source: Source, store: WeightStore, written_by: Origin, built: Built | None) -> None:
     model = source.model
+    if isinstance(store, FlatWeights):
+        never_saved.infer_scales(model, store.by_layer)
     with as_damaged_file(source.path):
         weights = store.bind(model, written_by)
         if isinstance(store, Checkpoint):

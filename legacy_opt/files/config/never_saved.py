@@ -1,6 +1,6 @@
 """Settings that a layer had, and that its release left out of the file."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import graph, layer_shapes
@@ -33,6 +33,13 @@ def _report_causality(model: Model, findings: Findings) -> None:
             findings.note(f"{cause} If your code passed it, convert with --build.")
         else:
             findings.gap(Problem(cause, _remedy("causal")))
+
+
+def infer_scales(model: Model, with_weights: Collection[str]) -> None:
+    """TensorFlow 1.14 did not save `use_scale`. The scale is the only weight that its Attention can have."""
+    for layer in _lacking(model, "use_scale", "Attention"):
+        if layer.name in with_weights:
+            layer.settings["use_scale"] = True
 
 
 def _infer_dropped_channels(model: Model, findings: Findings) -> None:

@@ -4,6 +4,7 @@ from legacy_opt.files.config.never_saved import (
     assumed_not_to_invert,
     assumed_to_normalize,
     fill_in,
+    infer_scales,
     unknown_interpolation,
     unknown_inversion,
 )
@@ -57,3 +58,10 @@ def test_an_attention_without_its_causality_is_reported(saved, gaps, notes):
 @pytest.mark.parametrize(("data_format", "gaps"), [("channels_first", 1), ("channels_last", 0)])
 def test_a_pooling_without_its_format_is_open_beside_channels_first(data_format, gaps):
     assert filled_in(stored("Conv1D", data_format=data_format), stored("MaxPooling1D"))[1] == gaps
+
+
+@pytest.mark.parametrize(("with_weights", "scale"), [(["attention"], True), (["dense"], None)])
+def test_a_weight_shows_the_scale_that_was_not_saved(with_weights, scale):
+    model = sequential((2, 2), stored("Attention", name="attention"))
+    infer_scales(model, with_weights)
+    assert model.layers[-1].settings.get("use_scale") is scale
