@@ -14,11 +14,13 @@ from legacy_opt.loading.user_code import UserCode
 
 _SETTINGS = re.compile(r"(?i).*(args|flags|conf|cfg|param).*")
 _A_LAYER = re.compile(r"(?i)\w|.*(layer|bn|norm|drop|noise|relu).*")
+_ACTIVITY = "activity_regularizer"
 _OF_MANY_OBJECTS = ("alpha", "epsilon", "momentum", "rate", "stddev")
-READ_IN_A_CALL = ("activation", "activity_regularizer", *_OF_MANY_OBJECTS)
+READ_IN_A_CALL = ("activation", _ACTIVITY, *_OF_MANY_OBJECTS)
 _METHODS = ("call", "compute_mask", "train_step", "compute_loss")
 _READ_WHEN_BUILT = re.compile(r"(?!activity)\w+_(regularizer|constraint)")
 _REBUILDS = {"model_from_json", "model_from_yaml", "load_model", "clone_model", "from_config", "apply_modifications"}
+_TAKE_OUT_OR_BUILD = f"If it is no part of this model, take it out of this code. {OR_BUILD}"
 _TRANSFORMERS = ("gradient_transformers", "gradient_aggregator")
 
 
@@ -27,6 +29,7 @@ def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> 
         yield from _of_added_losses(source, node, where)
         yield from _of_lambda_masks(source, node, where)
         yield from _of_mask_support(node, where)
+        yield from _of_activity_penalties(source, node, where)
         yield from _of_settings(source, node, where, top)
         yield from _of_methods(node, where, top)
 
@@ -76,7 +79,7 @@ def _of_lambda_masks(source: Source, node: ast.AST, where: str) -> Iterator[Prob
     if has_a_mask and is_lost and any(layer.kind == "Lambda" for layer in source.model.walk()):
         yield Problem(
             f"{where} gives a Lambda layer a `mask`, which this Keras did not save. That layer's output now has none.",
-            f"If it is no part of this model, take it out of this code. {OR_BUILD}",
+            _TAKE_OUT_OR_BUILD,
         )
 
 
@@ -84,7 +87,23 @@ def _of_mask_support(node: ast.AST, where: str) -> Iterator[Problem]:
     if _assigned(node) == "supports_masking":
         yield Problem(
             f"{where} sets a layer's `supports_masking`, which no file holds.",
-            f"If it is no part of this model, take it out of this code. {OR_BUILD}",
+            _TAKE_OUT_OR_BUILD,
+        )
+
+
+def _of_activity_penalties(source: Source, node: ast.AST, where: str) -> Iterator[Problem]:
+    """Every layer of tf.keras took one, and only some classes saved it."""
+    if not isinstance(node, ast.Call):
+        return
+    kind = script_calls.last_name(node.func)
+    is_given = any(word.arg == _ACTIVITY and not _gives_none(word.value) for word in node.keywords)
+    if is_given and any(
+        kind and layer.kind == kind and _ACTIVITY not in layer.settings for layer in source.model.walk()
+    ):
+        yield Problem(
+            f"{where} gives a {kind} layer an `{_ACTIVITY}`, which that class did not save.",
+            _TAKE_OUT_OR_BUILD,
+            training_only=True,
         )
 
 
@@ -101,7 +120,7 @@ def _of_settings(source: Source, node: ast.AST, where: str, top: TopLevel) -> It
     if isinstance(node, ast.Attribute) and not _may_be_a_layer(ast.unparse(node.value), name):
         return
     is_shown = any(layer.settings.get(name) is not None for layer in source.model.walk())
-    if is_shown or name == "activity_regularizer":  # Setting that to None did not end its penalty.
+    if is_shown or name == _ACTIVITY:  # Setting that to None did not end its penalty.
         yield Problem(
             f"{where} sets a layer's `{name}`. On a layer that was built already, that had no effect but was saved, "
             "and it has one now.",

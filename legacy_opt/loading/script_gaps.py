@@ -3,6 +3,7 @@
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.loading import (
+    edited_lambdas,
     global_settings,
     hidden_namesakes,
     later_changes,
@@ -27,6 +28,7 @@ def find(source: Source, code: UserCode) -> list[Problem]:
     if not is_built:
         found += later_changes.of_the_model(source, code, runs_again)
         found += hidden_namesakes.gaps(source, code)
+        found += edited_lambdas.gaps(source, code)
     if not (code.objects or code.constants):
         return found
     with script_objects.noting_random_starts():

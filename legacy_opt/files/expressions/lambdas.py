@@ -21,6 +21,11 @@ class Recovered(NamedTuple):
     source: str
 
 
+class SavedFunction(NamedTuple):
+    code: Code
+    defaults: dict[str, object]
+
+
 def _stored(config: dict[str, Any]) -> tuple[Any, Any, Any]:
     """The code, the defaults and the closure. Keras 1 stored the code alone."""
     function = config["function"]
@@ -94,12 +99,21 @@ def recover_mask(config: dict[str, object]) -> object:
         return Machine(code, variables | {inputs: Unavailable(inputs), mask: Node("input", [])}, {}, False).run()
 
 
+def saved_function(config: dict[str, object]) -> SavedFunction | None:
+    """None where the file has only its name, or code that cannot be read."""
+    with suppress(UntranslatableError), _as_untranslatable():
+        text, defaults, _ = _stored(config)
+        code = stored_code(text)
+        parameters = code.varnames[: code.argcount]
+        return SavedFunction(code, dict(zip(reversed(parameters), reversed(defaults or ()), strict=False)))
+    return None
+
+
 def arguments_from_keras(config: dict[str, object]) -> list[str]:
     """The parameters of the function that Keras filled in, as far as the file tells."""
-    with suppress(UntranslatableError), _as_untranslatable():  # Then it tells none.
-        code = stored_code(_stored(config)[0])
-        return [name for name in code.varnames[1 : code.argcount + code.kwonly] if name in _FROM_KERAS]
-    return []
+    if (saved := saved_function(config)) is None:
+        return []
+    return [name for name in saved.code.varnames[1 : saved.code.argcount + saved.code.kwonly] if name in _FROM_KERAS]
 
 
 @contextmanager

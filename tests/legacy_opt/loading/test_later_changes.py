@@ -61,3 +61,21 @@ def test_a_number_that_other_objects_have_too(tmp_path, owner, is_reported):
     path, code = written(tmp_path, "2.2.4", [dropout], "mse", f"{HEAD}{owner}.rate = 0.5")
     found = " ".join(migration.convert(path, tmp_path / "new.keras", code=[code], verify=False).problems)
     assert ("sets a layer's `rate`" in found) == is_reported
+
+
+@pytest.mark.parametrize(
+    ("call", "is_lost"),
+    [
+        ("Activation('relu', activity_regularizer='l2')", True),
+        ("Activation('relu', activity_regularizer=None)", False),
+        ("Flatten(activity_regularizer='l2')", False),
+    ],
+)
+def test_an_activity_penalty_that_the_class_did_not_save(tmp_path, call, is_lost):
+    layer = {
+        "class_name": "Activation",
+        "config": {"name": "act", "activation": "relu", "batch_input_shape": [None, 2]},
+    }
+    path, code = written(tmp_path, "2.10.0", [layer], "mse", f"{HEAD}keras.layers.{call}")
+    found = migration.convert(path, tmp_path / "new.keras", code=[code], verify=False).problems
+    assert any("which that class did not save" in problem for problem in found) is is_lost
