@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from legacy_opt.files import changes
 from legacy_opt.files.config import blockers, inputs
 from legacy_opt.files.config.inputs import InputSpec
+from legacy_opt.files.config.masks import trace_masks
 from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.containers.saved_model import SavedVariables
 from legacy_opt.files.findings import Option, Problem
@@ -20,9 +21,9 @@ from legacy_opt.files.weights.address import Address
 from legacy_opt.files.weights.owners import owners
 
 _PASS_CODE = "Pass its source with --code to have that too."
-_ATTENTION = '"class_name": "MultiHeadAttention"'
+_MASKING = '"class_name": "Masking"'
 _MASK_IS_LOST = Problem(
-    "The model makes a mask, which MultiHeadAttention took from its inputs. A SavedModel's graph leaves that out, "
+    "The model makes a mask, which the SavedModel's graph does not hand on to every layer that took it, "
     "so predictions for padded inputs may differ.",
     _PASS_CODE,
     (Option.CODE,),
@@ -37,7 +38,9 @@ def translate(source: Source, store: SavedVariables, supplied: Supplied, *, is_c
     if not lacking:
         return
     # No file says what a layer does with a mask. The function of the whole model shows it.
-    has_masks = saved.shows_masks()
+    reached = trace_masks(source.model).reached  # No trace may show the mask of a Masking layer.
+    meets_a_mask = any(layer in reached or _MASKING in store.metadata_below(node) for layer, node in lacking)
+    has_masks = meets_a_mask or saved.shows_masks()
     as_one = (
         any(layer.is_whole_model or not saved.has_traces(node) for layer, node in lacking)
         or has_masks
@@ -57,7 +60,7 @@ def translate(source: Source, store: SavedVariables, supplied: Supplied, *, is_c
         store.translated[layer] = traced.variables
         if as_one:
             source.model = _around(layer, traced, source.model.subclass)
-        if has_masks and source.origin.has(changes.ATTENTION_TAKES_MASK) and _ATTENTION in store.metadata_below(0):
+        if has_masks and not saved.keeps_all_masks():
             source.findings.gap(_MASK_IS_LOST)
         if is_compiled:
             source.findings.gap(*_not_in_the_graph(layer, traced, store.metadata_below(node), has_masks=has_masks))

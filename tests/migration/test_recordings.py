@@ -13,7 +13,7 @@ import migration
 from legacy_opt import tf_private
 from tests.support.cases import GROUPS, Case, names, one_of_each_model
 
-LOSE_A_MASK = ["tf210-sourceless-mask-for-attention", "tf210-sourceless-mask-for-loss"]
+LOSE_A_MASK = ["tf215-sourceless-after-masking", "tf210-sourceless-mask-for-loss", "tf210-sourceless-masking-for-loss"]
 LOSES_A_PENALTY = "tf22-sourceless-added-loss"
 ALL = [name for group in GROUPS for name in names(group) if name not in (*LOSE_A_MASK, LOSES_A_PENALTY)]
 QUICK = {

@@ -119,6 +119,32 @@ def sourceless_masked(k):
     return k.chain(k.tokens(), k.L.Embedding(5, 3, mask_zero=True), WithoutFirst(), k.L.LSTM(2), **_SAVED)
 
 
+def _after_masking(k, last):
+    class Shifted(k.L.Layer):
+        def __init__(self):
+            super().__init__()
+            self.supports_masking = True
+
+        def call(self, x):
+            return x + 1
+
+    x = k.floats(4, 3, 2)
+    x[::2, 1:] = 0
+    return k.chain(x, k.L.Masking(), Shifted(), last, **_SAVED)
+
+
+@on("tf24", "tf210", "tf215")
+def sourceless_after_masking(k):
+    """A layer that hands the mask of a Masking layer on to an RNN. Only some of the model's traces have that mask."""
+    return _after_masking(k, k.L.SimpleRNN(2))
+
+
+@on("tf210")
+def sourceless_masking_for_loss(k):
+    """A layer that hands the mask of a Masking layer on, which only the loss uses."""
+    return _after_masking(k, k.L.Dense(2))
+
+
 def _own_table(k):
     class Table(k.L.Layer):
         def __init__(self):

@@ -120,6 +120,10 @@ class Graph:
     def operations(self) -> dict[str, Operation]:
         return _by_name(self._proto.messages("node"))
 
+    @property
+    def function_names(self) -> list[str]:
+        return list(self._stored)
+
     def function(self, name: object) -> Function:
         if not isinstance(name, str) or name not in self._stored:
             raise MalformedError(f"its graph calls the function {name!r}, which it does not have")

@@ -19,7 +19,9 @@ from legacy_opt.files.weights.array import Array
 
 _CALL = "call_and_return_all_conditional_losses"
 _OF_A_LAYER = re.compile(r"__inference_(.+)_layer_call_and_return_conditional_losses_\d+$")
+_FOR_SERVING = re.compile(r"__inference__wrapped_model_\d+")
 _SUMS = ("L2Loss", "Max", "Mean", "Sum")
+_TO_FUNCTIONS = ("f", "body", "then_branch", "else_branch")
 _TESTS = ("Equal", "Greater", "GreaterEqual", "Less", "LessEqual", "NotEqual")
 
 
@@ -41,6 +43,7 @@ class SavedLayers:
     def __init__(self, store: SavedVariables) -> None:
         self._store, self._graph = store, Graph(store.graph_def)
         self._flattener = Flattener(self._graph)  # One for the whole file, as it counts the operations.
+        self._uses: dict[str, int] = {}
 
     def _children(self, node: int | None) -> dict[str, int]:
         links = [] if node is None else self._store.saved_object(node).messages("children")
@@ -108,6 +111,29 @@ class SavedLayers:
             for function, name in self._traces(self._store.graph.paths)
         )
 
+    def keeps_all_masks(self) -> bool:
+        """Whether the best trace of the model applies as many masks as its function for serving does.
+
+        Keras traced that one through the layers themselves. Most others go through the layers' functions,
+        and a mask that is only an attribute of a tensor does not pass into or out of those.
+        """
+        served = [name for name in self._graph.function_names if _FOR_SERVING.fullmatch(name)]
+        best = max((self._uses_of_masks(name) for name in self._inferring(0)), default=0)
+        return bool(served) and best >= max(map(self._uses_of_masks, served))
+
+    def _inferring(self, layer: int) -> list[str]:
+        return [name for function, name in self._traces([layer]) if not self._call_of(function, name)[1]]
+
+    def _uses_of_masks(self, name: str) -> int:
+        """The operations that choose or weigh by truth values, with those in the functions that it calls."""
+        if name not in self._uses:
+            self._uses[name] = 0  # For a function that calls itself.
+            operations = list(in_order(self._graph.function(name)))
+            called = (operation.attribute(key) for operation in operations for key in _TO_FUNCTIONS)
+            inside = sum(self._uses_of_masks(inner) for inner in called if isinstance(inner, str))
+            self._uses[name] = inside + sum(map(_applies_truth, operations))
+        return self._uses[name]
+
     def leaves_a_sum_unused(self, layer: int) -> bool:
         """Whether it reduces a tensor to no end, as it would for a penalty that its function does not return."""
         functions = [self._graph.function(name) for _, name in self._traces(self._store.graph.below(layer))]
@@ -127,7 +153,7 @@ class SavedLayers:
             raise OperationError("was saved without its traced functions")
         has_activity = self._part(layer, "activity_regularizer_fn") is not None
         found: dict[str, tuple[LayerCall, object, dict[str, Settings]]] = {}
-        for name in self._concrete_names(function):
+        for name in sorted(self._concrete_names(function), key=self._uses_of_masks):  # The last of its kind counts.
             call, is_training, order = self._call_of(function, name)
             if call.kwargs.get("mask") is None:
                 outputs, program = self._program(name, call, order, weights, has_activity)
@@ -244,3 +270,8 @@ def _unused(function: Function) -> list[Operation]:
 
 def _makes_truth(operation: Operation) -> bool:
     return operation.type in _TESTS or (operation.type == "Cast" and operation.attribute("DstT") == "bool")
+
+
+def _applies_truth(operation: Operation) -> bool:
+    is_of_truth = operation.type == "Cast" and operation.attribute("SrcT") == "bool"
+    return is_of_truth or operation.type in ("Select", "SelectV2")
