@@ -11,6 +11,7 @@ from legacy_opt.files.config import tree
 from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.source import Source
 from legacy_opt.loading import scopes
+from legacy_opt.loading.expression import Lambda
 from legacy_opt.loading.user_code import is_a_model, is_from_a_library, own_member
 
 
@@ -29,6 +30,15 @@ def mark_masks(source: Source, model: tf_keras.Model) -> bool:
     for layer in found:
         layer.makes_a_mask = True
     return bool(found)
+
+
+def making_masks_for_each_step(model: tf_keras.Model) -> Iterator[Layer]:
+    """Each TimeDistributed whose output has a mask that the user's code inside it made."""
+    for wrapper in tf_private.all_layers(model):
+        inner = wrapper.layer if isinstance(wrapper, tf_keras.layers.TimeDistributed) else None
+        calls = wrapper.inbound_nodes if isinstance(inner, Lambda) or not is_from_a_library(type(inner)) else ()
+        if any(_has_mask(call.output_tensors) and not _has_mask(call.input_tensors) for call in calls):
+            yield wrapper
 
 
 def may_make_a_mask(layer: Layer) -> bool:

@@ -51,6 +51,7 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
             ):
                 plan = make_plan(source, code.supplied, stock=options.stock)
             plan.findings.gap(*code_gaps.find(source, code, loaded.model))
+            plan.findings.gap(*map(_mask_stays_inside, insides.making_masks_for_each_step(loaded.model)))
             if plan.compiles:
                 plan.findings.gap(*loaded.frozen_parts.gaps)
                 plan.findings.notes += loaded.frozen_parts.notes
@@ -69,6 +70,14 @@ def with_code(source: Source, plan: Plan, code: UserCode, options: Options) -> P
         plan.findings.notes += own_optimizers.left_out_by_lifting(source, code)
     plan.translates = not options.hosted
     return plan
+
+
+def _mask_stays_inside(wrapper: tf_keras.layers.Layer) -> Problem:
+    """The check cannot show it: tf_keras loses that mask too, wherever it knows the size of the batch."""
+    return Problem(
+        f"Your code in the TimeDistributed {wrapper.name!r} makes a mask, which no longer leaves that wrapper.",
+        "Make the mask in a layer after it.",
+    )
 
 
 def _mark_never_trained(source: Source, loaded: Loaded) -> bool:
