@@ -49,15 +49,16 @@ def _edits(layer: Layer, function: FunctionType) -> Iterator[str]:
         return
     then, now = set(_parts(saved.code)), set(_parts(unmarshal(marshal.dumps(function.__code__))))
     # Python 2 left a division of two numbers for later, so it has other constants.
-    for kind in (str,) if saved.code.layout == "2.7" else (float, str):
+    for kind in (str,) if saved.code.layout == "2.7" else (int | float, str):
         gone, new = (sorted(part for part in parts if isinstance(part, kind)) for parts in (then - now, now - then))
         if gone and new:
-            yield f"it has `{_shown(new[0])}`, and that had `{_shown(gone[0])}`"
+            yield f"it has `{new[0]}`, and that had `{gone[0]}`"
     parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
     given = layer.settings.get("arguments") or {}
     for key, default in zip(reversed(parameters), reversed(function.__defaults__ or ()), strict=False):
         stored = saved.defaults.get(key, default)
-        if key not in given and is_constant(default) and plain_config(default) != plain_config(stored):
+        is_same = not is_constant(default) or _is_same(plain_config(default), plain_config(stored))
+        if not (is_same or key in given):
             yield f"its `{key}` defaults to {default!r}, and did to {stored!r}"
 
 
@@ -70,8 +71,9 @@ def _parts(value: object) -> Iterator[str | float]:
         for item in value:
             yield from _parts(item)
     elif isinstance(value, int | float):
-        yield float(value)
+        yield value
 
 
-def _shown(part: str | float) -> str:
-    return part if isinstance(part, str) else f"{part:g}"
+def _is_same(one: object, other: object) -> bool:
+    """A NaN equals nothing, and 2 reads otherwise than 2.0."""
+    return one == other or repr(one) == repr(other)

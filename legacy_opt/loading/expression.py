@@ -1,11 +1,10 @@
 """Runs a recovered Lambda expression on the real functions of TensorFlow and Keras 2."""
 
 import functools
-import inspect
 import json
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -170,7 +169,7 @@ def handing_on(places: Sequence[int | None]) -> Callable[..., object] | None:
 class Lambda(tf_keras.layers.Layer):
     """A Lambda layer whose function is an expression, or the user's own. It saves as it was saved.
 
-    The user's function gets `mask` if it names that, and with `passes_the_phase` also `training`.
+    The user's function gets those of `mask` and `training` that are in `from_keras`.
     With `keeps_masks`, an input that the function returns as it is keeps its mask.
     With `keeps_logits`, `K.softmax` and `K.sigmoid` in an expression leave their logits on its result.
     `known_sizes` stand in for those of the result that TensorFlow cannot infer.
@@ -183,7 +182,7 @@ class Lambda(tf_keras.layers.Layer):
         function: Callable[..., Any] | None = None,
         *,
         mask_function: Callable[..., object] | None = None,
-        passes_the_phase: bool = True,
+        from_keras: Collection[str] = (),
         keeps_masks: bool = False,
         keeps_logits: bool = True,
         known_sizes: Shape | None = None,
@@ -193,14 +192,13 @@ class Lambda(tf_keras.layers.Layer):
         )
         self._saved, self._steps, self._function, self._draw = json.dumps(saved), steps, function, fixed_draw.get()
         self._keeps_masks, self._keeps_logits = keeps_masks, keeps_logits
-        self._mask_function, self._passes_the_phase = mask_function, passes_the_phase
+        self._mask_function, self._from_keras = mask_function, frozenset(from_keras)
         self._returns_its_input, self._known_sizes = False, json.dumps(known_sizes)
 
     @tf_private.without_autograph
     def call(self, inputs: Any, mask: object = None, training: object = None) -> Any:
         if self._function:
-            offered = {"mask": mask} | ({"training": training} if self._passes_the_phase else {})
-            named = {key: offered[key] for key in inspect.signature(self._function).parameters if key in offered}
+            named = {key: value for key, value in (("mask", mask), ("training", training)) if key in self._from_keras}
             outputs = _call_with(self._function, inputs, arguments_of(json.loads(self._saved), np.array) | named)
         else:
             outputs = evaluate(self._steps or "", inputs, self._draw)

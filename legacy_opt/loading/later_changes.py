@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from legacy_opt.files import changes
+from legacy_opt.files.config.masks import trace_masks
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.source import Source
 from legacy_opt.loading import habits, script_calls
@@ -28,7 +29,7 @@ def of_the_model(source: Source, code: UserCode, in_use: Collection[object]) -> 
     for node, where, top in _nodes(code, in_use):
         yield from _of_added_losses(source, node, where)
         yield from _of_lambda_masks(source, node, where)
-        yield from _of_mask_support(node, where)
+        yield from _of_mask_support(source, node, where)
         yield from _of_activity_penalties(source, node, where)
         yield from _of_settings(source, node, where, top)
         yield from _of_methods(node, where, top)
@@ -83,8 +84,8 @@ def _of_lambda_masks(source: Source, node: ast.AST, where: str) -> Iterator[Prob
         )
 
 
-def _of_mask_support(node: ast.AST, where: str) -> Iterator[Problem]:
-    if _assigned(node) == "supports_masking":
+def _of_mask_support(source: Source, node: ast.AST, where: str) -> Iterator[Problem]:
+    if _assigned(node) == "supports_masking" and trace_masks(source.model).reached:
         yield Problem(
             f"{where} sets a layer's `supports_masking`, which no file holds.",
             _TAKE_OUT_OR_BUILD,

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -238,18 +239,24 @@ class _ConfigWriter:
 
     def _lambda(self, layer: Layer) -> Lambda:
         origin = self._origin
-        function = self._function_named(functions.supplied_function(layer, self._supplied))
+        name = functions.supplied_function(layer, self._supplied)
+        function = self._function_named(name)
         of_masks = self._function_named(lambda_masks.supplied_function(layer, self._supplied))
         return Lambda(
             layer.settings,
             None if function else functions.recover_lambda(layer, origin, self._supplied).steps,
             function,
             mask_function=of_masks or handing_on(lambda_masks.handed_on(layer) or []),
-            passes_the_phase=origin.has(changes.LAMBDA_PASSES_THE_PHASE),
+            from_keras=self._arguments_from_keras(name) if name else (),
             keeps_masks=origin.has(changes.UNCHANGED_TENSORS_KEEP_MASKS),
             keeps_logits=bool(function) or origin.has(changes.SOFTMAX_LAYER_KEEPS_LOGITS),
             known_sizes=layer.known_sizes,
         )
+
+    def _arguments_from_keras(self, name: str) -> set[str]:
+        """It did not look behind a decorator, or at parameters after a `*`."""
+        offered = {"mask", "training"} if self._origin.has(changes.LAMBDA_PASSES_THE_PHASE) else {"mask"}
+        return offered.intersection(inspect.getfullargspec(self._code.find(name)).args)
 
     def _function_named(self, name: str | None) -> Callable[..., object] | None:
         return running_release.bound_to(self._origin, self._code.find(name)) if name else None

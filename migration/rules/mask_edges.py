@@ -37,11 +37,11 @@ class MaskPlanner:
         if layer not in self.flow.reached:
             return
         places = history.inputs_returned(result, functions.dtype_of(layer))
-        if places and layer in self._transparent:
+        if handed_on := lambda_masks.handed_on(layer):
+            expression.config["masks_from"] = handed_on
+        elif places and layer in self._transparent:
             expression.config["masks_from"] = places
             self._findings.applied("kept-mask", "a tensor that is returned as it is keeps its mask", layer.name)
-        elif handed_on := lambda_masks.handed_on(layer):
-            expression.config["masks_from"] = handed_on
 
     def drop_before(self, model: ModelRecipe, call: graph.Call) -> graph.Call:
         """Add a step that ends the mask, if `call` needs one. Returns the call as it goes on from there."""

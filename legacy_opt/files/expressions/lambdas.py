@@ -113,7 +113,7 @@ def arguments_from_keras(config: dict[str, object]) -> list[str]:
     """The parameters of the function that Keras filled in, as far as the file tells."""
     if (saved := saved_function(config)) is None:
         return []
-    return [name for name in saved.code.varnames[1 : saved.code.argcount + saved.code.kwonly] if name in _FROM_KERAS]
+    return [name for name in saved.code.varnames[1 : saved.code.argcount] if name in _FROM_KERAS]
 
 
 @contextmanager

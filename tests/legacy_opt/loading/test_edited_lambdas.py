@@ -26,3 +26,10 @@ def test_a_supplied_function_is_held_against_the_saved_one(tmp_path, supplied, a
     source, code = written(tmp_path, "2.2.4", [layer], "mse", f"from keras import backend as K\n{supplied}")
     found = " ".join(migration.convert(source, tmp_path / "new.keras", code=[code], verify=False).problems)
     assert edit in found if edit else not found
+
+
+def test_a_default_that_is_no_number_is_no_edit(tmp_path):
+    text = "def scale(x, fill=float('nan')): return x * 2"
+    layer = stored("Lambda", **lambda_config(text, [float("nan")], batch_input_shape=[None, 2]))
+    source, code = written(tmp_path, "2.2.4", [layer], "mse", text)
+    assert not migration.convert(source, tmp_path / "new.keras", code=[code], verify=False).problems

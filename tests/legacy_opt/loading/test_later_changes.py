@@ -34,7 +34,7 @@ def problems(folder, version, code, **options):
         ("2.10.0", "model.call = tf.function(model.call)", None),
         ("2.10.0", "new(get_gradients=layer)", None),
         ("2.10.0", "layer.call = new", "gives an object another `call`"),
-        ("2.10.0", "layer.supports_masking = True", "sets a layer's `supports_masking`"),
+        ("2.10.0", "layer.supports_masking = True", None),
         ("2.10.0", "model.train_step = new", "gives an object another `train_step`"),
         ("2.2.4", "model.optimizer.get_gradients = new", "gives an optimizer its own `get_gradients`"),
         ("2.10.0", "keras.optimizers.SGD(gradient_transformers=[new])", "its own `gradient_transformers`"),

@@ -83,9 +83,23 @@ def test_a_script_shows_the_mask_that_was_not_saved(tmp_path, version, arguments
     assert any("Line 1 of own.py gives a Lambda layer a `mask`" in found for found in report.problems) is is_lost
 
 
-@pytest.mark.parametrize(("version", "factor"), [("2.2.4", 5), ("2.10.0", 0)])
-def test_standalone_keras_gave_a_function_no_phase(tmp_path, version, factor):
-    code = "def custom(x, training=5): return x * (training or 0)"
+@pytest.mark.parametrize(("version", "star", "factor"), [("2.2.4", "", 5), ("2.10.0", "", 0), ("2.10.0", "*,", 5)])
+def test_only_tf_keras_gave_the_phase_and_not_after_a_star(tmp_path, version, star, factor):
+    code = f"def custom(x, {star} training=5): return x * (training or 0)"
     converted(tmp_path, version, [MASKING, a_lambda("lambda x, training=5: x * training")], code)
     model = migration.load_model(tmp_path / "new.keras", code=[tmp_path / "own.py"])
     np.testing.assert_array_equal(model.predict_on_batch(np.ones((1, 3, 1))), np.full((1, 3, 1), factor))
+
+
+def test_a_script_that_made_a_layer_pass_masks_on(tmp_path):
+    report = converted(tmp_path, "2.10.0", [MASKING, POOLING], "def change(layer): layer.supports_masking = True")
+    assert "sets a layer's `supports_masking`" in " ".join(report.problems)
+
+
+@pytest.mark.parametrize(("before", "is_lost"), [([], True), ([MASKING], False)])
+def test_a_mask_that_begins_inside_a_time_distributed_is_reported(tmp_path, before, is_lost):
+    inner = a_lambda(mask="def positive(x, mask): return x[..., 0] > 0" if is_lost else "lambda x, mask: mask")
+    wrapper = stored("TimeDistributed", name="each", layer=inner, batch_input_shape=[None, 3, 1])
+    code = "def custom(x): return x * 2\ndef positive(x, mask): return x[..., 0] > 0"
+    report = converted(tmp_path, "2.10.0", [*before, wrapper, RNN], code)
+    assert any("no longer leaves that wrapper" in found for found in report.problems) is is_lost
