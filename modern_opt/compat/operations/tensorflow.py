@@ -54,8 +54,8 @@ def _gather(
     params, indices = like(params, None), like(indices, None)
     if not batch_dims:
         return ops.take(params, indices, axis or 0)
+    axis = (batch_dims if axis is None else axis) % len(params.shape)
     batch_dims += len(indices.shape) if batch_dims < 0 else 0
-    axis = batch_dims if axis is None else axis % len(params.shape)
     sizes, wanted = ops.shape(params), ops.shape(indices)
     between, after = [1] * (axis - batch_dims), [1] * (len(sizes) - axis - 1)
     taken = ops.take_along_axis(params, ops.reshape(indices, (*wanted[:batch_dims], *between, -1, *after)), axis)

@@ -59,7 +59,7 @@ tf.gather(x, tf.argmax(x, 1), batch_dims=1)
 tf.gather(x, tf.argmax(x, 1)[:, 0, :3], axis=2, batch_dims=1)
 tf.gather(x, tf.argmax(x, 3), axis=-1, batch_dims=2)
 tf.gather(x, tf.argmax(x, 1)[:, 0, 0], batch_dims=1) + tf.gather(x, tf.argmax(x, 2), batch_dims=-1)[:, 0]
-tf.norm(x - 0.5, np.inf, -1, True) + tf.norm(x - 0.5, 3, 1) + tf.norm(x, 0.5) + tf.norm(x - 0.5, 1, 2)
+tf.norm(x - 0.5, np.inf, -1, True)[..., 0] + tf.norm(x - 0.5, 3, 1) + tf.norm(x, 0.5) + tf.norm(x - 0.5, 1, 2)
 tf.norm(x - 0.5, 1, [1, 2]) + tf.norm(x - 0.5, np.inf, (-1, 1)) + tf.norm(x, "fro", [1, 3])
 tf.norm(x - 0.5, 2, [1, -1], True) + tf.norm(x - 0.5, 1, [3, 1], True)
 K.one_hot(K.argmax(x), 4) + tf.one_hot(tf.argmax(x, 1), 4, 2.0, 0.5)
