@@ -48,8 +48,9 @@ def _edits(layer: Layer, function: FunctionType) -> Iterator[str]:
     if (saved := lambdas.saved_function(layer.settings)) is None:
         return
     then, now = set(_parts(saved.code)), set(_parts(unmarshal(marshal.dumps(function.__code__))))
-    # Python 2 left a division of two numbers for later, so it has other constants.
-    for kind in (str,) if saved.code.layout == "2.7" else (int | float, str):
+    # Python 2 left a division of two numbers for later, and Windows may have changed a number.
+    has_true_numbers = saved.code.layout != "2.7" and not lambdas.doubts(layer.settings)
+    for kind in (int | float, str) if has_true_numbers else (str,):
         gone, new = (sorted(part for part in parts if isinstance(part, kind)) for parts in (then - now, now - then))
         if gone and new:
             yield f"it has `{new[0]}`, and that had `{gone[0]}`"
