@@ -1,4 +1,6 @@
-from migration.rules.recipe import COMPAT
+import pytest
+
+from migration.rules.recipe import COMPAT, ModelRecipe, Recipe, Step
 from tests.support.rules import after, stored
 
 
@@ -27,3 +29,19 @@ def test_cast_penalty():
     assert regularizers("float32") == [penalty, penalty]
     assert regularizers("float64") == [cast, cast]
     assert regularizers("mixed_float16") == [penalty, cast]
+
+
+@pytest.mark.parametrize(
+    ("inside", "by", "phase"),
+    [
+        ("ActivityRegularization", "tf 2.3", "same_phase"),
+        ("ActivityRegularization", "tf 2.2", "inference"),
+        ("ActivityRegularization", "tf 2.1", None),
+        ("ActivityRegularization", "keras 2.2.4", None),
+        ("Dense", "tf 2.3", None),
+    ],
+)
+def test_second_run(inside, by, phase):
+    step = Step(("inner", 0), Recipe("keras.layers", inside), [], {})
+    _, config, *rules = after("TimeDistributed", {"layer": ModelRecipe("model", True, [], [], {}, steps=[step])}, by)
+    assert (config.get("second_run"), "second-run" in rules) == (phase, bool(phase))
