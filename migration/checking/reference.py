@@ -161,8 +161,13 @@ class Reference:
         return dict(K.function(self.model.inputs, tensors)(x))
 
     def expect_weights(self, sample_weights: Batch | None) -> None:
-        """Give the other steps weights of 1, which change nothing, so that all share one trace."""
-        if sample_weights and tf.executing_eagerly():
+        """Give the other steps weights of 1, so that all share one trace.
+
+        They change nothing, but for a loss without a reduction: a single number would count once for each sample.
+        """
+        losses = self._source.objectives.losses if self._source.objectives else []
+        is_reduced = all(loss is None or loss.settings.get("reduction") != "none" for loss in losses)
+        if sample_weights and is_reduced and tf.executing_eagerly():
             self._ones = [np.ones_like(weights) for weights in sample_weights]
 
     def step(self, x: Batch, targets: Batch, sample_weights: Batch | None = None) -> Logs:
