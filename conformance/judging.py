@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import re
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
@@ -148,8 +147,8 @@ class _Trial:
         verdict = self.verdict
         verdict.status = Status.REFUSED
         if _ASKS_FOR_RELEASE in (found := self._first_look()):
-            addons = re.findall(rf" {releases.ADDONS}==[\d.]+", found)
-            self.saved_by = releases.requirement(self.origin) + "".join(addons[:1])
+            had = releases.beside_addons([self.origin], [])[0] if releases.ADDONS in found else self.origin
+            self.saved_by = releases.requirement(had)
         report = self._report(verify=checking is Checking.ALWAYS)
         written = self._report(verify=False) if report.status is Status.DIFFERS else report
         wrong = self._converted_mismatches(written)

@@ -101,6 +101,8 @@ RECORDED = {
     "BACKWARD_PENALTIES_ARE_LOST": "k208-penalized-halves k216-penalized-halves k220-penalized-halves",
     "METRICS_TAKE_NEAREST_THRESHOLD": "k231-logged-targets tf22-logged-targets tf23-logged-targets",
     "WEIGHTS_HIDE_LOGITS": "tf20-sure-beside-weighted-metrics tf21-sure-beside-weighted-metrics",
+    "ADDONS_GROUPS_RUNS_OF_VALUES": "tf20-bare-addons-layers tf210-addons-layers",
+    "TRIPLETS_SQUARE_L2": "tf22-tfa010-default-triplets tf22-default-triplets",
     "SPARSE_CROSSENTROPY_SCALES_FIRST": "k224-theano-unscaled-classes k224-unscaled-classes",
     "NESTED_ACTIVITY_PENALTIES_ARE_LOST": "k122-nested-activity k216-nested-activity",
     "FTRL_SCALES_ITS_SLOT": "tf23-shrinking-ftrl tf25-shrinking-ftrl tf26-shrinking-ftrl",

@@ -33,6 +33,24 @@ class Maxout(layers.Layer):
 
 
 @register
+class EarlyGroupNormalization(layers.GroupNormalization):
+    """The group and instance normalizations of Addons up to 0.6, whose reshape put the groups first."""
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        runs = tf.reshape(x, (tf.shape(x)[0], self.groups, -1))
+        mean, variance = tf.nn.moments(runs, [2], keepdims=True)
+        axis, shape = self.axis % x.shape.rank, tf.shape(x)
+        sizes = [shape[index] // (self.groups if index == axis else 1) for index in range(1, x.shape.rank)]
+        y = tf.reshape((runs - mean) * tf.math.rsqrt(variance + self.epsilon), (shape[0], self.groups, *sizes))
+        of_weights = (self.groups, *(-1 if index == axis else 1 for index in range(1, x.shape.rank)))
+        if self.scale:
+            y *= tf.reshape(self.gamma, of_weights)
+        if self.center:
+            y += tf.reshape(self.beta, of_weights)
+        return tf.ensure_shape(tf.reshape(y, shape), x.shape)
+
+
+@register
 class StochasticDepth(layers.Layer):
     def __init__(self, survival_probability: float = 0.5, **kwargs: object) -> None:
         super().__init__(**kwargs)

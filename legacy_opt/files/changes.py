@@ -70,6 +70,7 @@ class Change:
         without_v2: The same with all of TensorFlow 2's behaviour off, if those are not the ones of `in_graph`.
         in_compat: The same for code on `tensorflow.compat.v1`, if those are not the ones of `without_v2`.
         eager_in_v1: Whether TensorFlow 1.15 has it after `enable_eager_execution()`, if that makes a difference.
+        addons: For a change in TensorFlow Addons: the releases of that which have it.
         concerns: The models that it matters to. None leaves that to the package `concerns`, or else means all.
     """
 
@@ -83,6 +84,7 @@ class Change:
     without_v2: Releases | None = None
     in_compat: Releases | None = None
     eager_in_v1: Releases | None = None
+    addons: Releases = NEVER
     concerns: Subject | None = None
 
 
@@ -1116,6 +1118,51 @@ SAVES_PACKAGE_OF_OPTIMIZERS = _habit("A registered optimizer is saved with its p
 INITIALIZERS_SAVE_DTYPE = _habit(
     "The default initializers have a `dtype` in their config.", until(2, 0), without_v2=ALWAYS
 )
+
+# TensorFlow Addons, whose release no file names
+
+ADDONS_BESIDE: dict[Version, tuple[Version, ...]] = {
+    (2, 0): ((0, 6),),
+    (2, 1): ((0, 9),),
+    (2, 2): ((0, 11), (0, 10), (0, 9)),
+}
+"""The releases that were made for each TensorFlow, the likeliest first. Later ones compute as 0.11 did."""
+TRIPLET_LOSSES = ("Addons>TripletHardLoss", "Addons>TripletSemiHardLoss")
+F_SCORES = ("Addons>F1Score", "Addons>FBetaScore")
+ADDONS_HAS_NO_PACKAGE = Change("A layer of Addons is saved without `Addons>`.", addons=until(0, 7), concerns=NO_MODEL)
+ADDONS_GROUPS_RUNS_OF_VALUES = Change(
+    "The groups of a GroupNormalization or InstanceNormalization are runs of a sample's values, and not channels.",
+    addons=until(0, 7),
+    concerns=Subject(
+        layers=("Addons>GroupNormalization", "Addons>InstanceNormalization", "Addons>EarlyGroupNormalization")
+    ),
+)
+TRIPLETS_SAVE_THEIR_DISTANCE = Change(
+    "The config of a triplet loss has `distance_metric`.", addons=since(0, 10), concerns=NO_MODEL
+)
+TRIPLETS_SQUARE_L2 = Change(
+    "A triplet loss squares its `L2` distances.", addons=until(0, 11), concerns=Subject(objectives=TRIPLET_LOSSES)
+)
+NOVOGRAD_MIXES_UP_ROWS = Change(
+    "NovoGrad steps each row of an embedding with the gradient of another.", addons=until(0, 11)
+)
+F_SCORES_IGNORE_WEIGHTS = Change("The F-scores of Addons ignore sample weights and masks.", addons=until(0, 10))
+INSTANCES_MISS_THEIR_AXIS = Change(
+    "With a negative `axis` other than -1, an InstanceNormalization keeps its statistics by the axis before.",
+    tensorflow=since(2, 3),  # From Addons 0.12, which needed that.
+)
+
+
+def _reworked(names: str, release: Version) -> dict[str, Change]:
+    before = f"Before {'.'.join(map(str, release))}, Addons had another formula for"
+    return {f"Addons>{name}": Change(f"{before} {name}.", addons=until(*release)) for name in names.split()}
+
+
+EARLIER_FORMULAS = {
+    **_reworked("SigmoidFocalCrossEntropy F1Score FBetaScore", (0, 7)),
+    **_reworked("CohenKappa", (0, 8)),
+    **_reworked("PinballLoss RSquare", (0, 9)),
+}
 
 # Names that came later than Keras 2.0.8 and TensorFlow 1.4. In an earlier file, such a name is the user's own.
 

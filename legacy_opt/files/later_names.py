@@ -8,7 +8,8 @@ from legacy_opt.files.config import catalog
 from legacy_opt.files.findings import Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.source import Source
-from legacy_opt.files.supplied import Supplied
+from legacy_opt.files.supplied import NOTHING, Supplied
+from legacy_opt.files.training.objectives import is_available
 
 KERAS_OWN = {*catalog.METRICS, *catalog.LOSSES, *(name for names in catalog.PARTS.values() for name in names)}
 _SHORT_FORMS = re.compile("acc|accuracy|ce|crossentropy|bce|kld|mae|mape|mse|msle", re.IGNORECASE)
@@ -24,7 +25,7 @@ def names_in(source: Source) -> Iterator[tuple[str, str, bool]]:
                 yield catalog.object_name(value), part.value, part is not catalog.Part.ACTIVATION
     if compiled := source.objectives:
         named = [(loss.name, "loss") for loss in compiled.losses if loss]
-        named += [(metric.name, "metric") for metric in compiled.all_metrics]
+        named += [(metric.name, "metric") for metric in compiled.all_metrics if is_available(metric, NOTHING)]
         # When `legacy_opt` saves again, tf_keras writes its own classes for the old functions.
         yield from ((name, kind, True) for name, kind in named if not (source.saved_again and name[:1].isupper()))
 

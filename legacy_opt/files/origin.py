@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from legacy_opt.errors import MigrationError
-from legacy_opt.files.changes import Change, Releases, Version
+from legacy_opt.files.changes import NEVER, Change, Releases, Version
 
 STAMP = "legacy_opt_origin"
 """The key of a model config under which `legacy_opt` keeps the origin when it saves again."""
+_LAST_ADDONS = (0, 23)
 
 
 def parse_version(text: str) -> Version:
@@ -60,6 +61,7 @@ class Origin:
         backend: `tensorflow`, `theano` or `cntk`.
         runs_on: For standalone Keras, the TensorFlow release below it.
         mode: Only tf.keras has another than the usual one.
+        addons: The release of TensorFlow Addons beside it. None stands for the last, and for a model without any.
     """
 
     keras_version: str | None
@@ -67,6 +69,7 @@ class Origin:
     backend: str = "tensorflow"
     runs_on: Version = (1, 15)
     mode: Mode = Mode.USUAL
+    addons: Version | None = None
 
     @property
     def standalone(self) -> bool:
@@ -77,6 +80,8 @@ class Origin:
         return parse_version(self.keras_version or "1.0")
 
     def has(self, change: Change) -> bool:
+        if change.addons is not NEVER:
+            return (self.addons or _LAST_ADDONS) in change.addons
         if self.tensorflow is None:
             if self.backend != "tensorflow" and change.other_backends is not None:
                 return self.keras in change.other_backends

@@ -18,6 +18,7 @@ from legacy_opt.files import (
     changes,
     damaged_lambdas,
     doubts,
+    early_addons,
     foreign_losses,
     frozen_statistics,
     idle_dropout,
@@ -38,6 +39,7 @@ from legacy_opt.files.assembling import assemble
 from legacy_opt.files.built import Built, with_other_releases
 from legacy_opt.files.config import (
     declared_shapes,
+    early_addons_layers,
     empty_models,
     epsilons,
     functions,
@@ -137,7 +139,7 @@ def open_source(
         if training_too:
             source.state = state
             if releases.names_addons(saved_by):
-                source.bare_addons = bare_addons.add_prefixes(compiled, writers[0], supplied)
+                source.bare_addons += bare_addons.add_prefixes(compiled, writers[0], supplied)
             elif not given:
                 source.findings.gap(*bare_addons.gaps(compiled, writers[0], supplied))
             if source.origin.has(changes.EAGER_EXECUTION) and not (loss or built or select or weights):
@@ -146,6 +148,8 @@ def open_source(
             _read_training(source, compiled, given, loss, writers[0], by_hand, supplied)
             if built and built.training and built.saved_as and source.objectives:
                 built_objectives.take(source.objectives, built.training, built.saved_as, source.model)
+            if not (source.saved_again or loss):
+                early_addons.respell_losses(source, supplied)
             if source.optimizer and source.optimizer.is_among(supplied.optimizers):
                 settings.clip_own_optimizer(source.optimizer, source.origin, source.findings)
             _read_further_optimizers(source, further, of_further, by_hand)
@@ -191,6 +195,12 @@ def _read_architecture(
         if writers[0].has(changes.KERAS_1_SPELLING):
             keras1.upgrade(model, writers[0], findings)
     findings.notes += found.notes
+    bare_layers = []
+    if not stamps:
+        writers = early_addons.origins(writers, model, compiled, saved_by, is_built=bool(built))
+        if releases.names_addons(saved_by):
+            bare_layers = early_addons_layers.add_prefixes(model, writers[0], supplied)
+        early_addons_layers.regroup(model, writers[0])
     if isinstance(found.weights, FlatWeights) and not supplied.has(pruning.WRAPPER):
         pruning.strip(model, found.weights, findings)
     spellings.modernize(model, findings, supplied)
@@ -214,7 +224,7 @@ def _read_architecture(
     source = Source(
         found.archive or found.path, origins[0], model, [], found.containers, found.files, findings=findings
     )
-    source.saved_again = bool(stamps)
+    source.saved_again, source.bare_addons = bool(stamps), bare_layers
     source.other_parts = [*stamps[1:], *(writers[:1] if stamps and not is_stamped else ())]
     return source, writers
 
@@ -306,10 +316,10 @@ def _read_further_optimizers(
 
 def _report_guesses(source: Source, origins: list[Origin], supplied: Supplied) -> None:
     source.findings.gap(*later_names.stand_ins(source, origins, supplied), *foreign_losses.gaps(source))
-    for note in later_names.shadowed(source, origins, supplied):
+    for note in (*later_names.shadowed(source, origins, supplied), *early_addons.notes(source)):
         source.findings.note(note)
     source.findings.gap(*damaged_lambdas.lost_bytes(source, supplied), *loop_variables.gaps(source, origins, supplied))
-    source.findings.gap(*namesakes.gaps(source, supplied))
+    source.findings.gap(*namesakes.gaps(source, supplied), *early_addons.gaps(source, origins, supplied))
     source.findings.gap(*single_lists.gaps(source, supplied), *idle_dropout.gaps(source, supplied))
     if others := doubts.distinct_rivals(source, source.other_parts, supplied):
         cause = (

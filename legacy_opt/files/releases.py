@@ -1,7 +1,8 @@
 """Which releases could have written a file. tf.keras stored one version for up to five of them."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from legacy_opt.errors import MigrationError
@@ -95,6 +96,27 @@ def names_addons(saved_by: str | None) -> bool:
     return ADDONS in _pins(saved_by or "")
 
 
+def told_addons(origins: Sequence[Origin], saved_by: str | None) -> list[Origin]:
+    """`origins` with the release of Addons that the user names. Empty if they name none."""
+    told = _pins(saved_by or "").get(ADDONS)
+    return [replace(origin, addons=parse_version(told)[:2]) for origin in origins] if told else []
+
+
+def beside_addons(origins: Sequence[Origin], shown: Sequence[tuple[Change, bool]]) -> list[Origin]:
+    """`origins` with each release of Addons that fits what the file shows.
+
+    Addons only warned beside a TensorFlow that it was not made for, so that counts only where the file leaves a choice.
+    """
+
+    def fitting(pairs: Iterable[tuple[Origin, Version | None]]) -> list[Origin]:
+        found = [replace(origin, addons=addons) for origin, addons in pairs]
+        return [origin for origin in found if all(origin.has(change) == is_shown for change, is_shown in shown)]
+
+    usual = [(each, addons) for each in origins for addons in changes.ADDONS_BESIDE.get(each.tensorflow or (), [None])]
+    known = sorted({addons for beside in changes.ADDONS_BESIDE.values() for addons in beside}, reverse=True)
+    return fitting(usual) or fitting(itertools.product(origins, known)) or list(origins)
+
+
 def _parse(saved_by: str) -> tuple[str | None, Version | None]:
     """The versions of Keras and TensorFlow among some requirements."""
     pins = _pins(saved_by)
@@ -136,11 +158,10 @@ def _as_told(found: Sequence[Origin], marks: Marks, saved_by: str) -> list[Origi
 def requirement(origin: Origin) -> str:
     """The value of `--saved-by` that names `origin`."""
     tensorflow = ".".join(map(str, origin.tensorflow or origin.runs_on))
-    return (
-        f"keras=={origin.keras_version or '1.2.2'} tensorflow=={tensorflow}"
-        if origin.standalone
-        else f"tensorflow=={tensorflow}" + ("" if origin.mode is Mode.USUAL else f" {origin.mode}")
-    )
+    if origin.standalone:
+        return f"keras=={origin.keras_version or '1.2.2'} tensorflow=={tensorflow}"
+    addons = f" {ADDONS}=={'.'.join(map(str, origin.addons))}" if origin.addons else ""
+    return f"tensorflow=={tensorflow}{addons}" + ("" if origin.mode is Mode.USUAL else f" {origin.mode}")
 
 
 def say_which(one: Origin, other: Origin) -> str:
@@ -158,11 +179,16 @@ def describe(origins: Sequence[Origin]) -> str:
             key=lambda o: (o.tensorflow or o.keras, o.runs_on),
         )
         if own and not line:
-            versions = dict.fromkeys(".".join(map(str, o.tensorflow or ())) + MODE_WORDS[o.mode] for o in own)
+            versions = dict.fromkeys(map(_tensorflow_of, own))
             names.append("TensorFlow " + " or ".join(versions))
         elif own:
             names += [f"{origin} on TensorFlow {_below(origin)}" if _below(origin) else str(origin) for origin in own]
     return " or ".join(dict.fromkeys(names))
+
+
+def _tensorflow_of(origin: Origin) -> str:
+    addons = f" with Addons {'.'.join(map(str, origin.addons))}" if origin.addons else ""
+    return ".".join(map(str, origin.tensorflow or ())) + addons + MODE_WORDS[origin.mode]
 
 
 def _below(origin: Origin) -> str:

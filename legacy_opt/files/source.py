@@ -40,7 +40,7 @@ class Source:
         path_in_checkpoint: The names that lead to the model, where a checkpoint holds it among other objects.
         objects: A line for each of those.
         listed_weights: `weights` as the old model listed them: once for each model or wrapper that shares one.
-        bare_addons: The optimizers of Addons that the file names without their prefix.
+        bare_addons: The classes of Addons that the file names without their prefix.
         further: The optimizers beside that of `compile`, by the attribute that the model keeps each in.
         rnn_states: What each stateful RNN carried from its last batch, by one of its weights, unless that was zeros.
     """

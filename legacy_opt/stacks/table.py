@@ -1,7 +1,7 @@
 """The table of old stacks. Each pins every package that it needs, and pip resolves nothing."""
 
 import platform
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.changes import Version
@@ -17,7 +17,7 @@ class Stack:
         origin: The release that the files it writes come from.
         pythons: The versions of Python that its wheels fit, the one of its time first. Empty if any does.
         packages: Lines of a requirements file, each with `==`.
-        base: For standalone Keras, the stack whose packages it adds to. Several share one TensorFlow that way.
+        base: For standalone Keras or an early Addons, the stack whose packages it adds to, and so shares.
         variables: The environment variables that it runs with.
     """
 
@@ -67,11 +67,15 @@ def _build_of(release: Version) -> str:
     return "tensorflow-cpu" if release >= (2, 1) else "tensorflow"
 
 
+def _addons_pin(version: str) -> str:
+    return f'tensorflow-addons=={version}; platform_machine in "x86_64 AMD64"'
+
+
 def _tensorflow(version: str, pythons: str, packages: str, addons: str | None = None) -> Stack:
     release = parse_version(version)[:2]
     pins = _pins(packages, f"{_build_of(release)}=={version}")
     if addons:
-        pins += (f'tensorflow-addons=={addons}; platform_machine in "x86_64 AMD64"',)
+        pins += (_addons_pin(addons),)
     variables = {"TF_USE_LEGACY_KERAS": "1"} if release >= (2, 16) else {}
     title = f"TensorFlow {version}" + (" with tf_keras" if variables else "")
     origin = Origin(".".join(map(str, release)), release)
@@ -117,6 +121,20 @@ _TF_KERAS = (
     ),
 )
 _BY_RELEASE = {stack.origin.tensorflow: stack for stack in _TF_KERAS}
+
+_EARLY_ADDONS: dict[Version, str] = {(0, 7): "0.9.1", (0, 8): "0.9.1", (0, 9): "0.9.1", (0, 10): "0.10.0"}
+"""For the releases that compute otherwise than later ones. 0.7 and 0.8 need a TensorFlow that was built for CUDA."""
+
+
+def _beside_addons(base: Stack, release: Version | None) -> Stack:
+    version = _EARLY_ADDONS.get(release or ())
+    if version is None or _addons_pin(version) in base.packages:
+        return base
+    release = parse_version(version)[:2]
+    name, title = f"{base.name}-tfa{_digits(release)}", f"{base.title} with Addons {version}"
+    origin = replace(base.origin, addons=release)
+    return Stack(name, title, origin, base.pythons, (_addons_pin(version),), base, base.variables)
+
 
 # Standalone Keras
 
@@ -188,6 +206,7 @@ STACKS = {
     stack.name: stack
     for stack in (
         *_TF_KERAS,
+        *(_beside_addons(_BY_RELEASE[2, 2], release) for release in ((0, 9), (0, 10))),
         *(_standalone(version, base) for version in _STANDALONE_RELEASES for base in _bases_for(version)),
     )
 }
@@ -209,7 +228,7 @@ def stack_for(origin: Origin) -> Stack:
     if origin.tensorflow is not None:
         if origin.tensorflow not in _BY_RELEASE:
             raise _no_stack(f"TensorFlow {'.'.join(map(str, origin.tensorflow))}")
-        return _BY_RELEASE[origin.tensorflow]
+        return _beside_addons(_BY_RELEASE[origin.tensorflow], origin.addons)
     version = next((known for known in _STANDALONE_RELEASES if parse_version(known) >= origin.keras), None)
     if version is None or origin.backend not in ("tensorflow", "theano"):
         raise _no_stack(str(origin))

@@ -174,6 +174,6 @@ def target_for(loss_name: str, prediction: np.ndarray, random: np.random.Generat
         return classes[..., None].astype("float32")
     if classes is not None and name.startswith(("categorical", "kl")):
         return (classes[..., None] == np.arange(shape[-1])).astype("float32")
-    if name.startswith(("binary", "bce")) or "hinge" in name:
+    if name.startswith(("binary", "bce", "addons>sigmoidfocal")) or "hinge" in name:
         return random.integers(0, 2, shape).astype("float32")
     return random.uniform(0.1, 1, shape).astype("float32")

@@ -77,7 +77,7 @@ RULES = (
     Rule("ecosystem-layer", ["Addons>GELU"], _gelu, _REASON),
     Rule(
         "ecosystem-layer",
-        ["Addons>Maxout", "Addons>StochasticDepth"],
+        ["Addons>EarlyGroupNormalization", "Addons>Maxout", "Addons>StochasticDepth"],
         lambda d: d.become(ADDONS, short_name(d.kind)),
         _REASON,
     ),

@@ -7,7 +7,7 @@ from modern_opt.addons.conditional_gradient import ConditionalGradient
 from modern_opt.addons.cyclical import CyclicalLearningRate
 from modern_opt.addons.decoupled_decay import SGDW, AdamW
 from modern_opt.addons.lamb import LAMB
-from modern_opt.addons.layers import Maxout, StochasticDepth, WeightNormalization
+from modern_opt.addons.layers import EarlyGroupNormalization, Maxout, StochasticDepth, WeightNormalization
 from modern_opt.addons.lazy_adam import LazyAdam
 from modern_opt.addons.lookahead import Lookahead
 from modern_opt.addons.losses import (
@@ -29,8 +29,8 @@ from modern_opt.addons.yogi import Yogi
 
 __all__ = [
     "COCOB", "LAMB", "SGDW", "SWA", "AdaBelief", "AdamW", "CohenKappa", "ConditionalGradient", "ContrastiveLoss",
-    "CyclicalLearningRate", "GIoULoss", "LazyAdam", "Lookahead", "Maxout", "MovingAverage", "MultiOptimizer",
-    "NovoGrad", "PinballLoss",
-    "ProximalAdagrad", "RectifiedAdam", "SigmoidFocalCrossEntropy", "StochasticDepth", "TripletHardLoss",
-    "TripletSemiHardLoss", "WeightNormalization", "Yogi", "approximate_gelu", "lisht", "snake",
+    "CyclicalLearningRate", "EarlyGroupNormalization", "GIoULoss", "LazyAdam", "Lookahead", "Maxout", "MovingAverage",
+    "MultiOptimizer", "NovoGrad", "PinballLoss", "ProximalAdagrad", "RectifiedAdam", "SigmoidFocalCrossEntropy",
+    "StochasticDepth", "TripletHardLoss", "TripletSemiHardLoss", "WeightNormalization", "Yogi", "approximate_gelu",
+    "lisht", "snake",
 ]  # fmt: skip

@@ -25,6 +25,29 @@ class Maxout(keras.layers.Layer):
 
 
 @register
+class EarlyGroupNormalization(keras.layers.GroupNormalization):
+    """`GroupNormalization` as Addons had it up to 0.6: it cuts each sample's values, as they lie, into `groups` runs.
+
+    Those are groups of channels only where the channels come first. Its weights follow the runs too.
+    """
+
+    def call(self, inputs: Tensor) -> Tensor:
+        shape, axis = ops.shape(inputs), self.axis % len(inputs.shape)
+        sizes = [size // self.groups if index == axis else size for index, size in enumerate(shape)]
+        runs = ops.reshape(inputs, (shape[0], self.groups, *sizes[1:]))
+        within = tuple(range(2, len(shape) + 1))
+        centered = runs - ops.mean(runs, within, keepdims=True)
+        runs = centered * ops.rsqrt(ops.mean(ops.square(centered), within, keepdims=True) + self.epsilon)
+        spread = [1, self.groups] + [1] * (len(shape) - 1)
+        spread[axis + 1] = -1
+        if self.scale:
+            runs = runs * ops.reshape(self.gamma, spread)
+        if self.center:
+            runs = runs + ops.reshape(self.beta, spread)
+        return ops.reshape(runs, shape)
+
+
+@register
 class StochasticDepth(keras.layers.Layer):
     """Adds a residual to its shortcut: in training to a whole batch or not at all, and else by its expected share.
 

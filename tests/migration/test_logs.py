@@ -18,6 +18,11 @@ LOGGED = [
 ]
 
 
+def with_addons(case):
+    """Only bare names of Addons need the user's word. The other logs must be right untold."""
+    return case.told["saved_by"] if "addons" in str(case.told["saved_by"]) else None
+
+
 def assert_same_history(model, case):
     x, t, fit = case.batch("x"), case.batch("t"), case.spec["fit"]
     for _ in case.data["losses"]:  # The recording took these steps first.
@@ -37,7 +42,7 @@ def assert_same_history(model, case):
 @pytest.mark.parametrize("name", LOGGED)
 def test_a_converted_model_logs_as_before(name, out):
     case = Case(name)
-    migration.convert(case.source, out, verify=False)
+    migration.convert(case.source, out, verify=False, saved_by=with_addons(case))
     assert_same_history(keras.saving.load_model(out), case)
 
 
@@ -46,7 +51,7 @@ def test_a_converted_model_logs_as_before(name, out):
 def test_legacy_opt_logs_as_before(name, in_graph):
     case = Case(name)
     with legacy_opt.graph_mode() if in_graph and name not in NEVER_RAN_IN_A_GRAPH else contextlib.nullcontext():
-        assert_same_history(legacy_opt.load_model(case.source), case)
+        assert_same_history(legacy_opt.load_model(case.source, saved_by=with_addons(case)), case)
 
 
 @pytest.mark.parametrize("name", ["k224-logged-weights", "k231-logged-softmax-as-logits", "tf21-logged-two-heads"])

@@ -79,6 +79,7 @@ QUICK = {
     "k224-full-dropout": "unused-dropout",
     "tf21-tiny-epsilon": "raised-epsilon",
     "tf112-loss-of-images": "sum-over-samples",
+    "tf22-tfa09-squared-triplets": "triplet-distance",
     "tf22-kept-state": "kept-state-first",
     "tf23-clip-order": "TensorFlow 2.3",
     "tf23-shrinking-ftrl": "scaled-linear",

@@ -19,6 +19,7 @@ def _line(pattern):
 _OF_TF_KERAS = [*_line(r"tf\d+"), ("k231", "tf115")]  # The last pair is where the two lines of Keras met.
 _OF_STANDALONE = [*_line(r"k\d+"), ("k231", "k231-tf20"), ("k224", "k224-theano")]
 _ON_THEANO = _line(r"k\d+-theano\d*")
+_OF_ADDONS = [("tf20", "tf21"), ("tf22-tfa09", "tf22-tfa010"), ("tf22-tfa010", "tf22")]
 
 
 _IN_MODES = [
@@ -39,12 +40,15 @@ def stack_and_mode(name):
 
 def origin_of(name):
     stack, mode = stack_and_mode(name)
-    return replace(stack.origin, mode=mode)
+    (beside, *_) = changes.ADDONS_BESIDE.get(stack.origin.tensorflow, [None])
+    return replace(stack.origin, mode=mode, addons=stack.origin.addons or beside)
 
 
 def boundaries(change):
     # A change in TensorFlow's own functions shows under tf.keras as well as under any other Keras.
     lines = [(change, _OF_TF_KERAS), (replace(change, runtime=changes.NEVER), _OF_STANDALONE)]
+    if change.addons is not changes.NEVER:
+        lines = [(change, _OF_ADDONS)]
     if any(mode.exception_to(change) is not None for mode in Mode):
         lines.append((change, _IN_MODES))
     if change.other_backends is not None:

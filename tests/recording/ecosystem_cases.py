@@ -254,11 +254,8 @@ def archived_spectral_norms(k):
 @on("tf20", "tf21")
 def bare_addons(k):
     """An optimizer of Addons, whose name lacks the prefix."""
-    import tensorflow_addons as tfa
-
-    optimizer = tfa.optimizers.RectifiedAdam(0.02, epsilon=1e-3)
-    spec = {"hint": {"saved_by": told(k)["hint"]["saved_by"] + " tensorflow-addons==" + tfa.__version__}}
-    return k.chain(k.floats(4, 3), k.L.Dense(2), optimizer=optimizer, spec=spec)
+    optimizer = _addons().optimizers.RectifiedAdam(0.02, epsilon=1e-3)
+    return k.chain(k.floats(4, 3), k.L.Dense(2), optimizer=optimizer, spec=_told_with_addons(k))
 
 
 @on("tf210")
@@ -268,3 +265,55 @@ def sgdw_on_penalized_table(k):
 
     table = k.L.Embedding(5, 3, embeddings_regularizer=k.keras.regularizers.l2(0.01))
     return k.chain(k.tokens(), table, k.L.Dense(2), optimizer=tfa.optimizers.SGDW(0.05, 0.05))
+
+
+def _told_with_addons(k):
+    return {"hint": {"saved_by": told(k)["hint"]["saved_by"] + " tensorflow-addons==" + _addons().__version__}}
+
+
+@on("tf20")
+def bare_addons_layers(k):
+    """The layers of Addons 0.6, whose groups are runs of values."""
+    layers = _addons().layers
+    normalizations = [
+        layers.InstanceNormalization(gamma_regularizer="l2"),
+        layers.GroupNormalization(2, center=False),
+        layers.GroupNormalization(3, axis=1, scale=False),
+    ]
+    mixed = [layer for each in normalizations for layer in (each, k.L.Dense(4, "tanh"))]
+    return k.chain(k.floats(4, 3, 5, 2), *mixed, layers.Maxout(2), spec=_told_with_addons(k))
+
+
+def _with_triplets(k, losses, **options):
+    x, labels = k.Input((3,)), np.array([0, 1, 0, 2, 1, 0], "float32")
+    model = k.keras.Model(x, [k.L.Dense(3)(x) for _ in losses])
+    return k.finish(model, k.floats(6, 3), losses, t=[labels] * len(losses), **options)
+
+
+@on("tf21", "tf22-tfa09")
+def squared_triplets(k):
+    """The triplet losses from before they had a `distance_metric`."""
+    losses = [_addons().losses.TripletSemiHardLoss(), _addons().losses.TripletHardLoss(0.5)]
+    return _with_triplets(k, losses, spec=_told_with_addons(k) if k.stack == "tf21" else {})
+
+
+@on("tf22-tfa010", "tf22")
+def default_triplets(k):
+    """A triplet loss with the `L2` distance, which Addons 0.10 squared."""
+    return _with_triplets(k, [_addons().losses.TripletSemiHardLoss()], spec=_told_with_addons(k))
+
+
+@on("tf22-tfa010")
+def l1_triplets(k):
+    """What Addons 0.10 called `L1` was the Euclidean distance, and only that release had the name."""
+    hard = _addons().losses.TripletHardLoss
+    return _with_triplets(k, [hard(distance_metric="L1"), hard(soft=True)])
+
+
+@on("tf21")
+def logged_bare_addons(k):
+    """A loss and metrics of Addons, whose names lack the prefix."""
+    tfa, t = _addons(), np.eye(3, dtype="float32")[[0, 1, 2, 2, 1, 0, 1, 0]]
+    metrics = [tfa.metrics.F1Score(3, "weighted"), tfa.metrics.CohenKappa(3)]
+    loss, spec = tfa.losses.SigmoidFocalCrossEntropy(reduction="auto"), _told_with_addons(k)
+    return k.chain(k.floats(8, 3), k.L.Dense(3, "sigmoid"), loss=loss, t=t, metrics=metrics, fit={}, spec=spec)

@@ -26,7 +26,7 @@ tf = _TensorFlow()
 
 def keras_of(stack):
     """A name such as `tf24-graph` also puts TensorFlow into a mode."""
-    mode = stack.partition("-")[2] if stack.startswith("tf") else ""
+    mode = stack.partition("-")[2] if stack.startswith("tf") and "-tfa" not in stack else ""
     if mode == "eager":
         tf.enable_eager_execution()
     elif mode:

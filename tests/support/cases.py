@@ -123,7 +123,7 @@ def names(group):
 
 def one_of_each_model(cases):
     """Many models were recorded on several stacks, whose names come first in theirs."""
-    stack = r"^(k\d+|tf\d+|theano)(-theano|-graph|-tf21|-no-v2|-eager)?-"
+    stack = r"^(k\d+|tf\d+|theano)(-theano|-graph|-tf21|-tfa\d+|-no-v2|-eager)?-"
     return set({re.sub(stack, "", name): name for name in reversed(cases)}.values())
 
 

@@ -39,11 +39,11 @@ CONVERTED = """
     tf210-feature-columns application-layers tf215-scaled-residual tf210-bert-of-hugging-face
     tf210-sourceless-recurrent tf24-sourceless-block k208-theano-placed-windows tf210-fixed-phases
     tf210-logged-label-weights k224-theano-saturated-sigmoids k224-theano-tied-maxima k224-float64-penalties
-    tf210-inverted-normalizations tf23-own-step tf215-logged-adjusted-r2
+    tf210-inverted-normalizations tf23-own-step tf215-logged-adjusted-r2 tf20-bare-addons-layers
 """.split()
 TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()
-SAVED_AGAIN += ["k208-theano-placed-windows"]
+SAVED_AGAIN += ["k208-theano-placed-windows", "tf20-bare-addons-layers"]
 
 
 def train(model, steps):
@@ -83,8 +83,9 @@ def save_without_loss(path):
 
 
 def save_again(path):
+    case = Case(path.stem)
     with legacy_opt.graph_mode():
-        legacy_opt.load_model(Case(path.stem).source).save(path)
+        legacy_opt.load_model(case.source, **case.told).save(path)
 
 
 def save_report(path):

@@ -1,12 +1,12 @@
 """Whether one change touches one model."""
 
 from legacy_opt.files.changes import Change
-from legacy_opt.files.concerns import layers, objectives, operations, optimizers, regularizers
+from legacy_opt.files.concerns import addons, layers, objectives, operations, optimizers, regularizers
 from legacy_opt.files.concerns.traits import Conditions, Traits
 
 _CONDITIONS: Conditions = {
     change: condition
-    for topic in (layers, objectives, operations, optimizers, regularizers)
+    for topic in (addons, layers, objectives, operations, optimizers, regularizers)
     for change, condition in topic.CONDITIONS.items()
 }
 

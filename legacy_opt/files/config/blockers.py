@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from legacy_opt.files.config import catalog, feature_columns, functions, graph, lambda_masks
+from legacy_opt.files.config import catalog, early_addons_layers, feature_columns, functions, graph, lambda_masks
 from legacy_opt.files.config.catalog import Part
 from legacy_opt.files.config.layers import Family
 from legacy_opt.files.config.recognition import why_not_keras_own
@@ -57,7 +57,7 @@ def foreign_names(root: Layer) -> Iterator[Foreign]:
 
 
 def find_blockers(root: Layer, origin: Origin, supplied: Supplied) -> list[Problem]:
-    found = list(_missing_names(root, supplied))
+    found = list(_missing_names(root, origin, supplied))
     for layer in root.walk():
         if layer.why_untranslated:
             cause = (
@@ -77,7 +77,7 @@ def find_blockers(root: Layer, origin: Origin, supplied: Supplied) -> list[Probl
     return list(dict.fromkeys(found))
 
 
-def _missing_names(root: Layer, supplied: Supplied) -> Iterator[Problem]:
+def _missing_names(root: Layer, origin: Origin, supplied: Supplied) -> Iterator[Problem]:
     """One sentence for each name, however many layers use it."""
     users: dict[tuple[str, str], list[Layer]] = defaultdict(list)
     for foreign in foreign_names(root):
@@ -91,7 +91,8 @@ def _missing_names(root: Layer, supplied: Supplied) -> Iterator[Problem]:
         where = f"{first.name!r} and {len(others)} more" if others else repr(first.name)
         reason = (why_not_keras_own(first) or "the Keras that saved the file had none") if first.is_custom else None
         detail = f": {reason}" if reason else ""
-        yield Problem(f"The {what} {name} is not one of Keras's own (in {where}){detail}.", needs=_CODE)
+        remedy = early_addons_layers.REMEDY if early_addons_layers.could_be_one(first, origin) else ""
+        yield Problem(f"The {what} {name} is not one of Keras's own (in {where}){detail}.", remedy, _CODE)
 
 
 def _unknown_column(layer: Layer) -> Iterator[Problem]:

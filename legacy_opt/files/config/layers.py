@@ -263,6 +263,7 @@ _TABLE = (
     *_elementwise("GroupNormalization", f"groups {_SCALED}", shapes.scale_and_center),
     *_elementwise("UnitNormalization", "axis"),
     *_elementwise("Addons>GroupNormalization", f"groups! {_SCALED}", shapes.scale_and_center),
+    *_elementwise("Addons>EarlyGroupNormalization", f"groups! {_SCALED}", shapes.scale_and_center),
     *_elementwise("Addons>InstanceNormalization", f"groups {_SCALED}", shapes.scale_and_center),
     *_layers(
         "Addons>FilterResponseNormalization",

@@ -307,3 +307,12 @@ def _check_input_shape(layer: Layer) -> None:
     if not is_shape(shape):
         raise malformed(f"gives {layer.name!r} the input shape {shape!r}")
     limits.enforce(limits.count_values(shape), limits.TENSOR_VALUES, f"values in the input of {layer.name!r}")
+
+
+def objects_in(stored: object) -> Iterator[Settings]:
+    """Each `{"class_name": ..., "config": ...}` at any depth of a config."""
+    if isinstance(stored, dict) and isinstance(stored.get("class_name"), str):
+        yield stored
+    if isinstance(stored, dict | list):
+        for item in stored.values() if isinstance(stored, dict) else stored:
+            yield from objects_in(item)

@@ -153,6 +153,8 @@ def _lost_its_arguments(metric: Objective, supplied: Supplied) -> bool:
 def is_available(metric: Objective, supplied: Supplied) -> bool:
     if metric.name in changes.AT_A_TARGET and _lost_its_arguments(metric, supplied):
         return False
+    if metric.name in ("F1Score", "FBetaScore") and "num_classes" in metric.settings:  # No class of Keras took that.
+        return supplied.has(metric.name)
     is_built_in = metric.name in catalog.METRICS | catalog.ADDONS_METRICS or metric.is_a_loss_object
     return is_built_in or supplied.has(metric.name)
 

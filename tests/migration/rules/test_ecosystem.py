@@ -8,6 +8,7 @@ from tests.support.rules import after, refusal_of
     ("kind", "before", "wanted"),
     [
         ("Addons>GELU", {"approximate": False}, ("keras.layers.Activation", {"activation": "gelu"})),
+        ("Addons>EarlyGroupNormalization", {"groups": 2}, ("modern_opt.addons.EarlyGroupNormalization", {"groups": 2})),
         ("Addons>Maxout", {"num_units": 2}, ("modern_opt.addons.Maxout", {"num_units": 2})),
         ("StochasticDepth", {"drop_path_rate": 0.2}, ("modern_opt.applications.DropPath", {"rate": 0.2})),
         ("CustomScaleLayer", {"scale": 0.1}, ("modern_opt.applications.ScaledResidual", {"scale": 0.1})),

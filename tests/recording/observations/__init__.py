@@ -3,10 +3,10 @@
 Each answers from what the stack computes, and never from its version. `observe.py` runs them.
 """
 
-from . import files, functions, layers, objectives, optimizers, penalties, signatures
+from . import addons, files, functions, layers, objectives, optimizers, penalties, signatures
 
 
 def of_entry(entry):
-    topics = files, functions, layers, objectives, optimizers, penalties, signatures
+    topics = addons, files, functions, layers, objectives, optimizers, penalties, signatures
     (found,) = {vars(topic)[entry.lower()] for topic in topics if entry.lower() in vars(topic)}
     return found

@@ -36,9 +36,10 @@ class Loader:
         self.objects: Dict[str, Json] = user_objects(request["code"])
         for name in request["not_meant"]:
             self.objects.pop(name, None)
-        for name, cls in keras.utils.get_custom_objects().items() if self.files["bare_addons"] else ():
-            if name.rpartition(">")[2] in self.files["bare_addons"]:
-                self.objects[cls.__name__] = cls
+        if self.files["bare_addons"]:  # TensorFlow 2.0 and 2.1 find the class of a loss or a metric only there.
+            registered = keras.utils.get_custom_objects()
+            by_bare_name = {name.rpartition(">")[2]: cls for name, cls in registered.items()}
+            registered.update({name: by_bare_name[name] for name in self.files["bare_addons"] if name in by_bare_name})
         if request["mode"] == "no-v2":  # Loading would take the class of `compat.v1`.
             self.objects.setdefault("BatchNormalization", keras.layers.BatchNormalization)
         self._add_functions()

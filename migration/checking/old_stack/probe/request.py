@@ -16,7 +16,7 @@ class Files(TypedDict):
         functions: The steps of each recovered expression, by the name that the configs call it.
         shape_functions: Likewise, for the functions that gave a Lambda's output shape.
         measured_shapes: For each such function that was not recovered, the name of the Lambda's own.
-        bare_addons: The optimizers of Addons that the configs name without their prefix.
+        bare_addons: The classes of Addons that the configs name without their prefix.
     """
 
     model: Optional[str]

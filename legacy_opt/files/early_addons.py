@@ -1,0 +1,113 @@
+"""What the objects of TensorFlow Addons meant in its earlier releases, and what they left out of a file."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from legacy_opt.files import changes, releases
+from legacy_opt.files.changes import Change
+from legacy_opt.files.config import catalog
+from legacy_opt.files.config.early_addons_layers import GROUPED
+from legacy_opt.files.config.layer_shapes import Settings
+from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.config.tree import Layer, arguments_of, objects_in
+from legacy_opt.files.findings import Option, Problem
+from legacy_opt.files.origin import Origin
+from legacy_opt.files.source import Source
+from legacy_opt.files.supplied import Supplied, short_name
+from legacy_opt.files.training.objectives import Objective
+
+_WITH_A_HISTORY = {*GROUPED, *changes.TRIPLET_LOSSES, *changes.EARLIER_FORMULAS, "Addons>NovoGrad"}
+
+
+def origins(
+    writers: list[Origin], root: Layer, compiled: Settings, saved_by: str | None, *, is_built: bool
+) -> list[Origin]:
+    """`writers`, each with the releases of Addons that it may have had, if those differ for an object of the model."""
+    if told := releases.told_addons(writers, saved_by):
+        return told
+    stored = list(objects_in(compiled))
+    names = {saved["class_name"] for saved in stored} | {layer.class_name for layer in root.walk()}
+    if not names & _WITH_A_HISTORY:
+        return writers
+    triplets = [arguments_of(saved) for saved in stored if saved["class_name"] in changes.TRIPLET_LOSSES]
+    shown: list[tuple[Change, bool]] = [
+        (changes.TRIPLETS_SAVE_THEIR_DISTANCE, False) for config in triplets if "distance_metric" not in config
+    ]
+    if not is_built:  # A script's objects are of our classes, which show nothing.
+        shown += [(changes.TRIPLETS_SAVE_THEIR_DISTANCE, True) for config in triplets if "distance_metric" in config]
+        shown += [(changes.TRIPLETS_SQUARE_L2, True) for config in triplets if config.get("distance_metric") == "L1"]
+        shown.append((changes.ADDONS_HAS_NO_PACKAGE, False))
+    return releases.beside_addons(writers, shown)
+
+
+def respell_losses(source: Source, supplied: Supplied) -> None:
+    """Give each triplet loss the name that its distance has in the last release."""
+    if not (source.objectives and source.origin.has(changes.TRIPLETS_SQUARE_L2)):
+        return
+    losses = source.objectives.losses
+    for index, loss in enumerate(losses):
+        name = loss and catalog.ADDONS_LOSS_FUNCTIONS.get(loss.name, loss.name)
+        if loss and name in changes.TRIPLET_LOSSES and not supplied.has(loss.name):
+            old = loss.settings.get("distance_metric", "L2")
+            new = {"L2": "squared-L2", "L1": "L2"}.get(old, old)
+            losses[index] = Objective(name, loss.settings | {"distance_metric": new})
+            source.findings.applied("triplet-distance", "the distances of a triplet loss were named otherwise")
+
+
+def gaps(source: Source, candidates: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:
+    compiled = source.objectives
+    objectives = [*filter(None, compiled.losses), *compiled.all_metrics] if compiled else []
+    for name in dict.fromkeys(each.name for each in objectives if not supplied.has(each.name)):
+        change = changes.EARLIER_FORMULAS.get(name)
+        if change and any(origin.has(change) for origin in candidates):
+            yield Problem(
+                f"{change.what} That is not repeated: it is now computed as in later releases.",
+                "Pass its old source with --code. If your release was a later one, name it with --saved-by.",
+                training_only=True,
+            )
+    yield from _unsaved_aggregation(source, supplied)
+    yield from _unsaved_gamma(source)
+
+
+def _unsaved_aggregation(source: Source, supplied: Supplied) -> Iterator[Problem]:
+    """Over one column, all kinds of `multioutput` agree."""
+    compiled = source.objectives
+    if compiled is None or not any(metric.name == "Addons>RSquare" for metric in compiled.all_metrics):
+        return
+    lists = compiled.metrics, compiled.weighted_metrics, trace_shapes(source.model).outputs
+    for plain, weighted, shape in zip(*lists, strict=False):
+        for metric in (*plain, *weighted) if shape is None or shape[-1] != 1 else ():
+            if metric.name == "Addons>RSquare" and "multioutput" not in metric.settings and not supplied.has("RSquare"):
+                yield Problem(
+                    "This release of Addons did not save `multioutput` of RSquare, so the columns count alike.",
+                    "If your code had another, compile again with `model.optimizer`, `model.loss` and that metric.",
+                    training_only=True,
+                )
+
+
+def _unsaved_gamma(source: Source) -> Iterator[Problem]:
+    spec = source.optimizer
+    for saved in objects_in(spec.saved) if spec and not spec.given_by_user else ():
+        if saved["class_name"] == "Addons>ExponentialCyclicalLearningRate" and "gamma" not in arguments_of(saved):
+            whole = saved | {"config": arguments_of(saved) | {"gamma": 1.0}}
+            yield Problem(
+                f"This release of Addons did not save `gamma` of {short_name(saved['class_name'])}, so it is taken "
+                "to be 1, and the cycles do not shrink.",
+                f"Pass the optimizer as --optimizer, with your `gamma` in this `learning_rate`: {json.dumps(whole)}",
+                (Option.OPTIMIZER,),
+                training_only=True,
+            )
+
+
+def notes(source: Source) -> Iterator[str]:
+    """For rare data, and rare arguments that no release saved."""
+    metrics = source.objectives.all_metrics if source.objectives else []
+    has_f_score = any(metric.name in changes.F_SCORES for metric in metrics)
+    if has_f_score and source.origin.has(changes.F_SCORES_IGNORE_WEIGHTS):
+        yield "The F-scores of this Addons took a target below 1 for 0. Smoothed targets now count by their size."
+    if any(metric.name == "Addons>RSquare" and "multioutput" in metric.settings for metric in metrics):
+        yield "Addons never saved `num_regressors` of RSquare. If your code set it, the score is no longer adjusted."
+    spec = source.optimizer
+    is_from_the_config = spec and not spec.given_by_user and "decay" not in source.state.scalars
+    if spec and is_from_the_config and spec.core.name == "Addons>NovoGrad":
+        yield "Addons never saved the `decay` of NovoGrad's rate. If your code set it, add it with --optimizer."
