@@ -4,7 +4,7 @@ A bare name could as well be the user's own, so only their word that they had Ad
 A bare function always needs its source: too many scripts had a `contrastive_loss` of their own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from legacy_opt.files import changes, releases
 from legacy_opt.files.config import catalog
@@ -26,23 +26,23 @@ def _is_of_addons(saved: Settings) -> bool:
     return name in catalog.ADDONS_LOSSES or ((Generation.V2, name) in RECORDS and not is_other_adamw)
 
 
-def _bare_objects(compiled: Settings, origin: Origin, supplied: Supplied) -> list[Settings]:
+def _bare_objects(compiled: Settings, origin: Origin, is_supplied: Callable[[str], bool]) -> list[Settings]:
     if origin.has(changes.SAVES_PACKAGE_OF_OPTIMIZERS) or not origin.has(changes.TENSORFLOW_2):
         return []
-    return [saved for saved in objects_in(compiled) if _is_of_addons(saved) and not supplied.has(saved["class_name"])]
+    return [saved for saved in objects_in(compiled) if _is_of_addons(saved) and not is_supplied(saved["class_name"])]
 
 
 def add_prefixes(compiled: Settings, origin: Origin, supplied: Supplied) -> list[str]:
     """Returns the names that got one."""
     names = []
-    for saved in _bare_objects(compiled, origin, supplied):
+    for saved in _bare_objects(compiled, origin, supplied.has_class):
         names.append(saved["class_name"])
         saved["class_name"] = _PREFIX + saved["class_name"]
     return names
 
 
 def gaps(compiled: Settings, origin: Origin, supplied: Supplied) -> Iterator[Problem]:
-    if names := dict.fromkeys(saved["class_name"] for saved in _bare_objects(compiled, origin, supplied)):
+    if names := dict.fromkeys(saved["class_name"] for saved in _bare_objects(compiled, origin, supplied.has)):
         pins = releases.requirement(releases.beside_addons([origin], [])[0])
         yield Problem(
             f"This TensorFlow did not save which package {' and '.join(names)} came from.",

@@ -40,6 +40,10 @@ def origins(
     return releases.beside_addons(writers, shown)
 
 
+def _is_the_users(objective: Objective, supplied: Supplied) -> bool:
+    return supplied.has(objective.name) if objective.arguments is None else supplied.has_class(objective.name)
+
+
 def respell_losses(source: Source, supplied: Supplied) -> None:
     """Give each triplet loss the name that its distance has in the last release."""
     if not (source.objectives and source.origin.has(changes.TRIPLETS_SQUARE_L2)):
@@ -47,7 +51,7 @@ def respell_losses(source: Source, supplied: Supplied) -> None:
     losses = source.objectives.losses
     for index, loss in enumerate(losses):
         name = loss and catalog.ADDONS_LOSS_FUNCTIONS.get(loss.name, loss.name)
-        if loss and name in changes.TRIPLET_LOSSES and not supplied.has(loss.name):
+        if loss and name in changes.TRIPLET_LOSSES and not _is_the_users(loss, supplied):
             old = loss.settings.get("distance_metric", "L2")
             new = {"L2": "squared-L2", "L1": "L2"}.get(old, old)
             losses[index] = Objective(name, loss.settings | {"distance_metric": new})
@@ -57,7 +61,7 @@ def respell_losses(source: Source, supplied: Supplied) -> None:
 def gaps(source: Source, candidates: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:
     compiled = source.objectives
     objectives = [*filter(None, compiled.losses), *compiled.all_metrics] if compiled else []
-    for name in dict.fromkeys(each.name for each in objectives if not supplied.has(each.name)):
+    for name in dict.fromkeys(each.name for each in objectives if not _is_the_users(each, supplied)):
         change = changes.EARLIER_FORMULAS.get(name)
         if change and any(origin.has(change) for origin in candidates):
             yield Problem(
@@ -77,7 +81,8 @@ def _unsaved_aggregation(source: Source, supplied: Supplied) -> Iterator[Problem
     lists = compiled.metrics, compiled.weighted_metrics, trace_shapes(source.model).outputs
     for plain, weighted, shape in zip(*lists, strict=False):
         for metric in (*plain, *weighted) if shape is None or shape[-1] != 1 else ():
-            if metric.name == "Addons>RSquare" and "multioutput" not in metric.settings and not supplied.has("RSquare"):
+            is_of_addons = metric.name == "Addons>RSquare" and not _is_the_users(metric, supplied)
+            if is_of_addons and "multioutput" not in metric.settings:
                 yield Problem(
                     "This release of Addons did not save `multioutput` of RSquare, so the columns count alike.",
                     "If your code had another, compile again with `model.optimizer`, `model.loss` and that metric.",

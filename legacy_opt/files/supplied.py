@@ -48,6 +48,10 @@ class Supplied:
     def has(self, name: str) -> bool:
         return name in self.names or short_name(name) in self.names
 
+    def has_class(self, name: str) -> bool:
+        """Whether the user wrote it, and did not merely import it from a library."""
+        return short_name(name) in self.optional
+
     def has_part(self, name: str) -> bool:
         return self.has(name) and name not in self.no_parts
 

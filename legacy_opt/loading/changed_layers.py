@@ -163,6 +163,12 @@ _WITH_CHANNELS += ["Conv2DTranspose", "Conv3DTranspose"]
 ON_ANY_DEVICE = {name: _on_any_device(getattr(layers, name)) for name in _WITH_CHANNELS}
 ON_ANY_DEVICE |= {name: _subsampling_first(ON_ANY_DEVICE[name]) for name in ("Conv1D", "Conv2D", "Conv3D")}
 GroupNormalization = _blind_to_masks(layers.GroupNormalization)
+
+
+class AddonsGroupNormalization(GroupNormalization):  # type: ignore[misc, valid-type]
+    """The base of those that old code makes."""
+
+
 _BEFORE = (
     (changes.ACTIVITY_PENALTY_IS_AVERAGED, ActivityRegularization),
     (changes.BATCH_DOT_CONTRACTS, Dot),

@@ -17,6 +17,7 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import NOTHING
 from legacy_opt.files.training.objectives import Objective
 from legacy_opt.loading import (
+    addons_in_code,
     declared_sizes,
     drawn_constants,
     habits,
@@ -52,6 +53,7 @@ def find(source: Source, code: UserCode, model: tf_keras.Model) -> list[Problem]
         *own_calls.gaps(source, model),
         *wrong_shapes.gaps(source, true_shape, declared_sizes.of_own_layers(source, model)),
         *_of_sublayers(parts),
+        *addons_in_code.gaps(source, code, model),
         *hooks.gaps(source.origin, model),
         *inner_penalties.gaps(source.origin, model),
         *_of_phases_in_objectives(source, code),

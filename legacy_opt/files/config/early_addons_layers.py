@@ -34,7 +34,7 @@ def add_prefixes(root: Layer, origin: Origin, supplied: Supplied) -> list[str]:
     """Returns the names that got one."""
     names = []
     for layer in root.walk() if origin.has(changes.ADDONS_HAS_NO_PACKAGE) else ():
-        if could_be_one(layer, origin) and not supplied.has(layer.class_name):
+        if could_be_one(layer, origin) and not supplied.has_class(layer.class_name):
             names.append(layer.class_name)
             layer.class_name = _BARE[layer.class_name]
     return names

@@ -7,7 +7,7 @@ from legacy_opt.old_code.proxy import Proxy
 
 
 @register
-class GroupNormalization(changed_layers.GroupNormalization):  # type: ignore[misc, valid-type]
+class GroupNormalization(changed_layers.AddonsGroupNormalization):
     def __init__(self, groups: int | None = None, *args: object, **kwargs: object) -> None:
         if groups is None:
             raise TypeError(
