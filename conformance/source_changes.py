@@ -53,7 +53,8 @@ def source_of(stack: str) -> Path:
         path
         for package in _PACKAGES
         for path in folder.glob(f"lib/python*/site-packages/{package}")
-        if any(path.glob("regularizers.py"))
+        # TensorFlow 2.5 installed a nightly Keras, and did not use it.
+        if any(path.glob("regularizers.py")) and not any(path.parent.glob("keras_nightly-*"))
     )
 
 
