@@ -7,7 +7,6 @@ A bare function always needs its source: too many scripts had a `contrastive_los
 from collections.abc import Callable, Iterator
 
 from legacy_opt.files import changes, releases
-from legacy_opt.files.config import catalog
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.tree import arguments_of, objects_in
 from legacy_opt.files.findings import Option, Problem
@@ -16,14 +15,29 @@ from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.optimizers import RECORDS, Generation
 
 _PREFIX = "Addons>"
+_ALWAYS_SAVED = {
+    "ContrastiveLoss": {"margin"},
+    "GIoULoss": {"mode"},
+    "PinballLoss": {"tau"},
+    "SigmoidFocalCrossEntropy": {"from_logits", "alpha", "gamma"},
+    "TripletHardLoss": {"margin", "soft"},
+    "TripletSemiHardLoss": {"margin"},
+    "CohenKappa": {"num_classes", "weightage"},
+    "F1Score": {"num_classes", "average"},
+    "FBetaScore": {"num_classes", "average", "beta"},
+    "RSquare": set(),
+}
+_ALSO_SAVED = {"name", "dtype", "reduction", "distance_metric", "threshold", "sparse_labels", "regression"}
 
 
 def _is_of_addons(saved: Settings) -> bool:
-    name, config = _PREFIX + saved["class_name"], arguments_of(saved)
-    if name in catalog.ADDONS_METRICS:
-        return "num_classes" in config or name == "Addons>RSquare"
-    is_other_adamw = "decay_var_list" in config
-    return name in catalog.ADDONS_LOSSES or ((Generation.V2, name) in RECORDS and not is_other_adamw)
+    """By its settings too. Apart from the triplet losses, each class gave its objects a name."""
+    name, config = saved["class_name"], arguments_of(saved)
+    if name not in _ALWAYS_SAVED:
+        is_other_adamw = "decay_var_list" in config
+        return (Generation.V2, _PREFIX + name) in RECORDS and not is_other_adamw
+    is_named = config.get("name") is not None or name.startswith("Triplet")
+    return is_named and config.keys() - _ALSO_SAVED == _ALWAYS_SAVED[name]
 
 
 def _bare_objects(compiled: Settings, origin: Origin, is_supplied: Callable[[str], bool]) -> list[Settings]:

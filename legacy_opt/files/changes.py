@@ -1140,9 +1140,7 @@ ADDONS_GROUPS_RUNS_OF_VALUES = Change(
 TRIPLETS_SAVE_THEIR_DISTANCE = Change(
     "The config of a triplet loss has `distance_metric`.", addons=since(0, 10), concerns=NO_MODEL
 )
-TRIPLETS_SQUARE_L2 = Change(
-    "A triplet loss squares its `L2` distances.", addons=until(0, 11), concerns=Subject(objectives=TRIPLET_LOSSES)
-)
+TRIPLETS_SQUARE_L2 = Change("A triplet loss squares its `L2` distances.", addons=until(0, 11))
 NOVOGRAD_MIXES_UP_ROWS = Change(
     "NovoGrad steps each row of an embedding with the gradient of another.", addons=until(0, 11)
 )

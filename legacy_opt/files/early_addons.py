@@ -1,6 +1,7 @@
 """What the objects of TensorFlow Addons meant in its earlier releases, and what they left out of a file."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 
 from legacy_opt.files import changes, releases
@@ -16,52 +17,78 @@ from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied, short_name
 from legacy_opt.files.training.objectives import Objective
 
-_WITH_A_HISTORY = {*GROUPED, *changes.TRIPLET_LOSSES, *changes.EARLIER_FORMULAS, "Addons>NovoGrad"}
+_WITH_A_HISTORY = {*GROUPED, *changes.EARLIER_FORMULAS, "Addons>NovoGrad"}
+_DISTANCES = ("L2", "squared-L2", "angular")
 
 
 def origins(
-    writers: list[Origin], root: Layer, compiled: Settings, saved_by: str | None, *, is_built: bool
+    writers: list[Origin], root: Layer, compiled: Settings, loss: object, saved_by: str | None, *, is_built: bool
 ) -> list[Origin]:
-    """`writers`, each with the releases of Addons that it may have had, if those differ for an object of the model."""
-    if told := releases.told_addons(writers, saved_by):
-        return told
+    """`writers`, each with the releases of Addons that it may have had, if those differ for an object of the model.
+
+    Where the file contradicts the release that the user names, it wins: they may only have meant "that of Addons".
+    """
     stored = list(objects_in(compiled))
     names = {saved["class_name"] for saved in stored} | {layer.class_name for layer in root.walk()}
-    if not names & _WITH_A_HISTORY:
+    told = releases.told_addons(writers, saved_by)
+    if not (told or names & _WITH_A_HISTORY or re.search(r"Addons>[Tt]riplet", repr((compiled, loss)))):
         return writers
-    triplets = [arguments_of(saved) for saved in stored if saved["class_name"] in changes.TRIPLET_LOSSES]
-    shown: list[tuple[Change, bool]] = [
-        (changes.TRIPLETS_SAVE_THEIR_DISTANCE, False) for config in triplets if "distance_metric" not in config
-    ]
-    if not is_built:  # A script's objects are of our classes, which show nothing.
-        shown += [(changes.TRIPLETS_SAVE_THEIR_DISTANCE, True) for config in triplets if "distance_metric" in config]
-        shown += [(changes.TRIPLETS_SQUARE_L2, True) for config in triplets if config.get("distance_metric") == "L1"]
+    shown = list(_shown_by_triplets(stored, is_built=is_built))
+    if not is_built and any(name.startswith("Addons>") for name in names):
         shown.append((changes.ADDONS_HAS_NO_PACKAGE, False))
+    if told and all(told[0].has(change) == is_shown for change, is_shown in shown):
+        return told
     return releases.beside_addons(writers, shown)
+
+
+def _shown_by_triplets(stored: Sequence[Settings], *, is_built: bool) -> Iterator[tuple[Change, bool]]:
+    """A script's objects are of our classes, whose settings show nothing."""
+    for saved in stored:
+        if f"Addons>{short_name(saved['class_name'])}" in changes.TRIPLET_LOSSES:
+            distance = arguments_of(saved).get("distance_metric")
+            if distance is None or not is_built:
+                yield changes.TRIPLETS_SAVE_THEIR_DISTANCE, distance is not None
+            if distance in ("L1", "squared-L2") and not is_built:
+                yield changes.TRIPLETS_SQUARE_L2, distance == "L1"
 
 
 def _is_the_users(objective: Objective, supplied: Supplied) -> bool:
     return supplied.has(objective.name) if objective.arguments is None else supplied.has_class(objective.name)
 
 
-def respell_losses(source: Source, supplied: Supplied) -> None:
-    """Give each triplet loss the name that its distance has in the last release."""
-    if not (source.objectives and source.origin.has(changes.TRIPLETS_SQUARE_L2)):
+def respell_triplets(source: Source, supplied: Supplied) -> None:
+    """Give each triplet loss, also among the metrics, the name that its distance has in the last release."""
+    compiled = source.objectives
+    if not (compiled and source.origin.has(changes.TRIPLETS_SQUARE_L2)):
         return
-    losses = source.objectives.losses
-    for index, loss in enumerate(losses):
-        name = loss and catalog.ADDONS_LOSS_FUNCTIONS.get(loss.name, loss.name)
-        if loss and name in changes.TRIPLET_LOSSES and not _is_the_users(loss, supplied):
-            old = loss.settings.get("distance_metric", "L2")
-            new = {"L2": "squared-L2", "L1": "L2"}.get(old, old)
-            losses[index] = Objective(name, loss.settings | {"distance_metric": new})
-            source.findings.applied("triplet-distance", "the distances of a triplet loss were named otherwise")
+
+    def respelled(each: Objective) -> Objective:
+        old = each.triplet_distance
+        if old not in ("L1", "L2") or _is_the_users(each, supplied):
+            return each
+        source.findings.applied("triplet-distance", "the distances of a triplet loss were named otherwise")
+        settings = {"reduction": "auto"} if each.arguments is None else each.arguments
+        name = catalog.ADDONS_LOSS_FUNCTIONS.get(each.name, each.name)
+        return Objective(name, settings | {"distance_metric": "L2" if old == "L1" else "squared-L2"}, each.wrapper)
+
+    compiled.losses = [loss and respelled(loss) for loss in compiled.losses]
+    for metrics in (*compiled.metrics, *compiled.weighted_metrics):
+        metrics[:] = map(respelled, metrics)
 
 
 def gaps(source: Source, candidates: Sequence[Origin], supplied: Supplied) -> Iterator[Problem]:
     compiled = source.objectives
     objectives = [*filter(None, compiled.losses), *compiled.all_metrics] if compiled else []
-    for name in dict.fromkeys(each.name for each in objectives if not _is_the_users(each, supplied)):
+    objectives = [each for each in objectives if not _is_the_users(each, supplied)]
+    for distance in (each.triplet_distance for each in objectives):
+        if distance is not None and distance not in _DISTANCES:
+            yield Problem(
+                f"The `distance_metric` of a triplet loss was {distance!r}, a function of yours. `L2` stands in.",
+                "Supply the whole loss as a function with --code, and name that with --loss.",
+                (Option.CODE, Option.LOSS),
+                training_only=True,
+            )
+    for name in dict.fromkeys(each.name for each in objectives):
         change = changes.EARLIER_FORMULAS.get(name)
         if change and any(origin.has(change) for origin in candidates):
             yield Problem(
@@ -105,7 +132,10 @@ def _unsaved_gamma(source: Source) -> Iterator[Problem]:
 
 
 def notes(source: Source) -> Iterator[str]:
-    """For rare data, and rare arguments that no release saved."""
+    """For rare namesakes, rare data, and rare arguments that no release saved."""
+    if source.bare_addons:
+        names = ", ".join(dict.fromkeys(source.bare_addons))
+        yield f"By --saved-by, these are taken for classes of Addons: {names}. If one was yours, pass it with --code."
     metrics = source.objectives.all_metrics if source.objectives else []
     has_f_score = any(metric.name in changes.F_SCORES for metric in metrics)
     if has_f_score and source.origin.has(changes.F_SCORES_IGNORE_WEIGHTS):

@@ -113,7 +113,7 @@ def open_source(
         assert found.weights is not None
         given = read_optimizer_argument(optimizer)
         compiled = settings.compile_settings(plain_config(found.training))
-        source, writers = _read_architecture(found, compiled, supplied, saved_by, built)
+        source, writers = _read_architecture(found, compiled, supplied, saved_by, built, loss)
         if training_too:
             subclasses.keep_own_steps(source.model, supplied)
         source.findings.gap(*subclasses.overridden_methods(source.model, supplied))
@@ -148,8 +148,8 @@ def open_source(
             _read_training(source, compiled, given, loss, writers[0], by_hand, supplied)
             if built and built.training and built.saved_as and source.objectives:
                 built_objectives.take(source.objectives, built.training, built.saved_as, source.model)
-            if not (source.saved_again or loss):
-                early_addons.respell_losses(source, supplied)
+            if not source.saved_again:
+                early_addons.respell_triplets(source, supplied)
             if source.optimizer and source.optimizer.is_among(supplied.optimizers):
                 settings.clip_own_optimizer(source.optimizer, source.origin, source.findings)
             _read_further_optimizers(source, further, of_further, by_hand)
@@ -177,7 +177,12 @@ def read_stamped_config(stored: Settings, supplied: Supplied) -> Source:
 
 
 def _read_architecture(
-    found: Contents, compiled: Settings, supplied: Supplied, saved_by: str | None, built: Built | None
+    found: Contents,
+    compiled: Settings,
+    supplied: Supplied,
+    saved_by: str | None,
+    built: Built | None,
+    loss: LossArgument | None = None,
 ) -> tuple[Source, list[Origin]]:
     """Returns the source without weights, and the releases that could have written the file, the likeliest first."""
     root = tree.parse(plain_config(found.model))
@@ -197,7 +202,7 @@ def _read_architecture(
     findings.notes += found.notes
     bare_layers = []
     if not stamps:
-        writers = early_addons.origins(writers, model, compiled, saved_by, is_built=bool(built))
+        writers = early_addons.origins(writers, model, compiled, loss, saved_by, is_built=bool(built))
         if releases.names_addons(saved_by):
             bare_layers = early_addons_layers.add_prefixes(model, writers[0], supplied)
         early_addons_layers.regroup(model, writers[0])

@@ -17,6 +17,8 @@ _TRIPLETS = (addons.losses.TripletHardLoss, addons.losses.TripletSemiHardLoss)
 
 
 def gaps(source: Source, code: UserCode, model: tf_keras.Model) -> Iterator[Problem]:
+    if source.saved_again:  # It has run with our classes since.
+        return
     if _may_have(source, changes.ADDONS_GROUPS_RUNS_OF_VALUES) and any(
         isinstance(layer, AddonsGroupNormalization) for layer in tf_private.all_layers(model)
     ):

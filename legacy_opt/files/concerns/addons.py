@@ -10,6 +10,11 @@ def _steps_a_table_with_novograd(traits: Traits) -> bool:
     return spec is not None and spec.core.name == "Addons>NovoGrad" and traits.trains_a_table
 
 
+def _has_euclidean_triplets(traits: Traits) -> bool:
+    objectives = *filter(None, traits.compiled.losses), *traits.compiled.all_metrics
+    return any(each.triplet_distance not in (None, "angular") for each in objectives)
+
+
 def _weighs_an_f_score(traits: Traits) -> bool:
     return any(metric.name in changes.F_SCORES for metrics in traits.compiled.weighted_metrics for metric in metrics)
 
@@ -26,6 +31,7 @@ def _normalizes_instances_from_the_end(traits: Traits) -> bool:
 
 
 CONDITIONS: Conditions = {
+    changes.TRIPLETS_SQUARE_L2: _has_euclidean_triplets,
     changes.NOVOGRAD_MIXES_UP_ROWS: _steps_a_table_with_novograd,
     changes.F_SCORES_IGNORE_WEIGHTS: _weighs_an_f_score,
     changes.INSTANCES_MISS_THEIR_AXIS: _normalizes_instances_from_the_end,

@@ -55,6 +55,12 @@ class Objective:
         """Many a loss has a metric of the same name, but only the loss has a `reduction`."""
         return self.name in catalog.LOSSES | catalog.ADDONS_LOSSES and "reduction" in (self.arguments or {})
 
+    @property
+    def triplet_distance(self) -> object:
+        """Its `distance_metric`, if it is a triplet loss of Addons. Else None."""
+        is_triplet = catalog.ADDONS_LOSS_FUNCTIONS.get(self.name, self.name) in changes.TRIPLET_LOSSES
+        return self.settings.get("distance_metric", "L2") if is_triplet else None
+
     def without_prefix(self, prefix: str) -> "Objective":
         """Training put the output's name before that of a metric object, which was then saved so."""
 

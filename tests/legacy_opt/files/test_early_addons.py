@@ -52,9 +52,47 @@ def test_a_config_without_a_distance_is_squared_beside_any_tensorflow(tmp_path):
     assert table.stack_for(source.origin).name == "tf24-tfa09"
 
 
-def test_a_loss_that_the_user_gives_has_the_names_of_the_last_release():
-    loss = stored("Addons>TripletHardLoss", distance_metric="L2")
-    assert distances(read(Case("tf22-tfa09-squared-triplets").source, loss=loss)) == ["L2", "L2"]
+@pytest.mark.parametrize("loss", [stored("Addons>TripletHardLoss"), "Addons>triplet_hard_loss"])
+def test_a_loss_that_the_user_gives_is_that_of_the_files_release(loss):
+    assert distances(read(Case("tf21-bare-addons").source, loss=loss, saved_by="tensorflow==2.1")) == ["squared-L2"]
+
+
+def test_a_triplet_loss_among_the_metrics_is_squared_too(tmp_path):
+    metrics = [stored("Addons>TripletHardLoss", name="hard", reduction="none", margin=1.0)]
+    source = read(compiled_with("tf22-default-triplets", tmp_path, loss="mse", metrics=metrics))
+    assert [metric.triplet_distance for metric in source.objectives.all_metrics] == ["squared-L2"]
+
+
+@pytest.mark.parametrize(
+    ("distance", "is_open"), [("squared-L2", False), ("angular", False), ("manhattan", True), (["L2"], True)]
+)
+def test_only_a_distance_that_addons_lacked_is_a_gap(distance, is_open, tmp_path):
+    loss = stored("Addons>TripletHardLoss", distance_metric=distance)
+    path = compiled_with("tf22-default-triplets", tmp_path, loss=loss)
+    assert bool(gaps(path)) == is_open
+    assert ("a function of yours" in gaps(path, saved_by=ON_TF22 + "0.10")) == is_open
+
+
+def test_the_file_wins_over_a_release_that_it_contradicts():
+    assert distances(read(Case("tf22-tfa09-squared-triplets").source, saved_by=ON_TF22 + "0.13")) == ["squared-L2"] * 2
+    source = read(Case("tf210-addons-layers").source, saved_by="tensorflow==2.10 tensorflow-addons==0.6")
+    assert "Addons>InstanceNormalization" in [layer.kind for layer in source.model.walk()]
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_of_addons"),
+    [
+        ({"name": "contrasitve_loss", "margin": 1.0}, True),
+        ({"name": None, "margin": 1.0}, False),
+        ({"name": "mine"}, False),
+        ({"name": "mine", "margin": 1.0, "scale": 2.0}, False),
+    ],
+)
+def test_a_bare_loss_needs_the_settings_of_addons_too(settings, is_of_addons, tmp_path):
+    path = compiled_with("tf21-bare-addons", tmp_path, loss=stored("ContrastiveLoss", reduction="auto", **settings))
+    source = read(path, saved_by="tensorflow==2.1 tensorflow-addons==0.9")
+    assert ("ContrastiveLoss" in str(source.findings.notes)) == is_of_addons
+    assert source.objectives.losses[0].name.startswith("Addons>") == is_of_addons
 
 
 @pytest.mark.parametrize("name", ["tf22-tfa010-l1-triplets", "tf20-bare-addons-layers"])
@@ -66,7 +104,13 @@ def test_saved_again_it_needs_no_word_and_is_not_rewritten_twice(name, tmp_path)
 
 @pytest.mark.parametrize(
     ("tensorflow", "addons", "name"),
-    [((2, 2), (0, 10), "tf22-tfa010"), ((2, 2), (0, 11), "tf22"), ((2, 1), (0, 8), "tf21"), ((2, 0), (0, 6), "tf20")],
+    [
+        ((2, 10), (0, 9), "tf210"),
+        ((2, 2), (0, 10), "tf22-tfa010"),
+        ((2, 2), (0, 11), "tf22"),
+        ((2, 1), (0, 8), "tf21"),
+        ((2, 0), (0, 6), "tf20"),
+    ],
 )
 def test_the_real_stack_gets_the_addons_of_the_file(tensorflow, addons, name):
     assert table.stack_for(Origin("2.3.0-tf", tensorflow, addons=addons)).name == name

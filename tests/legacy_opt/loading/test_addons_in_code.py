@@ -69,3 +69,10 @@ def test_classes_that_the_code_only_lists_are_those_of_the_files_release(name, l
     code.write_text(f"from tensorflow_addons.{line}\nCUSTOM_OBJECTS = {{cls.__name__: cls for cls in ({listed})}}")
     case.assert_reproduced_by(legacy_opt.load_model(case.source, **case.told | {"code": [code]}))
     assert ("last release of Addons" in said(case.source, code, None)) == ("hint" in case.spec)
+
+
+def test_a_file_that_was_saved_again_has_run_with_the_last_release(tmp_path):
+    layers = [stored("Block", name="block", batch_input_shape=[None, 3, 2])]
+    path, code = written(tmp_path, "2.2.4-tf", layers, "mse", IMPORTS + BLOCK)
+    legacy_opt.load_model(path, code=[code], saved_by="tensorflow==2.0 tensorflow-addons==0.7").save(tmp_path / "2.h5")
+    assert "Addons" not in said(tmp_path / "2.h5", code, None)
