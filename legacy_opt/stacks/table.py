@@ -128,11 +128,8 @@ _EARLY_ADDONS: dict[Version, str] = {(0, 7): "0.9.1", (0, 8): "0.9.1", (0, 9): "
 
 def _beside_addons(base: Stack, release: Version | None) -> Stack:
     version = _EARLY_ADDONS.get(release or ())
-    if (
-        version is None
-        or _addons_pin(version) in base.packages
-        or not (2, 1) <= (base.origin.tensorflow or ()) < (2, 5)
-    ):
+    was_of_its_time = (2, 1) <= (base.origin.tensorflow or ()) < (2, 5)
+    if version is None or not was_of_its_time or _addons_pin(version) in base.packages:
         return base
     release = parse_version(version)[:2]
     name, title = f"{base.name}-tfa{_digits(release)}", f"{base.title} with Addons {version}"

@@ -18,6 +18,7 @@ NO_CELL = {
     "InputLayer AddLoss AddMetric": "they are no call on a tensor",
     "TFOpLambda SlicingOpLambda TensorFlowOpLayer InstanceProperty InstanceMethod": "operations become them",
     "CuDNNLSTM": "it needs a GPU",
+    "Addons>EarlyGroupNormalization": "the normalizations of Addons 0.6 become it",
     "RandomFourierFeatures": "it is refused by name",
     "DenseFeatures Addons>StochasticDepth": "they take what no cell gives",
     "LayerScale StochasticDepth CustomScaleLayer": "Keras does not export them",
