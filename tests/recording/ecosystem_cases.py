@@ -317,3 +317,10 @@ def logged_bare_addons(k):
     metrics = [tfa.metrics.F1Score(3, "weighted"), tfa.metrics.CohenKappa(3)]
     loss, spec = tfa.losses.SigmoidFocalCrossEntropy(reduction="auto"), _told_with_addons(k)
     return k.chain(k.floats(8, 3), k.L.Dense(3, "sigmoid"), loss=loss, t=t, metrics=metrics, fit={}, spec=spec)
+
+
+@on("tf20")
+def bare_weight_normalization(k):
+    """The WeightNormalization of Addons 0.6. With `data_init`, it could not be saved in H5."""
+    layer = _addons().layers.WeightNormalization(k.L.Dense(3, "tanh"), data_init=False)
+    return k.chain(k.floats(4, 3), layer, randomize=False, spec=_told_with_addons(k))

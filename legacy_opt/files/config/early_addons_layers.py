@@ -17,8 +17,10 @@ _BARE = {
     "GroupNormalization": "Addons>GroupNormalization",
     "InstanceNormalization": "Addons>InstanceNormalization",
     "Maxout": "Addons>Maxout",
+    "WeightNormalization": "Addons>WeightNormalization",
     "GeLU": "Addons>GELU",
 }
+_ALWAYS_SAVED = {**dict.fromkeys(GROUPED, "groups"), "Addons>WeightNormalization": "data_init"}
 
 
 def could_be_one(layer: Layer, origin: Origin) -> bool:
@@ -26,8 +28,8 @@ def could_be_one(layer: Layer, origin: Origin) -> bool:
     name = _BARE.get(layer.class_name)
     if name is None or not origin.has(changes.TENSORFLOW_2) or origin.has(changes.SAVES_PACKAGE_OF_OPTIMIZERS):
         return False
-    has_its_groups = name not in GROUPED or "groups" in layer.settings
-    return has_its_groups and why_not_keras_own(replace(layer, class_name=name)) is None
+    is_complete = name not in _ALWAYS_SAVED or _ALWAYS_SAVED[name] in layer.settings
+    return is_complete and why_not_keras_own(replace(layer, class_name=name)) is None
 
 
 def add_prefixes(root: Layer, origin: Origin, supplied: Supplied) -> list[str]:
