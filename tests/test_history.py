@@ -52,6 +52,7 @@ RECORDED = {
     "FUSED_VARIANCE_IS_STORED": "k213-moving-statistics k212-moving-statistics",
     "VARIANCE_IS_CORRECTED": "k224-moving-statistics k213-moving-statistics",
     "FUSED_KERNEL_RAISES_EPSILON": "k224-tiny-epsilon tf21-tiny-epsilon tf215-tiny-epsilon",
+    "VOLUMES_ARE_FUSED": "tf25-statistics-of-volumes tf26-statistics-of-volumes",
     "BATCHNORM_IS_NEVER_FUSED": "k231-tf21-moving-statistics k224-tiny-epsilon",
     "RELU_PASSES_MASK": "tf215-masks-through-plain-layers tf24-masks-through-plain-layers",
     "UNCHANGED_TENSORS_KEEP_MASKS": "tf21-masks-through-plain-layers k224-masks-through-plain-layers",

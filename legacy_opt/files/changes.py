@@ -598,6 +598,9 @@ FUSED_KERNEL_RAISES_EPSILON = Change(
     standalone=since(2, 2, 1),
     tensorflow=until(2, 12),
 )
+VOLUMES_ARE_FUSED = Change(
+    "BatchNormalization gives volumes to the fused kernel, as it does images.", tensorflow=since(2, 6)
+)
 BATCHNORM_IS_NEVER_FUSED = Change(
     "BatchNormalization runs without the fused kernel, and so with the epsilon that it was given.",
     standalone_on=since(2, 0),

@@ -28,6 +28,8 @@ class _OldBatchNormalization(tf_keras.layers.BatchNormalization):
     origin: Origin
 
     def build(self, input_shape: tf.TensorShape) -> None:
+        if len(input_shape) == epsilons.VOLUMES and not self.origin.has(changes.VOLUMES_ARE_FUSED):
+            self.fused = False  # The fused kernel would divide the moving variance by n - 1.
         super().build(input_shape)
         # The reader does this for the layers of a config. One inside a custom layer is in none.
         if self._is_fused(len(input_shape)) and self.origin.has(changes.FUSED_KERNEL_RAISES_EPSILON):
@@ -54,8 +56,7 @@ class _OldBatchNormalization(tf_keras.layers.BatchNormalization):
         return _backend.in_train_phase(by_batch, by_statistics, training)
 
     def _is_fused(self, rank: int) -> bool:
-        is_usual = rank == 4 and self.axis in ([1], [3]) and not self.renorm
-        return is_usual and not self.origin.has(changes.BATCHNORM_IS_NEVER_FUSED)
+        return rank in epsilons.fused_ranks(self.origin) and self.axis in ([1], [rank - 1]) and not self.renorm
 
     def _as_stored(self, variance: tf.Tensor, count: tf.Tensor, rank: int) -> tf.Tensor:
         if self.origin.has(changes.VARIANCE_KEEPS_EPSILON):

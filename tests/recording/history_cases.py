@@ -141,6 +141,14 @@ def moving_statistics(k):
     return k.chain(k.floats(3, 1, 2, 2), layer, spec=spec, statistics=layer, randomize=False)
 
 
+@on("tf25", "tf26")
+def statistics_of_volumes(k):
+    """A BatchNormalization of a few voxels, with an epsilon below what the fused kernel took."""
+    tiny = k.keras.initializers.Constant(1e-6)
+    layer = k.L.BatchNormalization(momentum=0.7, name="statistics", epsilon=1e-8, moving_variance_initializer=tiny)
+    return k.chain(k.floats(3, 1, 1, 2, 2) / 1000, layer, statistics=layer, randomize=False, spec={"atol": 1e-9})
+
+
 @on("k224", "tf22")
 def kept_state(k):
     """Stateful RNNs over several batches: one is given a state too, and one starts on masked steps."""

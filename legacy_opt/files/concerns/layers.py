@@ -1,6 +1,7 @@
 """Which models the changes to layers, their masks and their states touch."""
 
 import functools
+from collections.abc import Callable
 
 from legacy_opt.files import changes, frozen_statistics
 from legacy_opt.files.changes import Change
@@ -150,6 +151,10 @@ def _hides_the_phase(way: Change, traits: Traits) -> bool:
     return is_hidden({way}) or (is_hidden({way, *others}) and not is_hidden(others))
 
 
+def _has_a_tiny_epsilon(*ranks: int) -> Callable[[Traits], bool]:
+    return lambda traits: any(epsilons.below_the_floor(traits.source.model, rank) for rank in ranks)
+
+
 CONDITIONS: Conditions = {
     **{way: functools.partial(_hides_the_phase, way) for way in phase_marks.WAYS_TO_HIDE},
     changes.FROZEN_MODELS_UPDATE_STATISTICS: lambda traits: (
@@ -207,8 +212,9 @@ CONDITIONS: Conditions = {
         layer.settings.get("invert") for layer in traits.layers_of("Normalization")
     ),
     changes.UNCHANGED_TENSORS_KEEP_MASKS: _hands_on_a_mask_unchanged,
-    changes.FUSED_KERNEL_RAISES_EPSILON: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
-    changes.BATCHNORM_IS_NEVER_FUSED: lambda traits: bool(epsilons.below_the_floor(traits.source.model)),
+    changes.FUSED_KERNEL_RAISES_EPSILON: _has_a_tiny_epsilon(epsilons.IMAGES, epsilons.VOLUMES),
+    changes.BATCHNORM_IS_NEVER_FUSED: _has_a_tiny_epsilon(epsilons.IMAGES),
+    changes.VOLUMES_ARE_FUSED: _has_a_tiny_epsilon(epsilons.VOLUMES),
     changes.GRU_MIXES_UP_ITS_GATES: _has_a_gru_by_gates,
     changes.BATCHNORM_TOLD_TO_INFER_DOES_NOT: _tells_batchnorm_to_infer,
     changes.STATES_ARE_LOST_IN_TRAINING: lambda traits: any(

@@ -335,6 +335,10 @@ def fused_variance_is_stored(k):
     return close(_stored_variance(k, 4, 1, 1, 1), _stored_variance(k, 4, 1) * 4 / 3)
 
 
+def volumes_are_fused(k):
+    return close(_stored_variance(k, 4, 1, 1, 1, 1), _stored_variance(k, 4, 1) * 4 / 3)
+
+
 def variance_is_corrected(k):
     return close(_stored_variance(k, 4, 1), _BATCH.var() * 4 / (3 - 1e-3))
 
