@@ -98,8 +98,12 @@ def names_addons(saved_by: str | None) -> bool:
 
 def told_addons(origins: Sequence[Origin], saved_by: str | None) -> list[Origin]:
     """`origins` with the release of Addons that the user names. Empty if they name none."""
-    told = _pins(saved_by or "").get(ADDONS)
-    return [replace(origin, addons=parse_version(told)[:2]) for origin in origins] if told else []
+    pin = _pins(saved_by or "").get(ADDONS)
+    if pin is None:
+        return []
+    told = parse_version(pin)[:2]
+    # Up to 0.6 it needed TensorFlow 2.0. Beside a later one, such a pin only says that the user had Addons.
+    return [replace(each, addons=told if (each.tensorflow or ()) < (2, 1) else max(told, (0, 7))) for each in origins]
 
 
 def beside_addons(origins: Sequence[Origin], shown: Sequence[tuple[Change, bool]]) -> list[Origin]:

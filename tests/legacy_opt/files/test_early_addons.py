@@ -136,9 +136,12 @@ def test_untold_a_bare_f_score_is_left_out_and_is_not_given_to_the_class_of_kera
     assert "stands in" not in str(report)
 
 
-@pytest.mark.parametrize(("release", "differs"), [("0.6", True), ("0.7", False)])
-def test_a_formula_that_addons_changed_is_reported(release, differs):
-    found = gaps(Case("tf21-logged-bare-addons").source, saved_by=f"tensorflow==2.1 tensorflow-addons=={release}")
+@pytest.mark.parametrize(
+    ("tensorflow", "addons", "differs"), [("2.0", "0.6", True), ("2.1", "0.7", False), ("2.1", "0.6", False)]
+)
+def test_a_formula_that_addons_changed_is_reported_if_that_release_could_have_run(tensorflow, addons, differs):
+    saved_by = f"tensorflow=={tensorflow} tensorflow-addons=={addons}"
+    found = gaps(Case("tf21-logged-bare-addons").source, saved_by=saved_by)
     assert ("another formula for SigmoidFocalCrossEntropy" in found) == differs
 
 
