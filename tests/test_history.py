@@ -79,6 +79,7 @@ RECORDED = {
     "MASKED_LOSS_COUNTS_ALL_STEPS": "tf210-masked-tagger tf215-masked-tagger k231-masked-loss k224-masked-tagger",
     "ZERO_WEIGHTS_DO_NOT_COUNT": "k224-logged-weights k231-logged-weights",
     "LOSS_IS_DIVIDED_BY_WEIGHTS": "tf113-logged-weights tf21-logged-weights",
+    "WEIGHTED_MEANS_SUM_OVER_STEPS": "k231-logged-weighted-pixels tf115-logged-weighted-pixels",
     "IMAGE_LOSSES_SUM_OVER_SAMPLES": "tf112-loss-of-images tf114-loss-of-images",
     "FIRST_LOSS_CLASSES": "tf113-logged-temporal-weights k224-logged-temporal-weights",
     "METRICS_ARE_BATCH_AVERAGES": "k224-logged-weights k231-logged-weights",

@@ -937,7 +937,11 @@ PLAIN_METRICS_IGNORE_MASKS = Change(
     in_graph=NEVER,
 )
 WEIGHTED_MEANS_SUM_OVER_STEPS = Change(
-    "With one weight for each sample, a weighted metric is summed over pixels, or steps of unknown number.",
+    "A weighted metric is summed over pixels, or over steps of unknown number.", standalone=since(2, 3)
+)
+WEIGHTED_MEANS_HANG_ON_KNOWN_SIZES = Change(
+    "A weighted metric can also be summed over steps if it is your own, on Theano, or behind your own layer, a Lambda "
+    "or a Reshape with -1.",
     standalone=since(2, 3),
 )
 WEIGHTED_MEANS_SUM_OVER_SAMPLES = Change(

@@ -180,9 +180,8 @@ def _compile(loaded: Loaded, source: Source, objectives: Objectives, code: UserC
     arguments: dict[str, list[Any]] = {
         "loss": [loss and own_objectives.rebuild(loss, code, source.origin) for loss in objectives.losses],
         "loss_weights": objectives.loss_weights or [1.0] * len(objectives.losses),
+        "sample_weight_mode": ["temporal" if by_step else None for by_step in objectives.temporal],
     }
-    if not tf.executing_eagerly():
-        arguments["sample_weight_mode"] = ["temporal" if by_step else None for by_step in objectives.temporal]
     if metrics:
         loaded.gaps += objectives.metric_gaps(supplied)
         arguments["metrics"] = _metrics(objectives.metrics, code, source.origin)

@@ -1,6 +1,6 @@
 """Metrics, as the stack that wrote a file computed and named them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 import tf_keras
@@ -9,6 +9,7 @@ from legacy_opt import tf_private
 from legacy_opt.files import changes
 from legacy_opt.files.config import catalog
 from legacy_opt.files.origin import Origin
+from legacy_opt.files.training import summed_metrics
 from legacy_opt.files.training.logs import LogNames, name_of_object, names_a_class
 from legacy_opt.files.training.objectives import Objective
 from legacy_opt.loading import losses
@@ -215,6 +216,30 @@ def _blind_to_masks(metric: tf_keras.metrics.Metric) -> tf_keras.metrics.Metric:
     return metric
 
 
+def _summing(metric: tf_keras.metrics.Mean, weighted_axes: int) -> None:
+    """Makes `metric` count only the first axes of its weights, unless a mask brings the others."""
+    update = metric.update_state
+
+    def update_state(y_true: tf.Tensor, y_pred: tf.Tensor, sample_weight: tf.Tensor | None = None) -> object:
+        if tf_private.mask_of(y_pred) is not None:
+            return update(y_true, y_pred, sample_weight)
+        mean_weight = 1.0 if sample_weight is None else tf.reduce_mean(tf.cast(sample_weight, metric.dtype))
+        count = metric.count + mean_weight * tf.cast(tf.reduce_prod(tf.shape(y_pred)[:weighted_axes]), metric.dtype)
+        with tf.control_dependencies([count]):
+            updated = update(y_true, y_pred, sample_weight)
+        with tf.control_dependencies([] if updated is None else [updated]):
+            return metric.count.assign(count)
+
+    vars(metric)["update_state"] = update_state
+
+
+def _sum_where_it_was(metric: tf_keras.metrics.Metric, given: object, output: tf.Tensor, mode: object) -> None:
+    name, by_step = losses.builtin_name(given.original if isinstance(given, Corrected) else given), mode == "temporal"
+    axes = summed_metrics.unweighted_axes(name, output.shape.as_list(), by_step=by_step)
+    if summed_metrics.is_a_mean(name) and summed_metrics.are_summed(axes):
+        _summing(metric, 1 + by_step)
+
+
 def _per_output(value: object, names: Sequence[str]) -> list[object]:
     if isinstance(value, dict) and "class_name" not in value:
         return [value.get(name) for name in names]
@@ -255,9 +280,13 @@ def _findable(metrics: object) -> object:
 
 
 def corrected(
-    metrics: object, weighted_metrics: object, loss: object, outputs: object, names: Sequence[str], origin: Origin
+    arguments: Mapping[str, object], outputs: object, names: Sequence[str], origin: Origin
 ) -> tuple[object, object]:
-    """The `metrics` and `weighted_metrics` of `compile`, for a model with these `outputs` and `names` of outputs."""
+    """The `metrics` and `weighted_metrics` for `compile` with these `arguments`.
+
+    `outputs` and `names` are those of the model.
+    """
+    metrics, weighted_metrics, loss = map(arguments.get, ("metrics", "weighted_metrics", "loss"))
     is_as_today = (
         origin.has(changes.ACTIVATIONS_KEEP_LOGITS) and origin.has(changes.EAGER_EXECUTION) and tf.executing_eagerly()
     )
@@ -278,6 +307,11 @@ def corrected(
         if origin.has(changes.PLAIN_METRICS_IGNORE_MASKS):
             plain[-1] = [_blind_to_masks(metric) for metric in plain[-1]]
         weighted.append([_one(metric, own_loss, logged, True, origin) for metric in own_weighted])
+    if origin.has(changes.WEIGHTED_MEANS_SUM_OVER_STEPS) and outputs is not None:
+        modes = _per_output(arguments.get("sample_weight_mode"), keys)
+        for made, own_weighted, output, mode in zip(weighted, given[1], tf.nest.flatten(outputs), modes, strict=False):
+            for metric, original in zip(made, own_weighted, strict=True):
+                _sum_where_it_was(metric, original, output, mode)
 
     def packed(lists: list[list[tf_keras.metrics.Metric]]) -> object:
         if not any(lists):

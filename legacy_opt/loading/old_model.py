@@ -89,9 +89,7 @@ class OldModel(OldWeighting, VectorsAsColumns):
         is_for_weights = any(arguments.get(key) is not None for key in ("weighted_metrics", "sample_weight_mode"))
         hides_logits = is_for_weights and self.origin.has(changes.WEIGHTS_HIDE_LOGITS)
         arguments["metrics"], arguments["weighted_metrics"] = old_metrics.corrected(
-            metrics,
-            arguments.get("weighted_metrics"),
-            loss,
+            arguments,
             getattr(self, "output", None),  # A subclass has none.
             self.output_names,
             self.origin,

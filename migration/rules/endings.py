@@ -23,11 +23,16 @@ def endings(source: Source, supplied: Supplied, masked: Sequence[bool], temporal
             temporal=by_step,
             dtype=dtype,
             width=shape[-1] if shape else None,
+            open_axes=_open_axes([shape] if shape else [layer.input_shape or () for layer in model.layers]),
         )
         for ref, is_masked, shape, by_step in zip(
             outputs.output_refs(model), masked, trace_shapes(model).outputs, temporal, strict=True
         )
     ]
+
+
+def _open_axes(shapes: Sequence[Sequence[int | None]]) -> list[int]:
+    return sorted({axis for shape in shapes for axis, size in enumerate(shape) if size is None})
 
 
 def _ending(source: Source, supplied: Supplied, ref: Ref) -> Ending:

@@ -1,5 +1,6 @@
 """From an old loss to the Keras 3 one that computes the same."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Ending(NamedTuple):
         temporal: Whether it was compiled for a sample weight at each step.
         dtype: That of the model, if it is not float32 and the loss must follow it.
         width: The size of its last axis, if that is known.
+        open_axes: Those of no fixed size. If its shape is hidden, those of the model's inputs.
         operation: The softmax or sigmoid that made it, in a Softmax layer, a Lambda or an op layer.
         behind_copy: Whether a softmax or sigmoid made it, and the old loss saw only a copy. Keras 3 makes none.
         shows_logits_at_times: Whether only running tells if its logits show, as behind noise, which training adds.
@@ -51,6 +53,7 @@ class Ending(NamedTuple):
     behind_copy: bool = False
     code: Layer | None = None
     shows_logits_at_times: bool = False
+    open_axes: Collection[int] = ()
 
     def is_operation_of(self, kind: str) -> bool:
         """Whether `operation` is the one whose logits this kind of cross-entropy looks for, at any rank."""

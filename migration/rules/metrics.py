@@ -1,5 +1,6 @@
 """From an old metric to the Keras 3 one that computes the same, under the same name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from legacy_opt.files import changes
@@ -9,6 +10,7 @@ from legacy_opt.files.origin import Origin
 from legacy_opt.files.supplied import Supplied
 from legacy_opt.files.training.logs import LogNames
 from legacy_opt.files.training.objectives import Objective, is_adjusted_r2
+from legacy_opt.files.training.summed_metrics import are_summed, is_a_mean, unweighted_axes
 from migration.rules import ecosystem, losses
 from migration.rules.losses import Ending
 from migration.rules.recipe import COMPAT, HOSTED, ByWidth, Function, Recipe
@@ -28,6 +30,13 @@ _TAKE_MASKS = {*_CLASSES.values(), "Accuracy"}
 _MEASURES = {"acc": "accuracy", "accuracy": "accuracy", "ce": "crossentropy", "crossentropy": "crossentropy"}
 
 
+def _each(change: Callable[[Recipe], Recipe], metric: Metric) -> Metric:
+    if isinstance(metric, ByWidth):
+        return ByWidth(*map(change, metric))
+    assert isinstance(metric, Recipe)
+    return change(metric)
+
+
 @dataclass
 class MetricRewriter:
     """Rewrites the metrics of one output. Without `takes_names`, it leaves none for Keras 3 to look up."""
@@ -45,21 +54,37 @@ class MetricRewriter:
 
     def rewrite(self, metric: Objective, *, weighted: bool = False) -> Metric:
         """The plain metrics must come first, as they did when the names were given out."""
+        if weighted and self._was_summed(metric):
+            return _each(self._summed, self._rewrite(metric, weighted))
         if weighted or not (self.ending.masked and self.origin.has(changes.PLAIN_METRICS_IGNORE_MASKS)):
             return self._rewrite(metric, weighted)
         unmasked = replace(self, ending=self.ending._replace(masked=False), takes_names=False)
-        return self._without_mask(unmasked.sharing(self._names).rewrite(metric))
+        return _each(self._unmasked, unmasked.sharing(self._names).rewrite(metric))
 
     def sharing(self, names: LogNames) -> "MetricRewriter":
         """This rewriter, which from now on gives out names from `names`."""
         self._names = names
         return self
 
-    def _without_mask(self, metric: Metric) -> Metric:
-        if isinstance(metric, ByWidth):
-            return ByWidth(*map(self._unmasked, metric))
-        assert isinstance(metric, Recipe)
-        return self._unmasked(metric)
+    def _was_summed(self, metric: Objective) -> bool:
+        """If the rank of the output is hidden, our class goes by the one that it finds."""
+        ending, is_other = self.ending, self.supplied.has(metric.name) or metric.is_a_loss_object
+        if is_other or not (self.origin.has(changes.WEIGHTED_MEANS_SUM_OVER_STEPS) and is_a_mean(metric.name)):
+            return False
+        shape = [None if axis in ending.open_axes else 1 for axis in range(ending.rank or 0)]
+        return not shape or are_summed(unweighted_axes(metric.name, shape, by_step=ending.temporal))
+
+    def _summed(self, metric: Recipe) -> Recipe:
+        by_step = self.ending.temporal
+        settings = {"metric": metric, "by_step": by_step, "averages_one_axis": 1 + by_step not in self.ending.open_axes}
+        reason = "a weighted metric is summed over pixels, or over steps of unknown number"
+        if self.stock:
+            self.findings.drift(
+                f"With the stock class, {metric.config['name']!r} is a mean. Before, {reason}."
+            )
+            return metric
+        self.findings.applied("summed-metric", reason)
+        return Recipe(COMPAT, "SumOverSteps", settings)
 
     def _unmasked(self, metric: Recipe) -> Recipe:
         return self._unless_stock(Recipe(COMPAT, "UnmaskedMetric", {"metric": metric}), metric)

@@ -52,9 +52,11 @@ def weigh_loss(
         findings.note(f"If you pass class_weight, it no longer applies to the val_loss of validation_split{data}.")
     most_axes = 4 if origin.has(changes.SAMPLE_WEIGHTS_GET_AN_AXIS) else 3
     took_one_weight = rank > 2 and (rank <= most_axes or not origin.has(changes.EAGER_EXECUTION))
-    if took_one_weight and not ending.temporal and new.name not in _TAKE_WEIGHTS_BY_SAMPLE:
+    took_fewer_axes = rank > 3 if ending.temporal else took_one_weight
+    if took_fewer_axes and new.name not in _TAKE_WEIGHTS_BY_SAMPLE:
+        shape = "(batch, steps)" if ending.temporal else "(batch,)"
         findings.note(
-            "For an output with steps or pixels, Keras 3 takes no sample weights of the shape (batch,). "
+            f"For an output with steps or pixels, Keras 3 takes no sample weights of the shape {shape}. "
             "Repeat them to the shape of the output without its last axis."
         )
     return new

@@ -1,5 +1,6 @@
 """Metrics whose mathematics Keras 3 changed."""
 
+import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Self
@@ -168,6 +169,49 @@ class UnmaskedMetric(MaskedMetric):
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
         with hiding_mask(y_pred):
             self.metric.update_state(y_true, y_pred, sample_weight)
+
+
+@register
+class SumOverSteps(MaskedMetric):
+    """Sums `metric` over the steps or pixels of an unmasked output, as Keras 2.3 did with a weighted metric.
+
+    Args:
+        metric: A mean, or RootMeanSquaredError.
+        by_step: Whether the weights were for each step. Only the axes after that are summed.
+        averages_one_axis: Whether a single such axis is still averaged, as it was if its size was fixed.
+    """
+
+    def __init__(
+        self,
+        metric: keras.metrics.Metric,
+        by_step: bool = False,
+        averages_one_axis: bool = False,
+        name: str | None = None,
+        dtype: str | None = None,
+    ) -> None:
+        super().__init__(metric, name, dtype)
+        self.by_step, self.averages_one_axis = by_step, averages_one_axis
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None) -> None:
+        metric, shape = self.metric, ops.shape(y_pred)
+        keeps_last_axis = isinstance(metric, keras.metrics.RootMeanSquaredError | keras.metrics.Accuracy)
+        weighted, summed = shape[: 1 + self.by_step], shape[1 + self.by_step : None if keeps_last_axis else -1]
+        if not summed or (len(summed) == 1 and self.averages_one_axis) or mask_of(y_pred) is not None:
+            metric.update_state(y_true, y_pred, sample_weight)
+            return
+        # The metrics count in different units, so only the mean of this batch is taken from `metric`.
+        total, count = ops.copy(metric.total), ops.copy(metric.count)
+        metric.reset_state()
+        metric.update_state(y_true, y_pred, sample_weight)
+        sum_of_each = ops.divide_no_nan(metric.total, metric.count) * ops.cast(math.prod(summed), self.dtype)
+        weight = ops.cast(math.prod(weighted), self.dtype)
+        if sample_weight is not None:
+            weight = weight * ops.mean(ops.cast(sample_weight, self.dtype))
+        metric.total.assign(total + sum_of_each * weight)
+        metric.count.assign(count + weight)
+
+    def get_config(self) -> dict[str, object]:
+        return super().get_config() | {"by_step": self.by_step, "averages_one_axis": self.averages_one_axis}
 
 
 @register

@@ -33,8 +33,8 @@ def assert_same_history(model, case):
         weights = {name: np.array(values, "float32") for name, values in weights.items()}
     elif weights is not None:
         weights = np.array(weights, "float32")
-        if isinstance(model, keras.Model) and weights.ndim == 1 and np.ndim(t) == 3:  # As the report's note says.
-            weights = np.repeat(weights[:, None], t.shape[1], 1)
+        if isinstance(model, keras.Model) and weights.ndim == np.ndim(t) - 2:  # As the report's note says.
+            weights = np.repeat(weights[..., None], t.shape[-2], -1)
     history = model.fit(x, t, batch_size=3, shuffle=False, verbose=0, sample_weight=weights).history
     assert {name: values[0] for name, values in history.items()} == pytest.approx(case.spec["history"], 1e-4, 1e-5)
 

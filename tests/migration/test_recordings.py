@@ -54,6 +54,7 @@ QUICK = {
     "k224-slash-in-names": "legal-names",
     "k224-upsampling-bilinear": "corner-sampling",
     "k231-activity-regularizer": "summed-activity",
+    "k231-logged-weighted-pixels": "summed-metric",
     "k231-masked-softmax": "softmax-ignores-mask",
     "k231-nadam": "Keras 2.3, momentum-schedule",
     "k231-thresholded-relu-noise": "thresholded-relu",

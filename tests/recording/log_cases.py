@@ -199,3 +199,30 @@ def logged_auc_of_a_linear_output(k):
     t = np.eye(3, dtype="float32")[[0, 1, 2, 0]]
     metrics = [k.keras.metrics.AUC(5, "PR")]
     return k.chain(3 * k.floats(4, 3), *layers, t=t, metrics=metrics, fit={}, randomize=False, spec=told(k))
+
+
+def weighted_softmaxes(k, declared, sizes, fit, **options):
+    model = k.keras.models.Sequential([k.L.Dense(3, activation="softmax", input_shape=declared)])
+    metrics = ["accuracy", "mae", k.keras.metrics.RootMeanSquaredError()]
+    x = k.floats(7, *sizes)
+    t = np.eye(3, dtype="float32")[k.random.randint(0, 3, x.shape[:-1])]
+    return compiled(k, model, x, t, "mse", fit, metrics=["mse"], weighted_metrics=metrics, **options)
+
+
+@on("k231", "tf115")
+def logged_weighted_pixels(k):
+    """Weighted metrics of an image, without sample weights."""
+    return weighted_softmaxes(k, (2, 4, 2), (2, 4, 2), {})
+
+
+@on("k231")
+def logged_weighted_open_steps(k):
+    """Weighted metrics of a sequence of any length."""
+    return weighted_softmaxes(k, (None, 2), (4, 2), {"sample_weight": ZEROS_AMONG})
+
+
+@on("k231")
+def logged_weighted_rows(k):
+    """A weight for each row of an image of any height."""
+    fit = {"sample_weight": np.resize(ZEROS_AMONG, (7, 2))}
+    return weighted_softmaxes(k, (None, 4, 2), (2, 4, 2), fit, sample_weight_mode="temporal")

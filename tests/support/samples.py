@@ -40,6 +40,7 @@ CONVERTED = """
     tf210-sourceless-recurrent tf24-sourceless-block k208-theano-placed-windows tf210-fixed-phases
     tf210-logged-label-weights k224-theano-saturated-sigmoids k224-theano-tied-maxima k224-float64-penalties
     tf210-inverted-normalizations tf23-own-step tf215-logged-adjusted-r2 tf20-bare-addons-layers
+    k231-logged-weighted-pixels
 """.split()
 TO_TRAIN = {"k224-cudnn-lstm-gru": {"optimizer": "SGD", "loss": "mse"}}
 SAVED_AGAIN = "k224-lambda-closure k224-upsampling-bilinear k231-activity-regularizer k231-masked-loss".split()

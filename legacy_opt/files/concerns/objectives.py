@@ -1,18 +1,16 @@
 """Which models the changes to losses and metrics touch."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from legacy_opt.files import changes
 from legacy_opt.files.concerns.traits import Conditions, Traits, loss_class
 from legacy_opt.files.config.handing_on import Trail, Way, follow
 from legacy_opt.files.config.outputs import final_activation, last_operation, output_refs
 from legacy_opt.files.config.shapes import trace_shapes
+from legacy_opt.files.training import summed_metrics
 from legacy_opt.files.training.logs import names_a_class
 from legacy_opt.files.training.objectives import Objective
-
-_KEEP_LAST_AXIS = ("RootMeanSquaredError", "Accuracy")
-"""The metrics that weigh each value of an output, and not a mean over its last axis."""
 
 
 def _trails(traits: Traits) -> list[Trail]:
@@ -86,15 +84,25 @@ def _has_auc_of_signed_values(traits: Traits) -> bool:
     )
 
 
-def _weighs_metrics_of_steps(traits: Traits) -> bool:
-    """Weights were repeated along one known axis of a metric's values, and along no other."""
+def _weighted_metrics(traits: Traits) -> Iterator[tuple[Objective, Sequence[int | None] | None]]:
+    """Each with the axes of its values that its weights lack, if the shape of its output is known."""
     compiled, shapes = traits.compiled, trace_shapes(traits.source.model).outputs
     for metrics, by_step, shape in zip(compiled.weighted_metrics, compiled.temporal, shapes, strict=False):
-        for metric in () if by_step else metrics:
-            axes = shape and (shape[1:] if metric.name in _KEEP_LAST_AXIS else shape[1:-1])
-            if axes is None or len(axes) > 1 or None in axes:
-                return True
-    return False
+        for metric in (metric for metric in metrics if not metric.is_a_loss_object):
+            yield metric, shape and summed_metrics.unweighted_axes(metric.name, shape, by_step=by_step)
+
+
+def _may_have_summed_a_metric(traits: Traits) -> bool:
+    """Whether we cannot tell the axes of a metric's values, or whether the backend knew the size of the only one."""
+    model = traits.source.model
+    may_hide_sizes = traits.source.origin.backend != "tensorflow" or any(
+        layer.needs_code or layer.kind == "Lambda" or -1 in layer.settings.get("target_shape", ())
+        for layer in model.walk()
+    )
+    return any(
+        axes is None or (len(axes) == 1 and may_hide_sizes) or (axes and traits.supplied.has(metric.name))
+        for metric, axes in _weighted_metrics(traits)
+    )
 
 
 def _weighted_metrics_of_pixels(traits: Traits) -> list[Objective]:
@@ -162,12 +170,15 @@ CONDITIONS: Conditions = {
     changes.IGNORED_CLASS_COUNTS: lambda traits: any(
         loss.settings.get("ignore_class") is not None for loss in traits.losses_named("SparseCategoricalCrossentropy")
     ),
-    changes.WEIGHTED_MEANS_SUM_OVER_STEPS: _weighs_metrics_of_steps,
+    changes.WEIGHTED_MEANS_SUM_OVER_STEPS: lambda traits: any(
+        axes is None or summed_metrics.are_summed(axes) for _, axes in _weighted_metrics(traits)
+    ),
+    changes.WEIGHTED_MEANS_HANG_ON_KNOWN_SIZES: _may_have_summed_a_metric,
     changes.WEIGHTED_SUMS_AVERAGE_PIXELS: _sums_over_pixels,
     changes.WEIGHTED_MEANS_SUM_OVER_SAMPLES: lambda traits: any(
         metric.arguments is None for metric in _weighted_metrics_of_pixels(traits)
     ),
     changes.WEIGHTED_MEANS_SUM_OVER_ROWS: lambda traits: any(
-        metric.name in _KEEP_LAST_AXIS for metric in _weighted_metrics_of_pixels(traits)
+        summed_metrics.keeps_last_axis(metric.name) for metric in _weighted_metrics_of_pixels(traits)
     ),
 }

@@ -196,7 +196,7 @@ def read_objectives(
     elif not compiled and optimizer:
         raise MigrationError("--optimizer was given, but the file stores no loss.", "Add it, for example: --loss mse")
     if compiled.get("sample_weight_mode") == "temporal":
-        findings.note("Keras 3 needs no sample_weight_mode: pass weights of shape (batch, steps) as before.")
+        findings.note("Keras 3 needs no sample_weight_mode: it goes by the shape of the weights.")
     return Objectives.parse(compiled, model) if compiled else None
 
 

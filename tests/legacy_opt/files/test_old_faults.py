@@ -246,19 +246,22 @@ def test_a_shared_model_repeated_its_penalties_and_a_shared_layer_did_not():
 
 
 @pytest.mark.parametrize(
-    ("shape", "metric", "is_summed"),
+    ("target_shape", "metric", "mode", "count"),
     [
-        ([3, 2], "mae", False),
-        ([None, 2], "mae", True),
-        ([3, 3, 2], "mae", True),
-        ([2], stored("RootMeanSquaredError"), False),
-        ([3, 2], stored("RootMeanSquaredError"), True),
+        ([6, 2], "mae", None, 0),
+        ([-1, 2], "mae", None, 1),
+        ([-1, 2], "mae", "temporal", 0),
+        ([-1, 3, 2], "mae", None, 0),
+        ([-1, 3, 2], "mae", "temporal", 1),
+        ([-1], "mae", None, 0),
+        ([-1], stored("RootMeanSquaredError"), None, 1),
     ],
 )
-def test_a_weighted_metric_that_was_summed_is_reported(shape, metric, is_summed):
-    source = source_of(sequential(shape, dense("L2")), "keras 2.3.1")
-    source.objectives = Objectives.parse({"loss": "mse", "weighted_metrics": [metric]}, source.model)
-    assert faults(source) == [changes.WEIGHTED_MEANS_SUM_OVER_STEPS] * is_summed
+def test_a_weighted_metric_is_reported_where_the_backend_may_have_lost_a_size(target_shape, metric, mode, count):
+    source = source_of(sequential([12], stored("Reshape", name="steps", target_shape=target_shape)), "keras 2.3.1")
+    compiled = {"loss": "mse", "weighted_metrics": [metric], "sample_weight_mode": mode}
+    source.objectives = Objectives.parse(compiled, source.model)
+    assert faults(source) == [changes.WEIGHTED_MEANS_HANG_ON_KNOWN_SIZES] * count
 
 
 @pytest.mark.parametrize(

@@ -101,3 +101,23 @@ def test_the_users_metric_wins():
     assert after("mae", supplied=own) == (f"{hosted}.OldMetric", later)
     by_batch = {"fn": (f"{hosted}.OldLoss", saved), "batch_divisor": "nonzero_weights", "name": "mae"}
     assert after("mae", by="keras 2.2.4", ending=MASKED, supplied=own) == (MEAN, by_batch)
+
+
+@pytest.mark.parametrize(
+    ("by", "ending", "is_summed"),
+    [
+        ("keras 2.3.1", {"rank": 4}, True),
+        ("keras 2.3.1", {"rank": 3}, False),
+        ("keras 2.3.1", {"rank": 3, "open_axes": [1]}, True),
+        ("keras 2.3.1", {"rank": 4, "open_axes": [1], "temporal": True}, False),
+        ("keras 2.3.1", {"rank": 5, "temporal": True}, True),
+        ("keras 2.3.1", {"rank": None}, True),
+        ("tf 1.15", {"rank": 4}, False),
+    ],
+)
+def test_summed_metric(by, ending, is_summed):
+    def name(**options):
+        return after("mae", "mse", by, PROBABILITY._replace(**ending), **options)[0]
+
+    assert name(weighted=True) == ("modern_opt.compat.SumOverSteps" if is_summed else name())
+    assert name() == name(weighted=True, stock=True) == "keras.metrics.MeanAbsoluteError"

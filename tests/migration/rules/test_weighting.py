@@ -45,6 +45,10 @@ def test_the_shape_of_weights_is_noted_where_one_for_each_sample_worked(by, rank
     assert ("(batch,)" in after(STOCK, by, rank=rank)[2]) is is_noted
 
 
+def test_the_shape_of_weights_for_each_step_is_noted_beside_pixels():
+    assert ["(batch, steps)" in after(STOCK, "tf 1.15", rank=rank, temporal=True)[2] for rank in (3, 4)] == [0, 1]
+
+
 @pytest.mark.parametrize(("by", "count"), [("keras 2.3.1", 1), ("tf 2.1", 2), ("tf 2.2", 0)])
 def test_a_classifier_is_told_where_class_weights_reached_its_validation(by, count):
     assert after(STOCK, by, "binary_crossentropy")[2].count("validation_") == count

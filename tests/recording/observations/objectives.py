@@ -223,6 +223,11 @@ def weighted_means_sum_over_steps(k):
     return close(model.evaluate(np.ones((1, 2, 1)), np.zeros((1, 2, 1)), 1, 0, array([1]))[1], 2)
 
 
+def weighted_means_hang_on_known_sizes(k):
+    model = compiled(k, (2,), [k.L.Reshape((-1, 1))], "mse", weighted_metrics=["mae"])
+    return close(model.evaluate(np.ones((1, 2)), np.zeros((1, 2, 1)), 1, 0, array([1]))[1], 2)
+
+
 def softmax_layer_is_one_operation(k):
     return evaluate(k, [[[0, 40]]], [[[1, 0]]], "categorical_crossentropy", k.L.Softmax())[0] > 18
 
