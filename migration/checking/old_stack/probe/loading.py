@@ -26,6 +26,12 @@ def user_objects(paths: List[str]) -> Dict[str, object]:
     return found
 
 
+def read_stored_metrics(metrics: ModuleType, objects: Dict[str, object]) -> None:
+    """Keras 2.3 saved metric objects, and took each for the name of a function when it loaded the file."""
+    get = metrics.get
+    vars(metrics)["get"] = lambda found: metrics.deserialize(found, objects) if isinstance(found, dict) else get(found)
+
+
 class Loader:
     """`tf` is None on Theano."""
 
@@ -42,6 +48,8 @@ class Loader:
             registered.update({name: by_bare_name[name] for name in self.files["bare_addons"] if name in by_bare_name})
         if request["mode"] == "no-v2":  # Loading would take the class of `compat.v1`.
             self.objects.setdefault("BatchNormalization", keras.layers.BatchNormalization)
+        if request["standalone"] and hasattr(keras.metrics, "Metric"):
+            read_stored_metrics(keras.metrics, self.objects)
         self._add_functions()
 
     def _add_functions(self) -> None:
