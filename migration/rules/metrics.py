@@ -56,6 +56,7 @@ class MetricRewriter:
         """The plain metrics must come first, as they did when the names were given out."""
         if weighted and self._was_summed(metric):
             return _each(self._summed, self._rewrite(metric, weighted))
+        self._note_uneven_batches(metric)
         if weighted or not (self.ending.masked and self.origin.has(changes.PLAIN_METRICS_IGNORE_MASKS)):
             return self._rewrite(metric, weighted)
         unmasked = replace(self, ending=self.ending._replace(masked=False), takes_names=False)
@@ -65,6 +66,15 @@ class MetricRewriter:
         """This rewriter, which from now on gives out names from `names`."""
         self._names = names
         return self
+
+    def _note_uneven_batches(self, metric: Objective) -> None:
+        """Keras 3 takes the mean of each sample first. The check sees single batches, where that changes nothing."""
+        has_open_sizes = any(axis > 0 for axis in self.ending.open_axes)
+        if has_open_sizes and is_a_mean(metric.name) and not self._batch_divisor:
+            self.findings.note(
+                "If your batches differ in their number of steps or pixels, a logged metric can differ: Keras 3 counts "
+                "each sample alike, and not each step or pixel. modern_opt.compat.FormulaMean(fn) counts as before."
+            )
 
     def _was_summed(self, metric: Objective) -> bool:
         """If the rank of the output is hidden, our class goes by the one that it finds."""
@@ -79,9 +89,7 @@ class MetricRewriter:
         settings = {"metric": metric, "by_step": by_step, "averages_one_axis": 1 + by_step not in self.ending.open_axes}
         reason = "a weighted metric is summed over pixels, or over steps of unknown number"
         if self.stock:
-            self.findings.drift(
-                f"With the stock class, {metric.config['name']!r} is a mean. Before, {reason}."
-            )
+            self.findings.drift(f"With the stock class, {metric.config['name']!r} is a mean. Before, {reason}.")
             return metric
         self.findings.applied("summed-metric", reason)
         return Recipe(COMPAT, "SumOverSteps", settings)

@@ -1,3 +1,5 @@
+import keras
+import numpy as np
 import pytest
 
 from legacy_opt.files.findings import Findings
@@ -5,6 +7,7 @@ from legacy_opt.files.supplied import NOTHING, Supplied
 from legacy_opt.files.training.objectives import Objective
 from migration.rules.losses import Ending
 from migration.rules.metrics import MetricRewriter
+from modern_opt.compat import FormulaMean
 from tests.support.rules import literal, release, stored
 
 PROBABILITY, MASKED = Ending("sigmoid", is_probability=True), Ending("linear", masked=True, width=1)
@@ -121,3 +124,26 @@ def test_summed_metric(by, ending, is_summed):
 
     assert name(weighted=True) == ("modern_opt.compat.SumOverSteps" if is_summed else name())
     assert name() == name(weighted=True, stock=True) == "keras.metrics.MeanAbsoluteError"
+
+
+@pytest.mark.parametrize(
+    ("by", "metric", "open_axes", "count"),
+    [
+        ("tf 2.4", "accuracy", [0, 1], 1),
+        ("tf 2.4", "mae", [0], 0),
+        ("tf 2.4", "AUC", [1], 0),
+        ("tf 1.12", "mae", [1], 0),
+    ],
+)
+def test_batches_of_several_lengths_get_a_note(by, metric, open_axes, count):
+    found = rewriter(by=by, ending=PROBABILITY._replace(rank=3, open_axes=open_axes))
+    found.rewrite(Objective.parse(metric))
+    assert sum("FormulaMean" in note for note in found.findings.notes) == count
+
+
+def test_the_remedy_for_batches_of_several_lengths_counts_each_step():
+    stock, remedy = keras.metrics.MeanAbsoluteError(), FormulaMean(keras.losses.mean_absolute_error)
+    for metric in (stock, remedy):
+        metric.update_state(np.zeros((1, 1, 1)), np.ones((1, 1, 1)))
+        metric.update_state(np.zeros((1, 3, 1)), np.zeros((1, 3, 1)))
+    assert (float(stock.result()), float(remedy.result())) == (1 / 2, 1 / 4)
