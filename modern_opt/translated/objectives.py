@@ -71,10 +71,11 @@ class MeanOfOldValues(keras.metrics.Mean):
         return product(*(None if x is None else ops.cast(x, self.dtype) for x in (mask_of(y_pred), sample_weight)))
 
     def add(self, values: Tensor, weights: Tensor | None) -> None:
+        """Each value counts, where the stock class would count each sample. One for a batch counts as its weights."""
         values = ops.cast(values, self.dtype)
-        if weights is not None and not len(values.shape):  # One value for the batch counts as much as its weights.
-            values = values * ops.ones_like(weights)
-        super().update_state(values, weights)
+        if weights is not None:
+            values, weights = product(values, ops.ones_like(weights)), product(weights, ops.ones_like(values))
+        super().update_state(ops.reshape(values, (-1,)), None if weights is None else ops.reshape(weights, (-1,)))
 
 
 @register
