@@ -10,6 +10,7 @@ HOMES = {
     "legacy_opt/old_code/real_keras/repairs.py",
     "modern_opt/core/keras_private.py",
     "migration/keras_private.py",
+    "migration/checking/old_stack/probe/race.py",  # It runs where nothing of ours can be imported.
 }
 # Python's own, and those that OptimizerV2 documents for its subclasses.
 PUBLIC = re.compile(

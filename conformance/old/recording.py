@@ -86,8 +86,7 @@ class Recorder:
                 pairs = ["model.output_names[{}]: {}".format(*pair) for pair in enumerate(lists) if pair[1] != "[]"]
                 arguments.append("{}={{{}}}".format(key, ", ".join(pairs)))
         self.script.run("model.compile({})".format(", ".join(arguments)))
-        if self.tf and not hasattr(model.optimizer, "apply_gradients"):
-            without_race(model.optimizer, self.tf)
+        without_race(model.optimizer, self.tf)
 
     def _predict(self) -> Arrays:
         outputs = _listed(self.model.predict_on_batch(_single(self.x[0])))

@@ -22,6 +22,8 @@ from legacy_opt.paths import PathLike
 from migration.checking.old_stack.disarming import Disarmer, NotHarmlessError
 from migration.checking.old_stack.probe.request import Files
 
+LEAST_NOISE = 1e-40
+"""A rate that TensorFlow's kernels take for 0. A true 0 sends an old Keras down paths with other masks or losses."""
 _STAND_IN = {"class_name": "SGD", "config": {}}
 _KERAS_1_NOISE = ("p", "sigma", "dropout", "dropout_W", "dropout_U")
 
@@ -103,7 +105,7 @@ def _without_noise(value: object) -> object:
         case {"class_name": str(name), "config": dict(config)}:
             keys = [*(noise_keys(name) if name in RECORDS or "Dropout" in name else ())]
             keys += _KERAS_1_NOISE if name in RECORDS and (keys or name == "Embedding") else ()
-            config.update({key: 0.0 for key in keys if isinstance(config.get(key), float)})
+            config.update({key: min(config[key], LEAST_NOISE) for key in keys if isinstance(config.get(key), float)})
     return found
 
 

@@ -14,22 +14,19 @@ import numpy as np
 
 from legacy_opt.errors import MigrationError, first_line
 from legacy_opt.files import changes, namesakes
-from legacy_opt.files.config.layers import RECORDS, Family, noise_keys
-from legacy_opt.files.containers.saved_model import SAVED_MODEL
+from legacy_opt.files.config.layers import RECORDS, noise_keys
 from legacy_opt.files.origin import MODE_WORDS, Origin
 from legacy_opt.files.source import Source
 from legacy_opt.files.supplied import Supplied
-from legacy_opt.files.training.optimizer_spec import OptimizerSpec
 from legacy_opt.files.training.optimizers import Generation
-from legacy_opt.files.training.state import COUNTER, PRODUCT
 from legacy_opt.files.weights import dtypes
-from legacy_opt.files.weights.weight import trainable_by_flags
 from legacy_opt.stacks.install import CACHE_VARIABLE, Installed, cache_folder, inherited_variables
 from migration.checking.data import Batch, Data, flat_logs
 from migration.checking.old_stack.choice import choose
 from migration.checking.old_stack.disarming import Disarmer
-from migration.checking.old_stack.handover import hand_over, unsafe_objective
+from migration.checking.old_stack.handover import LEAST_NOISE, hand_over
 from migration.checking.old_stack.probe.request import Request
+from migration.checking.old_stack.stepping import can_order_updates, why_no_step, why_one_step
 from migration.checking.recording import FIRST_STEP, NEAR_TARGETS, WEIGHTED, Recording
 from migration.checking.reruns import NUDGE
 from migration.environment import GROWING_GPU_MEMORY
@@ -45,7 +42,6 @@ _RUNS_OF_A_RACE = 5
 _RUNS = 2
 _PROBE = Path(__file__).with_name("probe")
 _START = "import sys\n{}from keras_migrate_probe.running import main\nmain(sys.argv[1])\n"
-_ALWAYS_IN_KERAS = ("SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "Adamax", "Nadam", "Ftrl", "LossScaleOptimizer")
 
 
 @dataclass
@@ -77,56 +73,33 @@ class _Answer(TypedDict):
     errors: dict[str, str]
 
 
-def _is_on_the_stack(spec: OptimizerSpec, supplied: Supplied) -> bool:
-    """An optimizer that people copied into their projects is on no stack, unless their code brings it."""
-    return all(
-        part.name in _ALWAYS_IN_KERAS
-        or part.name.startswith("Addons>")
-        or part.generation is Generation.KERAS_211
-        or supplied.has(part.name)
-        for part in spec.chain
-    )
-
-
-def _why_one_step(source: Source, options: Options, supplied: Supplied) -> str | None:
-    """Why the old stack cannot resume. Old stacks lost state on loading, such as most products of momenta."""
-    spec, state = source.optimizer, source.state
-    loses_state = "The old stack loses optimizer state when it loads this file"
-    if spec is None or spec.given_by_user or source.saved_again:
-        return loses_state
-    if options.sets_up_a_stack and not _is_on_the_stack(spec, supplied):
-        return f"The old stack has no {spec} unless you pass that with --code"
-    # With `auto`, a SavedModel is restored from its checkpoint, which has the state that `load_model` dropped.
-    if not (
-        source.containers[-1].old_keras_resumes or (options.sets_up_a_stack and source.containers == [SAVED_MODEL])
-    ):
-        return loses_state
-    lost_product = not spec.unknown and spec.core.record.keeps_product and PRODUCT not in state.scalars
-    was_given_a_counter = bool(state.listed) and COUNTER in state.scalars
-    differently_flagged = set(source.trained) ^ set(trainable_by_flags(source.weights))
-    if lost_product or was_given_a_counter or any(weight.frozen or weight.learnable for weight in differently_flagged):
-        return loses_state
-    return None
-
-
-def _why_no_step(source: Source, options: Options, disarmer: Disarmer | None) -> str | None:
-    if options.weights is not None or options.loss is not None:
-        return "it cannot take the weights or the loss for that from outside the file"
-    if any(layer.family is Family.AUGMENTATION for layer in source.model.walk()):
-        return "its augmentation layers would draw other random numbers"
-    if disarmer and (what := unsafe_objective(source, disarmer)):
-        return f"it could run code for {what}"
-    return None
+class _ProbeError(MigrationError):
+    """A stack of the table failed on the file."""
 
 
 def record(source: Source, plan: Plan, data: Data, options: Options, supplied: Supplied, origin: Origin) -> Remote:
     """What the original does in the user's environment, or with `auto` on the stack of `origin`."""
+    no_step = why_no_step(source, options, Disarmer(source, origin, supplied) if options.sets_up_a_stack else None)
+    try:
+        return _record(source, plan, data, options, supplied, origin, no_step)
+    except _ProbeError as error:
+        if no_step or not plan.compiles or not options.sets_up_a_stack:
+            raise
+        # Several releases could not load the losses or metrics that they had saved. Their predictions still count.
+        no_step = f"with the losses and metrics, {error.cause.rstrip('.')}"
+        return _record(source, plan, data, options, supplied, origin, no_step)
+
+
+def _record(
+    source: Source, plan: Plan, data: Data, options: Options, supplied: Supplied, origin: Origin, no_step: str | None
+) -> Remote:
     chosen = choose(origin) if options.sets_up_a_stack else None
     installed = chosen.installed if chosen else None
     disarmer = Disarmer(source, origin, supplied) if installed else None
-    no_step, one_step = _why_no_step(source, options, disarmer), _why_one_step(source, options, supplied)
+    one_step = why_one_step(source, options, supplied)
     steps = 0 if no_step or not plan.compiles else 1 if one_step else options.steps
     races = plan.training is not None and plan.training.spec.generation is Generation.GET_UPDATES
+    is_ordered = races and steps > 1 and can_order_updates(source, installed, supplied)
     runs = 1 if steps == 1 else _RUNS_OF_A_RACE if races else _RUNS
     classes = {*RECORDS, *(layer.class_name for layer in source.model.leaves())}
     with tempfile.TemporaryDirectory() as temporary:
@@ -140,9 +113,12 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
             floatx="float32" if origin.has(changes.OPTIMIZER_V2) else dtypes.floatx(source.model, source.weights),
             fixed_draw=FIXED_DRAW,
             nudge=NUDGE,
+            least_noise=LEAST_NOISE,
             batches=len(data.batches),
             steps=steps,
             runs=runs,
+            orders_updates=is_ordered,
+            stepping_class=source.model.own_steps,
             has_target=[loss is not None for loss in source.objectives.losses] if source.objectives else [],
             noise_keys={name: list(noise_keys(name)) for name in classes},
             other_noise_keys=list(noise_keys("")),
@@ -162,6 +138,7 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
         notes.append(f"{one_step}, so it gave the first step only.")
     elif steps > 1:
         race = " Its reads and writes race, which the tolerance allows for." if races else ""
+        race = " Each of its steps read all variables before it wrote any." if is_ordered else race
         notes.append(f"Over {runs} runs, the old stack's own losses spread by up to {max(spread):.2g}.{race}")
     stack = installed.stack.name if installed else None
     versions = answer["stack"] + MODE_WORDS[origin.mode]
@@ -171,7 +148,7 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
         noisy=[[found[f"noisy{batch}_{index}"] for index in outputs] for batch in range(len(data.batches))],
         losses=np.median(losses, axis=0).tolist(),
         spread=spread,
-        races=races,
+        races=races and not is_ordered,
         notes=notes,
         stack=stack,
     )
@@ -233,7 +210,7 @@ def _run(installed: Installed | None, options: Options, folder: Path) -> None:
     said = (folder / "error.txt").read_text(errors="replace") if (folder / "error.txt").exists() else ""
     cause = first_line(RuntimeError(said)) if said.strip() else f"it {how_it_ended(result.returncode)}"
     if installed:
-        raise MigrationError(
+        raise _ProbeError(
             f"{installed.stack.title} could not run the original: {cause.rstrip('.')}.",
             "If another release saved it, say so with --saved-by. Else name the `python` of your old environment with "
             "--reference PATH, or leave out --reference to check against tf_keras.",

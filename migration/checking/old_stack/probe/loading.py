@@ -5,10 +5,12 @@ import importlib
 import os
 import runpy
 import sys
+from contextlib import ExitStack
 from types import ModuleType
 from typing import TYPE_CHECKING, Callable, Dict, List, Optional
 
 from .expressions import Evaluator
+from .race import compiling_without_race
 
 if TYPE_CHECKING:
     from keras import Model
@@ -50,6 +52,8 @@ class Loader:
             self.objects.setdefault("BatchNormalization", keras.layers.BatchNormalization)
         if request["standalone"] and hasattr(keras.metrics, "Metric"):
             read_stored_metrics(keras.metrics, self.objects)
+        if hasattr(keras.layers, "SpectralNormalization"):  # Its own loader of H5 does not know it.
+            self.objects.setdefault("SpectralNormalization", keras.layers.SpectralNormalization)
         self._add_functions()
 
     def _add_functions(self) -> None:
@@ -75,13 +79,20 @@ class Loader:
                 self._compile(model, copy.deepcopy(files["training"]))  # `from_config` takes keys out.
             self._restore(model)
         elif self.request["steps"] or os.path.basename(files["model"] or "") == "model.h5":  # It has no loss then.
-            model = models.load_model(files["model"], self.objects)
+            with ExitStack() as stack:
+                if self.request["orders_updates"]:
+                    stack.enter_context(compiling_without_race(models.Model, self.tf))
+                model = models.load_model(files["model"], self.objects)
         else:
             model = models.load_model(files["model"], self.objects, compile=False)
+        own = self.objects.get(self.request["stepping_class"] or "")
+        if own and not isinstance(model, own):  # TensorFlow 2.3 loads a plain model, whatever class was saved.
+            model.__class__ = type(own.__name__, (own, type(model)), {})
         for layer in self._layers_in(model):
             keys = self.request["noise_keys"].get(type(layer).__name__, self.request["other_noise_keys"])
             names = [prefix + key for key in keys for prefix in ("", "_")]
-            vars(layer).update({name: 0.0 for name in names if isinstance(vars(layer).get(name), float)})
+            rates = {name: vars(layer)[name] for name in names if isinstance(vars(layer).get(name), float)}
+            vars(layer).update({name: min(rate, self.request["least_noise"]) for name, rate in rates.items()})
         return model
 
     def _layers_in(self, model: "Model") -> List[object]:

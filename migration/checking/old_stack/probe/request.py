@@ -32,7 +32,11 @@ class Files(TypedDict):
 
 
 class Request(TypedDict):
-    """What the probe is to load and run. `has_target` says for each output whether it has a loss."""
+    """What the probe is to load and run. `has_target` says for each output whether it has a loss.
+
+    With `orders_updates`, a `get_updates` optimizer runs without its race.
+    `stepping_class` is the user's class of the model, if that has steps of its own.
+    """
 
     files: Files
     code: List[str]
@@ -42,9 +46,12 @@ class Request(TypedDict):
     floatx: str
     fixed_draw: float
     nudge: float
+    least_noise: float
     batches: int
     steps: int
     runs: int
+    orders_updates: bool
+    stepping_class: Optional[str]
     has_target: List[bool]
     noise_keys: Dict[str, List[str]]
     other_noise_keys: List[str]

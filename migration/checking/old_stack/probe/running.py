@@ -85,9 +85,18 @@ class Probe:
         values = iter(self.keras.backend.function(model.inputs, present)(x) if present else ())
         return [None if mask is None else next(values) for mask in symbolic]
 
+    def _steps_otherwise_in_fit(self) -> bool:
+        """TensorFlow 2.0 took single steps eagerly, where a cross-entropy found no logits. We follow its `fit`."""
+        tf = None if self.request["standalone"] else self.tf
+        return tf is not None and tf.__version__.startswith("2.0.") and tf.executing_eagerly()
+
     def step(self, targets: str, weights: object = None) -> Logs:
         self.model.reset_states()
         x, t = self.like_inputs(self.arrays("x0_")), self.like_targets(self.arrays(targets))
+        if self._steps_otherwise_in_fit() and self.model.trainable_weights:
+            size = len(self.arrays("x0_")[0])
+            history = self.model.fit(x, t, size, verbose=0, shuffle=False, sample_weight=weights).history
+            return {name: np.ravel(values[0]).tolist() for name, values in history.items()}
         run = self.model.train_on_batch if self.model.trainable_weights else self.model.test_on_batch
         values = flat(run(x, t, sample_weight=weights))
         return {name: np.ravel(value).tolist() for name, value in zip(self.model.metrics_names, values)}

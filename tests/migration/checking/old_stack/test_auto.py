@@ -118,3 +118,22 @@ def test_a_rival_is_run_only_if_it_matters():
 def test_only_digits_that_a_sigmoid_loses_come_from_tf_keras(largest, fine, kept):
     coarse = [[np.array([largest])], [np.zeros(1)]]
     assert measures.with_lost_digits(coarse, [coarse[0], [np.array([fine])]])[1][0] == kept
+
+
+@pytest.mark.slow
+def test_a_stack_that_loads_a_shared_layer_twice_takes_no_step(out):
+    stand_in("tf22")
+    case = Case("tf22-penalty-in-two-holders")
+    report = migration.convert(case.source, out, reference="auto", saved_by="tensorflow==2.2")
+    assert report.status == "verified", report
+    assert "no step: it may load a layer that several models share as several layers" in str(report)
+
+
+@pytest.mark.slow
+def test_a_stack_that_fails_on_its_own_losses_still_gives_its_predictions(out):
+    refusing = """if grep -q '"steps": 3' "$2/request.json"; then echo "No such loss" > "$2/error.txt"; exit 1; fi"""
+    stand_in("tf215", f'{refusing}\nTF_USE_LEGACY_KERAS=1 exec "{sys.executable}" "$@"')
+    report = migration.convert(Case("tf215-adam").source, out, reference="auto")
+    assert (report.status, report.to_dict()["reference_stack"]) == ("verified", "tf215")
+    assert "losses on the old stack" not in [check.name for check in report.checks]
+    assert [note for note in report.notes if "took no step" in note and "No such loss" in note]

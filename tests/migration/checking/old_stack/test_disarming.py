@@ -43,7 +43,7 @@ def disarmer(source):
     return Disarmer(source, source.origin, NOTHING)
 
 
-def loaded_as_under_auto(path, tmp_path, weights=None):
+def loaded_as_under_auto(path, tmp_path, weights=None, **asked):
     (folder := tmp_path / "handed-over").mkdir()
     with open_source(path, weights=weights) as source:
         files = hand_over(source, weights, folder, Disarmer(source, source.origin, NOTHING), steps=1, resumes=True)
@@ -53,10 +53,13 @@ def loaded_as_under_auto(path, tmp_path, weights=None):
         "not_meant": [],
         "fixed_draw": 0.0,
         "steps": 1,
+        "standalone": False,
+        "orders_updates": False,
+        "stepping_class": None,
         "noise_keys": {},
         "other_noise_keys": [],
     }
-    return Loader(tf_keras, tf, json.loads(json.dumps(request | {"mode": "usual"}))).load([])
+    return Loader(tf_keras, tf, json.loads(json.dumps(request | {"mode": "usual"} | asked))).load([])
 
 
 def test_bytecode_gives_way_to_the_recovered_expression(tmp_path, marker):
@@ -183,3 +186,18 @@ def test_a_metric_that_is_not_keras_own_keeps_training_from_the_old_stack(tmp_pa
     path = edited_h5("k224-adam", tmp_path, lambda config: config.update(metrics=["get"]), "training_config")
     with open_source(path) as source:
         assert unsafe_objective(source, Disarmer(source, source.origin, NOTHING)) == "the name 'get'"
+
+
+def test_a_dropout_stays_above_zero_and_drops_nothing(tmp_path):
+    model = tf_keras.Sequential([tf_keras.layers.LSTM(1, recurrent_dropout=0.5, input_shape=(2, 1))])
+    model.add(tf_keras.layers.Dropout(0.5))
+    model.save(tmp_path / "model.h5")
+    loaded, x = loaded_as_under_auto(tmp_path / "model.h5", tmp_path), tf.ones((50, 2, 1))
+    assert loaded.layers[0].dropout == 0 < loaded.layers[0].recurrent_dropout
+    assert loaded(x, training=True).numpy() == pytest.approx(model(x).numpy(), abs=1e-6)
+
+
+def test_a_model_that_loads_without_its_class_gets_its_own_step_back(tmp_path):
+    (tmp_path / "own.py").write_text("import tf_keras\nclass Own(tf_keras.Model):\n    train_step = len\n")
+    request = {"code": [str(tmp_path / "own.py")], "stepping_class": "Own"}
+    assert loaded_as_under_auto(Case("tf215-adam").source, tmp_path, **request).train_step is len
