@@ -35,7 +35,7 @@ class SideOutputs(keras.layers.Layer):
             if role is None:
                 self.add_loss(ops.mean(value))
             else:
-                next(means).update_state(value)
+                next(means).update_state(ops.reshape(value, (-1,)))  # Each value counts, and not each sample.
         return inputs[0]
 
     def compute_output_spec(self, inputs: Any) -> Any:
