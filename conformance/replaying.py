@@ -115,9 +115,16 @@ def mismatches(recording: Recording, numbers: Numbers, *, trains: bool) -> list[
         if name not in numbers:
             logged = sorted({key.partition("/")[2] for key in numbers if not key.startswith("prediction")})
             found.append(Mismatch(name, f"not among {logged[:6]}"))
+        elif name.startswith(AFTER_TRAINING) and has_overflowed(numbers[name], wanted):
+            continue
         elif description := _difference(numbers[name], wanted, spread):
             found.append(Mismatch(name, description))
     return found
+
+
+def has_overflowed(got: np.ndarray, wanted: np.ndarray) -> bool:
+    """Whether no value on either side is finite. The order of a sum then decides between infinity and NaN."""
+    return wanted.dtype != object and got.shape == wanted.shape and not np.isfinite([got, wanted]).any()
 
 
 def _difference(got: np.ndarray, wanted: np.ndarray, spread: float) -> str | None:

@@ -12,6 +12,7 @@ import migration
 from conformance import old_stack
 from conformance.design import Beginning, Container, Design, Form, Input, Output, Step
 from conformance.judging import Checking, judge
+from conformance.replaying import has_overflowed
 from conformance.verdict import Result
 from legacy_opt.stacks import install, table
 
@@ -56,3 +57,10 @@ def test_a_resumed_model_is_loaded_and_trained_on(stack, tmp_path):
     assert migration.load_model(resumed.folder / "model.keras").optimizer.iterations == 4
     verdict = judge(resumed, stack.origin, Checking.IF_WRONG)
     assert verdict.is_flawless, verdict
+
+
+@pytest.mark.parametrize(
+    ("got", "is_alike"), [([np.inf, -np.inf], True), ([np.inf, 1.0], False), ([np.inf], False), ([1.0, 1.0], False)]
+)
+def test_only_an_output_without_any_finite_value_has_overflowed(got, is_alike):
+    assert has_overflowed(np.array(got), np.array([np.nan, np.nan])) is is_alike
