@@ -57,6 +57,7 @@ class Findings:
         notes: What else the user should know.
         expressions: The recovered source of each Lambda layer, by layer.
         drifts: Whether `--stock` made training differ on purpose.
+        metrics_may_drift: Whether `--stock` took a metric that differs on some data.
     """
 
     rules: dict[str, AppliedRule] = field(default_factory=dict)
@@ -65,6 +66,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     expressions: dict[str, str] = field(default_factory=dict)
     drifts: bool = False
+    metrics_may_drift: bool = False
 
     def applied(self, name: str, reason: str, where: str | None = None) -> None:
         rule = self.rules.setdefault(name, AppliedRule(name, reason, []))

@@ -158,7 +158,8 @@ class Judge:
 
     def _compare_training(self, old: Recording | None, new: Recording, remote: Remote | None) -> None:
         if old and (odd := old.trained ^ new.trained):
-            self.outcome.faults.append(f"{self.source.weights[min(odd)].label} trains on one side only.")
+            problems = self.outcome.unchecked if self.plan.findings.drifts else self.outcome.faults
+            problems.append(f"{self.source.weights[min(odd)].label} trains on one side only.")
             return
         if old and old.loss_error:
             self.outcome.unchecked.append(
@@ -237,7 +238,8 @@ class Judge:
             if not found.passed and all(step in logs for logs in reruns.moved_logs for step in steps):
                 again = measure(*reruns.moved_logs, {})
                 found = again if again.passed else found
-        self._add_training(found)
+        findings = self.plan.findings
+        self.outcome.add(found, may_drift=findings.drifts or (findings.metrics_may_drift and not found.passed))
 
     def _compare_losses(self, name: str, old: Recording, new: Recording) -> None:
         found = measures.measure(name, measures.losses(old.losses, new.losses, self._precision))

@@ -153,7 +153,8 @@ class MetricRewriter:
         else:
             hides_mask = self.ending.masked and self.origin.has(changes.MASKED_LOSS_COUNTS_ALL_STEPS)
             exact = Recipe(COMPAT, "MeanBatchLoss", {"loss": formula, "hides_mask": hides_mask, "name": label})
-        return self._unless_stock(exact, Recipe("keras.metrics", "MeanMetricWrapper", {"fn": stock, "name": label}))
+        each = replace(stock, config=stock.config | {"reduction": "none"})  # The stock class cannot weigh one number.
+        return self._unless_stock(exact, Recipe("keras.metrics", "MeanMetricWrapper", {"fn": each, "name": label}))
 
     def _object(self, metric: Objective, label: str, weighted: bool) -> Recipe:
         stock = Recipe("keras.metrics", metric.name, metric.settings | {"name": label})
@@ -162,7 +163,8 @@ class MetricRewriter:
         if metric.name == "AUC" and metric.settings.get("label_weights") is not None:
             stock = Recipe(COMPAT, "LabelWeightedAUC", stock.config)
         if is_adjusted_r2(metric):
-            stock = self._unless_stock(Recipe(COMPAT, "AdjustedR2Score", stock.config), stock)
+            plain = replace(stock, config=stock.config | {"num_regressors": 0})  # With any, it cannot be compiled.
+            stock = self._unless_stock(Recipe(COMPAT, "AdjustedR2Score", stock.config), plain)
         rounds = metric.name == "BinaryAccuracy" and metric.settings.get("threshold", 0.5) == 0.5
         settings = {key: value for key, value in metric.settings.items() if key not in ("name", "dtype")}
         formula = self._old_formula("binary_accuracy") if rounds else None
@@ -215,4 +217,5 @@ class MetricRewriter:
             self.findings.applied("old-metric", "a metric keeps its old formula, mask or way of averaging")
             return exact
         self.findings.note(f"With the stock class, the metric {stock.config['name']!r} can differ from the old one.")
+        self.findings.metrics_may_drift = True
         return stock
