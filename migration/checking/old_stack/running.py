@@ -99,7 +99,7 @@ def _record(
     one_step = why_one_step(source, options, supplied)
     steps = 0 if no_step or not plan.compiles else 1 if one_step else options.steps
     races = plan.training is not None and plan.training.spec.generation is Generation.GET_UPDATES
-    is_ordered = races and steps > 1 and can_order_updates(source, installed, supplied)
+    is_ordered = races and steps > 0 and can_order_updates(source, installed, supplied)
     runs = 1 if steps == 1 else _RUNS_OF_A_RACE if races else _RUNS
     classes = {*RECORDS, *(layer.class_name for layer in source.model.leaves())}
     with tempfile.TemporaryDirectory() as temporary:

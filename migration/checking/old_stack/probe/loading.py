@@ -48,7 +48,7 @@ class Loader:
             registered = keras.utils.get_custom_objects()
             by_bare_name = {name.rpartition(">")[2]: cls for name, cls in registered.items()}
             registered.update({name: by_bare_name[name] for name in self.files["bare_addons"] if name in by_bare_name})
-        if request["mode"] == "no-v2":  # Loading would take the class of `compat.v1`.
+        if not request["standalone"]:  # In 2.0, and without its behaviour, loading would take the class of `compat.v1`.
             self.objects.setdefault("BatchNormalization", keras.layers.BatchNormalization)
         if request["standalone"] and hasattr(keras.metrics, "Metric"):
             read_stored_metrics(keras.metrics, self.objects)
@@ -89,6 +89,9 @@ class Loader:
         if own and not isinstance(model, own):  # TensorFlow 2.3 loads a plain model, whatever class was saved.
             model.__class__ = type(own.__name__, (own, type(model)), {})
         for layer in self._layers_in(model):
+            finalize = getattr(layer, "finalize_state", None)
+            if finalize and type(layer).__name__ == "Normalization" and getattr(layer, "built", False):
+                finalize()  # Some releases did not, after loading the statistics of a nested one.
             keys = self.request["noise_keys"].get(type(layer).__name__, self.request["other_noise_keys"])
             names = [prefix + key for key in keys for prefix in ("", "_")]
             rates = {name: vars(layer)[name] for name in names if isinstance(vars(layer).get(name), float)}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Arrays = List[np.ndarray]
 Logs = Dict[str, List[float]]
+_MASK = "_keras_mask"
 
 
 def packed(structure: object, arrays: Sequence[object]) -> object:
@@ -80,7 +81,9 @@ class Probe:
             return flat(model.compute_mask(self.like_inputs([self.tf.constant(array) for array in x]), unmasked))
         if "model" in vars(model):  # An early Sequential keeps its graph there.
             model = model.model
-        symbolic = flat(model.compute_mask(self.like_inputs(model.inputs), unmasked))
+        symbolic = [vars(y)[_MASK] for y in model.outputs if _MASK in vars(y)]
+        if len(symbolic) < len(model.outputs):  # Only then, since a Sequential of TensorFlow 1.13 answers wrongly.
+            symbolic = flat(model.compute_mask(self.like_inputs(model.inputs), unmasked))
         present = [mask for mask in symbolic if mask is not None]
         values = iter(self.keras.backend.function(model.inputs, present)(x) if present else ())
         return [None if mask is None else next(values) for mask in symbolic]
