@@ -83,7 +83,7 @@ def record(source: Source, plan: Plan, data: Data, options: Options, supplied: S
     try:
         return _record(source, plan, data, options, supplied, origin, no_step)
     except _ProbeError as error:
-        if no_step or not plan.compiles or not options.sets_up_a_stack:
+        if no_step or not plan.compiles:
             raise
         # Several releases could not load the losses or metrics that they had saved. Their predictions still count.
         no_step = f"with the losses and metrics, {error.cause.rstrip('.')}"
