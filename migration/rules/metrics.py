@@ -54,9 +54,11 @@ class MetricRewriter:
 
     def rewrite(self, metric: Objective, *, weighted: bool = False) -> Metric:
         """The plain metrics must come first, as they did when the names were given out."""
-        if weighted and self._was_summed(metric):
+        is_summed = weighted and self._was_summed(metric)
+        if self.ending.masked or not is_summed:  # Under a mask, it was a mean after all.
+            self._note_uneven_batches(metric)
+        if is_summed:
             return _each(self._summed, self._rewrite(metric, weighted))
-        self._note_uneven_batches(metric)
         if weighted or not (self.ending.masked and self.origin.has(changes.PLAIN_METRICS_IGNORE_MASKS)):
             return self._rewrite(metric, weighted)
         unmasked = replace(self, ending=self.ending._replace(masked=False), takes_names=False)
@@ -87,7 +89,9 @@ class MetricRewriter:
     def _summed(self, metric: Recipe) -> Recipe:
         by_step = self.ending.temporal
         settings = {"metric": metric, "by_step": by_step, "averages_one_axis": 1 + by_step not in self.ending.open_axes}
-        reason = "a weighted metric is summed over pixels, or over steps of unknown number"
+        reason = "without a mask, a weighted metric is summed over pixels, or over steps of unknown number"
+        if self.stock and self.ending.masked:  # Only the check can tell whether the mask arrives.
+            return self._may_drift(metric)
         if self.stock:
             self.findings.drift(f"With the stock class, {metric.config['name']!r} is a mean. Before, {reason}.")
             return metric
@@ -216,6 +220,9 @@ class MetricRewriter:
         if not self.stock:
             self.findings.applied("old-metric", "a metric keeps its old formula, mask or way of averaging")
             return exact
+        return self._may_drift(stock)
+
+    def _may_drift(self, stock: Recipe) -> Recipe:
         self.findings.note(f"With the stock class, the metric {stock.config['name']!r} can differ from the old one.")
         self.findings.metrics_may_drift = True
         return stock

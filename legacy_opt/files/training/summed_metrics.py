@@ -14,10 +14,8 @@ _MEANS = {
     *catalog.LOSS_ALIASES,
     *(catalog.METRICS & catalog.LOSSES),
     *_KEEP_LAST_AXIS,
-    "BinaryAccuracy",
-    "CategoricalAccuracy",
+    *(name for name in catalog.METRICS if name.endswith("Accuracy")),
     "LogCoshError",
-    "SparseCategoricalAccuracy",
 }
 
 

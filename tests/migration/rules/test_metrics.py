@@ -130,6 +130,8 @@ def test_summed_metric(by, ending, is_summed):
     ("by", "metric", "open_axes", "count"),
     [
         ("tf 2.4", "accuracy", [0, 1], 1),
+        ("tf 2.4", "TopKCategoricalAccuracy", [0, 1], 1),
+        ("tf 2.4", "SparseTopKCategoricalAccuracy", [0, 1], 1),
         ("tf 2.4", "mae", [0], 0),
         ("tf 2.4", "AUC", [1], 0),
         ("tf 1.12", "mae", [1], 0),
@@ -139,6 +141,14 @@ def test_batches_of_several_lengths_get_a_note(by, metric, open_axes, count):
     found = rewriter(by=by, ending=PROBABILITY._replace(rank=3, open_axes=open_axes))
     found.rewrite(Objective.parse(metric))
     assert sum("FormulaMean" in note for note in found.findings.notes) == count
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_a_mask_may_have_kept_a_weighted_metric_a_mean(masked):
+    found = rewriter(by="keras 2.3.1", ending=PROBABILITY._replace(rank=3, open_axes=[1], masked=masked), stock=True)
+    found.rewrite(Objective.parse("mae"), weighted=True)
+    assert any("FormulaMean" in note for note in found.findings.notes) is masked
+    assert bool(found.findings.drifts) is not masked
 
 
 def test_the_remedy_for_batches_of_several_lengths_counts_each_step():
