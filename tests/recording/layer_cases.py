@@ -91,6 +91,29 @@ def frozen_base(k):
     return k.chain(k.floats(4, 3), base, k.L.Dense(3, activation="tanh"), k.L.Dense(2))
 
 
+def _around_a_frozen_part(k, x, frozen, *rest):
+    part = k.keras.models.Sequential(frozen)
+    part.trainable = False
+    return k.chain(x, part, *rest, loss=None)["model"]
+
+
+@on("k122")
+def frozen_twin_in_a_base(k):
+    """A frozen model in a nested one is listed last, though no flag says so. Its weights would fit in either place."""
+    x = k.floats(4, 3)
+    base = _around_a_frozen_part(k, x, [k.L.Dense(3, input_shape=(3,), activation="tanh")], k.L.Dense(3))
+    return k.chain(x, base, k.L.Dense(2), loss=None)
+
+
+@on("k122")
+def frozen_part_of_a_base(k):
+    """The same with wrappers, gates, statistics and optimizer state."""
+    x = k.floats(4, 3, 2)
+    frozen = [k.L.Bidirectional(k.L.GRU(2, return_sequences=True), input_shape=(3, 2))]
+    rest = [k.L.TimeDistributed(k.L.Dense(5)), k.L.BatchNormalization(), k.L.LSTM(3)]
+    return k.chain(x, _around_a_frozen_part(k, x, frozen, *rest), k.L.Dense(2))
+
+
 @on("k224", "tf24", "tf215")
 def masked_batchnorm(k):
     """BatchNormalization and a time-distributed layer on masked steps."""

@@ -1,7 +1,7 @@
 """Says which weight each array is, where a file has one flat list for each layer of the outermost model."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -119,13 +119,14 @@ def _wrong_count(name: str, needed: int, arrays: list[Array]) -> Exception:
 
 
 def _bind_keras1(name: str, found: list[Owner], arrays: list[Array]) -> list[Weight]:
-    """Keras 1 named weights in many ways, so they go by position."""
+    """Keras 1 named weights in many ways, so those of one layer go by position."""
     has_gates_apart = len(arrays) > sum(len(owner.roles or ()) for owner in found)
     gates = {owner: _KERAS1_GATES.get(owner.layer.class_name, (0,)) if has_gates_apart else (0,) for owner in found}
     places = [(owner, role) for owner in found for _ in gates[owner] for role in owner.roles or ()]
     places.sort(key=_trainable_first)
     if len(places) != len(arrays):
         raise _wrong_count(name, len(places), arrays)
+    places = _in_the_order_of_names(places, arrays)
     weights = []
     for owner in found:
         for role in owner.roles or ():
@@ -135,6 +136,23 @@ def _bind_keras1(name: str, found: list[Owner], arrays: list[Array]) -> list[Wei
                 layouts.join_gates(weight)
             weights.append(weight)
     return weights
+
+
+def _in_the_order_of_names(places: list[Place], arrays: list[Array]) -> list[Place]:
+    """`places` as the layers in names such as `dense_1_W` follow each other, if those account for all.
+
+    Keras 1 listed the weights of a frozen model last, and did not save its flag.
+    """
+    waiting = defaultdict[str, list[Place]](list)
+    for place in places:
+        waiting[place[0].name].append(place)
+    patterns = {name: rf"(forward_|backward_)?{re.escape(name)}_[A-Za-z]" for name in waiting}
+    named = [
+        max((name for name in waiting if re.match(patterns[name], array.name)), key=len, default="") for array in arrays
+    ]
+    if Counter(named) != {name: len(own) for name, own in waiting.items()}:
+        return places
+    return [waiting[name].pop(0) for name in named]
 
 
 def stored_role(array: Array) -> str:

@@ -5,7 +5,10 @@ import pytest
 import tf_keras
 
 import migration
+from legacy_opt.files.weights import binding
+from legacy_opt.files.weights.array import Array
 from legacy_opt.loading.dropped_layers import SpectralNormalization
+from tests.support import rules
 
 
 def pair(*names, nested=False):
@@ -46,3 +49,19 @@ def test_a_frozen_spectral_normalization_in_a_nested_model(tmp_path):
     old.save(tmp_path / "old.h5")
     x = np.eye(2, dtype="float32")
     np.testing.assert_allclose(migration.load_model(tmp_path / "old.h5")(x), old(x), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("saved", "first"),
+    [
+        (("fc_1_W:0", "fc_W:0"), "fc_W:0"),
+        (("fc_1_W_1:0", "fc_W_1:0"), "fc_W_1:0"),
+        (("fc_1_W", "fc_2_W"), "fc_1_W"),
+        (("param_0", "param_1"), "param_0"),
+    ],
+)
+def test_keras1_goes_by_position_unless_the_names_account_for_all(saved, first):
+    layers = [rules.stored("Dense", name=name, units=1, use_bias=False) for name in ("fc", "fc_1")]
+    model = rules.sequential([1], rules.stored("Sequential", name="pair", layers=layers))
+    weights = binding.bind(model, {"pair": [Array.holding(name, [[0.0]]) for name in saved]}, keras1=True)
+    assert {weight.layer: weight.name for weight in weights}["fc"] == first
