@@ -174,7 +174,7 @@ class Judge:
         if remote and remote.losses:
             self._compare_remote_losses(remote, old.losses if old else [], new.losses)
         else:
-            self.outcome.unchecked += small_sigmoids.doubts(self.source, new.predictions[0])
+            self.outcome.unchecked += small_sigmoids.doubts(self.source, new.predictions)
         if old and old.losses:
             self._compare_losses(f"losses of {self.steps} resumed steps" if old.trained else "losses", old, new)
         if old and old.logs and not old.metrics_error:  # An old stack renames some metrics when it loads a file.

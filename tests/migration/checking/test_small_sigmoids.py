@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import migration
@@ -20,3 +21,13 @@ def test_a_poisson_loss_on_the_last_digits_of_an_old_sigmoid_is_reported(tmp_pat
     report = migration.convert(source, out, saved_by=release)
     assert report.status == status
     assert any("Output 'rate' gets as small as 8e-07" in found for found in report.problems) is (status == "partial")
+
+
+@pytest.mark.parametrize(("size", "status"), [(None, "partial"), (1, "verified"), (14, "partial")])
+def test_each_batch_counts_and_your_own_inputs_settle_it(tmp_path, out, size, status):
+    layer = stored("Dense", name="rate", units=1, activation="sigmoid", batch_input_shape=[None, 1])
+    source, _ = written(tmp_path, "2.2.4-tf", [layer], "poisson", "", [[[-1]], [0]])
+    data = size and tmp_path / "batch.npz"
+    if data:
+        np.savez(data, x0=np.array([[0]] * 99 + [[size]], "float32"))
+    assert migration.convert(source, out, saved_by="tensorflow==1.14", data=data).status == status
