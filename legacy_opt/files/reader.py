@@ -248,6 +248,9 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin, built:
     dtypes.follow_weights(model, weights)
     if written_by.has(changes.KERAS_1_SPELLING):
         fitting.infer_shared_axes(model, weights)
+        suspect = keras1.ordering_as_a_cause(model)
+        for weight in weights:
+            weight.suspect = suspect
     layouts.apply(model, weights, written_by, source.findings)
     source.listed_weights = sharing.tie(model, weights)
     source.weights = list(dict.fromkeys(source.listed_weights))

@@ -42,6 +42,10 @@ _PADDED_SIDES = {
     "ZeroPadding2D": ("top_pad", "bottom_pad", "left_pad", "right_pad"),
 }
 _SAVED_NO_ORDERING = re.compile(r"(ZeroPadding|Cropping|UpSampling)[23]D")
+_ADD_THE_ORDERING = (
+    'Save the architecture as JSON, add "dim_ordering" to each such layer as your code had it, '
+    "then convert that with this file as --weights."
+)
 _MARKS = {"nb_filter", "border_mode", "dim_ordering", "inner_init", "input_dtype", "dropout_W"}
 
 
@@ -101,10 +105,18 @@ def _infer_dim_ordering(model: Model, findings: Findings) -> None:
             Problem(
                 f"Keras 1 did not save the dim_ordering of layer {open_ones[0].name!r}, and the other layers do not "
                 f"tell it. It is taken to be {ordering!r}, where 'tf' has the channels last.",
-                'Save the architecture as JSON, add "dim_ordering" to each such layer as your code had it, '
-                "then convert that with this file as --weights.",
+                _ADD_THE_ORDERING,
             )
         )
+
+
+def ordering_as_a_cause(model: Model) -> Problem | None:
+    """What to say if a stored weight turns out to have another shape than the model gives it."""
+    for layer in model.walk():
+        if _SAVED_NO_ORDERING.fullmatch(layer.class_name):
+            cause = f"Keras 1 did not save the dim_ordering of layer {layer.name!r}, which may be why."
+            return Problem(cause, _ADD_THE_ORDERING)
+    return None
 
 
 def _flattened(model: Model) -> Iterator[Layer]:

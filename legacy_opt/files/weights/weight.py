@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from legacy_opt.errors import MigrationError
+from legacy_opt.files.findings import Problem
 from legacy_opt.files.weights.address import Address, NthWeight
 from legacy_opt.files.weights.array import Array
 
@@ -30,6 +31,7 @@ class Weight:
         is_read_by_rows: Whether running or translating its custom layer has shown that.
         is_never_trained: Whether its custom layer, once built, has shown it to be a weight such as a statistic.
         owner: The address of its layer. For a custom layer, that is the outermost one that no config describes.
+        suspect: A guess about the architecture that would explain it if the weight does not fit.
     """
 
     address: Address
@@ -42,6 +44,7 @@ class Weight:
     is_read_by_rows: bool = False
     is_never_trained: bool = False
     owner: Address = field(default_factory=Address)
+    suspect: Problem | None = None
 
     @property
     def array(self) -> Array:
@@ -85,4 +88,7 @@ def mismatch(detail: str) -> MigrationError:
 
 
 def wrong_shape(weight: Weight, wanted: Sequence[int | None]) -> MigrationError:
-    return mismatch(f"{weight.label} has the shape {tuple(wanted)}, and the file has {weight.array.shape}")
+    error = mismatch(f"{weight.label} has the shape {tuple(wanted)}, and the file has {weight.array.shape}")
+    if weight.suspect:
+        return MigrationError(f"{error.cause} {weight.suspect.cause}", f"{error.remedy} {weight.suspect.remedy}")
+    return error

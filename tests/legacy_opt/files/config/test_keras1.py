@@ -1,10 +1,14 @@
+import numpy as np
 import pytest
 
+import legacy_opt
+import migration
 from legacy_opt.errors import MigrationError
 from legacy_opt.files.config import keras1, tree
 from legacy_opt.files.findings import Findings
 from legacy_opt.files.origin import Origin
 from tests.support.rules import stored
+from tests.support.writing import written
 
 
 def upgraded(*layers):
@@ -63,3 +67,19 @@ def test_the_ordering_of_an_upsampling_is_open_where_no_weight_could_show_it(fol
     keras1.upgrade(model, Origin("1.2.2", None), findings)
     assert model.layers[1].settings["data_format"] == "channels_first"
     assert ["dim_ordering" in gap.cause for gap in findings.gaps] == [True] * is_open
+
+
+@pytest.mark.parametrize("load", [migration.load_model, legacy_opt.load_model])
+@pytest.mark.parametrize("ordering", [None, "tf"])
+def test_weights_that_do_not_fit_point_to_the_unsaved_ordering(ordering, load, tmp_path):
+    """With the channels last, padding makes 3 * 4 * 3 values. With them first, it would make 1 * 4 * 5."""
+    padding = stored("ZeroPadding2D", name="pad", batch_input_shape=[None, 1, 2, 3], padding=[1, 1])
+    padding["config"] |= {"dim_ordering": ordering} if ordering else {}
+    pooling = stored("MaxPooling2D", name="pool", pool_size=[1, 1], dim_ordering="th")
+    layers = [padding, pooling, stored("Flatten", name="flat"), stored("Dense", name="last", output_dim=1)]
+    source, _ = written(tmp_path, "1.2.2", layers, "mse", "", [[[1]] * 36, [0]])
+    if ordering:
+        assert load(source).predict_on_batch(np.ones((1, 1, 2, 3))) == 6
+    else:
+        with pytest.raises(MigrationError, match=r"did not save the dim_ordering of layer 'pad'.* Save the arch"):
+            load(source)
