@@ -114,6 +114,15 @@ def frozen_part_of_a_base(k):
     return k.chain(x, _around_a_frozen_part(k, x, frozen, *rest), k.L.Dense(2))
 
 
+@on("k122")
+def frozen_forward_half(k):
+    """Only the order of the weights shows that the forward half is frozen."""
+    both = k.L.Bidirectional(k.L.GRU(2))
+    made = k.chain(k.floats(4, 3, 2), both, loss=None)
+    both.forward_layer.trainable = False
+    return made
+
+
 @on("k224", "tf24", "tf215")
 def masked_batchnorm(k):
     """BatchNormalization and a time-distributed layer on masked steps."""

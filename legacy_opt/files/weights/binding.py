@@ -144,11 +144,11 @@ def _in_the_order_of_names(places: list[Place], arrays: list[Array]) -> list[Pla
     Keras 1 listed the weights of a frozen model last, and did not save its flag.
     """
     waiting = defaultdict[str, list[Place]](list)
-    for place in places:
-        waiting[place[0].name].append(place)
-    patterns = {name: rf"(forward_|backward_)?{re.escape(name)}_[A-Za-z]" for name in waiting}
+    for owner, role in places:
+        waiting["_".join([*_marks(owner), owner.name])].append((owner, role))
+    patterns = {name: re.compile(rf"{re.escape(name)}_[A-Za-z]") for name in waiting}
     named = [
-        max((name for name in waiting if re.match(patterns[name], array.name)), key=len, default="") for array in arrays
+        max((name for name in waiting if patterns[name].match(array.name)), key=len, default="") for array in arrays
     ]
     if Counter(named) != {name: len(own) for name, own in waiting.items()}:
         return places
@@ -221,9 +221,12 @@ def _stored_roles(owner: Owner) -> list[str]:
     return [name for role in owner.roles or () for name in (role, STORED_AS.get(role, role))]
 
 
+def _marks(owner: Owner) -> list[str]:
+    return [_PART_MARKS[str(step)] for step in owner.address.steps[1:] if step in _PART_MARKS]
+
+
 def has_marks(owner: Owner, scopes: list[str]) -> bool:
-    marks = [_PART_MARKS[str(step)] for step in owner.address.steps[1:] if step in _PART_MARKS]
-    return all(any(scope.startswith(mark) for scope in scopes) for mark in marks)
+    return all(any(scope.startswith(mark) for scope in scopes) for mark in _marks(owner))
 
 
 def _trainable_first(place: Place) -> bool:
