@@ -76,7 +76,7 @@ from legacy_opt.files.training.objectives import LossArgument
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from legacy_opt.files.training.settings import OptimizerArgument
 from legacy_opt.files.training.state import OptimizerState
-from legacy_opt.files.weights import dtypes, fitting, layouts, sharing, vocabularies
+from legacy_opt.files.weights import dtypes, fitting, layouts, order, sharing, vocabularies
 from legacy_opt.paths import PathLike
 
 
@@ -255,6 +255,8 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin, built:
     source.listed_weights = sharing.tie(model, weights)
     source.weights = list(dict.fromkeys(source.listed_weights))
     source.findings.gap(*sharing.untied(source.weights))
+    if isinstance(store, FlatWeights) and not built:
+        source.findings.gap(*order.of_namesakes(source.weights))
     if written_by.has(changes.SHARED_PENALTIES_REPEAT):
         sharing.repeat_penalties(model, weights, source.listed_weights, source.findings)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)

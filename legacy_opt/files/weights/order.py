@@ -1,5 +1,6 @@
 """Says where the names in an H5 file and the positions in it, by which Keras itself went, place weights differently."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -7,6 +8,8 @@ from legacy_opt.files.config.tree import Model
 from legacy_opt.files.findings import Problem
 from legacy_opt.files.weights.array import Array
 from legacy_opt.files.weights.weight import Weight, first_of
+
+_NUMBER = re.compile(r"_(\d{1,9})")
 
 
 def of_layers(model: Model, lists: dict[str, list[Array]]) -> Iterator[Problem]:
@@ -40,3 +43,24 @@ def within_models(model: Model, lists: dict[str, list[Array]], weights: Sequence
             "where some were frozen. They are matched by name. If layers were renamed, or made in another order, "
             "that swaps them: check with --data."
         )
+
+
+def of_namesakes(weights: Sequence[Weight]) -> Iterator[Problem]:
+    """A gap if layers of one name in two inner models, which go by position, are not listed as they were made.
+
+    TensorFlow 1 numbered their variables, as in `fc/kernel` and `fc_1/kernel`.
+    """
+    alike = defaultdict[tuple[object, ...], list[Weight]](list)
+    for weight in weights:
+        stem = _NUMBER.sub("", weight.name)
+        alike[weight.address.top, weight.layer, stem, weight.parts[0].shape, weight.frozen].append(weight)
+    for found in alike.values():
+        numbers = [list(map(int, _NUMBER.findall(weight.name))) for weight in found]
+        if numbers != sorted(numbers) and len({weight.owner.parent for weight in found}) > 1:
+            yield Problem(
+                f"Several models in {found[0].address.top!r} have a layer {found[0].layer!r}, and the file lists "
+                "those in another order than they were made. If one of the models was frozen, which Keras did not "
+                "save, their weights are swapped.",
+                "Give the model from your code, frozen as it was, with --build FILE.py:NAME.",
+            )
+            return

@@ -1,5 +1,6 @@
 """Weights whose names and positions disagree."""
 
+import h5py
 import numpy as np
 import pytest
 import tf_keras
@@ -9,6 +10,7 @@ from legacy_opt.files.weights import binding
 from legacy_opt.files.weights.array import Array
 from legacy_opt.loading.dropped_layers import SpectralNormalization
 from tests.support import rules
+from tests.support.writing import written
 
 
 def pair(*names, nested=False):
@@ -65,3 +67,24 @@ def test_keras1_goes_by_position_unless_the_names_account_for_all(saved, first):
     model = rules.sequential([1], rules.stored("Sequential", name="pair", layers=layers))
     weights = binding.bind(model, {"pair": [Array.holding(name, [[0.0]]) for name in saved]}, keras1=True)
     assert {weight.layer: weight.name for weight in weights}["fc"] == first
+
+
+@pytest.mark.parametrize(
+    ("scopes", "trainable", "is_in_doubt"),
+    [(("fc", "fc_1"), True, False), (("fc_1", "fc"), True, True), (("fc_1", "fc"), False, False)],
+)
+def test_namesakes_out_of_order_are_in_doubt_unless_a_flag_explains_it(scopes, trainable, is_in_doubt, tmp_path):
+    """The names are those that Keras 2.2.4 gave where the first tower was frozen."""
+    dense = {"name": "fc", "units": 1, "use_bias": False, "batch_input_shape": [None, 1]}
+    towers = [
+        rules.stored("Sequential", name=name, layers=[rules.stored("Dense", trainable=flag, **dense)])
+        for name, flag in (("first", trainable), ("second", True))
+    ]
+    layers = [rules.stored("Sequential", name="both", layers=towers)]
+    source, _ = written(tmp_path, "2.2.4", layers, "mse", "", [[[2]], [[3]]])
+    with h5py.File(source, "r+") as file:
+        group, names = file["model_weights/both"], [f"{scope}/kernel:0" for scope in scopes]
+        group.attrs["weight_names"] = [name.encode() for name in names]
+        for index, name in enumerate(names):
+            group.move(f"w{index}:0", name)
+    assert any("have a layer 'fc'" in gap for gap in migration.inspect(source).gaps) == is_in_doubt
