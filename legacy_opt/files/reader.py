@@ -256,7 +256,7 @@ def _read_weights(source: Source, store: WeightStore, written_by: Origin, built:
     source.weights = list(dict.fromkeys(source.listed_weights))
     source.findings.gap(*sharing.untied(source.weights))
     if isinstance(store, FlatWeights) and not built:
-        source.findings.gap(*order.of_namesakes(source.weights))
+        source.findings.gap(*order.against_numbers(source.weights))
     if written_by.has(changes.SHARED_PENALTIES_REPEAT):
         sharing.repeat_penalties(model, weights, source.listed_weights, source.findings)
     inputs.make_explicit(model, fitting.shapes_by_layer(source.weights), source.findings)

@@ -45,22 +45,54 @@ def within_models(model: Model, lists: dict[str, list[Array]], weights: Sequence
         )
 
 
-def of_namesakes(weights: Sequence[Weight]) -> Iterator[Problem]:
-    """A gap if layers of one name in two inner models, which go by position, are not listed as they were made.
+def against_numbers(weights: Sequence[Weight]) -> Iterator[Problem]:
+    """A gap if weights in a nested model went by position, and the numbers in their names speak against that.
 
-    TensorFlow 1 numbered their variables, as in `fc/kernel` and `fc_1/kernel`.
+    They go by position where the names are shifted, or two layers have one name. TensorFlow 1 then numbered the
+    variables, as in `fc/kernel` and `fc_1/kernel`.
     """
-    alike = defaultdict[tuple[object, ...], list[Weight]](list)
+    alike = defaultdict[tuple[object, ...], list[tuple[str, Weight]]](list)
     for weight in weights:
-        stem = _NUMBER.sub("", weight.name)
-        alike[weight.address.top, weight.layer, stem, weight.parts[0].shape, weight.frozen].append(weight)
-    for found in alike.values():
-        numbers = [list(map(int, _NUMBER.findall(weight.name))) for weight in found]
-        if numbers != sorted(numbers) and len({weight.owner.parent for weight in found}) > 1:
-            yield Problem(
-                f"Several models in {found[0].address.top!r} have a layer {found[0].layer!r}, and the file lists "
-                "those in another order than they were made. If one of the models was frozen, which Keras did not "
-                "save, their weights are swapped.",
-                "Give the model from your code, frozen as it was, with --build FILE.py:NAME.",
-            )
-            return
+        if name := _named_after(weight):
+            alike[weight.address.top, _stem(name), _stem(weight.name), weight.parts[0].shape].append((name, weight))
+    doubtful = [found[0][1] for found in alike.values() if _are_crossed(found)]
+    doubtful += filter(_is_of_the_other_half, weights)
+    for weight in doubtful[:1]:
+        yield Problem(
+            f"In {weight.address.top!r}, weights of one shape go by position, but their names, such as "
+            f"{weight.name!r}, suggest another order. Keras listed frozen weights last, and did not always save "
+            "which were frozen. If some were, these are swapped.",
+            "Give the model from your code, frozen as it was, with --build FILE.py:NAME.",
+        )
+
+
+def _stem(name: str) -> str:
+    return _NUMBER.sub("", name)
+
+
+def _numbers(name: str) -> list[list[int]]:
+    return [list(map(int, _NUMBER.findall(scope))) for scope in name.split("/")]
+
+
+def _mentions(stored: str, name: str) -> bool:
+    """A reload into a used graph added a number."""
+    return bool(re.search(rf"(^|/)(forward_|backward_)?{re.escape(name)}((_\d+)?/|_[A-Za-z])", stored))
+
+
+def _named_after(weight: Weight) -> str | None:
+    """The layer or wrapper in the architecture whose name the array has, but for its number."""
+    names = (weight.layer, *map(str, weight.address.steps[1:-1]))
+    return next((name for name in names if _mentions(_stem(weight.name), _stem(name))), None)
+
+
+def _are_crossed(found: Sequence[tuple[str, Weight]]) -> bool:
+    if len({(name, weight.owner.parent) for name, weight in found}) < 2:  # The cells of one RNN share its name.
+        return False
+    if len(dict(found)) == len(found) and all(_mentions(weight.name, name) for name, weight in found):
+        return False
+    stored = [_numbers(weight.name) for _, weight in sorted(found, key=lambda pair: _numbers(pair[0]))]
+    return stored != sorted(stored)
+
+
+def _is_of_the_other_half(weight: Weight) -> bool:
+    return "forward_layer" in weight.address.steps and "backward_" in weight.name and "forward_" not in weight.name

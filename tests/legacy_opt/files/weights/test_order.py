@@ -69,22 +69,49 @@ def test_keras1_goes_by_position_unless_the_names_account_for_all(saved, first):
     assert {weight.layer: weight.name for weight in weights}["fc"] == first
 
 
-@pytest.mark.parametrize(
-    ("scopes", "trainable", "is_in_doubt"),
-    [(("fc", "fc_1"), True, False), (("fc_1", "fc"), True, True), (("fc_1", "fc"), False, False)],
-)
-def test_namesakes_out_of_order_are_in_doubt_unless_a_flag_explains_it(scopes, trainable, is_in_doubt, tmp_path):
-    """The names are those that Keras 2.2.4 gave where the first tower was frozen."""
-    dense = {"name": "fc", "units": 1, "use_bias": False, "batch_input_shape": [None, 1]}
-    towers = [
-        rules.stored("Sequential", name=name, layers=[rules.stored("Dense", trainable=flag, **dense)])
-        for name, flag in (("first", trainable), ("second", True))
-    ]
-    layers = [rules.stored("Sequential", name="both", layers=towers)]
-    source, _ = written(tmp_path, "2.2.4", layers, "mse", "", [[[2]], [[3]]])
+def with_names(folder, layer, scopes):
+    """A file whose only layer has one array under each of `scopes`."""
+    source, _ = written(folder, "2.2.4", [layer], "mse", "", [[[index]] for index in range(len(scopes))])
     with h5py.File(source, "r+") as file:
-        group, names = file["model_weights/both"], [f"{scope}/kernel:0" for scope in scopes]
+        group, names = file["model_weights/both"], [f"{scope}:0" for scope in scopes]
         group.attrs["weight_names"] = [name.encode() for name in names]
         for index, name in enumerate(names):
             group.move(f"w{index}:0", name)
-    assert any("have a layer 'fc'" in gap for gap in migration.inspect(source).gaps) == is_in_doubt
+    return source
+
+
+def is_in_doubt(source):
+    return any("suggest another order" in gap for gap in migration.inspect(source).gaps)
+
+
+@pytest.mark.parametrize(
+    ("names", "scopes", "trainable", "doubted"),
+    [
+        ("fc fc", "fc fc_1", True, False),
+        ("fc fc", "fc_1 fc", True, True),
+        ("fc fc", "fc_1 fc", False, False),
+        ("dense_1 dense_2", "dense_9 dense_10", True, False),
+        ("dense_1 dense_2", "dense_10 dense_9", True, True),
+        ("dense_1 dense_2", "dense_10 dense_9", False, False),
+        ("dense_2 dense_1", "dense_10 dense_9", True, False),
+        ("dense dense_1", "dense_2 dense_1_1", True, False),
+        ("fc_2 fc_3", "fc/part_2 fc_1/part_5", True, False),
+    ],
+)
+def test_numbers_out_of_order_are_in_doubt_unless_a_flag_explains_it(names, scopes, trainable, doubted, tmp_path):
+    """Keras 2.2.4 listed the second tower first where the first was frozen."""
+    dense = {"units": 1, "use_bias": False, "batch_input_shape": [None, 1]}
+    towers = [
+        rules.stored("Sequential", name=tower, layers=[rules.stored("Dense", name=name, trainable=flag, **dense)])
+        for tower, name, flag in zip(("first", "second"), names.split(), (trainable, True), strict=True)
+    ]
+    both = rules.stored("Sequential", name="both", layers=towers)
+    assert is_in_doubt(with_names(tmp_path, both, [f"{scope}/kernel" for scope in scopes.split()])) == doubted
+
+
+@pytest.mark.parametrize(("halves", "doubted"), [("forward backward", False), ("backward forward", True)])
+def test_halves_out_of_order_are_in_doubt_under_other_names(halves, doubted, tmp_path):
+    rnn = rules.stored("SimpleRNN", name="rnn_1", units=1, use_bias=False)
+    both = rules.stored("Bidirectional", name="both", layer=rnn, batch_input_shape=[None, 2, 1])
+    scopes = [f"other/{half}_rnn_2/{role}" for half in halves.split() for role in ("kernel", "recurrent_kernel")]
+    assert is_in_doubt(with_names(tmp_path, both, scopes)) == doubted
