@@ -11,7 +11,7 @@ import tf_keras
 
 from legacy_opt import tf_private
 from legacy_opt.errors import IncompleteWarning, MigrationError, library_errors_as
-from legacy_opt.files import later_names, wrong_shapes
+from legacy_opt.files import coarse_sigmoids, later_names, wrong_shapes
 from legacy_opt.files.config.blockers import find_blockers
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
@@ -101,6 +101,7 @@ def open_model(
             parts.warn_when_taken_apart(loaded.model, source, code.supplied)
             insides.mark_masks(source, loaded.model)
             loaded.gaps += [*code_gaps.find(source, code, loaded.model), *script_gaps.find(source, code)]
+            loaded.gaps += coarse_sigmoids.gaps(source)
         loaded.gaps += own_optimizers.gaps(source, code)
     for gap in (*source.findings.gaps, *loaded.gaps):
         if compile or not gap.training_only:

@@ -1,6 +1,9 @@
+import warnings
+
 import numpy as np
 import pytest
 
+import legacy_opt
 import migration
 from tests.support.rules import stored
 from tests.support.writing import written
@@ -31,3 +34,13 @@ def test_each_batch_counts_and_your_own_inputs_settle_it(tmp_path, out, size, st
     if data:
         np.savez(data, x0=np.array([[0]] * 99 + [[size]], "float32"))
     assert migration.convert(source, out, saved_by="tensorflow==1.14", data=data).status == status
+
+
+@pytest.mark.parametrize(("release", "compile", "count"), [("2.0", True, 1), ("2.0", False, 0), ("2.1", True, 0)])
+def test_legacy_opt_warns_where_it_could_matter(tmp_path, release, compile, count):
+    layer = stored("Dense", name="rate", units=1, activation="sigmoid", batch_input_shape=[None, 1])
+    source, _ = written(tmp_path, "2.2.4-tf", [layer], "poisson", "", [[[1]], [0]])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", legacy_opt.IncompleteWarning)
+        legacy_opt.load_model(source, saved_by=f"tensorflow=={release}", compile=compile)
+    assert sum("Where output 'rate' gets below" in str(each.message) for each in caught) == count
