@@ -341,6 +341,7 @@ LEAKY_RELU_TAKES_THE_LARGER = Change(
 SIGMOID_IS_COARSE = Change(
     "On a CPU, TensorFlow 1.13 to 2.0 computed a sigmoid only to about 1e-7, however small it was.",
     runtime=Releases((1, 13), (2, 1)),
+    other_backends=NEVER,
     concerns=NO_MODEL,  # It is rounding, so it takes data to tell whether it matters.
 )
 OP_LAYERS_SAVE_ONE_VALUE = Change(

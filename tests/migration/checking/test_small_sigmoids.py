@@ -44,3 +44,10 @@ def test_legacy_opt_warns_where_it_could_matter(tmp_path, release, compile, coun
         warnings.simplefilter("always", legacy_opt.IncompleteWarning)
         legacy_opt.load_model(source, saved_by=f"tensorflow=={release}", compile=compile)
     assert sum("Where output 'rate' gets below" in str(each.message) for each in caught) == count
+
+
+@pytest.mark.parametrize(("backend", "status"), [("tensorflow", "partial"), ("theano", "verified")])
+def test_only_tensorflow_had_that_sigmoid(tmp_path, out, backend, status):
+    layer = stored("Dense", name="rate", units=1, activation="sigmoid", batch_input_shape=[None, 1])
+    source, _ = written(tmp_path, "2.2.4", [layer], "poisson", "", [[[0.001]], [-14]], backend=backend)
+    assert migration.convert(source, out).status == status
