@@ -9,6 +9,8 @@ from legacy_opt.files.config.tree import Layer, Model
 from legacy_opt.files.findings import Findings, Problem
 from legacy_opt.files.origin import Origin
 
+_ACTIVATIONS = ("Activation", "ELU", "LeakyReLU", "ReLU", "Softmax", "ThresholdedReLU")
+
 
 def fill_in(model: Model, origin: Origin, findings: Findings) -> None:
     """Give the layers what the rest of the model tells, and report what stays a guess."""
@@ -83,8 +85,8 @@ def unknown_inversion(model: Model, origin: Origin) -> list[Problem]:
     if not layers or not origin.has(changes.LOSES_INVERSION):
         return []
     cause = (
-        f"This tf.keras did not save `invert` of Normalization, and layer {layers[0].name!r} comes after layers "
-        "that learn. It is taken to be false, which was the default."
+        f"This tf.keras did not save `invert` of Normalization, and layer {layers[0].name!r} does more than "
+        "prepare an input. It is taken to be false, which was the default."
     )
     return [Problem(cause, _remedy("invert"))]
 
@@ -128,7 +130,7 @@ def assumed_to_end_masks(model: Model, origin: Origin) -> list[str]:
 
 
 def may_invert(model: Model) -> list[Layer]:
-    """A Normalization before all learning layers prepares an input, so it is taken not to."""
+    """A Normalization before all layers that give results prepares an input, so it is taken not to."""
     return [layer for layer in _normalizing_results(model, False) if "invert" not in layer.settings]
 
 
@@ -141,12 +143,13 @@ def _normalizing_results(model: Model, gets_results: bool) -> Iterator[Layer]:
             yield from _normalizing_results(call.layer, arrives)
         elif arrives:
             yield from (layer for layer in call.layer.walk() if layer.kind == "Normalization")
-        is_result[call.key] = arrives or any(map(_learns, call.layer.leaves()))
+        is_result[call.key] = arrives or any(map(_gives_results, call.layer.leaves()))
 
 
-def _learns(layer: Layer) -> bool:
+def _gives_results(layer: Layer) -> bool:
+    """One with weights, as another Normalization has, or an activation."""
     has_weights = layer.record is not None and layer.record.weights is not layer_shapes.no_weights
-    return has_weights and layer.kind != "Normalization"
+    return has_weights or layer.kind in _ACTIVATIONS
 
 
 def _remedy(key: str) -> str:

@@ -24,6 +24,8 @@ def test_a_normalization_of_results_may_have_inverted(by, gaps):
     dense, normalization = stored("Dense", units=2), stored("Normalization")
     assert len(unknown_inversion(sequential((2,), dense, normalization), release(by))) == gaps
     assert not unknown_inversion(sequential((2,), normalization, dense), release(by))
+    for before in (stored("Activation", activation="sigmoid"), stored("Normalization", name="first")):
+        assert len(unknown_inversion(sequential((2,), before, normalization, dense), release(by))) == gaps
     assert len(assumed_not_to_invert(sequential((2,), normalization, dense), release(by))) == gaps
     assert not assumed_not_to_invert(sequential((2,), dense, normalization), release(by))
 
