@@ -50,6 +50,7 @@ from legacy_opt.files.config import (
     nested_calls,
     nested_sizes,
     never_saved,
+    outputs,
     parallel,
     recognition,
     spellings,
@@ -71,7 +72,7 @@ from legacy_opt.files.marks import read_marks
 from legacy_opt.files.origin import STAMP, Origin
 from legacy_opt.files.source import FurtherOptimizer, Source
 from legacy_opt.files.supplied import NOTHING, Supplied
-from legacy_opt.files.training import built_objectives, matching, numbered_metrics, settings
+from legacy_opt.files.training import built_objectives, matching, numbered_metrics, output_names, settings
 from legacy_opt.files.training.objectives import LossArgument
 from legacy_opt.files.training.optimizer_spec import describe_optimizer
 from legacy_opt.files.training.settings import OptimizerArgument
@@ -118,8 +119,12 @@ def open_source(
             subclasses.keep_own_steps(source.model, supplied)
         source.findings.gap(*subclasses.overridden_methods(source.model, supplied))
         if isinstance(found.weights, SavedVariables) and not (built or select):
+            saved = source.model
             with as_damaged_file(source.path):
                 sourceless.translate(source, found.weights, supplied, is_compiled=bool(compiled or given))
+            if source.model is not saved:
+                then, now = output_names.of_config(plain_config(found.model)), outputs.output_names(source.model)
+                compiled = output_names.for_one_layer(compiled, then, now, source.findings)
         try:
             _read_weights(source, found.weights, writers[0], built)
         except MigrationError as error:

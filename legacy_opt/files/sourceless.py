@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from legacy_opt.files import changes
 from legacy_opt.files.config import blockers, inputs
+from legacy_opt.files.config.graph import graph_of, refs_in
 from legacy_opt.files.config.inputs import InputSpec
 from legacy_opt.files.config.masks import trace_masks
 from legacy_opt.files.config.tree import Layer, Model
@@ -59,7 +60,7 @@ def translate(source: Source, store: SavedVariables, supplied: Supplied, *, is_c
         layer.inner, layer.cells = {}, []
         store.translated[layer] = traced.variables
         if as_one:
-            source.model = _around(layer, traced, source.model.subclass)
+            source.model = _around(layer, traced, source.model)
         if has_masks and not saved.keeps_all_masks():
             source.findings.gap(_MASK_IS_LOST)
         if is_compiled:
@@ -123,14 +124,17 @@ def _shares_weights(lacking: list[tuple[Layer, int]], store: SavedVariables) -> 
     return sum(map(len, owned)) > len(set().union(*owned))
 
 
-def _around(whole: Layer, traced: Traced, subclass: str | None) -> Model:
+def _around(whole: Layer, traced: Traced, old: Model) -> Model:
     """A model whose one layer is the whole of the old one."""
+    subclass = old.subclass
     if isinstance(traced.call.inputs, Spec) and isinstance(traced.outputs, Spec):
         model = inputs.around_subclass(whole, [InputSpec(traced.call.inputs.shape, traced.call.inputs.dtype)])
         model.subclass = subclass
         return model
     given, numbers = traced.call.inputs, itertools.count()
     keys = sorted(given) if isinstance(given, dict) and all(isinstance(x, Spec) for x in given.values()) else None
+    if not keys and isinstance(old.input_layers, list) and len(old.input_layers) == len(list(specs_in(given))):
+        keys = [ref.layer for ref in refs_in(graph_of(old).inputs)]
     names = {spec: keys[n] if keys else f"input_{n + 1}" for n, spec in enumerate(specs_in(given))}
     layers = [inputs.input_layer(name, InputSpec(spec.shape, spec.dtype)) for spec, name in names.items()]
     for layer in layers:

@@ -236,3 +236,9 @@ def test_a_mask_that_the_graph_of_a_saved_model_does_not_show_is_a_gap(name):
 def test_an_added_loss_that_the_graph_does_not_return_is_a_gap():
     (gap,) = inspected(Case(LOSES_A_PENALTY)).gaps
     assert gap.startswith("Layer 'penalizing' seems to have added a loss")
+
+
+def test_a_model_that_becomes_one_layer_keeps_the_names_of_its_inputs_and_says_those_of_its_outputs(out):
+    report = migration.convert(Case("tf24-sourceless-named-ends").source, out, verify=False)
+    assert any("its outputs tone, age are now called model, model_1" in note for note in report.notes)
+    assert [x.name for x in keras.saving.load_model(out).inputs] == ["words", "extra"]

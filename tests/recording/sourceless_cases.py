@@ -180,6 +180,18 @@ def sourceless_mask_for_attention(k):
     return k.finish(k.keras.Model(tokens, k.L.MultiHeadAttention(1, 2)(h, h)), k.tokens(), loss=None, **_SAVED)
 
 
+@on("tf24")
+def sourceless_named_ends(k):
+    """A mask makes the model one layer. Its losses and their weights go by the names of its outputs."""
+    tokens, extra = k.Input((5,), dtype="int32", name="words"), k.Input((4,), name="extra")
+    h = k.L.GlobalAveragePooling1D()(_own_table(k)(tokens))
+    model = k.keras.Model([tokens, extra], [k.L.Dense(2, name="tone")(h), k.L.Dense(2, name="age")(h * extra)])
+    optimizer, losses = k.keras.optimizers.SGD(0.05, 0.5), {"age": "mae", "tone": "mse"}
+    model.compile(optimizer, losses, {"age": "mse"}, loss_weights={"age": 0.3, "tone": 2.0})
+    x, t = [k.tokens(), k.floats(4, 4)], [k.floats(4, 2), k.floats(4, 2)]
+    return dict(model=model, x=x, t=t, **_SAVED)
+
+
 @on("tf20")
 def sourceless_first_layer(k):
     """Only the custom layer's config has the input shape of its Sequential."""

@@ -1,4 +1,4 @@
-"""The arguments of `compile`, for a model from code whose outputs have other names.
+"""The arguments of `compile`, for a model whose outputs have other names.
 
 Automatic names may have other numbers than in the file, and a model that runs as one layer gives its own name to all.
 """
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from legacy_opt.files.config.layer_shapes import Settings
 from legacy_opt.files.config.outputs import numbered
 from legacy_opt.files.config.tree import arguments_of
+from legacy_opt.files.findings import Findings
 
 _BY_OUTPUT = ("loss", "loss_weights", "metrics", "weighted_metrics", "sample_weight_mode")
 
@@ -34,6 +35,16 @@ def for_other_names(training: Settings, then: Sequence[str], now: Sequence[str])
         return value | {"config": config | {"name": of_a_metric(config["name"])}} if "name" in config else value
 
     return training | {key: renamed(training[key]) for key in _BY_OUTPUT if key in training}
+
+
+def for_one_layer(training: Settings, then: Sequence[str], now: Sequence[str], findings: Findings) -> Settings:
+    """For a model that runs as one layer. `then` are the names of its own outputs."""
+    if len(then) == len(now) > 1:
+        findings.note(
+            f"The model runs as one layer, so in logs and in dictionaries of targets its outputs {', '.join(then)} "
+            f"are now called {', '.join(now)}."
+        )
+    return for_other_names(training, then, now)
 
 
 def of_config(model: object) -> list[str]:

@@ -116,7 +116,8 @@ def _add(code: UserCode, target: Target, origins: list[Origin], inputs: list[Inp
     of_the_model = set(objects)
     training = made.compiled and compiling.training_config(made.compiled, objects, findings)
     if found.whole:
-        training = _for_one_layer(training or {}, made.model.output_names or [], found.config, findings)
+        then, now = made.model.output_names or [], output_names.of_config(found.config)
+        training = output_names.for_one_layer(training or {}, then, now, findings)
     objectives = sorted(objects.keys() - of_the_model)
     code.reading_tensors = tuple(name for name in objectives if reads_a_models_tensor(objects[name]))
     objects = {name: value for name, value in objects.items() if name not in code.reading_tensors}
@@ -140,17 +141,6 @@ def _first_run(target: Target, era: Era, origins: list[Origin]) -> running.Made:
         if isinstance(error.__cause__, ValueError | TypeError):
             raise with_other_releases(error, origins) from error.__cause__
         raise
-
-
-def _for_one_layer(training: Settings, then: list[str], config: Settings, findings: Findings) -> Settings:
-    """The arguments of `compile` for a model that runs as one layer. `then` are the names of its own outputs."""
-    now = output_names.of_config(config)
-    if len(then) == len(now) > 1:
-        findings.note(
-            f"The model runs as one layer, so in logs and in dictionaries of targets its outputs {', '.join(then)} "
-            f"are now called {', '.join(now)}."
-        )
-    return output_names.for_other_names(training, then, now)
 
 
 def _open_defaults(made: running.Made, origins: list[Origin], source: str, on_vectors: bool) -> list[Problem]:
