@@ -779,6 +779,12 @@ CROSSENTROPY_LOOKS_THROUGH_COPIES = Change(
     tensorflow=Releases((2, 2), (2, 3)),
     in_graph=NEVER,
 )
+DICTIONARIES_ARE_FLATTENED = Change(
+    "Unless the outputs are a flat list, a dictionary of losses or loss weights goes by the order of its keys.",
+    tensorflow=since(2, 2),
+    in_graph=NEVER,
+    concerns=NO_MODEL,  # It takes the dictionary as it was saved to tell.
+)
 WEIGHTS_HIDE_LOGITS = Change(
     "If `compile` got `weighted_metrics` or `sample_weight_mode`, a cross-entropy clips the probabilities.",
     tensorflow=Releases((2, 0), (2, 1)),

@@ -23,6 +23,7 @@ from legacy_opt.files import (
     frozen_statistics,
     idle_dropout,
     idle_layers,
+    key_order,
     later_names,
     loop_variables,
     namesakes,
@@ -116,6 +117,8 @@ def open_source(
         compiled = settings.compile_settings(plain_config(found.training))
         source, writers = _read_architecture(found, compiled, supplied, saved_by, built, loss)
         if training_too:
+            own = {key: value for key, value in compiled.items() if key != "loss" or loss is None}
+            compiled |= key_order.as_flattened(own, source)
             subclasses.keep_own_steps(source.model, supplied)
         source.findings.gap(*subclasses.overridden_methods(source.model, supplied))
         if isinstance(found.weights, SavedVariables) and not (built or select):

@@ -219,7 +219,8 @@ def _restore_further(loaded: Loaded, source: Source, code: UserCode) -> None:
 def _like_outputs(model: tf_keras.Model, values: list[Any]) -> object:
     if len(values) == 1 and isinstance(values[0], list):
         return values[0]
-    return dict(zip(sorted(model.output), values, strict=True)) if isinstance(model.output, dict) else values
+    has_a_key_each = isinstance(model.output, dict) and len(model.output) == len(values)
+    return dict(zip(sorted(model.output), values, strict=True)) if has_a_key_each else values
 
 
 def _metrics(saved: list[list[Objective]], code: UserCode, origin: Origin) -> list[list[object]]:

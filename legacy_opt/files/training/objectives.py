@@ -108,7 +108,7 @@ class Objectives:
             None if weights is None else [_factor(weight) for weight in per_output(weights, model)],
             _metrics_per_output(compiled.get("metrics"), model),
             _metrics_per_output(compiled.get("weighted_metrics"), model),
-            _is_by_name(loss),
+            is_by_name(loss),
             _temporal(compiled.get("sample_weight_mode"), model),
             unknown_names=_unknown_names(loss, model),
         )
@@ -186,18 +186,25 @@ def _factor(weight: object) -> float:
     return float(weight)
 
 
-def _is_by_name(value: object) -> bool:
+def is_by_name(value: object) -> bool:
     return isinstance(value, dict) and "class_name" not in value
+
+
+def flattened(value: object) -> list[object]:
+    """The losses or weights in a structure, in the order of `tf.nest.flatten`."""
+    if isinstance(value, dict) and is_by_name(value):
+        value = [value[key] for key in sorted(value)]
+    return [leaf for item in value for leaf in flattened(item)] if isinstance(value, list) else [value]
 
 
 def _unknown_names(value: object, model: Model) -> list[str]:
     known = {*output_names(model), *(ref.layer for ref in output_refs(model))}
-    return [name for name in value if name not in known] if isinstance(value, dict) and _is_by_name(value) else []
+    return [name for name in value if name not in known] if isinstance(value, dict) and is_by_name(value) else []
 
 
 def per_output(value: object, model: Model) -> list[object]:
     """A value for each output, from one for all, a list or a dictionary."""
-    if isinstance(value, dict) and _is_by_name(value):
+    if isinstance(value, dict) and is_by_name(value):
         pairs = zip(output_names(model), output_refs(model), strict=True)
         return [value.get(name, value.get(ref.layer)) for name, ref in pairs]
     return value if isinstance(value, list) else [value] * len(output_refs(model))
@@ -211,7 +218,7 @@ def _temporal(modes: object, model: Model) -> list[bool]:
 def _metrics_per_output(value: object, model: Model) -> list[list[Objective]]:
     count = len(output_refs(model))
     is_nested = isinstance(value, list) and len(value) == count and any(isinstance(item, list) for item in value)
-    found = per_output(value, model) if is_nested or _is_by_name(value) else [value] * count
+    found = per_output(value, model) if is_nested or is_by_name(value) else [value] * count
     lists = [items if isinstance(items, list) else [items] for items in found]
     parsed = [[Objective.parse(item) for item in items if item is not None] for items in lists]
     if count == 1:

@@ -51,7 +51,16 @@ def of_config(model: object) -> list[str]:
     """The names of the outputs. None for those in a dictionary, which go by its keys."""
     match arguments_of(model):
         case {"output_layers": list(outputs)}:
-            return numbered([str(output[0]) for output in outputs if isinstance(output, list) and output])
+            return numbered(_layers_in(outputs))
         case {"layers": [*_, last], **rest} if "output_layers" not in rest:
             return [str(arguments_of(last).get("name"))]
+    return []
+
+
+def _layers_in(ends: object) -> list[str]:
+    match ends:
+        case [str(name), *_]:
+            return [name]
+        case list():
+            return [name for end in ends for name in _layers_in(end)]
     return []

@@ -13,7 +13,7 @@ from legacy_opt.files.config.unwrapping import plain_config
 from legacy_opt.files.findings import Findings, Option, Problem
 from legacy_opt.files.origin import Origin
 from legacy_opt.files.training import bert, slots
-from legacy_opt.files.training.objectives import LossArgument, Objectives, per_output
+from legacy_opt.files.training.objectives import LossArgument, Objectives, flattened, per_output
 from legacy_opt.files.training.optimizer_spec import EXAMPLE, OptimizerSpec, check_types, describe_optimizer
 from legacy_opt.files.training.optimizers import Generation
 from legacy_opt.files.training.state import COUNTER, OptimizerState
@@ -168,7 +168,7 @@ def as_paired(compiled: Settings, model: Model, findings: Findings) -> Settings:
 
     Earlier releases rejected that, so only call this with a config that was saved with this very model.
     """
-    lists = {key: _flat(compiled[key]) for key in ("loss", "loss_weights") if isinstance(compiled.get(key), list)}
+    lists = {key: flattened(compiled[key]) for key in ("loss", "loss_weights") if isinstance(compiled.get(key), list)}
     count = len(outputs.output_refs(model))
     if all(len(value) == count for value in lists.values()) or not all(lists.values()):
         return compiled | lists
@@ -181,10 +181,6 @@ def as_paired(compiled: Settings, model: Model, findings: Findings) -> Settings:
         findings.gap(_LIST_OR_ARRAY)
     lists["loss"] = per_output((compiled | lists).get("loss"), model)
     return compiled | {key: value[:used] + [None] * (count - used) for key, value in lists.items()}
-
-
-def _flat(value: object) -> list[object]:
-    return [leaf for item in value for leaf in _flat(item)] if isinstance(value, list) else [value]
 
 
 def read_objectives(

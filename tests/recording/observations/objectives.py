@@ -159,6 +159,18 @@ def metrics_take_nearest_threshold(k):
     return bool(cls) and close(evaluate(k, x, t, "mae", metrics=[cls(0.6)])[1], 1)
 
 
+def dictionaries_are_flattened(k):
+    """The keys of the outputs sort first, so that the weights for the layers' names reach no loss."""
+    x, ones = k.Input((1,)), array([[1]])
+    ends = {key: k.L.Activation("linear", name=name)(x) for key, name in ("ay", "bz")}
+    try:
+        model = k.keras.models.Model(x, ends)
+        model.compile("sgd", "mae", loss_weights={"y": 3.0, "z": 3.0})
+        return close(model.evaluate(ones, {"a": 2 * ones, "b": 2 * ones}, verbose=0)[:1], [2])
+    except (AttributeError, KeyError, TypeError, ValueError):  # It takes no such outputs, or no such targets.
+        return False
+
+
 def logs_name_functions(k):
     return {"acc", "mean_absolute_error"} <= set(_history(k, [[1]], metrics=["accuracy", "mae"]))
 
